@@ -123,6 +123,14 @@ class Declaration:
 
 
 @dataclass(frozen=True)
+class Elastic:
+    """The pods get their quota one by one, and their pod set's count is only what is guaranteed."""
+
+    most: int | None
+    """None if the job sets no maximum."""
+
+
+@dataclass(frozen=True)
 class PodSet:
     name: str
     count: int
@@ -135,6 +143,8 @@ class PodSet:
     guess: Problem | None = None
     """Set if a size is an estimate and not what the pods request."""
     declarations: tuple[Declaration, ...] = ()
+    elastic: Elastic | None = None
+    """Set on at most one pod set."""
 
 
 @dataclass(frozen=True)

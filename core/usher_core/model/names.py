@@ -21,6 +21,7 @@ TOPOLOGY_GATE = "kueue.x-k8s.io/topology"
 
 # Written by users, on a job.
 MIN_EXECUTORS_ANNOTATION = "kueue-usher.dev/min-executors"
+EXECUTORS_ANNOTATION = "kueue-usher.dev/executors"
 
 # Written by Usher, on a job. Tenants can edit them, so none may justify a start.
 STATE_LABEL = "kueue-usher.dev/state"
@@ -42,8 +43,18 @@ MARK_ANNOTATIONS = (
     LOST_PLACEMENTS_ANNOTATION,
 )
 
-# Written by Usher, on a Workload.
+# Written by Usher, on its Workloads and on the pods of the jobs that it starts.
 MANAGED_LABEL = "kueue-usher.dev/managed"
+# On an elastic executor and on an extra's Workload: the name of their job's Workload.
+GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
+# An elastic executor has this scheduling gate until it has quota.
+QUOTA_GATE = "kueue-usher.dev/quota"
+
+# Written by Usher, on an extra's Workload.
+POD_ANNOTATION = "kueue-usher.dev/pod"
+JOB_PRIORITY_LABEL = "kueue-usher.dev/job-priority"
+
+# Written by Usher, on a Workload.
 OWNER_LABEL = "kueue-usher.dev/owner"
 PRIORITY_SOURCE_ANNOTATION = "kueue-usher.dev/priority-source"
 SHAPE_GENERATION_ANNOTATION = "kueue-usher.dev/shape-generation"
@@ -52,8 +63,15 @@ SIZING_INPUTS_ANNOTATION = "kueue-usher.dev/sizing-inputs"
 RELEASING_ANNOTATION = "kueue-usher.dev/releasing"
 HELD_AT_ANNOTATION = "kueue-usher.dev/held-at"
 EXCESS_ANNOTATION = "kueue-usher.dev/excess"
+PLACES_ANNOTATION = "kueue-usher.dev/places"
 # These are about one run. The placement record has the same key as its copy on the job.
-RUN_ANNOTATIONS = (PLACEMENT_ANNOTATION, RELEASING_ANNOTATION, HELD_AT_ANNOTATION, EXCESS_ANNOTATION)
+RUN_ANNOTATIONS = (
+    PLACEMENT_ANNOTATION,
+    RELEASING_ANNOTATION,
+    HELD_AT_ANNOTATION,
+    EXCESS_ANNOTATION,
+    PLACES_ANNOTATION,
+)
 
 FIELD_MANAGER = "usher"
 SWEEP_LEASE = "usher-sweep"

@@ -42,6 +42,13 @@ class PlacementRecord(View):
         return (self.admission, self.placed, self.replaced) == (other.admission, other.placed, other.replaced)
 
 
+class ElasticRun(View):
+    pod_set: str
+    """The one whose count is the number of places."""
+    pod_label: str
+    """The label by which the job's pods name it."""
+
+
 class StartRecord(PlacementRecord):
     """Written on the Workload just before a start, where the job's owner cannot edit it."""
 
@@ -55,6 +62,7 @@ class StartRecord(PlacementRecord):
     """It was started before under this admission, so the Workload's readiness may be that of old pods."""
     repeats: int = 0
     """How many starts under this admission came just before, each undone by someone else."""
+    elastic: ElasticRun | None = None
 
     def is_recent(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at < RECENT

@@ -35,6 +35,10 @@ class Demand:
     def shape(self) -> str:
         return shape_of(self.pod_sets)
 
+    @property
+    def elastic(self) -> PodSet | None:
+        return next((pod_set for pod_set in self.as_submitted if pod_set.elastic), None)
+
 
 def demand_of(kind: Kind, job: Manifest) -> Demand:
     """May raise InvalidJob. A kind sees none of the metadata that Usher's own writes change."""

@@ -44,7 +44,7 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
     """It also clears what an earlier run left, if Kueue readmitted the Workload before that was done."""
-    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION)
+    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION, names.PLACES_ANNOTATION)
     annotations = {
         **dict.fromkeys(filter(workload.annotation, earlier)),
         **sized_from,
