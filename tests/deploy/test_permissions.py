@@ -43,7 +43,7 @@ def test_the_functions_may_do_this_and_no_more():
         "priorityclasses.scheduling.k8s.io": {"get", "list"},
         "runtimeclasses.node.k8s.io": {"get", "list"},
         "limitranges": {"list"},
-        "pods": {"list", "delete"},
+        "pods": {"get", "list", "patch", "delete"},
         "events": {"create"},
         "leases.coordination.k8s.io in usher-system": {"create"},
         "leases.coordination.k8s.io/usher-sweep in usher-system": {"get", "patch"},

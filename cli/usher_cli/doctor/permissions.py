@@ -30,7 +30,7 @@ def needs(kinds: Iterable[Kind], system_namespace: str) -> Iterator[Need]:
     yield Need(resources.PRIORITY_CLASSES, ("get", "list"))
     yield Need(resources.RUNTIME_CLASSES, ("get", "list"))
     yield Need(resources.LIMIT_RANGES, ("list",))
-    yield Need(resources.PODS, ("list", "delete"))
+    yield Need(resources.PODS, ("get", "list", "patch", "delete"))
     yield Need(resources.EVENTS, ("create",))
     yield Need(LEASES, ("create",), namespace=system_namespace)
     yield Need(LEASES, ("get", "patch"), name=SWEEP_LEASE, namespace=system_namespace)

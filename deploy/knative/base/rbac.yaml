@@ -39,9 +39,10 @@ rules:
     resources: [limitranges]
     verbs: [list]
   # Quota is given back only once a job's pods are gone. An eviction deletes those that no operator will.
+  # A patch ungates an elastic executor. The policy usher-own-pods keeps both writes to Usher's own pods.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, delete]
+    verbs: [get, list, patch, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -110,7 +111,7 @@ rules:
     resources: [runtimeclasses]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [limitranges]
+    resources: [limitranges, pods]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
