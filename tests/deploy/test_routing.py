@@ -93,6 +93,7 @@ def test_sources_send_only_what_concerns_usher_from_every_namespace():
         ("scheduling.k8s.io/v1", "PriorityClass"): ({}, None),
         ("node.k8s.io/v1", "RuntimeClass"): ({}, None),
         ("v1", "LimitRange"): ({}, None),
+        ("v1", "Pod"): ({}, {"matchLabels": {MANAGED_LABEL: "true"}}),
         ("kueue-usher.dev/v1alpha1", "FairSharingPolicy"): ({}, None),
     }
 

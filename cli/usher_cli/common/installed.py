@@ -21,8 +21,8 @@ from usher_core.model.resources import CRDS, NAMESPACES, Ref, Resource
 from usher_core.model.selector import ALL
 
 MUTATING_VERSIONS = ("v1", "v1beta1", "v1alpha1")
+RBAC = "rbac.authorization.k8s.io"
 
-_RBAC = "rbac.authorization.k8s.io"
 _OPERATORS = "(apache|kubeflow)-spark"
 _CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing)?|usher-view-queues"
 # An administrator binds the roles for viewing, under any name.
@@ -31,7 +31,7 @@ _ROLES = "usher-(sweep|fair-sharing)"
 _POLICIES = (
     "usher-(hold-(apache-application|apache-cluster|kubeflow-application)|version-apache-spark|keep-kinds)"
 )
-_EVENTS = f"kueue|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
+_EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
 
 
 def _mutating(kind: str, plural: str) -> dict[Resource, str]:
@@ -45,10 +45,10 @@ _PARTS = {
     NAMESPACES: "",
     CRDS: re.escape(POLICIES.qualified_name),
     Resource("", "v1", "ServiceAccount", "serviceaccounts"): "usher(-sources)?",
-    Resource(_RBAC, "v1", "ClusterRole", "clusterroles", False): _CLUSTER_ROLES,
-    Resource(_RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", False): _CLUSTER_BINDINGS,
-    Resource(_RBAC, "v1", "Role", "roles"): _ROLES,
-    Resource(_RBAC, "v1", "RoleBinding", "rolebindings"): _ROLES,
+    Resource(RBAC, "v1", "ClusterRole", "clusterroles", False): _CLUSTER_ROLES,
+    Resource(RBAC, "v1", "ClusterRoleBinding", "clusterrolebindings", False): _CLUSTER_BINDINGS,
+    Resource(RBAC, "v1", "Role", "roles"): _ROLES,
+    Resource(RBAC, "v1", "RoleBinding", "rolebindings"): _ROLES,
     ADMISSION_POLICIES: _POLICIES,
     ADMISSION_BINDINGS: _POLICIES,
     **_mutating("MutatingAdmissionPolicy", "mutatingadmissionpolicies"),
@@ -119,7 +119,7 @@ def why_fair_sharing_must_stay(cluster: Cluster) -> str:
 
 def _ours(cluster: Cluster, resource: Resource) -> Iterator[tuple[Ref, Manifest]]:
     # Fair sharing has a Role in Kueue's namespace.
-    namespace = "" if resource.group == _RBAC else NAMESPACE
+    namespace = "" if resource.group == RBAC else NAMESPACE
     # Other CRDs can be megabytes each.
     fields = ALL.equals("metadata.name", POLICIES.qualified_name) if resource == CRDS else ALL
     for each in cluster.list(resource, namespace, fields=fields):

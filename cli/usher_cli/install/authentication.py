@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from usher_cli.common.deployed import NAME, NAMESPACE, SERVICES
+from usher_cli.common.installed import RBAC
 from usher_core.model.manifest import Manifest, with_value
 from usher_functions.authentication import AUDIENCE, TOKEN_REVIEWS
 
-_RBAC = "rbac.authorization.k8s.io"
 _REVIEWER = f"{NAME}-authentication"
 _TRIGGER_SUFFIX = "-oidc-eventing.knative.dev-Trigger"
 _LONGEST_NAME = 63
@@ -40,7 +40,7 @@ def account_of(trigger: str) -> str:
 
 def _right_to_review_tokens() -> Iterator[Manifest]:
     yield {
-        "apiVersion": f"{_RBAC}/v1",
+        "apiVersion": f"{RBAC}/v1",
         "kind": "ClusterRole",
         "metadata": {"name": _REVIEWER},
         "rules": [
@@ -48,10 +48,10 @@ def _right_to_review_tokens() -> Iterator[Manifest]:
         ],
     }
     yield {
-        "apiVersion": f"{_RBAC}/v1",
+        "apiVersion": f"{RBAC}/v1",
         "kind": "ClusterRoleBinding",
         "metadata": {"name": _REVIEWER},
-        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": _REVIEWER},
+        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": _REVIEWER},
         "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
     }
 

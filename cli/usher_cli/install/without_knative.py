@@ -1,13 +1,13 @@
 """Turns an installation on Knative into one Deployment that feeds itself events."""
 
 from usher_cli.common.deployed import NAME, NAMESPACE, WATCH_OPTION
+from usher_cli.common.installed import RBAC
 from usher_cli.install.choices import Choices
 from usher_cli.standalone import function_server, probes, program
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Resource
 from usher_functions.subscriptions import subscriptions
 
-_RBAC = "rbac.authorization.k8s.io"
 _SOURCES = f"{NAME}-sources"
 _LABELS = {"app.kubernetes.io/name": NAME}
 
@@ -32,12 +32,12 @@ def _right_to_watch(watched: list[Resource]) -> list[Manifest]:
     name = f"{NAME}-watches"
     rules = [{"apiGroups": [r.group], "resources": [r.plural], "verbs": ["list", "watch"]} for r in watched]
     return [
-        {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules},
+        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules},
         {
-            "apiVersion": f"{_RBAC}/v1",
+            "apiVersion": f"{RBAC}/v1",
             "kind": "ClusterRoleBinding",
             "metadata": {"name": name},
-            "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name},
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
             "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
         },
     ]

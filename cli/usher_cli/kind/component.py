@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from usher_cli.common.deployed import KIND_LABEL, KINDS, NAME, NAMESPACE
+from usher_cli.common.installed import RBAC
 from usher_cli.common.references import watched_as
 from usher_cli.kind import built_in
 from usher_cli.kind.policy import policy_and_binding, shipped
@@ -12,7 +13,6 @@ from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Resource
 
-_RBAC = "rbac.authorization.k8s.io"
 _SOURCES = f"{NAME}-sources"
 _SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions-check"
 _MAX_NAME = 63
@@ -53,23 +53,23 @@ def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:
         return {"apiGroups": [resources[0].group], "resources": plurals, "verbs": list(verbs)}
 
     reading = rule("get", "list", "watch")
-    for_tenants = _object(f"{_RBAC}/v1", "ClusterRole", f"{NAME}-view-{name}", rules=[reading])
+    for_tenants = _object(f"{RBAC}/v1", "ClusterRole", f"{NAME}-view-{name}", rules=[reading])
     return [
         # No status: that belongs to the operator. A Workload's owner reference sets blockOwnerDeletion,
         # which OwnerReferencesPermissionEnforcement, as on OpenShift, allows only with the second rule.
         *_grant(NAME, name, [rule("get", "list", "patch"), rule("update", of="/finalizers")]),
         *_grant(_SOURCES, name, [reading]),
-        with_value(for_tenants, ("metadata", "labels", f"{_RBAC}/aggregate-to-view"), "true"),
+        with_value(for_tenants, ("metadata", "labels", f"{RBAC}/aggregate-to-view"), "true"),
     ]
 
 
 def _grant(account: str, suffix: str, rules: list[Manifest]) -> list[Manifest]:
     name = f"{account}-{suffix}"
-    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": name}
+    role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": name}
     subject = {"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}
     return [
-        _object(f"{_RBAC}/v1", "ClusterRole", name, rules=rules),
-        _object(f"{_RBAC}/v1", "ClusterRoleBinding", name, roleRef=role, subjects=[subject]),
+        _object(f"{RBAC}/v1", "ClusterRole", name, rules=rules),
+        _object(f"{RBAC}/v1", "ClusterRoleBinding", name, roleRef=role, subjects=[subject]),
     ]
 
 

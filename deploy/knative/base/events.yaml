@@ -1,5 +1,5 @@
 # One pod for everything that is there wherever Kueue is. Each resource has a watch and a sender of
-# its own, so busy Workloads do not delay the classes.
+# its own, so busy pods delay neither Workloads nor the classes.
 apiVersion: sources.knative.dev/v1
 kind: ApiServerSource
 metadata:
@@ -17,6 +17,11 @@ spec:
   resources:
     - apiVersion: kueue.x-k8s.io/v1beta2
       kind: Workload
+      selector:
+        matchLabels:
+          kueue-usher.dev/managed: "true"
+    - apiVersion: v1
+      kind: Pod
       selector:
         matchLabels:
           kueue-usher.dev/managed: "true"
@@ -82,6 +87,28 @@ spec:
         type: dev.knative.apiserver.
     - exact:
         apiversion: v1
+    - exact:
+        kind: LimitRange
+  subscriber:
+    ref:
+      apiVersion: serving.knative.dev/v1
+      kind: Service
+      name: usher
+---
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: pods
+  namespace: usher-system
+spec:
+  broker: usher
+  filters:
+    - prefix:
+        type: dev.knative.apiserver.
+    - exact:
+        apiversion: v1
+    - exact:
+        kind: Pod
   subscriber:
     ref:
       apiVersion: serving.knative.dev/v1

@@ -39,7 +39,7 @@ rules:
     resources: [limitranges]
     verbs: [list]
   # Quota is given back only once a job's pods are gone. An eviction deletes those that no operator will.
-  # A patch ungates an elastic executor. The policy usher-own-pods keeps both writes to Usher's own pods.
+  # A patch ungates an elastic executor. own-pods.yaml keeps both writes to Usher's own pods.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, patch, delete]
