@@ -41,7 +41,7 @@ def with_entries(
 
 
 def with_placed_template(job: Manifest, path: FieldPath, placement: Placement) -> Manifest:
-    """A copy of the job whose pod template at `path` carries the placement. The cap is left to the kind."""
+    """A copy of the job whose pod template at `path` carries the placement."""
     job = with_entries(job, (*path, "metadata", "labels"), placement.labels)
     job = with_entries(job, (*path, "metadata", "annotations"), placement.annotations)
     job = with_entries(job, (*path, "spec", "nodeSelector"), placement.node_selector)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from typing import Protocol
 
 from usher_core.model.manifest import FieldPath, Manifest, dig
@@ -122,6 +122,13 @@ class Declaration:
         ]
 
 
+class Mode(StrEnum):
+    """The values of the annotation by which a job chooses how its executors get quota."""
+
+    ELASTIC = "elastic"
+    RESERVED = "reserved"
+
+
 @dataclass(frozen=True)
 class Elastic:
     """The pods get their quota one by one, and their pod set's count is only what is guaranteed."""
@@ -136,8 +143,6 @@ class PodSet:
     count: int
     template: Manifest
     """The pod template as the operator will submit it. The core keeps only what scheduling needs."""
-    min_count: int | None = None
-    """Set on at most one pod set, to accept fewer pods than `count`."""
     arithmetic: tuple[str, ...] = ()
     """How the sizes came about, a line each, for people."""
     guess: Problem | None = None
@@ -156,8 +161,8 @@ class Placement:
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: tuple[Manifest, ...] = ()
     scheduling_gates: tuple[Manifest, ...] = ()
-    cap: int | None = None
-    """The most pods that may run, when Kueue granted fewer than the pod set's count."""
+    guarantee: int | None = None
+    """Set if the pods are elastic: how many of them the admission covers."""
 
 
 class Kind(Protocol):

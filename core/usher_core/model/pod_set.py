@@ -96,6 +96,7 @@ class WorkloadPodSet(View):
     # No default, so that a dump always states it.
     count: Annotated[int, Field(ge=0, le=MAX_INT32)]
     min_count: int | None = None
+    """Only on a Workload of an earlier Usher, which let Kueue grant fewer pods than `count`."""
     template: PodTemplate
     topology_request: Manifest = {}
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from usher_core.model import names
-from usher_core.model.kind import InvalidJob, Kind, Progress
+from usher_core.model.kind import InvalidJob, Kind, Mode, Progress
 from usher_core.model.manifest import Manifest, canonical_json, dig, digest, with_value, without_empties
 from usher_core.model.resources import Ref
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Workload, workload_name, workload_names
 from usher_core.rules.notice import Notice, from_annotation
-from usher_core.rules.placement_record import PlacementRecord, StartRecord
+from usher_core.rules.placement_record import ElasticRun, PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand, demand_of
 
-_MIN_EXECUTORS = ("metadata", "annotations", names.MIN_EXECUTORS_ANNOTATION)
+_ANNOTATIONS = ("metadata", "annotations")
+_EXECUTOR_ANNOTATIONS = (names.EXECUTORS_ANNOTATION, names.MIN_EXECUTORS_ANNOTATION)
 
 
 @dataclass(frozen=True)
@@ -137,21 +138,40 @@ class Job:
     def demand(self) -> Demand | InvalidJob:
         return self._size(self.original)
 
+    @property
+    def executor_annotations(self) -> dict[str, str]:
+        return {k: v for k, v in self.metadata.annotations.items() if k in _EXECUTOR_ANNOTATIONS}
+
+    @property
+    def next_elastic(self) -> ElasticRun | None:
+        """What a new run would be, if elastic."""
+        pod_set = self.demand.elastic if isinstance(self.demand, Demand) else None
+        return ElasticRun(pod_set=pod_set.name, pod_label=self.kind.pod_label) if pod_set else None
+
+    @property
+    def elastic(self) -> ElasticRun | None:
+        """A run keeps the mode that it started in."""
+        return self.start.elastic if self.start else self.next_elastic
+
+    @cached_property
+    def run_manifest(self) -> Manifest:
+        """The job with the annotations that its run started with. An edit applies from the next start."""
+        return self._as_started(self.manifest)
+
     @cached_property
     def run_demand(self) -> Demand | InvalidJob:
-        """What a run needs. The fewest executors that it would start with matter only before the start."""
-        if dig(self.manifest, *_MIN_EXECUTORS) is None:
-            return self.demand
-        return self._size(with_value(self.original, _MIN_EXECUTORS, None))
+        """What its run needs, in the mode that it started in."""
+        stays_reserved = not self.elastic and isinstance(self.demand, Demand) and not self.demand.elastic
+        return self.demand if self.start is None or stays_reserved else self._size_as_started(self.original)
 
     @cached_property
     def placed_demand(self) -> Demand | InvalidJob:
-        """What the spec asks for as it stands, placement and caps included."""
-        return self._size(with_value(self.manifest, _MIN_EXECUTORS, None))
+        """What the spec asks for as it stands, with all that its start put into it."""
+        return self._size_as_started(self.manifest)
 
     @cached_property
     def spec_digest(self) -> str:
-        return digest(without_empties(dig(self.original, "spec")))
+        return self._digest(self.original)
 
     @cached_property
     def sizing_digest(self) -> str:
@@ -159,7 +179,7 @@ class Job:
         job = self.original
         for path in self.kind.inert_fields:
             job = with_value(job, path, None)
-        return digest(without_empties(dig(job, "spec")))
+        return self._digest(job)
 
     @cached_property
     def sized_from(self) -> dict[str, str]:
@@ -173,6 +193,26 @@ class Job:
     def is_sized_as(self, workload: Workload) -> bool:
         key = names.SIZED_FROM_ANNOTATION
         return workload.annotation(key) == self.sized_from[key]
+
+    def _digest(self, job: Manifest) -> str:
+        # With the mode, so that a Workload that holds only a guarantee never vouches for a reserved run.
+        spec = without_empties(dig(job, "spec"))
+        return digest([spec, Mode.ELASTIC] if self.elastic else spec)
+
+    def _as_started(self, job: Manifest) -> Manifest:
+        if self.start is None:
+            return job
+        kept = self.executor_annotations if self.start.annotations is None else self.start.annotations
+        if not self.start.elastic:
+            kept = {**kept, names.EXECUTORS_ANNOTATION: Mode.RESERVED.value}
+        others = {k: v for k, v in self.metadata.annotations.items() if k not in _EXECUTOR_ANNOTATIONS}
+        return with_value(job, _ANNOTATIONS, others | kept)
+
+    def _size_as_started(self, job: Manifest) -> Demand | InvalidJob:
+        job = self._as_started(job)
+        # On a reserved run that one sizes nothing.
+        unread = (*_ANNOTATIONS, names.MIN_EXECUTORS_ANNOTATION)
+        return self._size(job if self.elastic else with_value(job, unread, None))
 
     def _size(self, job: Manifest) -> Demand | InvalidJob:
         try:

@@ -63,6 +63,9 @@ class StartRecord(PlacementRecord):
     repeats: int = 0
     """How many starts under this admission came just before, each undone by someone else."""
     elastic: ElasticRun | None = None
+    """None for a run whose pods are all reserved."""
+    annotations: dict[str, str] | None = None
+    """The job's two about its executors, as they were at the start. An earlier Usher kept none."""
 
     def is_recent(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at < RECENT

@@ -12,7 +12,8 @@ from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
 
 _CONF = ("spec", "sparkConf")
-_THRESHOLDS = ("spec", "applicationTolerations", "instanceConfig")
+_TOLERATIONS = ("spec", "applicationTolerations")
+_THRESHOLDS = (*_TOLERATIONS, "instanceConfig")
 _TEMPLATES = {role: ("spec", f"{role}Spec", "podTemplateSpec") for role in (spark.DRIVER, spark.EXECUTOR)}
 
 _VERSION = ("spec", "runtimeVersions", "sparkVersion")
@@ -26,14 +27,20 @@ class ApacheApplication:
     pod_label = "spark.operator/spark-app-name"
     pod_filter = ALL
     role_label = "spark-role"
-    inert_fields = tuple(
-        ("spec", field)
-        for field in (
-            "applicationTolerations",
-            "configMapSpecs",
-            "driverArgs",
-            "driverServiceIngressList",
-        )
+    inert_fields = (
+        *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
+        # Not the other two thresholds, which may raise the guarantee.
+        (*_THRESHOLDS, "maxExecutors"),
+        *(
+            (*_TOLERATIONS, field)
+            for field in (
+                "applicationTimeoutConfig",
+                "resourceRetainDurationMillis",
+                "resourceRetainPolicy",
+                "restartConfig",
+                "ttlAfterStopMillis",
+            )
+        ),
     )
 
     def observe(self, job: Manifest) -> Progress:
@@ -68,17 +75,15 @@ class ApacheApplication:
             if dig(job, *path) is not None and object_at(job, *path).get("spec") is None:
                 # Spark takes a template without containers, but fails to load one without a spec.
                 job = with_value(job, (*path, "spec"), {})
-        cap = placement.get(spark.EXECUTOR, Placement()).cap
-        return job if cap is None else _capped(job, cap)
+        if (guarantee := placement.get(spark.EXECUTOR, Placement()).guarantee) is not None:
+            job = with_entries(job, _CONF, spark.pending_bound(spark.Conf(object_at(job, *_CONF)), guarantee))
+        return job
 
 
 def _check_operator_accepts(job: Manifest) -> None:
     if dig(job, "spec", "deploymentMode") == "ClientMode":
         raise InvalidJob("spec.deploymentMode is ClientMode, which the operator fails.", "Use ClusterMode.")
-    if len(_text(job, "metadata", "name")) > 63:
-        raise InvalidJob(
-            "metadata.name becomes a label of the pods, so it must have at most 63 characters.", "Shorten it."
-        )
+    spark.check_name(job)
 
 
 def _submission(job: Manifest) -> spark.Submission:
@@ -90,8 +95,14 @@ def _submission(job: Manifest) -> spark.Submission:
         language=_language(job),
         templates=templates,
         main_class=_text(job, "spec", "mainClass"),
-        annotations=object_at(job, "metadata", "annotations"),
+        terms=_terms(job),
     )
+
+
+def _terms(job: Manifest) -> spark.Terms:
+    name = max("minExecutors", "initExecutors", key=lambda name: _threshold(job, name))
+    annotations = object_at(job, "metadata", "annotations")
+    return spark.Terms(annotations, threshold=_threshold(job, name), threshold_field=f"instanceConfig.{name}")
 
 
 def _effective_settings(job: Manifest) -> Manifest:
@@ -121,15 +132,6 @@ def _language(job: Manifest) -> spark.Language:
             "spec.mainClass is PythonRunner, but there is no program.", "Name it in spec.pyFiles."
         )
     return spark.Language.R if _text(job, "spec", "sparkRFiles") else spark.Language.JVM
-
-
-def _capped(job: Manifest, cap: int) -> Manifest:
-    job = with_entries(job, _CONF, spark.capped_settings(spark.Conf(object_at(job, *_CONF)), cap))
-    # The operator times out a job that never reaches its thresholds.
-    for name in ("initExecutors", "minExecutors", "maxExecutors"):
-        if _threshold(job, name) > cap:
-            job = with_value(job, (*_THRESHOLDS, name), cap)
-    return job
 
 
 def _threshold(job: Manifest, name: str) -> int:

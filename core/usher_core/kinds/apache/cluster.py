@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from usher_core.kinds.apache.cluster_pods import MASTER, TEMPLATES, WORKER, one_pod
-from usher_core.kinds.apache.cluster_workers import Workers, check_autoscaler, fewest_accepted, with_cap
+from usher_core.kinds.apache.cluster_workers import Workers, check_autoscaler, fewest_accepted
 from usher_core.kinds.apache.status import current_state
 from usher_core.kinds.pod_template import with_placed_template
 from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Progress
@@ -67,8 +67,7 @@ class ApacheCluster:
         # A partial template is enough: the operator adds the selector and Spark's container to it.
         for role, path in TEMPLATES.items():
             job = with_placed_template(job, path, placement.get(role, Placement()))
-        cap = placement.get(WORKER, Placement()).cap
-        return job if cap is None else with_cap(job, cap)
+        return job
 
 
 def _check_name(name: str) -> None:
@@ -82,11 +81,10 @@ def _check_name(name: str) -> None:
 
 def _worker_pod_set(job: Manifest, workers: Workers) -> PodSet:
     pod, fewest = one_pod(job, WORKER), fewest_accepted(job, workers.most)
-    min_count = fewest if fewest < workers.most else None
     lines = [f"count {workers.most} ({workers.reason})"]
-    if min_count:
-        lines.append(f"may start with {min_count} ({MIN_EXECUTORS_ANNOTATION})")
-    return replace(pod, count=workers.most, min_count=min_count, arithmetic=(*lines, *pod.arithmetic))
+    if fewest < workers.least:
+        lines.append(f"ready with {fewest} ({MIN_EXECUTORS_ANNOTATION})")
+    return replace(pod, count=workers.most, arithmetic=(*lines, *pod.arithmetic))
 
 
 def _workers_needed(job: Manifest) -> int:

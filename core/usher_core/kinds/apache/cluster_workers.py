@@ -1,4 +1,4 @@
-"""How many workers a SparkCluster can have, and the numbers that cap it."""
+"""How many workers a SparkCluster can have, and how many it needs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 from usher_core.kinds.pod_template import object_at, objects_at
 from usher_core.kinds.spark.conf import MAX_INT, Conf
 from usher_core.model.kind import InvalidJob
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import MIN_EXECUTORS_ANNOTATION
 
 _COUNTS = ("spec", "clusterTolerations", "instanceConfig")
@@ -47,7 +47,7 @@ class Workers:
 
 
 def fewest_accepted(job: Manifest, most: int) -> int:
-    """The fewest workers, out of `most`, that the cluster agrees to start with."""
+    """The fewest workers, out of `most`, with which the cluster says that it is ready."""
     annotations = Conf(object_at(job, "metadata", "annotations"))
     fewest = annotations.integer(MIN_EXECUTORS_ANNOTATION, most, least=1)
     if fewest > most:
@@ -66,16 +66,6 @@ def check_autoscaler(job: Manifest, workers: Workers) -> None:
             "without an Object or External metric.",
             "Set it to 1 or more.",
         )
-
-
-def with_cap(job: Manifest, cap: int) -> Manifest:
-    """A copy that never has more than `cap` workers."""
-    workers = Workers.of(job)
-    # A minimum that meets the cap leaves no autoscaler to raise a smaller start to it.
-    initial = cap if workers.least >= cap else workers.initial
-    for name, count in zip(_FIELDS, (initial, workers.minimum, workers.maximum), strict=True):
-        job = with_value(job, (*_COUNTS, name), min(count, cap))
-    return job
 
 
 def _count(job: Manifest, name: str) -> int:

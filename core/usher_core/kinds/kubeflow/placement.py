@@ -16,7 +16,7 @@ def placed(job: Manifest, placements: Mapping[str, Placement]) -> Manifest:
         if role in placements:
             job = _with_gates(_with_typed_fields(job, role, placements[role]), role, placements[role])
     if spark.EXECUTOR in placements:
-        job = _with_count(job, placements[spark.EXECUTOR].cap)
+        job = _with_counts(job, placements[spark.EXECUTOR].guarantee)
     return job
 
 
@@ -50,14 +50,11 @@ def _with_gates(job: Manifest, role: str, placement: Placement) -> Manifest:
     return job
 
 
-def _with_count(job: Manifest, cap: int | None) -> Manifest:
+def _with_counts(job: Manifest, guarantee: int | None) -> Manifest:
     if settings.relies_on_default_count(job):
         # The webhook fills in its default only in some states. Without it, Spark would start two.
         job = with_value(job, settings.INSTANCES, 1)
-    if cap is None:
+    if guarantee is None:
         return job
-    fields = settings.typed_sources(job)
-    for key, value in spark.capped_settings(spark.Conf(settings.effective(job)), cap).items():
-        path = fields.get(key)
-        job = with_value(job, path, int(value)) if path else with_value(job, (*settings.CONF, key), value)
-    return job
+    conf = spark.Conf(object_at(job, *settings.CONF))
+    return with_entries(job, settings.CONF, spark.pending_bound(conf, guarantee))

@@ -22,7 +22,18 @@ def of(job: Manifest) -> spark.Submission:
         language=_language(job),
         templates={role: object_at(job, "spec", role, "template") for role in ROLES},
         main_class=str(dig(job, "spec", "mainClass") or ""),
-        annotations=object_at(job, "metadata", "annotations"),
+        terms=_terms(job),
+    )
+
+
+def _terms(job: Manifest) -> spark.Terms:
+    schedulers = [("spec", "batchScheduler"), *(("spec", role, "schedulerName") for role in ROLES)]
+    others = (".".join(path) for path in schedulers if spark.is_another_scheduler(dig(job, *path)))
+    no_template = "the operator takes no pod template with this spec.sparkVersion"
+    return spark.Terms(
+        object_at(job, "metadata", "annotations"),
+        scheduler_field=next(others, ""),
+        why_no_template="" if _takes_templates(job) else no_template,
     )
 
 
@@ -36,10 +47,7 @@ def check_operator_accepts(job: Manifest) -> None:
             "spec.mode is a client mode, so the driver would have no pod of its own to reserve and to stop.",
             "Use 'cluster'.",
         )
-    if len(str(dig(job, "metadata", "name"))) > 63:
-        raise InvalidJob(
-            "metadata.name becomes a label of the pods, so it must have at most 63 characters.", "Shorten it."
-        )
+    spark.check_name(job)
     own = dig(job, "metadata", "namespace")
     if own and dig(job, *settings.CONF, "spark.kubernetes.namespace") not in (None, own):
         raise InvalidJob(
@@ -63,13 +71,17 @@ def check_operator_accepts(job: Manifest) -> None:
 
 
 def check_takes_templates(job: Manifest, need: str) -> None:
-    text = str(dig(job, "spec", "sparkVersion"))
-    version = _VERSION.fullmatch(text)
-    if not version or int(version["major"]) < 3 or text.removeprefix("v").startswith("3.0.0-"):
+    if not _takes_templates(job):
         raise InvalidJob(
             f"{need}, but the operator takes a pod template only from Spark 3.0.0 on.",
             "Set spec.sparkVersion to such a version, as three numbers.",
         )
+
+
+def _takes_templates(job: Manifest) -> bool:
+    text = str(dig(job, "spec", "sparkVersion"))
+    version = _VERSION.fullmatch(text)
+    return bool(version and int(version["major"]) >= 3 and not text.removeprefix("v").startswith("3.0.0-"))
 
 
 def declarations(job: Manifest, role: str) -> tuple[Declaration, ...]:

@@ -1,9 +1,9 @@
 """The pods that Spark on Kubernetes creates, derived from its settings alone. It knows no operator."""
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf, Language
-from usher_core.kinds.spark.executors import capped_settings
+from usher_core.kinds.spark.guarantee import Terms, is_another_scheduler, pending_bound
 from usher_core.kinds.spark.readiness import ready
-from usher_core.kinds.spark.submission import Submission, asked_by, declared_in, pod_sets
+from usher_core.kinds.spark.submission import Submission, asked_by, check_name, declared_in, pod_sets
 from usher_core.kinds.spark.versions import version_of
 
 __all__ = [
@@ -12,9 +12,12 @@ __all__ = [
     "Conf",
     "Language",
     "Submission",
+    "Terms",
     "asked_by",
-    "capped_settings",
+    "check_name",
     "declared_in",
+    "is_another_scheduler",
+    "pending_bound",
     "pod_sets",
     "ready",
     "version_of",

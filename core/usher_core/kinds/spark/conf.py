@@ -58,9 +58,6 @@ class Conf:
     def in_newest_spark(self) -> "Conf":
         return Conf(self._settings, fields=self._fields)
 
-    def overlaid(self, settings: Mapping[str, object]) -> "Conf":
-        return Conf({**self._settings, **settings}, self.version, self._fields)
-
     def name(self, key: str) -> str:
         """The setting as its user wrote it, or would write it."""
         return self._fields.get(key, key)

@@ -1,9 +1,9 @@
-"""How many executor pods a job can have, and the settings that cap it."""
+"""How many executor pods a job can have."""
 
 from dataclasses import dataclass
 
 from usher_core.kinds.spark import versions
-from usher_core.kinds.spark.conf import Conf
+from usher_core.kinds.spark.conf import MAX_INT, Conf
 from usher_core.model.kind import InvalidJob
 
 _INSTANCES = "spark.executor.instances"
@@ -29,8 +29,16 @@ _SERVERS = (
 @dataclass(frozen=True)
 class Executors:
     least: int
-    most: int
+    most: int | None
+    """None if dynamic allocation has no maximum."""
     reason: str
+    """Where `most` comes from, or the setting that would give one."""
+    least_reason: str = ""
+    """Set under dynamic allocation only."""
+
+    @property
+    def dynamic(self) -> bool:
+        return bool(self.least_reason)
 
 
 def executors(conf: Conf, main_class: str) -> Executors:
@@ -39,17 +47,6 @@ def executors(conf: Conf, main_class: str) -> Executors:
     if conf.flag(_STREAMING):
         return _streaming(conf)
     return _dynamic(conf) if conf.flag(_DYNAMIC) else _static(conf)
-
-
-def capped_settings(conf: Conf, cap: int) -> dict[str, str]:
-    """The settings to overwrite so that at most `cap` executors run."""
-    if not conf.flag(_DYNAMIC):
-        keys = (_STREAMING_MAX, _STREAMING_MIN) if conf.flag(_STREAMING) else ()
-        counts = {_INSTANCES: _static(conf).most} | {key: conf.integer(key, 0, least=0) for key in keys}
-        return {key: str(cap) for key, count in counts.items() if count > cap}
-    # Spark does not clamp the starting count to the maximum: it fails.
-    lowered = [key for key in (_MAX, _MIN, _INITIAL, _INSTANCES) if conf.integer(key, 0, least=0) > cap]
-    return dict.fromkeys(lowered if _MAX in conf else [_MAX, *lowered], str(cap))
 
 
 def _why_no_pods(conf: Conf, main_class: str) -> str:
@@ -78,25 +75,21 @@ def _static(conf: Conf) -> Executors:
 def _streaming(conf: Conf) -> Executors:
     if conf.flag(_DYNAMIC):
         raise InvalidJob(f"Spark refuses {_STREAMING} together with {conf.name(_DYNAMIC)}.", "Keep one.")
-    if _STREAMING_MAX not in conf:
-        raise InvalidJob(
-            f"{_STREAMING} has no maximum, so no quota could cover it.", f"Set {_STREAMING_MAX}."
-        )
-    most, least = conf.integer(_STREAMING_MAX, 1, least=1), conf.integer(_STREAMING_MIN, 1, least=1)
+    most, least = conf.integer(_STREAMING_MAX, MAX_INT, least=1), conf.integer(_STREAMING_MIN, 1, least=1)
     if least > most:
         raise conf.refusal(_STREAMING_MIN, f"above the {most} of {_STREAMING_MAX}.", "Lower it.")
     # It starts with the static count, even outside those bounds, and scales only after some batches.
     initial = _static(conf)
-    reason = _STREAMING_MAX if most >= initial.most else initial.reason
-    return Executors(min(least, initial.most), max(most, initial.most), reason)
+    return Executors(
+        min(least, initial.least),
+        max(most, initial.least) if _STREAMING_MAX in conf else None,
+        _STREAMING_MAX if most >= initial.least else initial.reason,
+        conf.origin(_STREAMING_MIN) if least <= initial.least else initial.reason,
+    )
 
 
 def _dynamic(conf: Conf) -> Executors:
-    if _MAX not in conf:
-        raise InvalidJob(
-            "Dynamic allocation has no maximum, so no quota could cover it.", f"Set {conf.name(_MAX)}."
-        )
-    most = conf.integer(_MAX, 0, least=1)
+    most = conf.integer(_MAX, MAX_INT, least=1)
     for key in (_MIN, _INITIAL, _INSTANCES):
         if conf.integer(key, 0, least=0) > most:
             raise conf.refusal(
@@ -107,7 +100,8 @@ def _dynamic(conf: Conf) -> Executors:
             "Spark refuses dynamic allocation when nothing preserves shuffle data.",
             f"Set {conf.name(_SHUFFLE_TRACKING)} to 'true'.",
         )
-    return Executors(conf.integer(_MIN, 0, least=0), most, conf.name(_MAX))
+    least = conf.integer(_MIN, 0, least=0)
+    return Executors(least, most if _MAX in conf else None, conf.name(_MAX), conf.name(_MIN))
 
 
 def _keeps_shuffle_data(conf: Conf) -> bool:

@@ -3,8 +3,10 @@
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf
 from usher_core.model.kind import InvalidJob
 
+ALLOCATOR = "spark.kubernetes.allocation.pods.allocator"
+
 _FEATURES = "org.apache.spark.deploy.k8s.features."
-_HARMLESS_STEPS = {f"{_FEATURES}VolcanoFeatureStep"}
+_VOLCANO_STEP = f"{_FEATURES}VolcanoFeatureStep"
 _ESSENTIAL_STEPS = {
     # The second carries the executors' template, and with it their placement, to the driver.
     DRIVER: {f"{_FEATURES}BasicDriverFeatureStep", f"{_FEATURES}PodTemplateConfigMapStep"},
@@ -15,8 +17,8 @@ _RESIZE_PLUGIN = "org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"
 
 
 def check_extensions(conf: Conf, role: str) -> None:
-    added = f"spark.kubernetes.{role}.pod.featureSteps"
-    if set(conf.items(added)) - _HARMLESS_STEPS:
+    added = _added_steps(role)
+    if set(conf.items(added)) - {_VOLCANO_STEP}:
         raise InvalidJob(
             f"{added} runs custom code that may change the pod, so its size cannot be known.",
             "Remove it, and make the change in the pod template.",
@@ -30,11 +32,19 @@ def check_extensions(conf: Conf, role: str) -> None:
         _check_allocation(conf)
 
 
+def uses_volcano(conf: Conf, role: str) -> bool:
+    return _VOLCANO_STEP in conf.items(_added_steps(role))
+
+
+def _added_steps(role: str) -> str:
+    return f"spark.kubernetes.{role}.pod.featureSteps"
+
+
 def _check_allocation(conf: Conf) -> None:
-    key = "spark.kubernetes.allocation.pods.allocator"
-    if conf.text(key, "direct") not in _ALLOCATORS:
+    if conf.text(ALLOCATOR, "direct") not in _ALLOCATORS:
         raise InvalidJob(
-            f"{key} names custom code, whose pods cannot be known.", f"Use one of {', '.join(_ALLOCATORS)}."
+            f"{ALLOCATOR} names custom code, whose pods cannot be known.",
+            f"Use one of {', '.join(_ALLOCATORS)}.",
         )
     for plugins in ("spark.plugins", "spark.plugins.defaultList"):
         if _RESIZE_PLUGIN in conf.items(plugins):

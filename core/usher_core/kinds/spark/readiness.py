@@ -32,9 +32,10 @@ def ready(
 
 def _enough_executors(submission: Submission, pods: Sequence[Pod], healthy_with: int) -> bool:
     count = executors(submission.conf, submission.main_class)
-    if not count.least:
+    fewest = submission.terms.fewest(count.most)
+    needed = count.least if fewest is None else min(count.least, fewest)
+    if not needed:
         return True
-    needed = min(count.least, submission.fewest_accepted(count.most))
     if healthy_with > 0:
         needed = min(needed, healthy_with)
     # Executors exit with success when the driver stops its SparkContext and carries on alone.

@@ -7,11 +7,12 @@ from usher_core.kinds.pod_resources import check_resources, stated_resources
 from usher_core.kinds.pod_template import object_at, objects_at, with_entries
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf, Language
 from usher_core.kinds.spark.container import check_tasks_fit, spark_container
-from usher_core.kinds.spark.executors import capped_settings, executors
+from usher_core.kinds.spark.executors import executors
 from usher_core.kinds.spark.extensions import check_extensions
+from usher_core.kinds.spark.guarantee import Terms, counted
 from usher_core.model.kind import SECTIONS, Declaration, InvalidJob, PodSet
-from usher_core.model.manifest import Manifest, with_value
-from usher_core.model.names import MIN_EXECUTORS_ANNOTATION
+from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.names import GUARANTEE_LABEL
 
 _SHARED_LABELS = {"spark-app-name", "spark-app-selector", "spark-role", "spark-version"}
 _RESERVED_LABELS = {
@@ -27,46 +28,25 @@ class Submission:
     templates: Mapping[str, Manifest] = field(default_factory=dict)
     """By role. A role that is present replaces its `podTemplateFile` setting."""
     main_class: str = ""
-    annotations: Mapping[str, object] = field(default_factory=dict)
-    """The job's own, which may opt into partial admission."""
-
-    def fewest_accepted(self, most: int) -> int:
-        """The fewest executors, out of `most`, that the job agrees to start with."""
-        annotations = Conf(self.annotations)
-        fewest = annotations.integer(MIN_EXECUTORS_ANNOTATION, most, least=1)
-        if fewest > most:
-            raise annotations.refusal(
-                MIN_EXECUTORS_ANNOTATION, f"but the application has at most {most} executors.", "Lower it."
-            )
-        return fewest
+    terms: Terms = field(default_factory=lambda: Terms({}))
 
 
 def pod_sets(submission: Submission) -> tuple[PodSet, ...]:
     """The driver's pod set, then the executors' if any can start. May raise InvalidJob."""
     driver = _one_pod(submission, DRIVER)
     count = executors(submission.conf, submission.main_class)
-    if not count.most:
+    if count.most == 0:
         return (replace(driver, arithmetic=(*driver.arithmetic, f"no executor pods ({count.reason})")),)
 
     executor = _one_pod(submission, EXECUTOR)
     check_tasks_fit(submission.conf)
-    fewest = submission.fewest_accepted(count.most)
-    min_count = fewest if fewest < count.most else None
-    lines = [f"count {count.most} ({count.reason})"]
-    if min_count:
-        _check_cap_keeps_sizes(submission, min_count, (driver, executor))
-        lines.append(f"may start with {min_count} ({MIN_EXECUTORS_ANNOTATION})")
-    arithmetic = (*lines, *executor.arithmetic)
-    return driver, replace(executor, count=count.most, min_count=min_count, arithmetic=arithmetic)
+    return driver, counted(executor, driver, count, submission.conf, submission.terms)
 
 
-def _check_cap_keeps_sizes(submission: Submission, cap: int, pods: tuple[PodSet, ...]) -> None:
-    capped = replace(submission, conf=submission.conf.overlaid(capped_settings(submission.conf, cap)))
-    if any(_one_pod(capped, pod.name).template != pod.template for pod in pods):
+def check_name(job: Manifest) -> None:
+    if len(str(dig(job, "metadata", "name"))) > 63:
         raise InvalidJob(
-            f"The size of a pod refers to the number of executors, which {MIN_EXECUTORS_ANNOTATION} may "
-            "lower.",
-            "Write the size out, or remove the annotation.",
+            "metadata.name becomes a label of the pods, so it must have at most 63 characters.", "Shorten it."
         )
 
 
@@ -110,6 +90,11 @@ def _with_settings(template: Manifest, conf: Conf, role: str, where: str) -> Man
     if reserved := sorted(labels.keys() & _RESERVED_LABELS[role]):
         setting = conf.name(f"{prefix}.label.{reserved[0]}")
         raise InvalidJob(f"{setting} sets a label that Spark reserves.", "Remove it.")
+    # Where a field of the job is the source, a start overwrites that field.
+    if (setting := f"{prefix}.label.{GUARANTEE_LABEL}") in conf and conf.name(setting) == setting:
+        raise InvalidJob(
+            f"{setting} sets the label by which Usher gives executors their quota.", "Remove it."
+        )
     selector = conf.under("spark.kubernetes.node.selector.") | conf.under(f"{prefix}.node.selector.")
     template = with_entries(template, ("metadata", "labels"), labels, where)
     template = with_entries(template, ("metadata", "annotations"), conf.under(f"{prefix}.annotation."), where)

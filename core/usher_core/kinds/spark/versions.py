@@ -9,6 +9,8 @@ NEWEST: Version = (4, 3)
 FRACTIONAL_TASK_CPUS: Version = (4, 3)
 IEC_UNITS: Version = (4, 2)
 KEEPS_SHUFFLE_DATA_BY_DEFAULT: Version = (3, 4)
+# An older one has no bound on the pods that it leaves pending.
+ELASTIC_EXECUTORS: Version = (3, 2)
 
 # By the start of the key. An older Spark ignores the setting.
 _INTRODUCED: dict[str, Version] = {

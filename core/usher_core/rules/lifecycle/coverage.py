@@ -4,12 +4,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from usher_core.model import names
+from usher_core.model.manifest import dig
 from usher_core.model.pod_set import shape_of
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.sizing.demand import Demand
+from usher_core.rules.sizing.leftovers import has_gate
 from usher_core.rules.workload import placement
 
 _RESHAPED = Cause(Ending.REPLACED, "an edit changed its counts, requests or placement")
@@ -56,16 +58,29 @@ def covers(job: Job, workload: Workload) -> bool:
 
 
 def _outgrows_original(job: Job, workload: Workload) -> bool:
-    """An edit can outrank a cap by another field, and leave the spec beneath the cap as it was."""
+    """An edit can outrank what a start placed by another field, and leave the spec beneath it as it was."""
     if not isinstance(job.run_demand, Demand):
         return False
     if not isinstance(job.placed_demand, Demand):
         return job.spec_digest != workload.admitted_spec
-    caps = {a.name: placement.cap(workload, a) for a in workload.assignments}
-    allowed = {p.name: (caps.get(p.name) or p.count, p.size) for p in job.run_demand.pod_sets}
+    if job.elastic and not _is_gated(job.placed_demand, workload):
+        # New rules may call the same spec reserved. Its gate is then as it was.
+        return job.spec_digest != workload.admitted_spec
+    # An earlier Usher started a job on fewer pods than it asked for, and lowered its counts to match.
+    caps = {p.name: n for p in workload.spec.pod_sets if (n := workload.granted.get(p.name, 0)) < p.count}
+    allowed = {p.name: (caps.get(p.name, p.count), p.size) for p in job.run_demand.pod_sets}
     return any(
         p.name not in allowed or p.count > allowed[p.name][0] or p.size != allowed[p.name][1]
         for p in job.placed_demand.pod_sets
+    )
+
+
+def _is_gated(demand: Demand, workload: Workload) -> bool:
+    """The record cannot tell, since it lacks a gate or a label that came with a copied manifest."""
+    template = demand.elastic.template if demand.elastic else {}
+    labels = dig(template, "metadata", "labels") or {}
+    return (
+        has_gate(template, names.QUOTA_GATE) and placement.elastic_labels(workload).items() <= labels.items()
     )
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 from usher_core.model.errors import Forbidden
 from usher_core.model.kind import InvalidJob, Placement
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import State
 from usher_core.model.pod_set import Toleration, WorkloadPodSet
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import coverage
+from usher_core.rules.lifecycle import caps, coverage
 from usher_core.rules.placement_record import PlacementRecord, StartRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Write
@@ -29,26 +29,40 @@ def record_start(snapshot: Snapshot, job: Job, workload: Workload) -> Write | No
         return None
     if workload.reserved_for_earlier_spec or Action.RECORD_START in snapshot.refusals:
         return None
-    for candidate in _candidates(snapshot, job, workload):
-        record = StartRecord(**dict(candidate), reserved_at=workload.reserved_at)
+    for record in _candidates(snapshot, job, workload):
         if coverage.covers(job.with_record(record.model_dump_json()), workload):
             return workload_writes.record_start(workload, record, {})
     return None
 
 
-def _candidates(snapshot: Snapshot, job: Job, workload: Workload) -> Iterator[PlacementRecord]:
-    mark, key = job.marked_record, workload.admission_key
-    with suppress(InvalidJob, placement.MissingFlavor, Forbidden):
-        placements = placement.placements(snapshot, workload, {})
-        if mark:
-            # The mark only suggests what the user wrote. What was placed follows from the admission.
-            with suppress(InvalidJob):
-                own = {**job.manifest, "spec": mark.undo(job.spec)}
-                yield PlacementRecord.of(key, own["spec"], job.kind.with_placement(own, placements)["spec"])
-        yield _located(job, workload, placements)
-    if workload.name != job.workload_name and placement.flavors_changed(snapshot, workload):
+def _candidates(snapshot: Snapshot, job: Job, workload: Workload) -> Iterator[StartRecord]:
+    # Elastic, then reserved, then as an earlier Usher started it: without a label, and perhaps capped.
+    elastic = [(job.next_elastic, True)] if job.next_elastic else []
+    for run, labelled in (*elastic, (None, True), (None, False)):
+        annotations = job.executor_annotations if labelled else None
+        with suppress(InvalidJob, placement.MissingFlavor, Forbidden):
+            placements = placement.placements(snapshot, workload, {}, run, labelled=labelled)
+            for change in _changes(job, workload, placements):
+                yield StartRecord(
+                    **dict(change), reserved_at=workload.reserved_at, elastic=run, annotations=annotations
+                )
+    mark = job.marked_record
+    of_version_1 = mark and mark.admission == workload.admission_key and workload.name != job.workload_name
+    if mark and of_version_1 and placement.flavors_changed(snapshot, workload):
         # Nothing else can tell what such a flavor gave, and an upgrade must stop no job.
-        yield from [mark] if mark and mark.admission == key else []
+        yield StartRecord(**dict(mark), reserved_at=workload.reserved_at)
+
+
+def _changes(job: Job, workload: Workload, placements: Mapping[str, Placement]) -> Iterator[PlacementRecord]:
+    if mark := job.marked_record:
+        # The mark only suggests what the user wrote. What was placed follows from the admission.
+        with suppress(InvalidJob):
+            own = {**job.manifest, "spec": mark.undo(job.spec)}
+            placed = job.kind.with_placement(own, placements)["spec"]
+            for cap in caps.found_in(job.spec, workload):
+                placed = with_value(placed, cap.path, cap.granted)
+            yield PlacementRecord.of(workload.admission_key, own["spec"], placed)
+    yield _located(job, workload, placements)
 
 
 def _located(job: Job, workload: Workload, placements: Mapping[str, Placement]) -> PlacementRecord:
@@ -56,9 +70,13 @@ def _located(job: Job, workload: Workload, placements: Mapping[str, Placement]) 
     own = {pod_set.name: pod_set for pod_set in workload.spec.pod_sets if pod_set.name in placements}
     probes = {name: _probe(placements[name], pod_set) for name, pod_set in own.items()}
     probed = PlacementRecord.of("", job.spec, job.kind.with_placement(job.manifest, probes)["spec"])
-    count = next((own[name].count for name, probe in probes.items() if probe.cap is not None), 0)
     placed = _values(probed.placed, job.spec)
-    replaced = {field: _counts(placed[field], count) or {} for field in placed}
+    replaced: Manifest = {field: {} for field in placed}
+    for cap in caps.found_in(job.spec, workload):
+        placed, replaced = (
+            with_value(placed, cap.path, cap.granted),
+            with_value(replaced, cap.path, cap.asked),
+        )
     return PlacementRecord(admission=workload.admission_key, placed=placed, replaced=replaced)
 
 
@@ -73,7 +91,7 @@ def _probe(given: Placement, own: WorkloadPodSet) -> Placement:
         node_selector={key: _PROBE + value for key, value in selector.items()},
         tolerations=tuple({**toleration, _PROBE: True} for toleration in tolerations),
         scheduling_gates=tuple({**gate, _PROBE: True} for gate in given.scheduling_gates),
-        cap=None if given.cap is None else given.cap - 1,
+        guarantee=None,
     )
 
 
@@ -84,17 +102,4 @@ def _values(probed: Any, live: Any) -> Any:
         return [{key: value for key, value in item.items() if key != _PROBE} for item in probed]
     if isinstance(probed, str) and probed.startswith(_PROBE):
         return probed.removeprefix(_PROBE)
-    # A lower cap moved it, so it has the present one.
-    return _Count(live) if isinstance(live, str) else live
-
-
-class _Count(str):
-    """A count that is written as text, unlike a label's value that merely looks like one."""
-
-
-def _counts(placed: Any, count: int) -> Any:
-    """The user's own count, in each field that has the cap."""
-    if isinstance(placed, dict):
-        found: Manifest = {key: _counts(value, count) for key, value in placed.items()}
-        return {key: value for key, value in found.items() if value}
-    return str(count) if isinstance(placed, _Count) else count if type(placed) is int else None
+    return live

@@ -63,7 +63,7 @@ def start(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> St
         marks.warn(snapshot, job, waiting, now)
         or stopping.restore(snapshot, job)
         or queueing.reset_readiness(workload, now)
-        or _place_and_unsuspend(snapshot, job, demand, workload, followed, waiting, now)
+        or _place_and_unsuspend(snapshot, job, demand, workload, None, followed, waiting, now)
     )
 
 
@@ -84,11 +84,7 @@ def _stale_admission(demand: Demand, workload: Workload) -> str:
 
 
 def _counts_agree(demand: Demand, workload: Workload) -> bool:
-    granted = workload.granted
-    return granted.keys() == {pod_set.name for pod_set in demand.pod_sets} and all(
-        (pod_set.min_count or pod_set.count) <= granted[pod_set.name] <= pod_set.count
-        for pod_set in demand.pod_sets
-    )
+    return workload.granted == {pod_set.name: pod_set.count for pod_set in demand.pod_sets}
 
 
 def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
@@ -97,7 +93,9 @@ def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
         return False
     if not (job.placed or workload.has_been_ready) or job.progress.cancelled or pods.why_hidden(job, demand):
         return False
-    return workload.admitted and workload.spec.active and not _mismatch(job, demand, workload)
+    # A run that an earlier Usher started on fewer pods than it asked for is queued again.
+    fits = _counts_agree(demand, workload) and not _mismatch(job, demand, workload)
+    return workload.admitted and workload.spec.active and fits
 
 
 def _is_for_this_admission(record: StartRecord, workload: Workload) -> bool:
@@ -110,7 +108,8 @@ def _resume(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload, no
     if submitting and not stopping.operator_has_stopped(job):
         # The hold may have cost the operator a status write, from which only a whole stop recovers it.
         return Done(detail="It resumes when its operator has answered the hold.")
-    return _place_and_unsuspend(snapshot, job, demand, workload, None, pending_report(workload, None), now)
+    waiting = pending_report(workload, None)
+    return _place_and_unsuspend(snapshot, job, demand, workload, job.start, None, waiting, now)
 
 
 def _place_and_unsuspend(
@@ -118,6 +117,7 @@ def _place_and_unsuspend(
     job: Job,
     demand: Demand,
     workload: Workload,
+    paused: StartRecord | None,
     warning: Notice | None,
     waiting: Report,
     now: datetime,
@@ -125,8 +125,14 @@ def _place_and_unsuspend(
     if refusal := snapshot.refusals.get(Action.START) or snapshot.refusals.get(Action.RECORD_START):
         return Cause(Ending.FAILED_TO_START, f"the API server refused to start it: {refusal}")
     templates = {pod_set.name: pod_set.template for pod_set in demand.as_submitted}
+    elastic = paused.elastic if paused else job.next_elastic
+    annotations = paused.annotations if paused else job.executor_annotations
     try:
-        placed = job.kind.with_placement(job.original, placement.placements(snapshot, workload, templates))
+        # A paused run gets the spec that it had, and the Usher that kept no annotations set no label either.
+        placements = placement.placements(
+            snapshot, workload, templates, elastic, labelled=annotations is not None
+        )
+        placed = job.kind.with_placement(job.original, placements)
     except InvalidJob as conflict:
         return Cause(Ending.FAILED_TO_START, str(conflict))
     except placement.MissingFlavor as flavor:
@@ -138,7 +144,8 @@ def _place_and_unsuspend(
         delayed = replace(waiting, summary="", notices=(problem, *waiting.notices))
         return marks.publish(snapshot, job, delayed, now)
     record = PlacementRecord.of(workload.admission_key, job.original["spec"], placed["spec"])
-    if step := _record(snapshot, job, workload, record, now):
+    run = StartRecord(**dict(record), elastic=elastic, annotations=annotations)
+    if step := _record(snapshot, job, workload, run, now):
         return step
     report = running.report(workload, warning)
     event = marks.announce(
@@ -154,7 +161,7 @@ def _place_and_unsuspend(
 
 
 def _record(
-    snapshot: Snapshot, job: Job, workload: Workload, change: PlacementRecord, now: datetime
+    snapshot: Snapshot, job: Job, workload: Workload, change: StartRecord, now: datetime
 ) -> Step | Cause | None:
     """The Workload learns of a start first, so that no placement is ever known to the job alone."""
     last = job.start
@@ -165,18 +172,22 @@ def _record(
     same_change = last is not None and last.same_change_as(change)
     if not same_change and (write := stopping.restore(snapshot, job)):
         return write
-    record = StartRecord(
-        **dict(change),
-        job_generation=job.metadata.generation,
-        job_status=job.status_digest,
-        reserved_at=workload.reserved_at,
-        started_at=now.replace(microsecond=0),
-        resumed=bool(last and _is_for_this_admission(last, workload) and (last.resumed or job.was_started)),
-        repeats=repeats,
+    resumed = last and _is_for_this_admission(last, workload) and (last.resumed or job.was_started)
+    record = change.model_copy(
+        update={
+            "job_generation": job.metadata.generation,
+            "job_status": job.status_digest,
+            "reserved_at": workload.reserved_at,
+            "started_at": now.replace(microsecond=0),
+            "resumed": bool(resumed),
+            "repeats": repeats,
+        }
     )
     if last and last.model_copy(update={"started_at": record.started_at}) == record:
         return running.accept_spec(job, workload)
-    return workload_writes.record_start(workload, record, job.sized_from)
+    return workload_writes.record_start(
+        workload, record, job.with_record(record.model_dump_json()).sized_from
+    )
 
 
 def _repeats(job: Job, workload: Workload, now: datetime) -> int:

@@ -19,6 +19,7 @@ from usher_core.model.pod_set import (
     shape_of,
 )
 from usher_core.rules.sizing import limits
+from usher_core.rules.sizing.leftovers import check_leftovers
 from usher_core.rules.sizing.topology import check_topology, topology_request
 
 # A ProvisioningRequest turns each template into a PodTemplate object, which must name an image.
@@ -54,6 +55,8 @@ def demand_of(kind: Kind, job: Manifest) -> Demand:
 def _size(kind: Kind, written: str) -> Demand:
     as_submitted = kind.pod_sets(json.loads(written))
     pod_sets = tuple(map(for_workload, as_submitted))
+    for pod_set in as_submitted:
+        check_leftovers(pod_set)
     check_topology(pod_sets)
     limits.check_totals(pod_sets)
     return Demand(as_submitted, pod_sets)
@@ -79,7 +82,6 @@ def for_workload(pod_set: PodSet) -> WorkloadPodSet:
         return WorkloadPodSet(
             name=pod_set.name,
             count=pod_set.count,
-            min_count=pod_set.min_count,
             template=PodTemplate(spec=pod.model_copy(update=explicit)),
             topology_request=topology_request(pod_set.name, annotations),
         )

@@ -9,6 +9,8 @@ from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import RESOURCE_FLAVORS, Ref, is_label_value
 from usher_core.model.workload import Assignment, Workload
+from usher_core.rules.placement_record import ElasticRun
+from usher_core.rules.sizing.leftovers import has_gate
 from usher_core.rules.sizing.topology import UNCONSTRAINED_ANNOTATION, names_a_mode
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Get
@@ -27,24 +29,56 @@ class MissingFlavor(Exception):
 
 
 def placements(
-    snapshot: Snapshot, workload: Workload, templates: Mapping[str, Manifest]
+    snapshot: Snapshot,
+    workload: Workload,
+    templates: Mapping[str, Manifest],
+    elastic: ElasticRun | None = None,
+    *,
+    labelled: bool = True,
 ) -> dict[str, Placement]:
-    """Raises InvalidJob where two sources, or one and a pod set's template, give a key different values."""
-    return {
-        assignment.name: _combine(
-            assignment.name,
-            templates.get(assignment.name, {}),
-            _identity(workload, assignment),
-            list(_sources(snapshot, workload, assignment)),
+    """What a start puts into the job, by pod set. Raises as `for_pod` does.
+
+    An earlier Usher's start was not `labelled`.
+    """
+    found = {}
+    for assignment in workload.assignments:
+        template = templates.get(assignment.name, {})
+        # For elastic pods too, so that a conflict fails the start and not each of them.
+        placement = for_pod(snapshot, workload, assignment, template)
+        if elastic and elastic.pod_set == assignment.name:
+            placement = _gated(workload, assignment, template, placement)
+        elif labelled:
+            placement = replace(placement, labels={**placement.labels, names.MANAGED_LABEL: "true"})
+        found[assignment.name] = placement
+    return found
+
+
+def for_pod(snapshot: Snapshot, workload: Workload, assignment: Assignment, template: Manifest) -> Placement:
+    """All that an admission adds to a pod of one pod set. `template` may be a real pod.
+
+    Raises MissingFlavor, or InvalidJob where two sources, or one and the template, disagree about a key.
+    """
+    sources = list(_sources(snapshot, workload, assignment))
+    return _combine(assignment.name, template, _identity(workload, assignment), sources)
+
+
+def elastic_labels(workload: Workload) -> dict[str, str]:
+    return {names.MANAGED_LABEL: "true", names.GUARANTEE_LABEL: workload.name}
+
+
+def _gated(workload: Workload, assignment: Assignment, template: Manifest, full: Placement) -> Placement:
+    """The rest is added as each pod is ungated, since it may get its quota on another flavor."""
+    if has_gate(template, names.TOPOLOGY_GATE) and not full.scheduling_gates:
+        raise InvalidJob(
+            f"The {assignment.name} pods have the scheduling gate {names.TOPOLOGY_GATE}, but their flavor "
+            "has no topology, so they would never run.",
+            "Remove it from their template.",
         )
-        for assignment in workload.assignments
-    }
-
-
-def cap(workload: Workload, assignment: Assignment) -> int | None:
-    granted = workload.granted[assignment.name]
-    asked = next((p.count for p in workload.spec.pod_sets if p.name == assignment.name), granted)
-    return granted if granted < asked else None
+    return Placement(
+        labels=elastic_labels(workload),
+        scheduling_gates=({"name": names.QUOTA_GATE}, *full.scheduling_gates),
+        guarantee=workload.granted[assignment.name],
+    )
 
 
 def flavors_changed(snapshot: Snapshot, workload: Workload) -> bool:
@@ -64,7 +98,7 @@ def _flavor(name: str) -> Get[ResourceFlavor]:
 
 
 def _identity(workload: Workload, assignment: Assignment) -> Placement:
-    """The part that follows from the Workload alone: what ties the pods to it, and how many may run."""
+    """The part that follows from the Workload alone: what ties the pods to it."""
     labels = {
         names.POD_SET_LABEL: assignment.name,
         names.LOCAL_QUEUE_LABEL: workload.spec.queue_name,
@@ -82,7 +116,6 @@ def _identity(workload: Workload, assignment: Assignment) -> Placement:
         labels={key: value for key, value in labels.items() if is_label_value(value)},
         annotations=annotations,
         scheduling_gates=({"name": names.TOPOLOGY_GATE},) if by_topology else (),
-        cap=cap(workload, assignment),
     )
 
 

@@ -1,0 +1,134 @@
+"""Whether a job's executors are elastic or all reserved, and how many of them its Workload has."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from usher_core.kinds.spark import versions
+from usher_core.kinds.spark.conf import DRIVER, MAX_INT, Conf
+from usher_core.kinds.spark.executors import Executors
+from usher_core.kinds.spark.extensions import ALLOCATOR, uses_volcano
+from usher_core.model.kind import Elastic, InvalidJob, Mode, PodSet
+from usher_core.model.manifest import dig
+from usher_core.model.names import EXECUTORS_ANNOTATION, MIN_EXECUTORS_ANNOTATION
+from usher_core.rules.sizing.topology import topology_request
+
+_MAX_PENDING = "spark.kubernetes.allocation.maxPendingPods"
+_MAX_PENDING_PER_PROFILE = "spark.kubernetes.allocation.maxPendingPodsPerRp"
+# The bound also counts pods that wait for a node, so a job needs room to ramp up.
+_PENDING_BEYOND_GUARANTEE = 50
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a job says about its executors outside Spark's settings and templates."""
+
+    annotations: Mapping[str, object]
+    threshold: int = 0
+    threshold_field: str = ""
+    """Its operator fails a job that stays below that many executors."""
+    scheduler_field: str = ""
+    """A field by which its operator hands the pods to another scheduler."""
+    why_no_template: str = ""
+    """Set if its operator would take no pod template, which is the only place for a gate."""
+
+    @property
+    def mode(self) -> Mode | None:
+        annotations = Conf(self.annotations)
+        if EXECUTORS_ANNOTATION not in annotations:
+            return None
+        try:
+            return Mode(annotations.written(EXECUTORS_ANNOTATION))
+        except ValueError:
+            raise annotations.refusal(
+                EXECUTORS_ANNOTATION, "which is not a mode.", f"Use '{Mode.ELASTIC}' or '{Mode.RESERVED}'."
+            ) from None
+
+    def fewest(self, most: int | None) -> int | None:
+        """The fewest executors that the job says it can do with, if it says."""
+        annotations = Conf(self.annotations)
+        if MIN_EXECUTORS_ANNOTATION not in annotations:
+            return None
+        fewest = annotations.integer(MIN_EXECUTORS_ANNOTATION, 0, least=0)
+        if most is not None and fewest > most:
+            raise annotations.refusal(
+                MIN_EXECUTORS_ANNOTATION, f"but the application has at most {most} executors.", "Lower it."
+            )
+        return fewest
+
+
+def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, terms: Terms) -> PodSet:
+    """The pod set of one executor, with the count that the job's Workload gets. May raise InvalidJob."""
+    mode, fewest = terms.mode, terms.fewest(count.most)
+    if fewest is None and not count.dynamic:
+        return _reserved(executor, count, "")
+    reasons = [
+        *([f"{EXECUTORS_ANNOTATION} is '{mode}'"] if mode is Mode.RESERVED else []),
+        *_against_gates(conf, terms, driver, executor),
+        *([] if mode is Mode.ELASTIC else _other_schedulers(conf, terms, driver, executor)),
+    ]
+    return _reserved(executor, count, reasons[0]) if reasons else _elastic(executor, count, fewest, terms)
+
+
+def pending_bound(conf: Conf, guarantee: int) -> dict[str, str]:
+    """The setting that keeps Spark from leaving a gated pod for every task, unless the job has its own."""
+    if _MAX_PENDING in conf:
+        return {}
+    # Spark does not start if the bound for one resource profile is above the overall one.
+    bound = max(guarantee + _PENDING_BEYOND_GUARANTEE, conf.integer(_MAX_PENDING_PER_PROFILE, 1, least=1))
+    return {_MAX_PENDING: str(min(bound, MAX_INT))}
+
+
+def _reserved(executor: PodSet, count: Executors, why: str) -> PodSet:
+    if count.most is None:
+        raise InvalidJob(
+            f"Dynamic allocation has no maximum, but all its executors must be reserved, because {why}.",
+            f"Set {count.reason}.",
+        )
+    lines = [f"count {count.most} ({count.reason})", *([f"all reserved, because {why}"] if why else [])]
+    return replace(executor, count=count.most, arithmetic=(*lines, *executor.arithmetic))
+
+
+def _elastic(executor: PodSet, count: Executors, fewest: int | None, terms: Terms) -> PodSet:
+    if fewest is not None:
+        guarantee, source = fewest, MIN_EXECUTORS_ANNOTATION
+    else:
+        guarantee, source = (count.least, count.least_reason) if count.least else (1, "the default")
+    if (threshold := min(terms.threshold, count.most or MAX_INT)) > guarantee:
+        guarantee, source = threshold, f"{terms.threshold_field}, below which the operator fails the job"
+    lines = (
+        f"guarantee {guarantee} ({source})",
+        f"elastic up to {count.most} ({count.reason})"
+        if count.most
+        else f"elastic with no maximum ({count.reason} is not set)",
+    )
+    arithmetic = (*lines, *executor.arithmetic)
+    return replace(executor, count=guarantee, elastic=Elastic(count.most), arithmetic=arithmetic)
+
+
+def _against_gates(conf: Conf, terms: Terms, *pods: PodSet) -> Iterator[str]:
+    for pod in pods:
+        request = topology_request(pod.name, dig(pod.template, "metadata", "annotations") or {})
+        # A start on a flavor with topology gives the driver that one.
+        if request.keys() - ({"unconstrained"} if pod.name == DRIVER else set()):
+            yield f"the {pod.name} pods have a topology request"
+    if conf.text(ALLOCATOR, "direct") != "direct":
+        yield f"{ALLOCATOR} is not 'direct'"
+    if conf.version < versions.ELASTIC_EXECUTORS:
+        yield "its Spark is older than {}.{}".format(*versions.ELASTIC_EXECUTORS)
+    if terms.why_no_template:
+        yield terms.why_no_template
+
+
+def _other_schedulers(conf: Conf, terms: Terms, *pods: PodSet) -> Iterator[str]:
+    """One that schedules gangs would wait for pods that are gated."""
+    if terms.scheduler_field:
+        yield f"{terms.scheduler_field} names another scheduler"
+    for pod in pods:
+        if uses_volcano(conf, pod.name):
+            yield f"the {pod.name} pods have Volcano's feature step"
+        if is_another_scheduler(dig(pod.template, "spec", "schedulerName")):
+            yield f"the {pod.name} pods name another scheduler"
+
+
+def is_another_scheduler(name: object) -> bool:
+    return name not in (None, "", "default-scheduler")
