@@ -172,6 +172,16 @@ class Cluster:
         for page in self.pages(resource, namespace, selector, cached=True, metadata_only=True):
             yield from page.pop("items") or ()
 
+    def has_at_least(
+        self, count: int, resource: Resource, namespace: str, selector: Selector, fields: Selector
+    ) -> bool:
+        """One request for no more objects than that. False too, if they would not fit a page."""
+        if count > PAGE_SIZE:
+            return False
+        query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
+        text = self._page(_path(resource, namespace), query, count, _METADATA_ONLY)
+        return text is not None and len(decode(text, wrapped=2)["items"] or ()) >= count
+
     def watch(
         self,
         resource: Resource,

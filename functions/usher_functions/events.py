@@ -3,16 +3,19 @@
 import re
 from dataclasses import dataclass
 from io import BytesIO
-from typing import Any
+from typing import Any, TypeVar
 
 from cloudevents.exceptions import GenericException
 from cloudevents.http import from_http
 from flask import Request
+from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from usher_core.model.decoding import down_to, is_modest
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import Ref, Resource, is_object_name
+from usher_core.model.view import View
+from usher_core.rules.pod_events import Change
 
 PING = "dev.knative.sources.ping"
 CONTINUE = "dev.kueue-usher.continue"
@@ -21,6 +24,8 @@ MAX_BYTES = 4 * 2**20
 
 _MAX_DRAINED_BYTES = 8 * MAX_BYTES
 _CHANGE = re.compile(r"dev\.knative\.apiserver\.(?P<mode>ref|resource)\.(?P<action>add|update|delete)")
+
+V = TypeVar("V", bound=View)
 
 
 class BadEvent(Exception):
@@ -44,7 +49,12 @@ class Event:
     @property
     def is_deletion(self) -> bool:
         """Also what a source sends for an object that merely stopped matching its selector."""
-        return self.type.endswith(".delete")
+        return self.change is Change.DELETE
+
+    @property
+    def change(self) -> Change:
+        """Of an event that is about an object."""
+        return Change(self.type.rpartition(".")[2])
 
     @property
     def manifest(self) -> Manifest | None:
@@ -68,6 +78,14 @@ class Event:
         if self.data is not None and not isinstance(self.data, dict):
             raise BadEvent("The data is not a JSON object. Send the object, or a reference to it.")
         return Ref(resource, self.namespace if resource.namespaced else "", self.name)
+
+
+def parsed(payload: Manifest | None, view: type[V]) -> V | None:
+    """Any pod can send a payload, and no API server has validated it. A malformed one shows nothing."""
+    try:
+        return view.model_validate(payload)
+    except ValidationError:
+        return None
 
 
 def parse(request: Request) -> Event:

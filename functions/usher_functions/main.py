@@ -17,6 +17,7 @@ from usher_functions import (
     fair_sharing,
     job,
     logs,
+    pod,
     pod_defaults,
     priority_class,
     resync,
@@ -53,6 +54,11 @@ def on_application(request: Request) -> Response:
 @functions_framework.http
 def on_workload(request: Request) -> Response:
     return serve(_context, workload.handle, request)
+
+
+@functions_framework.http
+def on_pod(request: Request) -> Response:
+    return serve(_context, pod.handle, request)
 
 
 @functions_framework.http

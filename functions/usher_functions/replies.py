@@ -1,6 +1,7 @@
 """The answers that a function can give."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Self
@@ -38,6 +39,10 @@ class Reply:
     def to_reconcile(cls, done: Done) -> Self:
         detail = done.detail or (f"{done.report.state}: {done.report.message}" if done.report else "")
         return cls.retry(detail) if done.look_again else cls(detail=detail)
+
+    @classmethod
+    def worst_of(cls, replies: Iterable[Self]) -> Self:
+        return max(replies, key=lambda reply: reply.status, default=cls())
 
     @classmethod
     def to_sweep(cls, tally: Tally) -> Self:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from usher_core.engine.reconcile import Journal
 from usher_core.model.kind import Kind
-from usher_core.model.resources import WORKLOADS, Resource
-from usher_functions import fair_sharing, job, pod_defaults, priority_class, resync, workload
+from usher_core.model.resources import PODS, WORKLOADS, Resource
+from usher_functions import fair_sharing, job, pod, pod_defaults, priority_class, resync, workload
 from usher_functions.events import CONTINUE, PING, Event
 from usher_functions.replies import Reply
 from usher_functions.runtime import Context, Handler
@@ -22,6 +22,7 @@ def routes(kinds: Sequence[Kind]) -> dict[Resource, Handler]:
     return {
         **{kind.resource: job.handle for kind in kinds},
         WORKLOADS: workload.handle,
+        PODS: pod.handle,
         **dict.fromkeys(priority_class.RESOURCES, priority_class.handle),
         **dict.fromkeys(pod_defaults.RESOURCES, pod_defaults.handle),
         **dict.fromkeys(fair_sharing.RESOURCES, fair_sharing.handle),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from usher_core.kinds import installed_kinds
 from usher_core.model.kind import Kind
-from usher_core.model.resources import WORKLOADS, Resource
-from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_WORKLOADS, Selector
+from usher_core.model.resources import PODS, WORKLOADS, Resource
+from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_PODS, USHERS_WORKLOADS, Selector
 from usher_functions import fair_sharing, pod_defaults, priority_class
 
 
@@ -26,6 +26,7 @@ def subscriptions(
             for kind in (installed_kinds() if kinds is None else kinds)
         ),
         Subscription(WORKLOADS, USHERS_WORKLOADS),
+        Subscription(PODS, USHERS_PODS),
         *map(Subscription, priority_class.RESOURCES),
         *map(Subscription, pod_defaults.RESOURCES),
         *map(Subscription, fair_sharing.RESOURCES if with_fair_sharing else ()),

@@ -16,6 +16,7 @@ class Turns:
     def __init__(self, patience_seconds: float = 2) -> None:
         self._patience_seconds = patience_seconds
         self._locks: WeakValueDictionary[Ref, Lock] = WeakValueDictionary()
+        self._awaited: set[Ref] = set()
         self._guard = Lock()
 
     @contextmanager
@@ -29,3 +30,20 @@ class Turns:
         finally:
             if ours:
                 lock.release()
+
+    @contextmanager
+    def unless_awaited(self, ref: Ref) -> Iterator[bool]:
+        """Yields False at once if another such caller has yet to begin, and so will see what this one would.
+
+        If that one fails, its own event is delivered again.
+        """
+        with self._guard:
+            awaited = ref in self._awaited
+            self._awaited.add(ref)
+        if awaited:
+            yield False
+            return
+        with self.at(ref):
+            with self._guard:
+                self._awaited.remove(ref)
+            yield True

@@ -1,11 +1,19 @@
 """Stand-ins for Kueue and for a job's operator. They decide nothing: each move is a scripted write."""
 
+import itertools
+from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from tests.harness.operators import status_keeper
-from usher_core.model.errors import Conflict
+from usher_core.model import names
+from usher_core.model.errors import Conflict, NotFound
+from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import dig
 from usher_core.model.resources import PODS, WORKLOADS, Ref
+
+SECRET = "hunter2"
+"""In the environment of each executor."""
 
 
 class ScriptedKueue:
@@ -81,6 +89,7 @@ class ScriptedOperator:
     def __init__(self, world):
         self.world, self.statuses = world, status_keeper(world.jobs)
         self._submitting, self._hung = {}, {}
+        self._executor_ids = defaultdict(lambda: itertools.count(1))
 
     def report(self, phase, name="job"):
         return self._write(name, self.statuses.reported(self.world.job(name), phase))
@@ -128,9 +137,12 @@ class ScriptedOperator:
         self.remove_pods(name)
 
     def add_pods(self, name, role, count, requests=None, **metadata):
+        """Running pods, which have the label of Usher's own if the job's template has."""
         world, made = self.world, []
+        placed = dig(self._template(name, role), "metadata", "labels") or {}
+        managed = {key: value for key, value in placed.items() if key == names.MANAGED_LABEL}
         for _ in range(count):
-            labels = world.jobs.pod_labels(name, role)
+            labels = world.jobs.pod_labels(name, role) | managed
             pod = {
                 "apiVersion": "v1",
                 "kind": "Pod",
@@ -148,9 +160,32 @@ class ScriptedOperator:
             self.set_phase(made[-1], "Running")
         return made
 
+    def request_executors(self, name="job", count=1, requests=None, **spec):
+        """Plays a Spark driver: pending pods from the job's template, gates included, numbered from 1."""
+        world, template, made = self.world, self._template(name, "executor"), []
+        *others, spark = template["spec"]["containers"]
+        spark = {**spark, "name": "spark", "image": "none", "env": [{"name": "TOKEN", "value": SECRET}]}
+        containers = [*others, spark | ({"resources": _resources(requests)} if requests else {})]
+        drivers = [pod["metadata"] for pod in self.pods(name, "driver")]
+        for number in itertools.islice(self._executor_ids[name], count):
+            labels = world.jobs.pod_labels(name, "executor") | {"spark-exec-id": str(number)}
+            metadata = {
+                "namespace": world.namespace,
+                "name": f"{name}-exec-{number}",
+                "labels": (dig(template, "metadata", "labels") or {}) | labels,
+                "annotations": dig(template, "metadata", "annotations") or {},
+                "ownerReferences": [
+                    {"apiVersion": "v1", "kind": "Pod", "name": driver["name"], "uid": driver["uid"]}
+                    for driver in drivers
+                ],
+            }
+            pod = {"metadata": metadata, "spec": {**template["spec"], "containers": containers, **spec}}
+            made.append(world.admin.create(PODS, {"apiVersion": "v1", "kind": "Pod", **pod}))
+        return made
+
     def set_phase(self, pod, phase):
         ready = [{"type": "Ready", "status": str(phase == "Running")}]
-        self.world.admin.patch(
+        return self.world.admin.patch(
             self._ref(pod), {"status": {"phase": phase, "conditions": ready}}, None, "status"
         )
 
@@ -163,6 +198,13 @@ class ScriptedOperator:
     def remove_pods(self, name="job", role=None):
         for pod in self.pods(name, role):
             self.world.admin.delete(self._ref(pod), None)
+
+    def _template(self, name, role):
+        """Empty if the job is gone or cannot be sized."""
+        with suppress(NotFound, InvalidJob):
+            pod_sets = self.world.kind.pod_sets(self.world.job(name))
+            return next((pod_set.template for pod_set in pod_sets if pod_set.name == role), {})
+        return {}
 
     def _write(self, name, status, version=None):
         return self.world.admin.patch(self.world.ref(name), {"status": status}, version, "status")

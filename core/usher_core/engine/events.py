@@ -30,7 +30,7 @@ def job_changed(cluster: Cluster, snapshot: Snapshot, payload: Manifest | None, 
         return read_live(cluster, read) if isinstance(read, Get) and read.ref.resource == WORKLOADS else None
 
     if screening.is_likely_settled(payload) and _if_well_formed(
-        lambda: screening.is_settled_as(payload, quick, its_workload, utc_now)
+        lambda: screening.settled_as(payload, quick, its_workload, utc_now)
     ):
         return Done()
     return reconcile(cluster, quick, journal)
@@ -48,13 +48,19 @@ def workload_changed(
     def from_payload(read: Read) -> Answer | None:
         return payload if isinstance(read, Get) and read.ref == subject else None
 
-    if payload and _if_well_formed(lambda: screening.is_settled(quick, from_payload, utc_now)):
+    if payload and _if_well_formed(lambda: screening.settled(quick, from_payload, utc_now)):
         return Done()
     return reconcile(cluster, quick, journal)
 
 
-def _if_well_formed(screen: Callable[[], bool]) -> bool:
+def pods_changed(cluster: Cluster, snapshot: Snapshot, workload_name: str, journal: Journal) -> Done:
+    """The pod names its Workload, which is all that is left to find if the job is gone."""
+    told = replace(snapshot, depth=Depth.QUICK, pods_changed=True, named_workloads=(workload_name,))
+    return reconcile(cluster, told, journal)
+
+
+def _if_well_formed(screen: Callable[[], Done | None]) -> Done | None:
     # Any pod can send a payload, and no API server has validated it. A malformed one shows nothing.
     with suppress(ValueError, TypeError, LookupError, AttributeError):
         return screen()
-    return False
+    return None

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from usher_core.cluster import Cluster
 from usher_core.model import errors, names
-from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.pod import ENDED_PHASES
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Resource
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.slim import owners, slim_pod
@@ -76,6 +77,19 @@ class Owned(NamedTuple):
     retired: bool
 
 
+class Executor(NamedTuple):
+    guarantee: str
+    extras: tuple[str, ...] = ()
+
+
+class _Workloads(NamedTuple):
+    manifests: _Compressed
+    owned: list[Owned]
+    executors: dict[str, Executor]
+    """Those that have a Workload or hold a place, by `namespace/name`."""
+    any_elastic: bool
+
+
 class Index:
     """Each list is made when first needed. The answers may be old: fit to skip work, never to do it."""
 
@@ -91,7 +105,13 @@ class Index:
 
     def owned_workloads(self) -> list[Owned]:
         """Usher's Workloads that have an owner, in the order of their keys."""
-        return sorted(self._workloads[1])
+        return sorted(self._workloads.owned)
+
+    def executors(self) -> list[tuple[str, Executor]]:
+        """The elastic executors that live or have quota, in the order of their keys."""
+        if not (self._workloads.any_elastic or self._workloads.executors):
+            return []
+        return sorted((self._executor_pods[1] | self._workloads.executors).items())
 
     def _everywhere(self, resource: Resource, selector: Selector = ALL) -> Iterator[Manifest]:
         for namespace in self.namespaces if resource.namespaced else ("",):
@@ -99,8 +119,9 @@ class Index:
 
     def _get(self, read: Get[object]) -> Answer | None:
         ref = read.ref
-        if ref.resource == WORKLOADS:
-            found = self._workloads[0].get(f"{ref.namespace}/{ref.name}")
+        if ref.resource in (WORKLOADS, PODS):
+            manifests = self._workloads.manifests if ref.resource == WORKLOADS else self._executor_pods[0]
+            found = manifests.get(f"{ref.namespace}/{ref.name}")
             return None if found is None else next(iter(found), Absent.MISSING)
         if ref.resource.namespaced or ref.resource == RESOURCE_FLAVORS:
             # Only a write needs these.
@@ -122,8 +143,9 @@ class Index:
         return listed if isinstance(listed, Absent) else listed[read.namespace]
 
     @cached_property
-    def _workloads(self) -> tuple[_Compressed, list[Owned]]:
-        index, owned = _Compressed(), []
+    def _workloads(self) -> _Workloads:
+        index, owned, any_elastic = _Compressed(), [], False
+        executors: dict[str, Executor] = {}
         for workload in self._everywhere(WORKLOADS, USHERS_WORKLOADS):
             metadata, retirement = workload["metadata"], screening.retirement(workload)
             key = f"{metadata['namespace']}/{metadata['name']}"
@@ -131,12 +153,33 @@ class Index:
                 index.leave_out(key)
             else:
                 index.put(key, with_value(workload, ("metadata", "managedFields"), None))
+            if guarantee := metadata["labels"].get(names.GUARANTEE_LABEL):
+                pod = dig(metadata, "annotations", names.POD_ANNOTATION)
+                _add(executors, f"{metadata['namespace']}/{pod}", guarantee, metadata["name"])
+                continue
+            if (holders := screening.place_holders(workload)) is not None:
+                any_elastic = True
+                for pod in holders:
+                    _add(executors, f"{metadata['namespace']}/{pod}", metadata["name"])
             for owner in owners(metadata)[:1]:
                 api_version, kind, name, uid = (owner[field][:_MAX_NAME] for field in _OWNER_FIELDS)
                 owned.append(
                     Owned(key, sys.intern(api_version), sys.intern(kind), name, uid, retirement.retired)
                 )
-        return index, owned
+        return _Workloads(index, owned, executors, any_elastic)
+
+    @cached_property
+    def _executor_pods(self) -> tuple[_Compressed, dict[str, Executor]]:
+        """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
+        index = _Compressed()
+        executors: dict[str, Executor] = {}
+        for pod in self._everywhere(PODS, ALL.has(names.GUARANTEE_LABEL)):
+            metadata = pod["metadata"]
+            if dig(pod, "status", "phase") not in ENDED_PHASES:
+                key = f"{metadata['namespace']}/{metadata['name']}"
+                index.put(key, slim_pod(pod, ()))
+                _add(executors, key, metadata["labels"][names.GUARANTEE_LABEL])
+        return index, executors
 
     @cached_property
     def _foreign_workloads(self) -> dict[str, str]:
@@ -169,3 +212,8 @@ class Index:
             except errors.Forbidden:
                 self._small_lists[resource] = Absent.FORBIDDEN
         return self._small_lists[resource]
+
+
+def _add(executors: dict[str, Executor], key: str, guarantee: str, *extras: str) -> None:
+    earlier = executors.get(key, Executor(""))
+    executors[key] = Executor(sys.intern(guarantee), (*earlier.extras, *extras))

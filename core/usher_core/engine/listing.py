@@ -13,24 +13,24 @@ from usher_core.engine.index import Index, Owned
 from usher_core.model import errors
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import Ref, Resource, is_object_name
+from usher_core.model.resources import PODS, Ref, Resource, is_object_name
 from usher_core.model.selector import Selector
 from usher_core.model.settings import Settings
 from usher_core.rules import screening
 from usher_core.rules.scope import UNLABELLED_JOBS, Scope
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot
 
 log = logging.getLogger("usher")
 
 _UNKNOWN_OWNER = "Its owner's kind is not installed, so it keeps its quota. Restore that kind's description."
-# It sorts after the name of every list of jobs.
-_UNCLAIMED = "unclaimed"
+# These sort after the name of every list of jobs.
+_EXECUTORS, _UNCLAIMED = "executors", "unclaimed"
 
 
 @dataclass(frozen=True)
 class Visit:
     position: Position
-    snapshot: Snapshot
+    snapshot: AnySnapshot
     listed: Manifest | None = None
     """The job as its list showed it, if that may show that it is settled."""
 
@@ -45,7 +45,7 @@ class _List:
 
 @dataclass
 class Listing:
-    """The jobs in scope as they are listed, then the owners of the Workloads that none of them claimed."""
+    """The jobs in scope, their executors, and then the owners of the Workloads that no job claimed."""
 
     cluster: Cluster
     index: Index
@@ -64,6 +64,7 @@ class Listing:
                 with self._noting_faults(listing.kind.resource):
                     yield from self._jobs(listing, after if listing.name == after.listing else Position())
         if self.scope.is_everything:
+            yield from self._executors(after)
             yield from self._unclaimed(after)
 
     def _listings(self) -> Iterator[_List]:
@@ -115,6 +116,13 @@ class Listing:
     def _note(self, job: Manifest) -> None:
         if self.scope.is_everything and "deletionTimestamp" not in job["metadata"]:
             self._marked_finished[job["metadata"]["uid"]] = screening.is_marked_finished(job)
+
+    def _executors(self, after: Position) -> Iterator[Visit]:
+        for key, executor in self.index.executors() if after.listing <= _EXECUTORS else ():
+            if after.listing != _EXECUTORS or key > after.key:
+                namespace, _, name = key.partition("/")
+                snapshot = ExecutorSnapshot(Ref(PODS, namespace, name), executor.guarantee, executor.extras)
+                yield Visit(Position(listing=_EXECUTORS, key=key), snapshot)
 
     def _unclaimed(self, after: Position) -> Iterator[Visit]:
         for listing in self._listings():

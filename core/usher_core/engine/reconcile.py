@@ -13,7 +13,7 @@ from usher_core.model.resources import EVENTS, PODS, Resource
 from usher_core.model.slim import slim_pod
 from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.snapshot import AnySnapshot
 from usher_core.rules.steps import (
     Absent,
     Announce,
@@ -69,8 +69,10 @@ def read_live(cluster: Cluster, read: Read) -> Answer:
         return Absent.FORBIDDEN
 
 
-def reconcile(cluster: Cluster, snapshot: Snapshot, journal: Journal, searcher: Reader | None = None) -> Done:
-    """Reconciles one job on live reads. Raises ClusterError for a fault that may pass.
+def reconcile(
+    cluster: Cluster, snapshot: AnySnapshot, journal: Journal, searcher: Reader | None = None
+) -> Done:
+    """Reconciles one job, or one executor, on live reads. Raises ClusterError for a fault that may pass.
 
     `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
     """
@@ -94,10 +96,12 @@ def reconcile(cluster: Cluster, snapshot: Snapshot, journal: Journal, searcher: 
             snapshot = replace(snapshot, answers={})
     finally:
         journal.reconcile_times.append((snapshot.ref.resource, time.monotonic() - began))
-    return Done(look_again=True, detail="Others keep changing the job or its Workload.")
+    return Done(look_again=True, detail="Others keep changing it or its Workload.")
 
 
-def _attempt(cluster: Cluster, reader: Reader, snapshot: Snapshot, journal: Journal, deadline: float) -> Done:
+def _attempt(
+    cluster: Cluster, reader: Reader, snapshot: AnySnapshot, journal: Journal, deadline: float
+) -> Done:
     for _ in range(MAX_WRITES):
         snapshot, step = decide_with(snapshot, reader, utc_now)
         if isinstance(step, Done):
@@ -120,7 +124,7 @@ def _attempt(cluster: Cluster, reader: Reader, snapshot: Snapshot, journal: Jour
     return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
 
 
-def _write(cluster: Cluster, snapshot: Snapshot, write: Write) -> Snapshot:
+def _write(cluster: Cluster, snapshot: AnySnapshot, write: Write) -> AnySnapshot:
     change = write.change
     if isinstance(change, Announce):
         _announce(cluster, change)

@@ -23,6 +23,7 @@ from usher_core.model.settings import Settings
 from usher_core.rules import screening
 from usher_core.rules.health import Health
 from usher_core.rules.scope import Scope
+from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
 from usher_core.rules.steps import Done
 
 log = logging.getLogger("usher")
@@ -127,7 +128,10 @@ class _Run:
         done = self._screen(visit) or self._reconcile(visit)
         if self.census is not None and visit.listed is not None:
             self.census = self.census.after(visit.listed, done.report if done else None)
-        self.health = self.health.after_visit(visit.snapshot.ref, self.journal.refusals)
+        if isinstance(visit.snapshot, Snapshot):
+            self.health = self.health.after_visit(visit.snapshot.ref, self.journal.refusals)
+        else:
+            self.health = self.health.after_executor(visit.snapshot.ref, self.journal.refusals)
 
     def _reconcile(self, visit: Visit) -> Done | None:
         try:
@@ -144,10 +148,11 @@ class _Run:
         return done
 
     def _screen(self, visit: Visit) -> Done | None:
-        if visit.listed is None:
-            return None
+        snapshot, lists = visit.snapshot, self.listing.index.answer
         try:
-            return screening.settled_as(visit.listed, visit.snapshot, self.listing.index.answer, utc_now)
+            if isinstance(snapshot, ExecutorSnapshot):
+                return screening.settled(snapshot, lists, utc_now)
+            return screening.settled_as(visit.listed, snapshot, lists, utc_now) if visit.listed else None
         except errors.Unavailable:
             # A list that every job needs has failed.
             raise

@@ -3,12 +3,19 @@
 from datetime import datetime, timedelta
 from typing import Annotated
 
+from pydantic import AliasPath, Field
+
+from usher_core.model import names
+from usher_core.model.manifest import Manifest
 from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import Amounts, add_amounts
+from usher_core.model.resources import PODS, Ref
 from usher_core.model.view import Object, View, or_default
+from usher_core.model.workload import Workload, uncovered, workload_name
 
 # A pod on a lost node is never confirmed dead, and must not keep quota for ever.
 STUCK_AFTER = timedelta(minutes=5)
+ENDED_PHASES = ("Succeeded", "Failed")
 
 
 class PodCondition(View):
@@ -24,10 +31,44 @@ class PodStatus(View):
 class Pod(Object):
     spec: Annotated[PodSpec, or_default] = PodSpec()
     status: PodStatus = PodStatus()
+    # Apart from the spec, so that the gates are known even of a pod whose size is not.
+    gates: tuple[Manifest, ...] = Field((), validation_alias=AliasPath("spec", "schedulingGates"))
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(PODS, self.metadata.namespace, self.name)
 
     @property
     def labels(self) -> dict[str, str]:
         return self.metadata.labels
+
+    @property
+    def has_events(self) -> bool:
+        """Not if its run was started by an earlier release, or its kind has no place for labels."""
+        return self.labels.get(names.MANAGED_LABEL) == "true"
+
+    @property
+    def workload_name(self) -> str:
+        """The Workload that it was started or ungated for."""
+        return self.metadata.annotations.get(names.WORKLOAD_ANNOTATION, "")
+
+    @property
+    def guarantee(self) -> str:
+        """Of an elastic executor, the name of its job's Workload."""
+        return self.labels.get(names.GUARANTEE_LABEL, "")
+
+    @property
+    def gated(self) -> bool:
+        return {"name": names.QUOTA_GATE} in self.gates
+
+    @property
+    def extra_name(self) -> str:
+        """The name of its own Workload, if it has one. No template can know it, since it hashes the UID."""
+        return workload_name(self.ref, self.metadata.uid)
+
+    @property
+    def ungated_as_extra(self) -> bool:
+        return bool(self.guarantee) and self.workload_name == self.extra_name
 
     @property
     def ready(self) -> bool:
@@ -46,7 +87,7 @@ class Pod(Object):
 
     @property
     def ended(self) -> bool:
-        return self.status.phase in ("Succeeded", "Failed")
+        return self.status.phase in ENDED_PHASES
 
     @property
     def terminating(self) -> bool:
@@ -55,6 +96,14 @@ class Pod(Object):
     @property
     def requests(self) -> Amounts:
         return add_amounts(self.spec.requests, self.spec.overhead)
+
+    def fits(self, workload: Workload, pod_set: str) -> bool:
+        """Whether it needs no more than the Workload has for each pod of that set."""
+        planned = workload.pod_set(pod_set)
+        if planned is None or not self.spec.containers:
+            return False
+        claims_covered = all(claim in planned.pod.resource_claims for claim in self.spec.resource_claims)
+        return claims_covered and not uncovered(self.requests, workload.quota_per_pod(pod_set))
 
     def uses_quota(self, now: datetime) -> bool:
         if self.ended:

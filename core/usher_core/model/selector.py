@@ -1,5 +1,6 @@
 """Label and field selectors as values. They become text only in a request."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Self
@@ -20,6 +21,17 @@ class Requirement:
     key: str
     operator: Operator
     values: tuple[str, ...] = ()
+
+    def is_met_by(self, labels: Mapping[str, str]) -> bool:
+        match self.operator:
+            case Operator.EQUALS | Operator.IN:
+                return labels.get(self.key) in self.values
+            case Operator.DIFFERS:
+                return labels.get(self.key) not in self.values
+            case Operator.EXISTS:
+                return self.key in labels
+            case Operator.ABSENT:
+                return self.key not in labels
 
     def __str__(self) -> str:
         return self.operator.value.format(key=self.key, values=",".join(self.values))
@@ -46,6 +58,9 @@ class Selector:
     def lacks(self, key: str) -> Self:
         return self._with(key, Operator.ABSENT)
 
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return all(each.is_met_by(labels) for each in self.requirements)
+
     def value_of(self, key: str) -> str | None:
         """The one value that it requires of a label."""
         equal = (each for each in self.requirements if (each.key, each.operator) == (key, Operator.EQUALS))
@@ -67,4 +82,5 @@ class Selector:
 
 ALL = Selector()
 USHERS_WORKLOADS = ALL.equals(names.MANAGED_LABEL, "true")
+USHERS_PODS = ALL.equals(names.MANAGED_LABEL, "true")
 QUEUED_JOBS = ALL.has(names.QUEUE_LABEL)

@@ -9,6 +9,9 @@ from usher_core.model.manifest import Manifest, dig
 _MAX_LABELS = 256
 _MAX_OWNERS = 16
 _MAX_SPEC_ENTRIES = 1024
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion")
+_USHERS_LABELS = (names.MANAGED_LABEL, names.GUARANTEE_LABEL, names.FENCE_LABEL)
+_GATE = {"name": names.QUOTA_GATE}
 
 
 def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
@@ -16,14 +19,15 @@ def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
     metadata = pod["metadata"]
     present = metadata.get("labels") or {}
     conditions = {each["type"]: each for each in dig(pod, "status", "conditions") or ()}
+    gated = _GATE in (dig(pod, "spec", "schedulingGates") or ())
     return {
         "metadata": {
-            **_only(metadata, "name", "resourceVersion", "creationTimestamp", "deletionTimestamp"),
-            "labels": present if len(present) <= _MAX_LABELS else _only(present, *labels),
+            **_only(metadata, *_IDENTITY, "creationTimestamp", "deletionTimestamp"),
+            "labels": present if len(present) <= _MAX_LABELS else _only(present, *labels, *_USHERS_LABELS),
             "annotations": _only(metadata.get("annotations"), names.WORKLOAD_ANNOTATION),
             "ownerReferences": owners(metadata),
         },
-        "spec": _sizes(pod.get("spec")),
+        "spec": _sizes(pod.get("spec")) | ({"schedulingGates": [_GATE]} if gated else {}),
         "status": {
             **_only(pod.get("status"), "phase"),
             "conditions": [

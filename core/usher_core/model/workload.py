@@ -9,6 +9,7 @@ from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
 from usher_core.model.manifest import Manifest, digest
 from usher_core.model.pod_set import ResourceList, WorkloadPodSet
+from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import WORKLOADS, Ref, Resource
 from usher_core.model.view import Object, OwnerReference, View, or_default
 
@@ -53,6 +54,16 @@ def _prefix(owner: Ref, digits: int) -> str:
 def owner_key(owner: Ref) -> str:
     """The same for every job that has had this name, so that their Workloads can be found."""
     return digest([owner.resource.group, owner.resource.kind, owner.name])
+
+
+def uncovered(used: Amounts, quota: Amounts) -> Amounts:
+    """The amounts that are above the quota."""
+    return {
+        name: amount
+        for name, amount in used.items()
+        # Kueue can be told to ignore a resource, which a LimitRange may still give to each pod.
+        if (name in quota or name in ("cpu", "memory") or "/" in name) and amount > quota.get(name, 0)
+    }
 
 
 class ClassRef(View):
@@ -133,6 +144,16 @@ class Workload(Object):
     def job_uid(self) -> str:
         """A deletion that orphans its dependents takes the owner reference away, and leaves the label."""
         return self.owner.uid if self.owner else self.metadata.labels.get(names.JOB_UID_LABEL, "")
+
+    @property
+    def guarantee(self) -> str:
+        """Of an extra's Workload, the name of its job's."""
+        return self.metadata.labels.get(names.GUARANTEE_LABEL, "") if self.is_ushers else ""
+
+    @property
+    def pod_name(self) -> str:
+        """Of an extra's Workload. Its owner reference would not survive a deletion that orphans it."""
+        return self.annotation(names.POD_ANNOTATION)
 
     def annotation(self, key: str) -> str:
         return self.metadata.annotations.get(key, "")
@@ -225,6 +246,21 @@ class Workload(Object):
     @property
     def assignments(self) -> tuple[Assignment, ...]:
         return self.status.admission.pod_set_assignments if self.status.admission else ()
+
+    def pod_set(self, name: str) -> WorkloadPodSet | None:
+        return next((pod_set for pod_set in self.spec.pod_sets if pod_set.name == name), None)
+
+    def assignment(self, name: str) -> Assignment | None:
+        return next((assignment for assignment in self.assignments if assignment.name == name), None)
+
+    def quota_per_pod(self, name: str) -> Amounts:
+        """What a pod set asks for, or more where Kueue has applied the cluster's defaults."""
+        pod_set, assignment, count = self.pod_set(name), self.assignment(name), self.granted.get(name)
+        asked = add_amounts(pod_set.pod.requests, pod_set.pod.overhead) if pod_set else {}
+        if not (assignment and count):
+            return asked
+        charged = {resource: total / count for resource, total in assignment.resource_usage.items()}
+        return asked | {resource: max(each, asked.get(resource, each)) for resource, each in charged.items()}
 
     @property
     def granted(self) -> dict[str, int]:

@@ -29,6 +29,8 @@ class Action(StrEnum):
     NOTE_HOLD = "note-hold"
     NOTE_EXCESS = "note-excess"
     FORGET_RUN = "forget-run"
+    CLAIM_PLACE = "claim-place"
+    FREE_PLACE = "free-place"
 
     # On a Workload's status.
     DEQUEUE = "dequeue"
@@ -39,9 +41,13 @@ class Action(StrEnum):
     ALLOW_REACTIVATION = "allow-reactivation"
     FINISH = "finish"
 
-    # On other objects.
-    WARN = "warn"
+    # On a pod.
+    UNGATE = "ungate"
+    FENCE_POD = "fence-pod"
     DELETE_POD = "delete-pod"
+
+    # An Event.
+    WARN = "warn"
 
     # For fair sharing.
     COUNT_WRITE = "CountWrite"

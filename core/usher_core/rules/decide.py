@@ -9,6 +9,7 @@ from usher_core.model.names import Reason, State
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
 from usher_core.rules.actions import Action
+from usher_core.rules.executors.decide import decide_for_executor
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import (
     adopting,
@@ -25,23 +26,28 @@ from usher_core.rules.lifecycle import (
 )
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.notice import Notice
+from usher_core.rules.reads import Unread
 from usher_core.rules.reporting import marks
-from usher_core.rules.snapshot import Snapshot, Unread
+from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
 from usher_core.rules.workload import ownership, workload_writes
 
 MAX_READS = 200
 
 
-def decide(snapshot: Snapshot, now: datetime) -> Step:
+def decide(snapshot: AnySnapshot, now: datetime) -> Step:
     """The one next step. Raises Forbidden if the snapshot says so of something that it cannot do without."""
     try:
+        if isinstance(snapshot, ExecutorSnapshot):
+            return decide_for_executor(snapshot, now)
         return _decide(snapshot, now)
     except Unread as unread:
         return Need(unread.read)
 
 
-def decide_with(snapshot: Snapshot, reader: Reader, clock: Clock) -> tuple[Snapshot, Write | Done | None]:
+def decide_with(
+    snapshot: AnySnapshot, reader: Reader, clock: Clock
+) -> tuple[AnySnapshot, Write | Done | None]:
     """Reads until the decision is a write or an end. None if it needs what the reader cannot give.
 
     The reconciler, the screening of events and lists, `usher explain` and `usher plan` all go through here.
@@ -117,7 +123,7 @@ def _use_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) 
 
 def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
     must_stop = job.queue and (not job.progress.held or job.state == State.STOPPING or job.placed)
-    if must_stop and (step := stopping.stop(snapshot, job, "it has no admission", now)):
+    if must_stop and (step := stopping.stop(snapshot, job, workload, "it has no admission", now)):
         return step
     if write := stopping.restore(snapshot, job):
         return write

@@ -52,6 +52,12 @@ class Health(View):
                 )
         return health
 
+    def after_executor(self, pod: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
+        """A write that cannot be done without carries nothing of the pod's, and quota hangs on it."""
+        faults = (refusal for write, refusal in refusals if not write.refusable)
+        fault = next((each for each in faults if not isinstance(each, _OF_ONE_JOB_OR_NAMESPACE)), None)
+        return self.after_fault(pod, fault) if fault else self
+
     def _doubting(self, job: Ref, refusal: errors.Refused) -> Self:
         update = {
             "refusal": self.refusal or _text(job, str(refusal)),

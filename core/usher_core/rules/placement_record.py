@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from usher_core.model.manifest import Manifest, canonical_json, without_empties
 from usher_core.model.view import View
+from usher_core.model.workload import Workload
 
 RECENT = timedelta(minutes=10)
 
@@ -66,6 +67,10 @@ class StartRecord(PlacementRecord):
     """None for a run whose pods are all reserved."""
     annotations: dict[str, str] | None = None
     """The job's two about its executors, as they were at the start. An earlier Usher kept none."""
+
+    def is_for(self, workload: Workload) -> bool:
+        """Whether it is of a start under the admission that the Workload has now."""
+        return (self.admission, self.reserved_at) == (workload.admission_key, workload.reserved_at)
 
     def is_recent(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at < RECENT

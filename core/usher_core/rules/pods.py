@@ -1,15 +1,15 @@
 """Which pods are a job's. A job chooses its pods' annotations, so none of them can hide a pod."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
-from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.names import Reason
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, Ref
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload, could_be_workload_name
 from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
 from usher_core.rules.sizing.demand import Demand
@@ -21,22 +21,37 @@ def of_job(snapshot: Snapshot, job: Job) -> list[Pod]:
     return [pod for pod in snapshot.pods() if not _is_a_predecessors(pod, job)]
 
 
-def using_quota(snapshot: Snapshot, job: Job, now: datetime) -> list[Pod]:
-    return [pod for pod in of_job(snapshot, job) if pod.uses_quota(now)]
+def using_quota(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> list[Pod]:
+    return [pod for pod in charged_to(workload, of_job(snapshot, job)) if pod.uses_quota(now)]
 
 
-def left_behind(snapshot: Snapshot, workload: Workload, successor: Job | None, now: datetime) -> bool:
-    """Whether pods still use the quota of a Workload whose job is gone."""
-    return any(
-        pod.uses_quota(now) and not (successor and _is_the_successors(pod, successor, workload))
-        for pod in snapshot.pods()
-    )
+def left_behind(snapshot: Snapshot, workload: Workload, successor: Job | None, now: datetime) -> list[Pod]:
+    """The pods that still use the quota of a Workload whose job is gone."""
+    return [
+        pod
+        for pod in charged_to(workload, snapshot.pods())
+        if pod.uses_quota(now) and not (successor and _is_the_successors(pod, successor, workload))
+    ]
 
 
-def delete(job: Job, pod: Pod) -> Write:
-    return Write(
-        Action.DELETE_POD, Delete(Ref(PODS, job.metadata.namespace, pod.name), pod.metadata.resource_version)
-    )
+def charged_to(workload: Workload | None, pods: Iterable[Pod]) -> list[Pod]:
+    """Without the executors that have quota of their own, or none yet.
+
+    None of those gets a place without a write on the Workload, which would make its release fail.
+    """
+    if workload is None or not workload.has_quota:
+        return [pod for pod in pods if not (pod.gated or pod.ungated_as_extra)]
+    guarantee = Guarantee.of(workload)
+    return [pod for pod in pods if not (guarantee and _is_beyond(guarantee, pod))]
+
+
+def end_unnoticed(pods: Iterable[Pod]) -> bool:
+    """Whether no event will tell when the last of them has gone."""
+    return not all(pod.has_events for pod in pods)
+
+
+def delete(pod: Pod) -> Write:
+    return Write(Action.DELETE_POD, Delete(pod.ref, pod.metadata.resource_version))
 
 
 def why_hidden(job: Job, demand: Demand) -> Notice | None:
@@ -51,6 +66,11 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
                 f"Remove {clean(sources[-1], 200) if sources else 'that label'}",
             )
     return None
+
+
+def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:
+    is_elastic = pod.guarantee == guarantee.workload.name
+    return is_elastic and (pod.gated or pod.ungated_as_extra) and pod.name not in guarantee.places
 
 
 def _is_a_predecessors(pod: Pod, job: Job) -> bool:
@@ -77,4 +97,4 @@ def _is_the_successors(pod: Pod, successor: Job, workload: Workload) -> bool:
 
 
 def _workload_of(pod: Pod) -> str:
-    return pod.metadata.annotations.get(names.WORKLOAD_ANNOTATION, "")
+    return pod.guarantee or pod.workload_name

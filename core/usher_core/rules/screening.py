@@ -12,24 +12,25 @@ from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import State
+from usher_core.model.pod import Pod
 from usher_core.model.resources import WORKLOADS, Ref, is_object_name
 from usher_core.model.settings import Settings
-from usher_core.model.workload import job_name_in, workload_names
+from usher_core.model.workload import Workload, job_name_in, workload_names
 from usher_core.rules.decide import decide_with
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.placement_record import StartRecord
+from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import Absent, Answer, Clock, Done, Get, Read, Reader
 
 
-def is_settled(snapshot: Snapshot, reader: Reader, clock: Clock) -> bool:
-    return _settled(snapshot, reader, clock) is not None
-
-
-def is_settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) -> bool:
-    return settled_as(job, snapshot, others, clock) is not None
+def settled(snapshot: AnySnapshot, reader: Reader, clock: Clock) -> Done | None:
+    """How a reconcile would end, if it needs none."""
+    _, step = decide_with(snapshot, reader, clock)
+    return step if isinstance(step, Done) and not step.look_again else None
 
 
 def settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) -> Done | None:
-    """How a reconcile would end, if it needs none. `others` answers the reads of everything but the job."""
+    """The same for a job that is at hand. `others` answers the reads of everything but the job."""
     finished = is_marked_finished(job)
 
     def reader(read: Read) -> Answer | None:
@@ -39,12 +40,7 @@ def settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) 
         resource = read.ref.resource if isinstance(read, Get) else read.resource
         return Absent.MISSING if finished and resource == WORKLOADS else others(read)
 
-    return _settled(snapshot, reader, clock)
-
-
-def _settled(snapshot: Snapshot, reader: Reader, clock: Clock) -> Done | None:
-    _, step = decide_with(snapshot, reader, clock)
-    return step if isinstance(step, Done) and not step.look_again else None
+    return settled(snapshot, reader, clock)
 
 
 def is_likely_settled(job: Manifest) -> bool:
@@ -81,6 +77,15 @@ def retirement(workload: Manifest) -> Retirement:
     return Retirement(retired, not retired or ConditionReason.FAILED_TO_START in endings)
 
 
+def place_holders(workload: Manifest) -> frozenset[str] | None:
+    """None unless it is that of an elastic run. Most are not, and are spared the parsing."""
+    start = StartRecord.parse(dig(workload, "metadata", "annotations", names.PLACEMENT_ANNOTATION) or "")
+    guarantee = Guarantee.of(Workload.model_validate(workload)) if start and start.elastic else None
+    if guarantee is None:
+        return None
+    return guarantee.places.holders if guarantee.takes_executors else frozenset()
+
+
 def was_screened(workload: str, job: Ref, uid: str, *, retired: bool, marked_finished: bool | None) -> bool:
     """Whether its job's visit covered a Workload. `marked_finished` is None for a job that was not listed."""
     if marked_finished is None or (marked_finished and not retired):
@@ -101,6 +106,15 @@ def owner_of(workload: Manifest, kinds: Sequence[Kind], settings: Settings) -> S
             if matches and is_object_name(name):
                 return Snapshot(kind, Ref(resource, namespace, name), settings)
     return None
+
+
+def jobs_of(pod: Pod, kinds: Sequence[Kind], settings: Settings) -> list[Snapshot]:
+    """Empty snapshots of the jobs that would count it among their pods."""
+    return [
+        Snapshot(kind, Ref(kind.resource, pod.metadata.namespace, name), settings)
+        for kind in kinds
+        if is_object_name(name := pod.labels.get(kind.pod_label, "")) and kind.pod_filter.selects(pod.labels)
+    ]
 
 
 def likely_owners(workload: Ref, kinds: Sequence[Kind], settings: Settings) -> list[Snapshot]:

@@ -1,30 +1,19 @@
-"""Everything that one reconcile has learnt so far."""
+"""What a decision reads: all about one job, or all about one of its executors."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Self, TypeAlias
 
-from usher_core.model.errors import Forbidden, Refused
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.steps import Absent, Answer, Find, Get, Read
-
-T = TypeVar("T")
-
-
-class Unread(Exception):
-    """Lets a rule read like straight-line code. `decide` turns it into a `Need`."""
-
-    def __init__(self, read: Read) -> None:
-        self.read = read
+from usher_core.rules.reads import Reads
+from usher_core.rules.steps import Absent, Find, Get
 
 
 class Depth(StrEnum):
@@ -35,40 +24,15 @@ class Depth(StrEnum):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Reads):
     kind: Kind
     ref: Ref
     settings: Settings = field(default_factory=Settings)
     depth: Depth = Depth.FULL
     named_workloads: tuple[str, ...] = ()
     """Those that the event or the sweep is about, which may belong to an earlier job of this name."""
-    answers: Mapping[Read, Any] = field(default_factory=dict)
-    refusals: Mapping[Action, Refused] = field(default_factory=dict)
-    """The API server's words, for each write that it rejected."""
-    announced: frozenset[str] = frozenset()
-
-    def get(self, read: Get[T]) -> T | Absent:
-        if not is_object_name(read.ref.name):
-            return Absent.MISSING
-        answer: T | Absent = self._answer(read)
-        return answer
-
-    def find(self, read: Find[T]) -> tuple[T, ...] | Absent:
-        answer: tuple[T, ...] | Absent = self._answer(read)
-        return answer
-
-    def require(self, read: Get[T]) -> T | None:
-        """For what Usher cannot work without: None if missing, an error if forbidden."""
-        answer = self.get(read)
-        if answer is Absent.FORBIDDEN:
-            raise Forbidden(f"RBAC does not let Usher get {read.ref.resource.qualified_name}.")
-        return None if isinstance(answer, Absent) else answer
-
-    def require_all(self, read: Find[T]) -> tuple[T, ...]:
-        answer = self.find(read)
-        if answer is Absent.FORBIDDEN:
-            raise Forbidden(f"RBAC does not let Usher list {read.resource.qualified_name}.")
-        return () if isinstance(answer, Absent) else answer
+    pods_changed: bool = False
+    """The event was about one of its pods."""
 
     def job(self, after: str = "") -> Job | None:
         return self.require(self.job_read(after))
@@ -77,7 +41,7 @@ class Snapshot:
         return Get(self.ref, partial(Job, self.kind), after)
 
     def workload(self, name: str) -> Workload | None:
-        return self.require(Get(Ref(WORKLOADS, self.ref.namespace, name), Workload.model_validate))
+        return self.require(_workload_read(self.ref.namespace, name))
 
     def pods(self) -> tuple[Pod, ...]:
         """The pods of every job that has had this name."""
@@ -87,35 +51,32 @@ class Snapshot:
         labels = (self.kind.pod_label, self.kind.role_label)
         return self.require_all(Find(PODS, Pod.model_validate, self.ref.namespace, selector, labels=labels))
 
-    def knowing(self, read: Read, found: Answer) -> Self:
-        answer: Any
-        if isinstance(found, Absent):
-            answer = found
-        elif isinstance(found, dict):
-            answer = read.parse(found)
-        else:
-            answer = tuple(map(read.parse, found))
-        return replace(self, answers={**self.answers, read: answer})
-
     def after_write(self, ref: Ref, result: Manifest | Absent | None) -> Self:
-        """`result` is what is stored now, or None if that is unknown."""
-        about_it = [read for read in self.answers if isinstance(read, Get) and read.ref == ref]
+        snapshot = super().after_write(ref, result)
+        if ref != self.ref and ref.resource != PODS:
+            return snapshot
         # A list of pods says something only about the time before it, so it may not outlive a fence.
         pod_lists = [read for read in self.answers if isinstance(read, Find) and read.resource == PODS]
-        outdated = {*about_it, *(pod_lists if ref == self.ref or ref.resource == PODS else ())}
-        snapshot = replace(self, answers={r: a for r, a in self.answers.items() if r not in outdated})
-        if result is not None:
-            for read in about_it:
-                snapshot = snapshot.knowing(read, result)
-        return snapshot
+        return replace(snapshot, answers={r: a for r, a in snapshot.answers.items() if r not in pod_lists})
 
-    def after_refusal(self, action: Action, refusal: Refused) -> Self:
-        return replace(self, refusals={**self.refusals, action: refusal})
 
-    def after_announcing(self, name: str) -> Self:
-        return replace(self, announced=self.announced | {name})
+@dataclass(frozen=True)
+class ExecutorSnapshot(Reads):
+    ref: Ref
+    guarantee: str
+    """The name of its job's Workload, for when the pod is gone."""
+    named_workloads: tuple[str, ...] = ()
+    """Those that the event or the sweep is about, which may belong to an earlier pod of this name."""
 
-    def _answer(self, read: Read) -> Any:
-        if read not in self.answers:
-            raise Unread(read)
-        return self.answers[read]
+    def pod(self, after: str = "") -> Pod | None:
+        return self.require(Get(self.ref, Pod.model_validate, after))
+
+    def workload(self, name: str) -> Workload | None:
+        return self.require(_workload_read(self.ref.namespace, name))
+
+
+AnySnapshot: TypeAlias = Snapshot | ExecutorSnapshot
+
+
+def _workload_read(namespace: str, name: str) -> Get[Workload]:
+    return Get(Ref(WORKLOADS, namespace, name), Workload.model_validate)

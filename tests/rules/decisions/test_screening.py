@@ -38,7 +38,7 @@ PAYLOADS = {
 @rows(PAYLOADS)
 def test_a_payload(situation, want):
     assert (
-        screening.is_settled_as(situation.job, situation.quick().snapshot, situation.read, lambda: NOW)
+        bool(screening.settled_as(situation.job, situation.quick().snapshot, situation.read, lambda: NOW))
         is want
     )
 
@@ -46,7 +46,7 @@ def test_a_payload(situation, want):
 @rows({"a finished job needs no other read": (FINISHED, True), "any other does": (QUEUED.marked(), False)})
 def test_a_payload_alone(situation, want):
     assert (
-        screening.is_settled_as(situation.job, situation.quick().snapshot, lambda _: None, lambda: NOW)
+        bool(screening.settled_as(situation.job, situation.quick().snapshot, lambda _: None, lambda: NOW))
         is want
     )
 

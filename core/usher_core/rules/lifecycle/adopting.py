@@ -30,7 +30,7 @@ def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
         validated = validation.validate(snapshot, job)
         report = validated if isinstance(validated, Report) else validation.failure(_NO_HOLD_FIELD)
         return marks.publish(snapshot, job, report, now)
-    if not job.progress.started and not pods.using_quota(snapshot, job, now):
+    if not job.progress.started and not pods.using_quota(snapshot, job, None, now):
         return _suspend(snapshot, job, now)
     # Only a job that Usher never held or started has the state Running and no record, or no state.
     if job.record is None and job.state in ("", State.RUNNING):
@@ -41,7 +41,7 @@ def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
 
 def _stop_and_enqueue(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     return (
-        stopping.stop(snapshot, job, "it has no Workload", now)
+        stopping.stop(snapshot, job, None, "it has no Workload", now)
         or stopping.restore(snapshot, job)
         or queueing.enqueue(snapshot, job, now)
     )

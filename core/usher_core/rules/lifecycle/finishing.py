@@ -26,17 +26,17 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
             Action.HOLD_FINISHED, marks.patch_to(job, job.kind.with_hold(job.manifest, True)), refusable=True
         )
     if workload is not None:
-        if workload.has_quota and (live := pods.using_quota(snapshot, job, now)):
+        if workload.has_quota and (live := pods.using_quota(snapshot, job, workload, now)):
             if workload.if_true(ConditionType.EVICTED) and (
                 pod := next((p for p in live if _is_leftover(p, job)), None)
             ):
                 # Kueue picks no other victim while this one has its quota, and no operator will act.
-                return pods.delete(job, pod)
+                return pods.delete(pod)
             report = Report(
                 State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(live)}"
             )
             return usage.reclaim(job, workload, live) or marks.publish(
-                snapshot, job, report, now, look_again=True
+                snapshot, job, report, now, look_again=pods.end_unnoticed(live)
             )
         if not workload.finished:
             return workload_writes.finish(workload, outcome, message, now)

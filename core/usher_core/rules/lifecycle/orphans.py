@@ -27,7 +27,7 @@ def of_this_name(snapshot: Snapshot, *, search: bool = True) -> list[str]:
 
 
 def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Write | Done:
-    pods_remain = False
+    kept: list[Done] = []
     for name in dict.fromkeys(candidates):
         workload = snapshot.workload(name)
         if workload is None or not _owned_by_this_name(snapshot, workload):
@@ -44,23 +44,24 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
         if not workload.deleting:
             # Without a garbage collector, removing the finalizer alone would free nothing.
             return workload_writes.delete(workload)
-        if workload.has_quota and _may_have_pods(snapshot, workload, job, now):
-            pods_remain = True
+        if workload.has_quota and (waiting := _await_pods(snapshot, workload, job, now)):
+            kept.append(waiting)
         elif write := workload_writes.remove_finalizer(workload):
             return write
-    return Done(pods_remain, "A deleted job's pods are still terminating." if pods_remain else "")
+    return max(kept, key=lambda waiting: waiting.look_again, default=Done())
 
 
 def _owned_by_this_name(snapshot: Snapshot, workload: Workload) -> bool:
     return workload.is_ushers and workload.metadata.labels.get(names.OWNER_LABEL) == owner_key(snapshot.ref)
 
 
-def _may_have_pods(snapshot: Snapshot, workload: Workload, job: Job | None, now: datetime) -> bool:
+def _await_pods(snapshot: Snapshot, workload: Workload, job: Job | None, now: datetime) -> Done | None:
     since = _may_be_submitting_since(workload)
     if since and now < since + timedelta(seconds=snapshot.settings.hold_answer_seconds):
-        return True
+        return Done(True, "A deleted job's operator may still be creating a pod.")
     successor = job if job and not (job.deleting and job.owns(workload)) else None
-    return pods.left_behind(snapshot, workload, successor, now)
+    left = pods.left_behind(snapshot, workload, successor, now)
+    return Done(pods.end_unnoticed(left), "A deleted job's pods are still terminating.") if left else None
 
 
 def _may_be_submitting_since(workload: Workload) -> datetime | None:

@@ -31,7 +31,7 @@ def give_back(
             Action.BAR_START, workload, {names.RELEASING_ANNOTATION: cause.annotation}
         )
     fence = workload.metadata.resource_version
-    if step := stopping.stop(snapshot, job, cause.text, now, fence=fence, annotations=cause.marks):
+    if step := stopping.stop(snapshot, job, workload, cause.text, now, fence=fence, annotations=cause.marks):
         return step
     if step := _await_answer(snapshot, job, workload, stopping.stopping_report(cause.text, fence), now):
         return step

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from usher_core.model.conditions import Condition, ConditionReason, ConditionType
+from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.names import State
 from usher_core.model.workload import Workload
 from usher_core.rules import pods, shortcuts
@@ -41,6 +41,7 @@ def report(workload: Workload, warning: Notice | None) -> Report:
     admission = workload.status.admission
     message = f"Admitted by ClusterQueue {admission.cluster_queue if admission else ''!r}"
     for pod_set in workload.spec.pod_sets:
+        # Only a run that an earlier release started under a cap.
         if (granted := workload.granted.get(pod_set.name, 0)) < pod_set.count:
             message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
     readiness = workload.condition(ConditionType.PODS_READY)
@@ -58,17 +59,5 @@ def _follow_pods(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
     ready = job.kind.ready(job.manifest, own, was_ready=workload.has_been_ready)
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:
-        return workload_writes.set_conditions(Action.PODS_READY, workload, [_readiness(workload, ready)], now)
-    return usage.note_excess(workload, own)
-
-
-def _readiness(workload: Workload, ready: bool) -> Condition:
-    if not ready:
-        message = "Pods that it needs are not ready"
-        return workload_writes.condition(
-            ConditionType.PODS_READY, False, ConditionReason.WAIT_FOR_RECOVERY, message
-        )
-    reason = ConditionReason.RECOVERED if workload.has_been_ready else ConditionReason.STARTED
-    return workload_writes.condition(
-        ConditionType.PODS_READY, True, reason, "The pods that it needs are ready"
-    )
+        return workload_writes.report_readiness(workload, ready, now)
+    return usage.note_excess(workload, pods.charged_to(workload, own))

@@ -89,17 +89,13 @@ def _counts_agree(demand: Demand, workload: Workload) -> bool:
 
 def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
     """Someone else suspended it, as a re-applied manifest does, and its admission never ended."""
-    if job.start is None or not _is_for_this_admission(job.start, workload):
+    if job.start is None or not job.start.is_for(workload):
         return False
     if not (job.placed or workload.has_been_ready) or job.progress.cancelled or pods.why_hidden(job, demand):
         return False
     # A run that an earlier Usher started on fewer pods than it asked for is queued again.
     fits = _counts_agree(demand, workload) and not _mismatch(job, demand, workload)
     return workload.admitted and workload.spec.active and fits
-
-
-def _is_for_this_admission(record: StartRecord, workload: Workload) -> bool:
-    return (record.admission, record.reserved_at) == (workload.admission_key, workload.reserved_at)
 
 
 def _resume(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload, now: datetime) -> Step | Cause:
@@ -136,12 +132,7 @@ def _place_and_unsuspend(
     except InvalidJob as conflict:
         return Cause(Ending.FAILED_TO_START, str(conflict))
     except placement.MissingFlavor as flavor:
-        problem = Notice(
-            Reason.RESOURCE_FLAVOR_NOT_FOUND,
-            f"It is admitted on ResourceFlavor {str(flavor)!r}, which does not exist",
-            "Create that again",
-        )
-        delayed = replace(waiting, summary="", notices=(problem, *waiting.notices))
+        delayed = replace(waiting, summary="", notices=(flavor.notice, *waiting.notices))
         return marks.publish(snapshot, job, delayed, now)
     record = PlacementRecord.of(workload.admission_key, job.original["spec"], placed["spec"])
     run = StartRecord(**dict(record), elastic=elastic, annotations=annotations)
@@ -172,7 +163,7 @@ def _record(
     same_change = last is not None and last.same_change_as(change)
     if not same_change and (write := stopping.restore(snapshot, job)):
         return write
-    resumed = last and _is_for_this_admission(last, workload) and (last.resumed or job.was_started)
+    resumed = last and last.is_for(workload) and (last.resumed or job.was_started)
     record = change.model_copy(
         update={
             "job_generation": job.metadata.generation,
@@ -192,7 +183,7 @@ def _record(
 
 def _repeats(job: Job, workload: Workload, now: datetime) -> int:
     last = job.start
-    if last is None or not (_is_for_this_admission(last, workload) and last.is_recent(now)):
+    if last is None or not (last.is_for(workload) and last.is_recent(now)):
         return 0
     # A start and the hold that undid it are two changes of the spec.
     return last.repeats + (job.metadata.generation >= last.job_generation + 2)

@@ -8,6 +8,7 @@ from usher_core.model import names
 from usher_core.model.kind import HoldEffect, Phase
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Reason, State
+from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
@@ -20,6 +21,7 @@ from usher_core.rules.steps import Step, Write
 def stop(
     snapshot: Snapshot,
     job: Job,
+    workload: Workload | None,
     why: str,
     now: datetime,
     *,
@@ -45,13 +47,12 @@ def stop(
             refused=Action.STOP,
         )
         return marks.publish(snapshot, job, replace(report, notices=(problem,)), now, look_again=True)
-    remaining = pods.using_quota(snapshot, job, now)
+    remaining = pods.using_quota(snapshot, job, workload, now)
     if job.kind.deletes_pending_pods and (pod := next((p for p in remaining if p.awaits_node), None)):
         # It may never get a node, and if it got one after the release it would run without quota.
-        return pods.delete(job, pod)
+        return pods.delete(pod)
     if remaining or not operator_has_stopped(job):
-        # The operator's next status is an event. The end of a pod is not.
-        return marks.publish(snapshot, job, report, now, look_again=bool(remaining))
+        return marks.publish(snapshot, job, report, now, look_again=pods.end_unnoticed(remaining))
     return None
 
 

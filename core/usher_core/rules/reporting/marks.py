@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.manifest import Manifest, digest, merge_patch, timestamp, with_value
+from usher_core.model.manifest import Manifest, merge_patch, with_value
 from usher_core.model.names import Reason
 from usher_core.model.resources import PRIORITY_CLASSES
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice, Report, to_annotation
+from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Announce, Done, Patch, Step, Write
 
@@ -49,35 +50,7 @@ def warn(snapshot: Snapshot, job: Job, report: Report, now: datetime) -> Write |
 def announce(
     job: Job, notice: Notice, now: datetime, *, type_: str = "Normal", occasion: str = ""
 ) -> Announce:
-    """`occasion` tells apart two things that happened and read the same."""
-    metadata = job.metadata
-    cause = digest([metadata.uid, notice.reason, notice.message, occasion])
-    time = timestamp(now)
-    return Announce(
-        {
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {
-                "namespace": metadata.namespace,
-                "name": f"{metadata.name[:200].rstrip('.-')}.{cause}",
-            },
-            "involvedObject": {
-                "apiVersion": job.kind.resource.api_version,
-                "kind": job.kind.resource.kind,
-                "namespace": metadata.namespace,
-                "name": metadata.name,
-                "uid": metadata.uid,
-            },
-            "type": type_,
-            "reason": notice.reason.value,
-            "message": notice.message,
-            "source": {"component": names.FIELD_MANAGER},
-            "reportingComponent": names.FIELD_MANAGER,
-            "count": 1,
-            "firstTimestamp": time,
-            "lastTimestamp": time,
-        }
-    )
+    return events.announce(job.ref, job.metadata.uid, notice, now, type_=type_, occasion=occasion)
 
 
 def patch_to(job: Job, wanted: Manifest) -> Patch:

@@ -7,12 +7,14 @@ from usher_core.model import names
 from usher_core.model.classes import ResourceFlavor
 from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import Manifest, dig
+from usher_core.model.names import Reason
 from usher_core.model.resources import RESOURCE_FLAVORS, Ref, is_label_value
 from usher_core.model.workload import Assignment, Workload
+from usher_core.rules.notice import Notice
 from usher_core.rules.placement_record import ElasticRun
+from usher_core.rules.reads import Reads
 from usher_core.rules.sizing.leftovers import has_gate
 from usher_core.rules.sizing.topology import UNCONSTRAINED_ANNOTATION, names_a_mode
-from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Get
 
 # Values of these that are found in a template are left over from a copied manifest, not the user's wish.
@@ -25,11 +27,13 @@ _KUEUES_OWN = (
 
 
 class MissingFlavor(Exception):
-    pass
+    def __init__(self, name: str) -> None:
+        cause = f"It is admitted on ResourceFlavor {name!r}, which does not exist"
+        self.notice = Notice(Reason.RESOURCE_FLAVOR_NOT_FOUND, cause, "Create that again")
 
 
 def placements(
-    snapshot: Snapshot,
+    snapshot: Reads,
     workload: Workload,
     templates: Mapping[str, Manifest],
     elastic: ElasticRun | None = None,
@@ -53,7 +57,7 @@ def placements(
     return found
 
 
-def for_pod(snapshot: Snapshot, workload: Workload, assignment: Assignment, template: Manifest) -> Placement:
+def for_pod(snapshot: Reads, workload: Workload, assignment: Assignment, template: Manifest) -> Placement:
     """All that an admission adds to a pod of one pod set. `template` may be a real pod.
 
     Raises MissingFlavor, or InvalidJob where two sources, or one and the template, disagree about a key.
@@ -81,7 +85,7 @@ def _gated(workload: Workload, assignment: Assignment, template: Manifest, full:
     )
 
 
-def flavors_changed(snapshot: Snapshot, workload: Workload) -> bool:
+def flavors_changed(snapshot: Reads, workload: Workload) -> bool:
     """Whether an assigned flavor may no longer be what it was at the start."""
     assigned = {name for assignment in workload.assignments for name in assignment.flavors.values()}
     flavors = (snapshot.get(_flavor(name)) for name in sorted(assigned))
@@ -119,9 +123,7 @@ def _identity(workload: Workload, assignment: Assignment) -> Placement:
     )
 
 
-def _sources(
-    snapshot: Snapshot, workload: Workload, assignment: Assignment
-) -> Iterator[tuple[str, Placement]]:
+def _sources(snapshot: Reads, workload: Workload, assignment: Assignment) -> Iterator[tuple[str, Placement]]:
     for name in sorted(set(assignment.flavors.values())):
         flavor = snapshot.require(_flavor(name))
         if flavor is None:

@@ -9,26 +9,20 @@ from usher_core.model import names
 from usher_core.model.names import Reason
 from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts, format_quantity, parse_amounts
-from usher_core.model.workload import Workload
+from usher_core.model.workload import Workload, uncovered
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
 from usher_core.rules.steps import Write
-from usher_core.rules.workload import charge, workload_writes
+from usher_core.rules.workload import workload_writes
 
 
 def note_excess(workload: Workload, pods: Sequence[Pod]) -> Write | None:
     """Keeps the run's peak on the Workload, so that the warning lasts without another look at the pods."""
     # A terminating pod overlaps with its replacement.
     used = add_amounts(*(pod.requests for pod in pods if not pod.ended and not pod.terminating))
-    reserved, peak = _reserved(workload), _peak(workload)
-    beyond = {
-        name: amount
-        for name, amount in used.items()
-        # Kueue can be told to ignore a resource, which a LimitRange may still give to each pod.
-        if (name in reserved or name in ("cpu", "memory") or "/" in name)
-        and amount > max(reserved.get(name, 0), peak.get(name, 0))
-    }
+    peak = _peak(workload)
+    beyond = {name: n for name, n in uncovered(used, _reserved(workload)).items() if n > peak.get(name, 0)}
     if not beyond:
         return None
     value = json.dumps(format_amounts(dict(sorted((peak | beyond).items())[:10])))
@@ -63,12 +57,12 @@ def reclaim(job: Job, workload: Workload, live: Sequence[Pod]) -> Write | None:
 
 
 def _reserved(workload: Workload) -> Amounts:
-    granted = workload.granted
-    asked = charge.total(
-        p.model_copy(update={"count": granted.get(p.name, 0)}) for p in workload.spec.pod_sets
+    return add_amounts(
+        *(
+            {resource: amount * count for resource, amount in workload.quota_per_pod(name).items()}
+            for name, count in workload.granted.items()
+        )
     )
-    recorded = add_amounts(*(assignment.resource_usage for assignment in workload.assignments))
-    return asked | {name: max(amount, asked.get(name, amount)) for name, amount in recorded.items()}
 
 
 def _peak(workload: Workload) -> Amounts:

@@ -30,7 +30,7 @@ def new_workload(job: Job, demand: Demand, priority: Priority) -> Manifest:
                 names.OWNER_LABEL: owner_key(job.ref),
             },
             "annotations": {
-                **_provisioning(job.metadata.annotations),
+                **provisioning(job.metadata.annotations),
                 names.PRIORITY_SOURCE_ANNOTATION: priority.source,
                 **job.sized_from,
             },
@@ -54,8 +54,8 @@ def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
     if workload.spec.queue_name != job.queue:
         spec["queueName"] = job.queue
     wanted: dict[str, str | None] = {
-        **dict.fromkeys(_provisioning(workload.metadata.annotations)),
-        **_provisioning(job.metadata.annotations),
+        **dict.fromkeys(provisioning(workload.metadata.annotations)),
+        **provisioning(job.metadata.annotations),
         **job.sized_from,
     }
     if spec:
@@ -71,5 +71,5 @@ def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
     )
 
 
-def _provisioning(annotations: dict[str, str]) -> dict[str, str]:
+def provisioning(annotations: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in annotations.items() if key.startswith(names.PROVISIONING_PREFIX)}

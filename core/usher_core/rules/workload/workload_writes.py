@@ -27,6 +27,16 @@ def waiting_for_start() -> Condition:
     )
 
 
+def report_readiness(workload: Workload, ready: bool, now: datetime) -> Write:
+    if ready:
+        reason = ConditionReason.RECOVERED if workload.has_been_ready else ConditionReason.STARTED
+        message = "The pods that it needs are ready"
+    else:
+        reason, message = ConditionReason.WAIT_FOR_RECOVERY, "Pods that it needs are not ready"
+    readiness = condition(ConditionType.PODS_READY, ready, reason, message)
+    return set_conditions(Action.PODS_READY, workload, [readiness], now)
+
+
 def edit(
     action: Action,
     workload: Workload,
@@ -44,7 +54,9 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
     """It also clears what an earlier run left, if Kueue readmitted the Workload before that was done."""
-    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION, names.PLACES_ANNOTATION)
+    # The pods from before a pause may still be terminating in their places.
+    places = () if record.resumed else (names.PLACES_ANNOTATION,)
+    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION, *places)
     annotations = {
         **dict.fromkeys(filter(workload.annotation, earlier)),
         **sized_from,

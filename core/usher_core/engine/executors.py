@@ -1,0 +1,102 @@
+"""From an event to the elastic executors that it bears on, by requests that do not grow with the job."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from usher_core.cluster import Cluster
+from usher_core.engine.reconcile import MAX_SECONDS, Journal, reconcile
+from usher_core.model import errors, names
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
+from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
+from usher_core.model.view import Object
+from usher_core.model.workload import Workload, owner_key
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.pod_events import PodEvent
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Done
+
+# An extra that is tried for a free place may turn out to be terminating.
+_SPARE_CANDIDATES = 10
+
+
+def of_pod(pod: Pod) -> ExecutorSnapshot:
+    return ExecutorSnapshot(pod.ref, pod.guarantee, (pod.extra_name,))
+
+
+def of_extra(extra: Object) -> ExecutorSnapshot:
+    metadata = extra.metadata
+    ref = Ref(PODS, metadata.namespace, metadata.annotations.get(names.POD_ANNOTATION, ""))
+    return ExecutorSnapshot(ref, metadata.labels[names.GUARANTEE_LABEL], (extra.name,))
+
+
+def of_deleted_pod(cluster: Cluster, pod: Ref) -> list[ExecutorSnapshot]:
+    """For an event that carries only its name. A place that it held is left to the sweep."""
+    selector = USHERS_WORKLOADS.equals(names.OWNER_LABEL, owner_key(pod)).has(names.GUARANTEE_LABEL)
+    return list(_extras(cluster, pod.namespace, selector))
+
+
+def bears_on_job(cluster: Cluster, event: PodEvent) -> bool:
+    pod = event.pod
+    if not (event.may_bear_on_job and is_label_value(pod.guarantee) and is_object_name(pod.guarantee)):
+        return event.may_bear_on_job
+    enough = event.executors_that_spare_job(_live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee)))
+    if not enough:
+        return enough is None
+    selector, running = ALL.equals(names.GUARANTEE_LABEL, pod.guarantee), _in_phase("Running")
+    return not cluster.has_at_least(enough, PODS, pod.ref.namespace, selector, running)
+
+
+def follow(cluster: Cluster, workload: Workload, journal: Journal) -> Done:
+    """Visits the executors that have to act on a job's Workload as an event shows it."""
+    guarantee = Guarantee.of(workload)
+    if guarantee is None or not is_label_value(workload.name):
+        return Done()
+    return _visit(cluster, _affected(cluster, guarantee), journal)
+
+
+def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:
+    ref = guarantee.workload.ref
+    selector = ALL.equals(names.GUARANTEE_LABEL, ref.name)
+    if not guarantee.takes_executors:
+        for page in cluster.pages(PODS, ref.namespace, selector, _in_phase("Pending"), metadata_only=True):
+            yield from (of_pod(Pod.model_validate(pod)) for pod in page["items"] or ())
+        return
+    lagging = selector.differs(names.JOB_PRIORITY_LABEL, guarantee.priority_label)
+    yield from _extras(cluster, ref.namespace, lagging)
+    if not guarantee.free_places:
+        return
+    extras = map(Workload.model_validate, cluster.list(WORKLOADS, ref.namespace, selector))
+    candidates = islice(filter(guarantee.could_replace, extras), guarantee.free_places + _SPARE_CANDIDATES)
+    # One that runs comes first: it has work to lose, and the quota that it frees goes by priority.
+    for extra in sorted(candidates, key=lambda extra: not extra.admitted):
+        latest = _live(cluster, ref)
+        if not (latest and latest.takes_executors and latest.free_places):
+            return
+        yield of_extra(extra)
+
+
+def _visit(cluster: Cluster, executors: Iterable[ExecutorSnapshot], journal: Journal) -> Done:
+    deadline, result = time.monotonic() + MAX_SECONDS / 2, Done()
+    for snapshot in executors:
+        if time.monotonic() > deadline:
+            return Done(look_again=True, detail="More of its executors are left to visit.")
+        done = reconcile(cluster, snapshot, journal)
+        result = done if done.look_again else result
+    return result
+
+
+def _extras(cluster: Cluster, namespace: str, selector: Selector) -> Iterator[ExecutorSnapshot]:
+    return (of_extra(Object.model_validate(each)) for each in cluster.search(WORKLOADS, namespace, selector))
+
+
+def _live(cluster: Cluster, workload: Ref) -> Guarantee | None:
+    with suppress(errors.NotFound):
+        return Guarantee.of(Workload.model_validate(cluster.get(workload)))
+    return None
+
+
+def _in_phase(phase: str) -> Selector:
+    return ALL.equals("status.phase", phase)

@@ -1,0 +1,57 @@
+"""The life of one executor. The order of the branches is the order of precedence.
+
+Replicas share no lock, so the order of the reads matters: the pod, its own Workload, the job's Workload.
+Whoever ungates writes the pod at the version that it read first. So quota is taken from a gated pod
+only after a write to that pod, and from an ungated one only when it has ended or has other quota.
+"""
+
+from datetime import datetime
+
+from usher_core.model.pod import Pod
+from usher_core.model.workload import Workload
+from usher_core.rules import pods
+from usher_core.rules.executors import extras, placing, ungating
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Done, Step, Write
+from usher_core.rules.workload import workload_writes
+
+
+def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
+    pod = snapshot.pod()
+    if write := extras.clean_up(snapshot, pod, now):
+        return write
+    if pod is None or not pod.uses_quota(now):
+        return placing.free(snapshot, (pod and pod.guarantee) or snapshot.guarantee, now) or Done()
+    if pod.terminating or not pod.guarantee:
+        return Done()
+    extra = extras.of(snapshot, pod.extra_name)
+    workload = snapshot.workload(pod.guarantee)
+    guarantee = Guarantee.of(workload)
+    if not pod.gated:
+        return _ungated(pod, extra, guarantee, now)
+    if guarantee is None or not guarantee.takes_executors:
+        return _withdraw(pod, extra, workload, guarantee)
+    try:
+        return placing.take(snapshot, pod, guarantee) or extras.queue(snapshot, pod, extra, guarantee, now)
+    except ungating.Obstacle as obstacle:
+        return ungating.warn(snapshot, pod, obstacle.notice, now)
+
+
+def _ungated(pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime) -> Step:
+    if extra is None:
+        # Without a guarantee either, the job is being stopped, or Usher was uninstalled in this run.
+        has_no_place = guarantee and guarantee.takes_executors and pod.name not in guarantee.places
+        return pods.delete(pod) if pod.ungated_as_extra and has_no_place else Done()
+    return (guarantee and placing.move(pod, extra, guarantee)) or extras.keep(pod, extra, guarantee, now)
+
+
+def _withdraw(
+    pod: Pod, extra: Workload | None, workload: Workload | None, guarantee: Guarantee | None
+) -> Write | Done:
+    """A gated pod whose run is ending. While its driver lives, a deleted one would only be made again."""
+    if extra and not extra.has_quota:
+        return workload_writes.delete(extra)
+    has_quota = extra is not None or (guarantee is not None and pod.name in guarantee.places)
+    run_is_over = workload is not None and workload.is_ushers and not workload.has_quota
+    return pods.delete(pod) if has_quota or run_is_over else Done(detail="Its job takes no more executors.")

@@ -1,0 +1,104 @@
+"""An executor beyond the guarantee, and the one-pod Workload that it has of its own."""
+
+from datetime import datetime
+
+from usher_core.model import names
+from usher_core.model.conditions import ConditionType
+from usher_core.model.kind import InvalidJob
+from usher_core.model.names import Reason
+from usher_core.model.pod import Pod
+from usher_core.model.resources import WORKLOADS, Ref
+from usher_core.model.workload import Workload
+from usher_core.rules import pods
+from usher_core.rules.actions import Action
+from usher_core.rules.executors import ungating
+from usher_core.rules.guarantee import EXTRA_POD_SET, Guarantee
+from usher_core.rules.notice import Notice
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Create, Done, Patch, Step, Write
+from usher_core.rules.workload import extra_spec, workload_writes
+
+
+def of(snapshot: ExecutorSnapshot, name: str) -> Workload | None:
+    """The Workload of that name, if Usher made it for a pod with this one's name."""
+    found = snapshot.workload(name)
+    return found if found and found.guarantee and found.pod_name == snapshot.ref.name else None
+
+
+def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Write | None:
+    """Deletes the Workloads of this pod once it is gone or finished, and of earlier pods of its name."""
+    own = [pod.extra_name] if pod else []
+    in_use = own if pod and pod.uses_quota(now) else []
+    for name in dict.fromkeys([*snapshot.named_workloads, *own]):
+        if name not in in_use and (extra := of(snapshot, name)) and not extra.deleting:
+            return workload_writes.delete(extra)
+    return None
+
+
+def queue(
+    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee, now: datetime
+) -> Step:
+    """For a gated pod that has no place."""
+    if extra is None:
+        return _create(snapshot, pod, guarantee)
+    outdated = not pod.fits(extra, EXTRA_POD_SET)
+    if extra.deleting or (outdated and extra.has_quota):
+        return pods.delete(pod)
+    if extra.finished or outdated:
+        return workload_writes.delete(extra)
+    if extra.has_quota and extra.if_true(ConditionType.EVICTED):
+        # A new pod would lose the Workload's backoff, or undo its deactivation, and so loop.
+        return _fence(pod, extra) or workload_writes.release(extra, now, dequeued=False)
+    if write := _follow_priority(extra, guarantee):
+        return write
+    if extra.admitted and extra.spec.active:
+        return ungating.as_extra(snapshot, pod, extra)
+    return Done(detail="It waits for Kueue to admit it.")
+
+
+def keep(pod: Pod, extra: Workload, guarantee: Guarantee | None, now: datetime) -> Step:
+    """For an ungated pod that has no place."""
+    if extra.deleting or not (extra.has_quota and extra.admitted) or extra.if_true(ConditionType.EVICTED):
+        # Spark reruns its tasks, and does not count a deleted executor as a failure.
+        return pods.delete(pod)
+    if guarantee and (write := _follow_priority(extra, guarantee)):
+        return write
+    # Said once. An executor that stops being ready has ended, and Spark deletes it.
+    if pod.ready and not extra.if_true(ConditionType.PODS_READY):
+        return workload_writes.report_readiness(extra, True, now)
+    return Done()
+
+
+def _create(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
+    if snapshot.workload(pod.extra_name):
+        cause = f"Workload {pod.extra_name} is not the one that Usher would make for it"
+        raise ungating.Obstacle(Notice(Reason.FOREIGN_WORKLOAD, cause, "Delete this pod"))
+    if refusal := snapshot.refusals.get(Action.CREATE_WORKLOAD):
+        cause = f"The API server refuses its Workload: {refusal}"
+        raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, cause))
+    try:
+        manifest = extra_spec.new_extra(pod, guarantee)
+    except InvalidJob as invalid:
+        raise ungating.Obstacle(Notice.of(invalid)) from None
+    ref = Ref(WORKLOADS, pod.metadata.namespace, pod.extra_name)
+    return Write(Action.CREATE_WORKLOAD, Create(ref, manifest), refusable=True)
+
+
+def _follow_priority(extra: Workload, guarantee: Guarantee) -> Write | None:
+    # By the label, so that an administrator can still edit one extra's priority.
+    if extra.metadata.labels.get(names.JOB_PRIORITY_LABEL) == guarantee.priority_label:
+        return None
+    patch = {
+        "metadata": {"labels": {names.JOB_PRIORITY_LABEL: guarantee.priority_label}},
+        "spec": {"priority": guarantee.extra_priority},
+    }
+    return workload_writes.edit(Action.UPDATE_PRIORITY, extra, patch)
+
+
+def _fence(pod: Pod, extra: Workload) -> Write | None:
+    """Makes the write fail of any replica that read the admission, and is about to ungate the pod."""
+    fence = extra.metadata.resource_version
+    if pod.labels.get(names.FENCE_LABEL) == fence:
+        return None
+    patch = {"metadata": {"labels": {names.FENCE_LABEL: fence}}}
+    return Write(Action.FENCE_POD, Patch(pod.ref, pod.metadata.resource_version, patch))

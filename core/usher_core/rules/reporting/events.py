@@ -1,0 +1,42 @@
+"""Kubernetes Events, about a job or a pod."""
+
+from datetime import datetime
+
+from usher_core.model import names
+from usher_core.model.manifest import digest, timestamp
+from usher_core.model.resources import Ref
+from usher_core.rules.notice import Notice
+from usher_core.rules.steps import Announce
+
+
+def announce(
+    ref: Ref, uid: str, notice: Notice, now: datetime, *, type_: str = "Normal", occasion: str = ""
+) -> Announce:
+    """`occasion` tells apart two things that happened and read the same."""
+    cause = digest([uid, notice.reason, notice.message, occasion])
+    time = timestamp(now)
+    return Announce(
+        {
+            "apiVersion": "v1",
+            "kind": "Event",
+            "metadata": {
+                "namespace": ref.namespace,
+                "name": f"{ref.name[:200].rstrip('.-')}.{cause}",
+            },
+            "involvedObject": {
+                "apiVersion": ref.resource.api_version,
+                "kind": ref.resource.kind,
+                "namespace": ref.namespace,
+                "name": ref.name,
+                "uid": uid,
+            },
+            "type": type_,
+            "reason": notice.reason.value,
+            "message": notice.message,
+            "source": {"component": names.FIELD_MANAGER},
+            "reportingComponent": names.FIELD_MANAGER,
+            "count": 1,
+            "firstTimestamp": time,
+            "lastTimestamp": time,
+        }
+    )

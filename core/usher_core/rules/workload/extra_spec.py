@@ -1,0 +1,47 @@
+"""The Workload that an extra executor should have."""
+
+from usher_core.model import names
+from usher_core.model.kind import InvalidJob, PodSet
+from usher_core.model.manifest import Manifest
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.workload import owner_key
+from usher_core.rules.guarantee import EXTRA_POD_SET, Guarantee
+from usher_core.rules.sizing.demand import for_workload
+from usher_core.rules.workload.workload_spec import provisioning
+
+
+def new_extra(pod: Pod, guarantee: Guarantee) -> Manifest:
+    """Sized from the real pod. May raise InvalidJob.
+
+    It has no finalizer, whose removal would be a write for every executor. The admission policy keeps it
+    from being deleted before its pod. It names no class either, since Kueue would reset its priority.
+    """
+    if not pod.spec.containers:
+        raise InvalidJob("Its requests cannot be read.", "Correct the executors' resources.")
+    spec = pod.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    owner = {"apiVersion": PODS.api_version, "kind": PODS.kind, "name": pod.name, "uid": pod.metadata.uid}
+    return {
+        "apiVersion": WORKLOADS.api_version,
+        "kind": WORKLOADS.kind,
+        "metadata": {
+            "name": pod.extra_name,
+            "namespace": pod.metadata.namespace,
+            "labels": {
+                names.MANAGED_LABEL: "true",
+                names.OWNER_LABEL: owner_key(pod.ref),
+                names.GUARANTEE_LABEL: guarantee.workload.name,
+                names.JOB_PRIORITY_LABEL: guarantee.priority_label,
+            },
+            "annotations": {
+                **provisioning(guarantee.workload.metadata.annotations),
+                names.POD_ANNOTATION: pod.name,
+            },
+            "ownerReferences": [{**owner, "controller": True}],
+        },
+        "spec": {
+            "queueName": guarantee.workload.spec.queue_name,
+            "priority": guarantee.extra_priority,
+            "podSets": [for_workload(PodSet(EXTRA_POD_SET, 1, {"spec": spec})).manifest],
+        },
+    }

@@ -1,0 +1,43 @@
+"""A pod of a job that Usher started was added, changed or deleted."""
+
+from usher_core.engine import executors
+from usher_core.engine.events import pods_changed
+from usher_core.engine.reconcile import Journal, reconcile
+from usher_core.model.errors import NotFound
+from usher_core.model.manifest import utc_now
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref
+from usher_core.rules.pod_events import PodEvent
+from usher_core.rules.screening import jobs_of
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_functions.events import Event, parsed
+from usher_functions.replies import UNMANAGED, Reply
+from usher_functions.runtime import Context
+
+
+def handle(context: Context, event: Event, journal: Journal) -> Reply:
+    ref = event.ref(PODS)
+    if not context.settings.manages(ref.namespace):
+        return UNMANAGED
+    try:
+        pod = parsed(event.manifest, Pod) or Pod.model_validate(context.cluster.get(ref))
+    except NotFound:
+        gone = executors.of_deleted_pod(context.cluster, ref)
+        return Reply.worst_of(visit_executor(context, each, journal) for each in gone)
+    changed, replies = PodEvent(pod, event.change, utc_now()), []
+    if changed.bears_on_executor:
+        replies.append(visit_executor(context, executors.of_pod(pod), journal))
+    if executors.bears_on_job(context.cluster, changed):
+        for snapshot in jobs_of(pod, context.kinds, context.settings):
+            with context.turns.unless_awaited(snapshot.ref) as needed:
+                if needed:
+                    workload = pod.guarantee or pod.workload_name
+                    done = pods_changed(context.cluster, snapshot, workload, journal)
+                    replies.append(Reply.to_reconcile(done))
+    return Reply.worst_of(replies)
+
+
+def visit_executor(context: Context, snapshot: ExecutorSnapshot, journal: Journal) -> Reply:
+    # The executors of one job take turns, since their claims on its Workload would conflict.
+    with context.turns.at(Ref(WORKLOADS, snapshot.ref.namespace, snapshot.guarantee)):
+        return Reply.to_reconcile(reconcile(context.cluster, snapshot, journal))
