@@ -9,8 +9,8 @@ NEWEST: Version = (4, 3)
 FRACTIONAL_TASK_CPUS: Version = (4, 3)
 IEC_UNITS: Version = (4, 2)
 KEEPS_SHUFFLE_DATA_BY_DEFAULT: Version = (3, 4)
-# An older one has no bound on the pods that it leaves pending.
-ELASTIC_EXECUTORS: Version = (3, 2)
+# The Kubernetes client of 3.2 drops a template's scheduling gates. Before that, nothing bounds pending pods.
+ELASTIC_EXECUTORS: Version = (3, 3)
 
 # By the start of the key. An older Spark ignores the setting.
 _INTRODUCED: dict[str, Version] = {
