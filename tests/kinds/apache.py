@@ -53,13 +53,16 @@ def a_container(name, **resources):
 
 
 def a_pod(role, state="Ready", number=1):
-    """`state` is a phase, `Ready`, or `Terminating` for a ready pod that was deleted."""
+    """`state` is a phase, `Ready`, `Gated`, or `Terminating` for a ready pod that was deleted."""
     metadata = {"name": f"pi-{role}-{number}", "labels": {"spark-role": role, "spark-exec-id": str(number)}}
     status = {"phase": state}
     if state in ("Ready", "Terminating"):
         status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     if state == "Terminating":
         metadata["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    if state == "Gated":
+        spec = {"schedulingGates": [{"name": "kueue-usher.dev/quota"}]}
+        return Pod.model_validate({"metadata": metadata, "spec": spec, "status": {"phase": "Pending"}})
     return Pod.model_validate({"metadata": metadata, "status": status})
 
 
@@ -69,6 +72,11 @@ def sets_by_name(job):
 
 def counts(job):
     return {name: pod_set.count for name, pod_set in sets_by_name(job).items()}
+
+
+def most_pods(job):
+    """None for executors without a maximum."""
+    return {name: p.elastic.most if p.elastic else p.count for name, p in sets_by_name(job).items()}
 
 
 def spark_container(pod_set):

@@ -1,12 +1,10 @@
-"""How a SparkCluster is counted, sized, capped and judged ready."""
-
-from itertools import product
+"""How a SparkCluster is counted, sized and judged ready."""
 
 import pytest
 
 from tests.kinds.refusals import refusal
 from usher_core.kinds.apache.cluster import ApacheCluster
-from usher_core.model.kind import Phase, Placement
+from usher_core.model.kind import Phase
 from usher_core.model.manifest import dig
 from usher_core.model.names import MIN_EXECUTORS_ANNOTATION
 from usher_core.model.pod import Pod
@@ -55,6 +53,7 @@ RESERVATIONS = {
     "the operator overwrites maxReplicas": (a_cluster((1, 1, 5), **autoscaler(maxReplicas=9)), [1, 5]),
     "a spec alone makes no autoscaler": (a_cluster((2, 2, 2), **autoscaler(maxReplicas=9)), [1, 2]),
     "scaling to zero": (a_cluster((1, 0, 4), **autoscaler(metrics=[{"type": "External"}])), [1, 4]),
+    "the annotation lowers no reservation": (a_cluster((1, 1, 5), fewest="2"), [1, 5]),
     "no workers": (a_cluster((0, 0, 0)), [1]),
 }
 
@@ -142,16 +141,6 @@ REFUSALS = {
 @pytest.mark.parametrize(("job", "name"), REFUSALS.values(), ids=list(REFUSALS))
 def test_refusals(job, name):
     assert name in refusal(KIND.pod_sets, job).cause
-
-
-def test_a_cap_is_exactly_what_the_cluster_can_then_reach():
-    for counts in product(range(1, 6), repeat=3):
-        job = a_cluster(counts, fewest="1")
-        for cap in range(1, pod_set(job).count):
-            placement = {"worker": Placement(cap=cap)}
-            capped = KIND.with_placement(job, placement)
-            assert (pod_set(job).min_count, pod_set(capped).count) == (1, cap), counts
-            assert KIND.with_placement(capped, placement) == capped
 
 
 def pods(role, count, phase="Running"):

@@ -14,28 +14,13 @@ def world(any_sandbox):
         yield world
 
 
-def counts(world):
-    return world.job()["spec"]["clusterTolerations"]["instanceConfig"]
-
-
-def test_a_partial_admission_caps_the_workers_until_the_next_one(world):
-    own = {"initWorkers": 2, "minWorkers": 2, "maxWorkers": 8}
-    world.running(
-        spec={"clusterTolerations": {"instanceConfig": own}},
-        annotations={names.MIN_EXECUTORS_ANNOTATION: "3"},
-        admission={"counts": {"worker": 4}},
-    )
-    assert (counts(world), world.held()) == ({**own, "maxWorkers": 4}, False)
+def test_the_annotation_lowers_what_readiness_needs_and_nothing_else(world):
+    world.started(workers=8, annotations={names.MIN_EXECUTORS_ANNOTATION: "3"})
+    assert (world.counts(), "minCount" in str(world.workload()["spec"])) == ([1, 8], False)
+    assert world.job()["spec"].items() >= world.jobs.resized(8).items()
+    world.operator.run(workers=3)
+    world.reconcile()
     assert condition(world.workload(), "PodsReady") == ("True", "Started")
-
-    world.kueue.evict()
-    world.reconcile()
-    world.operator.stop()
-    world.reconcile()
-    assert (world.state(), world.counts()) == ("Pending", [1, 8])
-    world.kueue.admit()
-    world.reconcile()
-    assert (counts(world), world.held()) == (own, False)
 
 
 def test_an_estimate_is_charged_and_reported_but_never_written_into_the_pods(world):

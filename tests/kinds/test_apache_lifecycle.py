@@ -1,6 +1,6 @@
 import pytest
 
-from tests.kinds.apache import KIND, a_pod, an_application, counts, dynamic, sets_by_name
+from tests.kinds.apache import KIND, a_pod, an_application, dynamic, sets_by_name
 from usher_core.model.kind import Phase, Placement, Progress
 
 SPOT = {"key": "spot", "operator": "Exists"}
@@ -63,7 +63,6 @@ def pods(*executors, driver="Ready"):
 
 THREE = {"executor.instances": "3"}
 STATIC = an_application(THREE)
-CAPPED = KIND.with_placement(an_application({"executor.instances": "9"}), {"executor": Placement(cap=2)})
 
 READINESS = {
     "no pods": (STATIC, [], False),
@@ -87,7 +86,33 @@ READINESS = {
         False,
     ),
     "the annotation's minimum is enough": (an_application(THREE, min_executors="1"), pods("Ready"), True),
-    "a capped job needs what it was granted": (CAPPED, pods("Ready", "Ready"), True),
+    "a guarantee of 0 needs only the driver": (
+        an_application(THREE, min_executors="0"),
+        pods("Pending"),
+        True,
+    ),
+    "but it needs that": (an_application(THREE, min_executors="0"), pods(driver="Running"), False),
+    "extras count, whichever pods hold the places": (
+        an_application(dynamic(min=2)),
+        pods("Pending", "Pending", "Ready", "Ready"),
+        True,
+    ),
+    "gated executors do not work": (an_application(dynamic(min=2)), pods("Ready", *["Gated"] * 9), False),
+    "but one may replace a lost one": (
+        an_application(dynamic(min=2)),
+        pods("Ready", "Failed", "Gated"),
+        True,
+    ),
+    "the default guarantee of 1 is not needed, since Spark may not use it": (
+        an_application(dynamic()),
+        pods(),
+        True,
+    ),
+    "nor is a guarantee above Spark's minimum": (
+        an_application(dynamic(min=1), min_executors="5"),
+        pods("Ready"),
+        True,
+    ),
     "scaled down to nothing": (an_application(dynamic(initial=5, max=10)), pods(), True),
     "scaled down below the threshold": (
         an_application(dynamic(max=9), thresholds={"minExecutors": 3}),
@@ -102,7 +127,7 @@ READINESS = {
         False,
     ),
     "a driver that runs alone": (an_application({"master": "local"}), pods(), True),
-    "a job that cannot be sized needs its driver": (an_application(dynamic(min=2)), pods(), True),
+    "a job that cannot be sized needs its driver": (an_application(dynamic(min=2, max=1)), pods(), True),
     "as does one that cannot be read": (an_application(sparkConf=[]), pods(), True),
 }
 
@@ -116,6 +141,7 @@ AFTER_READINESS = {
     "Spark deleted the executors of a stopped context": (pods(), True),
     "it is still deleting them": (pods("Succeeded", "Terminating"), True),
     "replacements are pending": (pods("Failed", "Pending"), False),
+    "or gated": (pods("Failed", "Gated"), False),
     "too few are left": (pods("Ready"), False),
     "the driver is not ready": (pods(driver="Running"), False),
 }
@@ -168,33 +194,3 @@ def test_a_template_made_for_labels_has_the_spec_that_spark_needs():
 
 def test_an_empty_placement_changes_nothing():
     assert KIND.with_placement(STATIC, {"driver": Placement(), "executor": Placement()}) == STATIC
-
-
-CAPS = {
-    "the default count": (an_application(), 1, an_application({"executor.instances": "1"})),
-    "instances": (STATIC, 2, an_application({"executor.instances": "2"})),
-    "only the maximum, when the rest fits": (
-        an_application(dynamic(min=1, max=10)),
-        4,
-        an_application(dynamic(min=1, max=4)),
-    ),
-    "every starting count that would exceed it": (
-        an_application({**dynamic(min=5, initial=6, max=10), "executor.instances": "7"}),
-        4,
-        an_application({**dynamic(min=4, initial=4, max=4), "executor.instances": "4"}),
-    ),
-    "the operator's thresholds": (
-        an_application(THREE, thresholds={"initExecutors": 3, "minExecutors": 1, "maxExecutors": 3}),
-        2,
-        an_application(
-            {"executor.instances": "2"}, thresholds={"initExecutors": 2, "minExecutors": 1, "maxExecutors": 2}
-        ),
-    ),
-}
-
-
-@pytest.mark.parametrize(("job", "cap", "want"), CAPS.values(), ids=list(CAPS))
-def test_a_cap_lowers(job, cap, want):
-    capped = KIND.with_placement(job, {"executor": Placement(cap=cap)})
-    assert capped == want
-    assert counts(capped)["executor"] == cap

@@ -45,7 +45,7 @@ def pods(count=1, cpu="1", memory="1408Mi", **more):
     return count, {"cpu": cpu, "memory": memory, **more}
 
 
-DYNAMIC_CONF = {"spark.dynamicAllocation.enabled": "true", MAXIMUM: "6"}
+DYNAMIC_CONF = {"spark.dynamicAllocation.enabled": "true", "spark.dynamicAllocation.minExecutors": "6"}
 SIZES = {
     "the operator's default is one executor": ({}, pods()),
     "the overhead is charged": ({"executor": {"cores": 1, "memory": "512m"}}, pods(memory="896Mi")),
@@ -67,12 +67,12 @@ SIZES = {
     ),
     "the file decides the language": ({"mainApplicationFile": FILES["python"]}, pods(memory="1433Mi")),
     "the type does not": ({"type": "Python"}, pods()),
-    "dynamic allocation reserves its maximum": (
-        {"dynamicAllocation": {"enabled": True, "minExecutors": 1, "maxExecutors": 10}},
-        pods(10),
+    "dynamic allocation is guaranteed its minimum": (
+        {"dynamicAllocation": {"enabled": True, "minExecutors": 3, "maxExecutors": 10}},
+        pods(3),
     ),
     "disabled, its fields count for nothing": (
-        {"dynamicAllocation": {"enabled": False, "maxExecutors": 10}, "sparkConf": DYNAMIC_CONF},
+        {"dynamicAllocation": {"enabled": False, "minExecutors": 10}, "sparkConf": DYNAMIC_CONF},
         pods(6),
     ),
     "a sidecar is added": ({"executor": {"sidecars": [PROXY]}}, pods(cpu="1500m")),
@@ -104,7 +104,10 @@ REFUSALS = {
     "spec.executor.memory": {"executor": {"memory": "1.5g"}},
     "spark.executor.memory": {"sparkConf": {"spark.executor.memory": "1.5g"}},
     "spec.driver.coreLimit": {"driver": {"coreLimit": "500m"}},
-    "spec.dynamicAllocation.maxExecutors": {"dynamicAllocation": {"enabled": True}},
+    "spec.dynamicAllocation.maxExecutors": {
+        "dynamicAllocation": {"enabled": True},
+        "batchScheduler": "volcano",
+    },
     "1408Mi": {"driver": {"memoryLimit": "1g"}},
     "spec.driver.memoryLimit": {"driver": {"memoryLimit": "lots"}},
     "spec.mode": {"mode": "client"},
@@ -245,7 +248,7 @@ FIELDS = [
 
 @pytest.mark.parametrize("field", FIELDS)
 def test_a_value_of_any_type_is_at_worst_refused(field):
-    placement = {"executor": Placement(node_selector={"a": "b"}, scheduling_gates=(GATE,), cap=1)}
+    placement = {"executor": Placement(node_selector={"a": "b"}, scheduling_gates=(GATE,), guarantee=1)}
     for junk in (
         1,
         "text",
@@ -310,7 +313,9 @@ def test_pods_match_what_spark_requested(row):
         return
     conf = job["spec"]["sparkConf"]
     dynamic = conf.get("spark.dynamicAllocation.enabled") == "true"
-    assert sizes(job)["executor"][0] == int(conf[MAXIMUM if dynamic else "spark.executor.instances"])
+    executor = KIND.pod_sets(job)[1]
+    most = executor.elastic.most if dynamic else executor.count
+    assert most == int(conf[MAXIMUM if dynamic else "spark.executor.instances"])
     assert sizes(redact(job)) == sizes(job)
     for pod_set in KIND.pod_sets(job):
         if row[pod_set.name]["containers"]:
@@ -330,7 +335,6 @@ def examples(operator, kind):
 SMALL = pods(memory="896Mi")
 EXAMPLES = {
     "spark-pi-custom-resource": (pods(1, "500m", "896Mi"), pods(1, "1200m", "896Mi")),
-    "spark-pi-dynamic-allocation": (SMALL, pods(5, memory="896Mi")),
     "spark-pi-pod-template": (pods(memory="1Gi"), pods(memory="1536Mi")),
     **{
         f"spark-pi-{name}": (SMALL, pods(2, memory="896Mi"))

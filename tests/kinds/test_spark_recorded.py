@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.kinds.apache import KIND, PROGRAMS, SHARED, an_application, counts, sets_by_name
+from tests.kinds.apache import KIND, PROGRAMS, SHARED, an_application, counts, most_pods, sets_by_name
 from tests.kinds.recorded import SPARK_PODS
 from usher_core.model.kind import InvalidJob
 from usher_core.model.quantity import parse_amounts
@@ -54,18 +54,14 @@ def test_what_spark_cannot_run_is_refused_by_name(row):
 def test_pods_match_what_spark_requested(row):
     conf, job = row["sparkConf"], application(row)
     if "spark.dynamicAllocation.enabled" in conf:
-        # The recording shows the executors at the start, and the quota is for the most there can be.
-        count = int(conf.get(MAXIMUM, 7))
-        if MAXIMUM not in conf:
-            with pytest.raises(InvalidJob, match=MAXIMUM):
-                KIND.pod_sets(job)
-            job = application(row, **{MAXIMUM: "7"})
+        # The recording shows the executors at the start, and not the most that there can be.
+        count = int(conf[MAXIMUM]) if MAXIMUM in conf else None
     elif "spark.kubernetes.allocation.maxPendingPods" in conf:
         count = int(conf["spark.executor.instances"])
     else:
         count = row["executor"]["count"]
 
-    assert counts(job) == {"driver": 1, "executor": count}
+    assert most_pods(job) == {"driver": 1, "executor": count}
     for role, pod_set in sets_by_name(job).items():
         if row[role]["containers"]:
             assert shape(pod_set.template["spec"]) == shape(row[role])
@@ -92,4 +88,4 @@ def test_the_operators_examples(name):
         assert counts(job) == {"driver": 1}
     else:
         executors = conf.get(MAXIMUM, conf.get("spark.executor.instances", 2))
-        assert counts(job) == {"driver": 1, "executor": int(executors)}
+        assert most_pods(job) == {"driver": 1, "executor": int(executors)}

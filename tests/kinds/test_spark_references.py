@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.kinds.apache import KIND, an_application, counts, dynamic
+from tests.kinds.apache import KIND, an_application, dynamic
 from tests.kinds.refusals import refusal
 from usher_core.model.kind import InvalidJob
 
@@ -65,10 +65,3 @@ def test_a_reference_hides_no_plugin():
     plugin = "org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"
     with pytest.raises(InvalidJob, match="ExecutorResizePlugin"):
         KIND.pod_sets(an_application({"plugins": "${spark.mine}", "mine": plugin}))
-
-
-def test_a_size_that_a_cap_would_change_is_refused():
-    conf = {"executor.instances": "4", "driver.memoryOverhead": "${spark.executor.instances}00m"}
-    assert counts(an_application(conf))["executor"] == 4
-    with pytest.raises(InvalidJob, match="min-executors"):
-        KIND.pod_sets(an_application(conf, min_executors="2"))

@@ -34,7 +34,7 @@ BAD_SETTINGS = [
     ("kubernetes.driver.pod.excludedFeatureSteps", f"{FEATURES}.PodTemplateConfigMapStep"),
     ("kubernetes.allocation.pods.allocator", "com.example.Allocator"),
     ("plugins", "com.example.Plugin, org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"),
-    ("streaming.dynamicAllocation.enabled", "true"),
+    ("streaming.dynamicAllocation.enabled", "yes"),
     ("plugins.defaultList", "org.apache.spark.scheduler.cluster.k8s.ExecutorResizePlugin"),
     ("master", "armada://host"),
     ("master.url.prefix", "armada://"),
@@ -54,17 +54,12 @@ def with_sidecar(**resources):
 
 REFUSALS = {
     "a unit that -Xmx rejects gets a replacement": (an_application({"driver.memory": "2Gi"}), "'2048m'"),
-    "no maximum": (an_application(dynamic(min=1)), "spark.dynamicAllocation.maxExecutors"),
     "a maximum of 0": (an_application(dynamic(max=0)), "maxExecutors"),
     "a minimum above the maximum": (an_application(dynamic(min=5, max=2)), "minExecutors"),
     "a start above the maximum": (an_application(dynamic(initial=5, max=2)), "initialExecutors"),
     "instances above the maximum": (
         an_application({**dynamic(max=2), "executor.instances": "5"}),
         "executor.instances",
-    ),
-    "streaming without a maximum": (
-        an_application(streaming(min=1)),
-        "spark.streaming.dynamicAllocation.max",
     ),
     "a streaming minimum above the maximum": (an_application(streaming(min=5, max=2)), "minExecutors"),
     "both kinds of dynamic allocation": (
@@ -83,7 +78,7 @@ REFUSALS = {
         an_application({"driver.resource.gpu.vendor": "nvidia.com"}),
         "gpu.amount",
     ),
-    "an annotation of 0": (an_application(min_executors="0"), "min-executors"),
+    "a negative annotation": (an_application(min_executors="-1"), "min-executors"),
     "an annotation that is no number": (an_application(min_executors="half"), "min-executors"),
     "an annotation above the count": (an_application(min_executors="3"), "min-executors"),
     "client mode": (an_application(deploymentMode="ClientMode"), "spec.deploymentMode"),

@@ -5,14 +5,13 @@ from tests.kinds.apache import (
     PROGRAMS,
     a_container,
     an_application,
-    counts,
     dynamic,
+    most_pods,
     sets_by_name,
     spark_container,
     streaming,
     with_containers,
 )
-from usher_core.model.kind import Placement
 
 PYTHON = PROGRAMS["python"]
 OFF_HEAP = {"memory.offHeap.enabled": "TRUE", "memory.offHeap.size": "2g"}
@@ -65,10 +64,10 @@ def test_memory(job, driver, executor):
 COUNTS = {
     "two by default": (an_application(), 2),
     "instances": (an_application({"executor.instances": "5"}), 5),
-    "dynamic allocation reserves its maximum": (an_application(dynamic(min=1, max=10)), 10),
+    "dynamic allocation may reach its maximum": (an_application(dynamic(min=1, max=10)), 10),
     "and allows 0 instances": (an_application({**dynamic(max=3), "executor.instances": "0"}), 3),
     "a maximum means nothing while it is off": (an_application({"dynamicAllocation.maxExecutors": "9"}), 2),
-    "streaming reserves its maximum": (an_application({**streaming(max=3), "executor.instances": "1"}), 3),
+    "streaming may reach its maximum": (an_application({**streaming(max=3), "executor.instances": "1"}), 3),
     "or the count that it starts with": (an_application({**streaming(max=3), "executor.instances": "5"}), 5),
     "the operator's thresholds are not counts": (an_application(thresholds={"maxExecutors": 7}), 2),
     "a built-in allocator": (an_application({"kubernetes.allocation.pods.allocator": "statefulset"}), 2),
@@ -91,18 +90,7 @@ COUNTS = {
 
 @pytest.mark.parametrize(("job", "executors"), COUNTS.values(), ids=list(COUNTS))
 def test_counts(job, executors):
-    assert counts(job) == {"driver": 1} | ({"executor": executors} if executors else {})
-
-
-@pytest.mark.parametrize(("annotation", "want"), [(None, None), ("2", 2), (" 2\n", 2), ("5", None)])
-def test_only_the_annotation_opts_into_partial_admission(annotation, want):
-    job = an_application({"executor.instances": "5"}, min_executors=annotation)
-    assert [pod_set.min_count for pod_set in KIND.pod_sets(job)] == [None, want]
-
-
-def test_a_cap_holds_streaming_allocation_too():
-    job = an_application(streaming(min=4, max=9) | {"executor.instances": "5"}, min_executors="2")
-    assert counts(KIND.with_placement(job, {"executor": Placement(cap=3)}))["executor"] == 3
+    assert most_pods(job) == {"driver": 1} | ({"executor": executors} if executors else {})
 
 
 def test_settings_are_laid_over_the_template():
@@ -163,8 +151,8 @@ def test_the_arithmetic_explains_each_size():
     conf = {"executor.memory": "4g", "executor.cores": "2", **OFF_HEAP, **dynamic(max=10)}
     job = an_application(conf, executor=template, min_executors="4", **PYTHON)
     assert sets_by_name(job)["executor"].arithmetic == (
-        "count 10 (spark.dynamicAllocation.maxExecutors)",
-        "may start with 4 (kueue-usher.dev/min-executors)",
+        "guarantee 4 (kueue-usher.dev/min-executors)",
+        "elastic up to 10 (spark.dynamicAllocation.maxExecutors)",
         "cpu 2 (spark.executor.cores)",
         "memory 7782Mi = 4096Mi heap (spark.executor.memory) + 1638Mi overhead (0.4 of the heap)"
         " + 2048Mi off-heap (spark.memory.offHeap.size)",

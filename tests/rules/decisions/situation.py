@@ -248,22 +248,33 @@ class Situation:
         _require(not self._workload.reserved, "only a Workload without quota is kept out of the queue")
         return self.with_condition("QuotaReserved", False, "OnHold")
 
-    def start_recorded(self, seconds_ago=HOUR, **details):
+    def queued_before_elastic(self, min_count=None):
+        """By an Usher that reserved every job's maximum, and let Kueue grant as few as `min_count`."""
+        queued = self.annotated({names.EXECUTORS_ANNOTATION: "reserved"}).queued()
+        *leaders, last = queued.workload["spec"]["podSets"]
+        pod_sets = [*leaders, merged(last, {"minCount": min_count})]
+        stored = replace(queued, workload=merged(queued.workload, {"spec": {"podSets": pod_sets}}))
+        return stored.annotated({names.EXECUTORS_ANNOTATION: None})
+
+    def start_recorded(self, seconds_ago=HOUR, caps=None, **details):
+        """With `caps`, a patch of the spec that may be empty, it is a start by that earlier Usher."""
         _require(self._workload and self._workload.admitted, "a start needs an admission")
         _require(self._job.progress.held, "only a held job is started")
+        mode = {"elastic": self._job.elastic, "annotations": self._job.executor_annotations}
         record = StartRecord(
-            **dict(self._placement()[1]),
+            **dict(self._placement(caps)[1]),
             job_generation=self.job["metadata"]["generation"],
             job_status=self._job.status_digest,
             reserved_at=self._workload.reserved_at,
             started_at=NOW - timedelta(seconds=seconds_ago),
+            **(mode if caps is None else {}),
             **details,
         )
         return self.workload_annotated({names.PLACEMENT_ANNOTATION: record.model_dump_json(by_alias=True)})
 
-    def started(self, seconds_ago=HOUR, **details):
-        recorded = self.start_recorded(seconds_ago, **details)
-        placed, record = self._placement()
+    def started(self, seconds_ago=HOUR, caps=None, **details):
+        recorded = self.start_recorded(seconds_ago, caps, **details)
+        placed, record = self._placement(caps)
         started = recorded._stored(self.jobs.kind.with_hold(placed, False)).in_state(State.RUNNING)
         return started.annotated({names.PLACEMENT_ANNOTATION: record.model_dump_json()})
 
@@ -356,12 +367,14 @@ class Situation:
     def _stored(self, job):
         return replace(self, job=_next_version(self.job, job))
 
-    def _placement(self):
+    def _placement(self, caps):
         snapshot, original = self.snapshot, self._job.original
         for ref, manifest in self.objects.items():
             if ref.resource == RESOURCE_FLAVORS:
                 snapshot = snapshot.knowing(Get(ref, ResourceFlavor.model_validate), manifest)
-        placed = self.jobs.kind.with_placement(original, placement.placements(snapshot, self._workload, {}))
+        elastic = self._job.elastic if caps is None else None
+        placements = placement.placements(snapshot, self._workload, {}, elastic, labelled=caps is None)
+        placed = merged(self.jobs.kind.with_placement(original, placements), {"spec": caps or {}})
         return placed, PlacementRecord.of(self._workload.admission_key, original["spec"], placed["spec"])
 
 
@@ -430,7 +443,13 @@ ADMITTED = QUEUED.admitted()
 STARTED = ADMITTED.started()
 RUNNING = STARTED.running()
 ON_SPOT = QUEUED.admitted(flavor="spot").started().running()
-CAPPED = a_job(workers=4, min_workers=2).queued().admitted(flavor="spot", workers=2).started().running()
+CAPPED = (
+    a_job(workers=4, min_workers=2)
+    .queued_before_elastic(min_count=2)
+    .admitted(flavor="spot", workers=2)
+    .started(caps=APACHE.resized(2))
+    .running()
+)
 
 UNSIZABLE = {"sparkConf": {"spark.executor.memory": "lots"}}
 """An edit of the spec."""

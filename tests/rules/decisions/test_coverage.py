@@ -67,7 +67,13 @@ GROWN = with_mark(RUNNING, {"placed": APACHE.resized(50), "replaced": APACHE.res
 DYNAMIC = {
     "sparkConf": {"spark.dynamicAllocation.enabled": "true", "spark.dynamicAllocation.maxExecutors": "4"}
 }
-CAPPED_DYNAMIC = a_job(spec=DYNAMIC, min_workers=2).queued().admitted(workers=2).started().running()
+CAPPED_DYNAMIC = (
+    a_job(spec=DYNAMIC, min_workers=2)
+    .queued_before_elastic(min_count=2)
+    .admitted(workers=2)
+    .started(caps={"sparkConf": {"spark.dynamicAllocation.maxExecutors": "2"}})
+    .running()
+)
 NEW_SPOT = {"metadata": {"generation": 2}, "spec": {"nodeLabels": {"pool": "new"}}}
 
 CASES = {
@@ -100,6 +106,7 @@ CASES = {
         f"a minimum of {value} hides no growth": (with_minimum(value).resized(100), REQUEUED)
         for value in ("0", "3", "many", None)
     },
+    "a dynamic run that an earlier Usher capped runs on": (CAPPED_DYNAMIC, RUNS_ON),
     "losing the cap is growth": (CAPPED.resized(4), REQUEUED),
     "so is outranking it by another field": (CAPPED.edited(DYNAMIC), REQUEUED),
     "so is a starting count above the cap": (

@@ -1,7 +1,6 @@
 """A held job whose Workload has quota."""
 
 from dataclasses import replace
-from unittest.mock import ANY
 
 from tests.harness.jobs import KubeflowApplications
 from tests.rules.decisions.decision import bars_start, decided, looks_again, marks, rests, rows, warns, writes
@@ -32,6 +31,7 @@ FAILED = ADMITTED.workload_finished("FailedToStart").with_finalizers()
 
 def placed(role, **pod_spec):
     labels = {names.POD_SET_LABEL: role, names.LOCAL_QUEUE_LABEL: "team", names.CLUSTER_QUEUE_LABEL: "shared"}
+    labels[names.MANAGED_LABEL] = "true"
     annotations = {names.WORKLOAD_ANNOTATION: QUEUED.workload["metadata"]["name"]}
     return {"podTemplateSpec": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod_spec}}
 
@@ -58,14 +58,6 @@ CASES = {
                 "executorSpec": placed("executor", nodeSelector={"pool": "spot"}, tolerations=[SPOT]),
             },
             event=Reason.STARTED,
-        ),
-    ),
-    "a partial admission caps it": (
-        a_job(workers=8, min_workers=3).queued().admitted(workers=4).start_recorded(),
-        writes(
-            Action.START,
-            State.RUNNING,
-            spec={"suspend": False, "driverSpec": ANY, "executorSpec": ANY, **APACHE.resized(4)},
         ),
     ),
     "a warning gets its Event before the start": (
@@ -106,7 +98,10 @@ CASES = {
     ),
     "so does a Workload that was shrunk by hand": (with_shrunk_workload(QUEUED).admitted(), REQUEUED),
     "so does a grant of fewer pods than it needs": (QUEUED.admitted(workers=1), REQUEUED),
-    "or of fewer than its minimum": (a_job(workers=8, min_workers=3).queued().admitted(workers=2), REQUEUED),
+    "or of fewer than its guarantee": (
+        a_job(workers=8, min_workers=3).queued().admitted(workers=2),
+        REQUEUED,
+    ),
     "so does an admission of an earlier generation": (
         QUEUED.workload_annotated({names.SHAPE_GENERATION_ANNOTATION: "2"}).admitted(generation=1),
         REQUEUED,
