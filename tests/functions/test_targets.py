@@ -52,6 +52,13 @@ def admission(world):
     return event_about(world.workload()), "Running"
 
 
+def last_pod(world):
+    world.running()
+    world.operator.report("succeeded")
+    *_, last = (world.operator.set_phase(pod, "Succeeded") for pod in world.operator.pods())
+    return event_about(last), "Finished"
+
+
 def new_class(world):
     world.submit(priority="late")
     return event_about(world.workload_priority_class("late", 1), "add"), "Pending"
@@ -70,6 +77,7 @@ def ping(world):
 TARGETS = {
     "on_application": new_application,
     "on_workload": admission,
+    "on_pod": last_pod,
     "on_priority_class": new_class,
     "on_pod_defaults": new_runtime_class,
     "on_resync": ping,

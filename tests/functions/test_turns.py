@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from queue import Queue
+
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_functions.turns import Turns
 
@@ -12,3 +15,17 @@ def test_one_application_has_one_turn_at_a_time_and_nobody_waits_for_ever():
         assert (first, second, unrelated) == (True, False, True)
     with turns.at(one) as later:
         assert later
+
+
+def test_of_the_events_that_arrive_during_a_turn_only_one_waits_for_the_next():
+    turns, job, needed = Turns(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
+
+    def arrive():
+        with turns.unless_awaited(job) as is_needed:
+            needed.put(is_needed)
+
+    with ThreadPoolExecutor(3) as pool, turns.unless_awaited(job) as first:
+        for _ in range(3):
+            pool.submit(arrive)
+        assert (first, needed.get(timeout=30), needed.get(timeout=30)) == (True, False, False)
+    assert needed.get(timeout=30)

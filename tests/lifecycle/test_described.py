@@ -33,7 +33,7 @@ def test_one_that_drains_keeps_its_quota_until_its_pods_end_and_then_resumes(des
     *early, last = world.operator.pods()
     for pod in early:
         world.operator.set_phase(pod, "Succeeded")
-    assert (world.reconcile(), world.held(), world.has_quota()) == (503, True, True)
+    assert (world.reconcile(), world.held(), world.has_quota()) == (204, True, True)
 
     world.operator.set_phase(last, "Succeeded")
     assert (world.reconcile(), world.state(), world.has_quota()) == (204, "Pending", False)
@@ -100,6 +100,6 @@ def test_a_status_that_cannot_be_read_stops_no_run_and_blocks_no_eviction(descri
     assert world.warnings() == (["SchedulingFailure"] if test == "failed" else [])
 
     world.kueue.evict()
-    assert (world.reconcile(), world.held(), world.has_quota()) == (503, True, True)
+    assert (world.reconcile(), world.held(), world.has_quota()) == (204, True, True)
     world.operator.stop()
     assert (world.reconcile(), world.has_quota()) == (204, False)

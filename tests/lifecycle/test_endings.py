@@ -11,7 +11,7 @@ def test_the_workload_finishes_once_the_pods_are_over(any_kind):
     phase, reason = ("succeeded", "Succeeded") if world.jobs.can_succeed else ("failed", "Failed")
     world.running()
     world.operator.report(phase)
-    assert world.reconcile() == 503
+    assert world.reconcile() == 204
     assert (world.state(), world.has_quota()) == ("Stopping", True)
 
     for pod in world.operator.pods():
@@ -26,7 +26,7 @@ def test_the_workload_finishes_once_the_pods_are_over(any_kind):
 def test_a_deleted_application_keeps_its_quota_until_its_pods_are_gone(world, mode):
     world.running()
     job = world.delete()
-    assert world.usher.notify(job, "delete", mode) == 503
+    assert world.usher.notify(job, "delete", mode) == 204
     assert world.has_quota()
     world.operator.remove_pods()
     assert world.usher.notify(job, "delete", mode) == 204
@@ -46,7 +46,7 @@ def test_a_successors_pods_do_not_keep_its_predecessors_quota(world):
     world.running()
     world.delete()
     world.submit()
-    assert world.reconcile() == 503
+    assert world.reconcile() == 204
     old, new = sorted(world.workloads(), key=lambda workload: "status" not in workload)
     assert "deletionTimestamp" in old["metadata"]
 

@@ -62,11 +62,11 @@ def test_quota_outlasts_both_the_pods_and_the_operator(any_kind):
     world = any_kind
     world.running()
     world.kueue.evict()
-    assert (world.usher.notify(world.workload()), world.held(), world.state()) == (503, True, "Stopping")
+    assert (world.usher.notify(world.workload()), world.held(), world.state()) == (204, True, "Stopping")
     assert world.usher.writes_during(world.reconcile) == []
 
     world.operator.report("stopped")
-    assert (world.reconcile(), world.has_quota()) == (503, True)
+    assert (world.reconcile(), world.has_quota()) == (204, True)
     world.operator.report("running")
     world.operator.remove_pods()
     assert (world.reconcile(), world.has_quota()) == (204, True)
@@ -103,7 +103,7 @@ def test_an_edit_that_keeps_the_shape_keeps_the_admission(world):
 def test_an_edit_that_changes_the_shape_is_stopped_and_queued_again(world):
     world.running()
     uid = world.workload()["metadata"]["uid"]
-    assert world.usher.notify(world.edit(world.jobs.resized(5))) == 503
+    assert world.usher.notify(world.edit(world.jobs.resized(5))) == 204
     assert (world.held(), world.counts()) == (True, [1, 2])
     world.operator.stop()
     world.reconcile()
@@ -116,7 +116,7 @@ def test_one_whose_workload_is_deleted_is_stopped_and_queued_again(world, by_for
     world.running()
     old = world.edit_workload({"metadata": {"finalizers": None}}) if by_force else world.workload()
     world.admin.delete(world.workload_ref(), None)
-    assert world.usher.notify(world.workload() or old, "delete" if by_force else "update") == 503
+    assert world.usher.notify(world.workload() or old, "delete" if by_force else "update") == 204
     assert (world.held(), world.has_quota()) == (True, not by_force)
     world.operator.stop()
     world.reconcile()

@@ -53,7 +53,9 @@ class PodEvent:
             never_gated = self.change is Change.ADD and not self.pod.workload_name
             return 0 if is_ready and not never_gated else None
         if guarantee and guarantee.takes_executors:
-            return 0 if guarantee.count and not guarantee.free_places else max(1, guarantee.count)
+            was_beyond = self.pod.gated or self.pod.ungated_as_extra
+            is_whole = guarantee.count and not guarantee.free_places
+            return 0 if was_beyond and is_whole else max(1, guarantee.count)
         # The release waits for a place's holder. If any were never gated, the last one tells the job.
         return None if guarantee and self.pod.name in guarantee.places else 1
 

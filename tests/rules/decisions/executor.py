@@ -1,0 +1,135 @@
+"""Builds what the decision about one executor reads: its pod, its own Workload and its job's."""
+
+from dataclasses import dataclass, field, replace
+
+from tests.harness.elastic import dynamic
+from tests.rules.decisions.situation import NOW, Situation, a_job, ago, merged
+from usher_core.model import names
+from usher_core.model.errors import Refused
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref
+from usher_core.model.workload import Workload
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.places import Places
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent
+from usher_core.rules.workload.extra_spec import new_extra
+
+NAME = "job-exec-7"
+GATE, TOPOLOGY_GATE = {"name": names.QUOTA_GATE}, {"name": names.TOPOLOGY_GATE}
+
+
+@dataclass(frozen=True)
+class Executor:
+    run: Situation
+    pod: dict | None
+    extra: Situation | None = None
+    """Only its Workload counts, on which a `Situation` can play Kueue."""
+    newer_pod: dict | None = None
+    """What a second read of the pod finds, if that differs."""
+    guarantee: str = ""
+    refusals: dict = field(default_factory=dict)
+
+    @property
+    def snapshot(self):
+        named = (self.extra.workload["metadata"]["name"],) if self.extra else ()
+        return ExecutorSnapshot(Ref(PODS, "team", NAME), self.guarantee, named, refusals=self.refusals)
+
+    def read(self, read):
+        if read.ref.resource == PODS:
+            return (read.after and self.newer_pod) or self.pod or Absent.MISSING
+        if self.extra and read.ref == Ref(WORKLOADS, "team", self.extra.workload["metadata"]["name"]):
+            return self.extra.workload
+        return self.run.read(read)
+
+    def refusing(self, action):
+        return replace(self, refusals={action: Refused("No.")})
+
+    # The job.
+
+    def whose_run(self, change):
+        return replace(self, run=change(self.run))
+
+    def with_places(self, *holders, last_claim="another"):
+        record = str(Places(frozenset(holders), last_claim))
+        return self.whose_run(lambda run: run.workload_annotated({names.PLACES_ANNOTATION: record}))
+
+    def with_no_place_free(self):
+        return self.with_places("job-exec-1", "job-exec-2")
+
+    def claimed(self):
+        return self.with_places("job-exec-1", NAME, last_claim=self.pod["metadata"]["uid"])
+
+    # Its own Workload.
+
+    def queued(self):
+        guarantee = Guarantee.of(Workload.model_validate(self.run.workload))
+        stamps = {"metadata": {"uid": "extra", "generation": 1, "resourceVersion": "200"}}
+        workload = merged(new_extra(Pod.model_validate(self.pod), guarantee), stamps)
+        return replace(self, extra=replace(self.run, workload=workload))
+
+    def whose_extra(self, change):
+        return replace(self, extra=change(self.extra))
+
+    def admitted(self, **options):
+        return self.whose_extra(lambda extra: extra.admitted(**options))
+
+    def evicted(self):
+        return self.whose_extra(Situation.evicted)
+
+    def without_extra(self):
+        return replace(self, extra=None)
+
+    # The pod.
+
+    def with_pod(self, **patch):
+        return replace(self, pod=merged(self.pod, patch))
+
+    def requesting(self, **requests):
+        return self.with_pod(spec={"containers": [{"name": "spark", "resources": {"requests": requests}}]})
+
+    def ungated_for(self, workload):
+        annotations = {names.WORKLOAD_ANNOTATION: workload and workload["metadata"]["name"]}
+        return self.with_pod(metadata={"annotations": annotations}, spec={"schedulingGates": None})
+
+    def ungated(self):
+        return self.ungated_for((self.extra or self.run).workload)
+
+    def in_phase(self, phase):
+        ready = {"type": "Ready", "status": str(phase == "Running")}
+        return self.with_pod(status={"phase": phase, "conditions": [ready]})
+
+    def terminating(self, seconds_ago=0):
+        return self.with_pod(metadata={"deletionTimestamp": ago(seconds_ago)})
+
+    def gone(self):
+        return replace(self, pod=None)
+
+    def created_again(self):
+        return self.with_pod(metadata={"uid": "successor"}, spec={"schedulingGates": [GATE]})
+
+
+def with_topology(situation, **level):
+    """Kueue has given the last pod set one node."""
+    *others, last = situation.workload["status"]["admission"]["podSetAssignments"]
+    domain = {"domainCount": 1, "valuesPerLevel": [level or {"universal": "node-1"}]}
+    last = {**last, "topologyAssignment": {"levels": ["kubernetes.io/hostname"], "slices": [domain]}}
+    return situation.with_workload(status={"admission": {"podSetAssignments": [*others, last]}})
+
+
+def an_executor(guarantee=2, **admission):
+    """Just created, for a run whose places are all free. Each is of 1 CPU and 1408Mi."""
+    job = a_job(spec=dynamic(guarantee), priority="low", min_workers=None if guarantee else "0")
+    run = job.queued().admitted(**admission).started().running(workers=0)
+    name = run.workload["metadata"]["name"]
+    labels = run.jobs.pod_labels("job", "executor") | {names.GUARANTEE_LABEL: name}
+    metadata = {"namespace": "team", "name": NAME, "uid": "pod", "resourceVersion": "1", "labels": labels}
+    pod = {"metadata": metadata | {"creationTimestamp": NOW.isoformat()}, "spec": {"schedulingGates": [GATE]}}
+    return Executor(run, pod, guarantee=name).requesting(cpu="1", memory="1408Mi")
+
+
+NEW = an_executor()
+IN_PLACE = NEW.claimed().ungated().in_phase("Running")
+WAITING = NEW.with_no_place_free().queued()
+STARTING = WAITING.admitted().ungated()
+EXTRA = STARTING.in_phase("Running").whose_extra(lambda e: e.with_condition("PodsReady", True, "Started"))

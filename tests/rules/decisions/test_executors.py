@@ -1,0 +1,225 @@
+"""The life of an elastic executor."""
+
+from dataclasses import replace
+
+from tests.rules.decisions.decision import decided, rests, rows, writes
+from tests.rules.decisions.executor import (
+    EXTRA,
+    GATE,
+    IN_PLACE,
+    NAME,
+    NEW,
+    STARTING,
+    TOPOLOGY_GATE,
+    WAITING,
+    an_executor,
+    with_topology,
+)
+from tests.rules.decisions.situation import HOUR, SPOT, Situation
+from usher_core.model import names
+from usher_core.model.resources import RESOURCE_FLAVORS
+from usher_core.rules.actions import Action
+
+ON_SPOT = an_executor(flavor="spot")
+CREATES = writes(Action.CREATE_WORKLOAD)
+DELETES_POD, DELETES_WORKLOAD = writes(Action.DELETE_POD), writes(Action.DELETE_WORKLOAD)
+WARNS = writes(Action.WARN)
+
+
+def records(action, places):
+    return writes(action, metadata={"annotations": {names.PLACES_ANNOTATION: places}})
+
+
+def ungates(gates=(), **spec):
+    return writes(Action.UNGATE, spec={"schedulingGates": list(gates), **spec})
+
+
+def with_priority(value):
+    return lambda run: run.with_workload(spec={"priority": value})
+
+
+PLACES = {
+    "a new executor claims a free place": (NEW, records(Action.CLAIM_PLACE, "pod job-exec-[7]")),
+    "beside the others": (NEW.with_places("job-exec-6"), records(Action.CLAIM_PLACE, "pod job-exec-[6-7]")),
+    "and is then ungated": (NEW.claimed(), ungates()),
+    "onto the guarantee's flavor": (
+        ON_SPOT.claimed(),
+        ungates(nodeSelector={"pool": "spot"}, tolerations=[SPOT]),
+    ),
+    "keeping any other gate": (
+        NEW.claimed().with_pod(spec={"schedulingGates": [{"name": "other"}, GATE]}),
+        ungates([{"name": "other"}]),
+    ),
+    "with topology, Kueue's gate too": (
+        NEW.claimed().whose_run(with_topology).with_pod(spec={"schedulingGates": [GATE, TOPOLOGY_GATE]}),
+        ungates([TOPOLOGY_GATE]),
+    ),
+    "a place under its name may be an earlier pod's, so it claims again": (
+        NEW.with_places("job-exec-1", NAME),
+        records(Action.CLAIM_PLACE, "pod job-exec-[1,7]"),
+    ),
+    "a smaller one fits": (NEW.requesting(cpu="500m"), writes(Action.CLAIM_PLACE)),
+    "so does one with a resource that Kueue ignores": (
+        NEW.requesting(cpu="1", **{"ephemeral-storage": "1Gi"}),
+        writes(Action.CLAIM_PLACE),
+    ),
+    "one that waits as an extra takes a place that frees": (
+        WAITING.with_places(),
+        writes(Action.CLAIM_PLACE),
+    ),
+    "and then gives up its Workload": (WAITING.claimed().ungated_for(NEW.run.workload), DELETES_WORKLOAD),
+    "one in a place needs nothing": (IN_PLACE, rests()),
+    "a terminating one keeps its place": (IN_PLACE.terminating(), rests()),
+    "until it is gone": (IN_PLACE.gone(), records(Action.FREE_PLACE, "pod job-exec-[1]")),
+    "or has ended": (IN_PLACE.in_phase("Failed"), writes(Action.FREE_PLACE)),
+    "or is stuck": (IN_PLACE.terminating(HOUR), writes(Action.FREE_PLACE)),
+    "a new pod of that name keeps it": (replace(IN_PLACE.gone(), newer_pod=NEW.pod), rests()),
+    "the places of a run that is ending are left as they are": (
+        IN_PLACE.gone().whose_run(Situation.evicted),
+        rests(),
+    ),
+}
+
+EXTRAS = {
+    "with no place free it gets a Workload, just below its job": (
+        NEW.with_no_place_free(),
+        writes(Action.CREATE_WORKLOAD, spec={"queueName": "team", "priority": 9, "podSets": {"executor": 1}}),
+    ),
+    "as does each one under a guarantee of none": (an_executor(guarantee=0), CREATES),
+    "one with more CPU than a place": (NEW.requesting(cpu="1100m"), CREATES),
+    "one with a GPU": (NEW.requesting(**{"nvidia.com/gpu": "1"}), CREATES),
+    "one with a claim on a device": (NEW.with_pod(spec={"resourceClaims": [{"name": "gpu"}]}), CREATES),
+    "one that is tied to other nodes": (ON_SPOT.with_pod(spec={"nodeSelector": {"pool": "own"}}), CREATES),
+    "one for which the job's release would not wait": (
+        NEW.with_pod(metadata={"labels": {NEW.run.jobs.kind.pod_label: "other"}}),
+        CREATES,
+    ),
+    "it waits for Kueue": (WAITING, rests()),
+    "and for admission checks": (WAITING.whose_extra(Situation.reserved), rests()),
+    "it is ungated on its own flavor": (
+        WAITING.admitted(flavor="spot"),
+        ungates(nodeSelector={"pool": "spot"}, tolerations=[SPOT]),
+    ),
+    "and on the node that Kueue chose": (
+        WAITING.admitted()
+        .whose_extra(lambda extra: with_topology(extra, individual={"prefix": "node-", "roots": ["2"]}))
+        .with_pod(spec={"schedulingGates": [GATE, TOPOLOGY_GATE]}),
+        ungates(nodeSelector={"kubernetes.io/hostname": "node-2"}),
+    ),
+    "but not if it is deactivated": (WAITING.admitted().whose_extra(Situation.deactivated), rests()),
+    "nor if it has grown since": (WAITING.admitted().requesting(cpu="2"), DELETES_POD),
+    "one that grows while it waits is queued anew": (WAITING.requesting(cpu="2"), DELETES_WORKLOAD),
+    "so is one whose Workload Kueue has finished": (
+        WAITING.whose_extra(lambda extra: extra.workload_finished("OwnerNotFound")),
+        DELETES_WORKLOAD,
+    ),
+    "it is not ready before its pod": (STARTING, rests()),
+    "and then says so": (STARTING.in_phase("Running"), writes(Action.PODS_READY)),
+    "once": (EXTRA, rests()),
+    "a waiting one follows its job's priority": (
+        WAITING.whose_run(with_priority(-5)),
+        writes(Action.UPDATE_PRIORITY, spec={"priority": -6}),
+    ),
+    "a running one too, as far down as there is room": (
+        EXTRA.whose_run(with_priority(-(2**31))),
+        writes(Action.UPDATE_PRIORITY, spec={"priority": -(2**31)}),
+    ),
+    "an administrator's edit of its priority stays": (EXTRA.whose_extra(with_priority(99)), rests()),
+    "an evicted one is deleted": (EXTRA.evicted(), DELETES_POD),
+    "and keeps its quota while it terminates": (EXTRA.evicted().terminating(), rests()),
+    "until it is gone": (EXTRA.evicted().gone(), DELETES_WORKLOAD),
+    "one that has ended gives its quota back": (EXTRA.in_phase("Succeeded"), DELETES_WORKLOAD),
+    "so does an earlier pod of the same name": (EXTRA.created_again(), DELETES_WORKLOAD),
+    "one whose Workload was deleted has no quota": (EXTRA.without_extra(), DELETES_POD),
+    "nor has one that someone else ungated": (WAITING.ungated_for(None), DELETES_POD),
+    "one that never had the gate would only be made again": (NEW.ungated_for(None), rests()),
+    "after an uninstall and an install it runs on": (
+        EXTRA.without_extra().whose_run(Situation.workload_gone),
+        rests(),
+    ),
+    "one that is evicted before it is ungated is fenced": (
+        WAITING.admitted().evicted(),
+        writes(Action.FENCE_POD, metadata={"labels": {names.FENCE_LABEL: "204"}}),
+    ),
+    "and then queued again": (
+        WAITING.admitted().evicted().with_pod(metadata={"labels": {names.FENCE_LABEL: "204"}}),
+        writes(Action.RELEASE),
+    ),
+}
+
+MOVES = {
+    "a running extra moves into a place that frees": (EXTRA.with_places(), writes(Action.CLAIM_PLACE)),
+    "and then gives up its Workload": (EXTRA.claimed(), DELETES_WORKLOAD),
+    "and runs on": (EXTRA.claimed().without_extra(), rests()),
+    "that saves an evicted one": (EXTRA.evicted().with_places(), writes(Action.CLAIM_PLACE)),
+    "one on another flavor stays": (WAITING.admitted(flavor="spot").ungated().with_places(), rests()),
+    "so does one with topology": (EXTRA.with_places().whose_extra(with_topology), rests()),
+    "or beside places with topology": (EXTRA.with_places().whose_run(with_topology), rests()),
+    "or a larger one": (NEW.requesting(cpu="2").queued().admitted().ungated(), rests()),
+    "or one whose job is evicted": (EXTRA.with_places().whose_run(Situation.evicted), rests()),
+    "a claim that lost the race to another flavor is withdrawn": (
+        WAITING.admitted(flavor="spot").ungated().claimed(),
+        records(Action.FREE_PLACE, "pod job-exec-[1]"),
+    ),
+}
+
+ENDINGS = {
+    **{
+        f"no executor starts once its job {how}": (NEW.whose_run(change), rests())
+        for how, change in {
+            "is evicted": Situation.evicted,
+            "is deactivated": Situation.deactivated,
+            "is deleted": Situation.workload_deleted,
+            "has no Workload": Situation.workload_gone,
+            "is to be stopped": lambda run: run.start_barred("Requeued"),
+            "has given back some quota": lambda run: run.with_workload(
+                status={"reclaimablePods": [{"name": "executor", "count": 1}]}
+            ),
+            "is admitted again, and not yet started": lambda run: run.evicted().released().admitted(0),
+        }.items()
+    },
+    "a waiting one leaves the queue": (WAITING.whose_run(Situation.evicted), DELETES_WORKLOAD),
+    "a gated one with quota is deleted first": (WAITING.admitted().whose_run(Situation.evicted), DELETES_POD),
+    "as is one with a place": (NEW.claimed().whose_run(Situation.evicted), DELETES_POD),
+    "and any, once the run is over": (
+        NEW.whose_run(lambda run: run.workload_finished("Failed")),
+        DELETES_POD,
+    ),
+    "a running one is left to its driver": (EXTRA.whose_run(Situation.evicted), rests()),
+}
+
+OBSTACLES = {
+    "its Workload is refused": (NEW.with_no_place_free().refusing(Action.CREATE_WORKLOAD), WARNS),
+    "its ungating is refused": (NEW.claimed().refusing(Action.UNGATE), WARNS),
+    "its flavor is gone": (ON_SPOT.whose_run(lambda run: run.lacking(RESOURCE_FLAVORS)), WARNS),
+    "its size cannot be read": (NEW.requesting(cpu="lots"), WARNS),
+    "another's Workload has the name": (
+        WAITING.whose_extra(lambda e: e.with_workload(metadata={"labels": {names.MANAGED_LABEL: None}})),
+        WARNS,
+    ),
+}
+
+
+@rows(PLACES)
+def test_places(situation, want):
+    assert decided(situation) == want
+
+
+@rows(EXTRAS)
+def test_extras(situation, want):
+    assert decided(situation) == want
+
+
+@rows(MOVES)
+def test_moves(situation, want):
+    assert decided(situation) == want
+
+
+@rows(ENDINGS)
+def test_the_end_of_the_run(situation, want):
+    assert decided(situation) == want
+
+
+@rows(OBSTACLES)
+def test_it_stays_gated_with_a_warning_if(situation, want):
+    assert decided(situation) == want

@@ -1,0 +1,113 @@
+"""Which events are worth a request, and which of a job's pods its own quota waits for."""
+
+from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
+from tests.rules.decisions.executor import EXTRA, IN_PLACE, NAME, NEW, STARTING, WAITING, an_executor
+from tests.rules.decisions.situation import NOW, RUNNING, Situation
+from usher_core.model import names
+from usher_core.model.names import State
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS
+from usher_core.model.workload import Workload
+from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.pod_events import Change, PodEvent, bears_on_executor
+
+ADD, UPDATE, DELETE = Change
+RESERVED = IN_PLACE.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})
+NEVER, ALWAYS = 0, None
+
+
+def not_ready(run):
+    return run.with_condition("PodsReady", False, "WaitForStart")
+
+
+# Whether the executor is reconciled, and below how many running executors the job is.
+POD_EVENTS = {
+    "a new executor": ((NEW, ADD), (True, NEVER)),
+    "its ungating": ((STARTING, UPDATE), (False, NEVER)),
+    "a ready extra": ((EXTRA, UPDATE), (True, NEVER)),
+    "a ready one in a place": ((IN_PLACE, UPDATE), (False, NEVER)),
+    "which may make the job ready": ((IN_PLACE.whose_run(not_ready), UPDATE), (False, ALWAYS)),
+    "one that begins to terminate": ((EXTRA.terminating(), UPDATE), (False, NEVER)),
+    "the end of an extra": ((EXTRA, DELETE), (True, NEVER)),
+    "which may have stood in for a place": ((EXTRA.with_places().in_phase("Failed"), UPDATE), (True, 2)),
+    "or have been the last": ((an_executor(guarantee=0), DELETE), (True, 1)),
+    "a holder whose place is taken already": ((IN_PLACE.with_no_place_free(), DELETE), (True, 2)),
+    "an extra of an evicted job": ((EXTRA.whose_run(Situation.evicted), DELETE), (True, 1)),
+    "a place's holder of an evicted job": ((IN_PLACE.whose_run(Situation.evicted), DELETE), (True, ALWAYS)),
+    "an executor that never had the gate": ((NEW.ungated_for(None), ADD), (False, ALWAYS)),
+    "a new pod of any other job": ((RESERVED.in_phase("Pending"), ADD), (False, ALWAYS)),
+    "its scheduling": ((RESERVED.in_phase("Pending"), UPDATE), (False, NEVER)),
+    "its start": ((RESERVED, UPDATE), (False, ALWAYS)),
+    "its end": ((RESERVED.in_phase("Pending"), DELETE), (False, ALWAYS)),
+}
+
+
+@rows(POD_EVENTS)
+def test_a_pods_event(situation, want):
+    executor, change = situation
+    event = PodEvent(Pod.model_validate(executor.pod), change, NOW)
+    below = ALWAYS if event.may_bear_on_job else NEVER
+    if event.may_bear_on_job and event.pod.guarantee:
+        below = event.executors_that_spare_job(Guarantee.of(Workload.model_validate(executor.run.workload)))
+    assert (event.bears_on_executor, below) == want
+
+
+EXTRAS_EVENTS = {
+    "its creation": ((WAITING, ADD), True),
+    "Kueue's word on why it waits": ((WAITING, UPDATE), False),
+    "its admission": ((WAITING.admitted(), UPDATE), True),
+    "its readiness": ((EXTRA, UPDATE), False),
+    "its eviction": ((EXTRA.evicted(), UPDATE), True),
+    "its release": ((WAITING.admitted().evicted().whose_extra(Situation.released), UPDATE), False),
+    "its end": ((EXTRA.whose_extra(lambda extra: extra.workload_finished("OwnerNotFound")), UPDATE), True),
+    "its deletion": ((EXTRA, DELETE), True),
+}
+
+
+@rows(EXTRAS_EVENTS)
+def test_an_extras_event(situation, want):
+    executor, change = situation
+    assert bears_on_executor(Workload.model_validate(executor.extra.workload), change) == want
+
+
+def stopped_but_for(executor):
+    return executor.run.evicted().stopped().having(PODS, NAME, **executor.pod).marked()
+
+
+def with_events(situation):
+    for ref, pod in situation.objects.items():
+        if ref.resource == PODS:
+            labels = pod["metadata"]["labels"] | {names.MANAGED_LABEL: "true"}
+            situation = situation.having(PODS, ref.name, **pod | {"metadata": {"labels": labels}})
+    return situation
+
+
+RELEASES = {
+    "an evicted job's quota waits for a place's holder": (
+        stopped_but_for(IN_PLACE),
+        looks_again(State.STOPPING),
+    ),
+    "also one that is still gated": (stopped_but_for(NEW.claimed()), looks_again(State.STOPPING)),
+    "or has moved in": (stopped_but_for(EXTRA.claimed()), looks_again(State.STOPPING)),
+    "and for one that never had the gate": (
+        stopped_but_for(NEW.ungated_for(None)),
+        looks_again(State.STOPPING),
+    ),
+    "or poses as another job's": (
+        stopped_but_for(EXTRA.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: "another"}})),
+        looks_again(State.STOPPING),
+    ),
+    "but not for an extra": (stopped_but_for(EXTRA), writes(Action.RELEASE)),
+    "nor for one that waits": (stopped_but_for(WAITING), writes(Action.RELEASE)),
+    "pods that have events need no retry": (
+        with_events(RUNNING.evicted().stopping().marked()),
+        rests(State.STOPPING),
+    ),
+    "nor do a deleted job's": (with_events(RUNNING.deleted().workload_deleted()), rests()),
+}
+
+
+@rows(RELEASES)
+def test_the_release_of_a_jobs_quota(situation, want):
+    assert decided(situation) == want

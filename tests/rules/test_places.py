@@ -1,0 +1,27 @@
+"""The record of which executors hold a place."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from usher_core.rules.places import Places
+
+POD_NAMES = st.builds(
+    "{}{}".format,
+    st.sampled_from(["a", "a-0", "a-1-", "7", "b.c-"]),
+    st.text("0129x", min_size=1, max_size=11),
+)
+
+
+@given(st.frozensets(POD_NAMES), st.sampled_from(["", "uid"]))
+def test_it_reads_back_as_it_was_written(holders, last_claim):
+    places = Places(holders, last_claim)
+    assert Places.parse(str(places)) == places
+
+
+def test_it_does_not_grow_with_the_guarantee():
+    holders = frozenset(f"report-exec-{number}" for number in range(1, 5001) if number != 41)
+    assert str(Places(holders, "uid")) == "uid report-exec-[1-40,42-5000]"
+
+
+def test_a_forged_range_takes_bounded_memory():
+    assert len(Places.parse("uid a[1-999999999]")) == 200_000
