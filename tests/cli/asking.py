@@ -31,7 +31,7 @@ def explained(world, name="job", user=None):
 def tenant(world, *plurals, verbs=("get", "list", "watch")):
     """A user who may read this kind, and these resources, in this namespace alone."""
     user, resource = f"tenant-of-{world.namespace}", world.kind.resource
-    groups = [resource.group, LOCAL_QUEUES.group]
+    groups = [resource.group, LOCAL_QUEUES.group, ""]
     rule = {"apiGroups": groups, "resources": [resource.plural, *plurals], "verbs": verbs}
     world.create(_ROLES, user, rules=[rule])
     role = {"apiGroup": _ROLES.group, "kind": _ROLES.kind, "name": user}

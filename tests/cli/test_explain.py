@@ -233,7 +233,7 @@ FITS = {
     ),
     "each pod set has a flavor": ({"flavors": {"any": cpus(1), "spot": cpus(4)}}, {}, False),
     "a pod set cannot be split": ({"flavors": {"any": cpus(3), "spot": cpus(3)}}, {}, True),
-    "fewer executors would do": ({}, {names.MIN_EXECUTORS_ANNOTATION: "2"}, False),
+    "its guarantee would do": ({}, {names.MIN_EXECUTORS_ANNOTATION: "2"}, False),
 }
 
 

@@ -4,17 +4,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from usher_cli.common.executors import Executors
 from usher_cli.common.user_client import UserClient
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
 from usher_core.model.manifest import dig, utc_now
 from usher_core.model.names import Reason, State
 from usher_core.model.pod import Pod
+from usher_core.model.resources import WORKLOADS
+from usher_core.model.selector import USHERS_WORKLOADS
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.snapshot import Snapshot
@@ -82,6 +86,19 @@ class Inspection:
             return pods.of_job(self._live, self.job)
         except Forbidden:
             return None
+
+    @cached_property
+    def executors(self) -> Executors | None:
+        """None unless its Workload shows an elastic run."""
+        guarantee = Guarantee.of(self.workload)
+        if guarantee is None:
+            return None
+        name = guarantee.workload.name
+        selector = USHERS_WORKLOADS.equals(names.GUARANTEE_LABEL, name)
+        extras = self._live.find(Find(WORKLOADS, Workload.model_validate, self.namespace, selector))
+        own = None if self.pods is None else [pod for pod in self.pods if pod.guarantee == name]
+        executors = Executors(guarantee, own, None if isinstance(extras, Absent) else extras)
+        return executors if executors.is_current else None
 
     @property
     def awaits_rerun(self) -> bool:

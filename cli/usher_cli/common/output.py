@@ -50,6 +50,10 @@ def first_few(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if ordered[most:] else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def good(text: str) -> str:
     return _styled(text, fg="green")
 

@@ -4,9 +4,9 @@ import shlex
 from datetime import UTC, datetime
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.common.output import first_few
+from usher_cli.common.output import counted, first_few
 from usher_cli.common.spelling import suggestion
-from usher_cli.explain import next_sweep, order, quota
+from usher_cli.explain import executors, next_sweep, order, quota
 from usher_cli.explain.kueue_reasons import QUOTA_IN_USE, QuotaReason
 from usher_cli.explain.queue_faults import queue_fault
 from usher_cli.explain.queues import ClusterQueue, cluster_queue_of
@@ -138,7 +138,14 @@ def _started(inspection: Inspection) -> Summary:
             "It is started, but it has no pods.",
             "Its operator creates them. If this lasts, see its status, its Events and the operator's logs.",
         )
+    run = inspection.executors
+    waiting = counted(run.counts.waiting, "executor") if run and run.counts.waiting else ""
     if pods and not _pods_ready(inspection, pods):
+        if run and waiting and (empty := executors.empty_places(run)):
+            return empty
+        if run and waiting and (run.counts.guaranteed or 0) < run.counts.places:
+            cause = f"It is started, but has {waiting} still gated, and is short of its guarantee."
+            return Summary(ExplainReason.EXECUTORS_WAITING, cause, "See why under Waiting executors.")
         kind = inspection.job.kind
         selector = str(kind.pod_filter.equals(kind.pod_label, inspection.job.metadata.name))
         return Summary(
@@ -148,7 +155,8 @@ def _started(inspection: Inspection) -> Summary:
             f"-l {shlex.quote(selector)}`.",
         )
     message = inspection.message
-    return Summary(State.RUNNING, f"Nothing holds it back. {sentence(message)}", quoted=message)
+    lead = f"It runs, with {waiting} waiting for quota." if waiting else "Nothing holds it back."
+    return Summary(State.RUNNING, f"{lead} {sentence(message)}", quoted=message)
 
 
 def _pods_ready(inspection: Inspection, pods: list[Pod]) -> bool:
@@ -218,7 +226,7 @@ def _lack_of_room(inspection: Inspection, workload: Workload, queue: ClusterQueu
         cause = f"{preempted}ClusterQueue {queue.name!r} admits strictly in order. {queue_order.position}"
         room = f" It also lacks room: it needs {short}." if short else ""
         overtake = ", or give this one a higher priority" if may_overtake else ""
-        remedy = f"Wait for {order.job_of(queue_order.ahead[0])}, which is first{overtake}."
+        remedy = f"Wait for {queue_order.owners.of(queue_order.ahead[0])}, which is first{overtake}."
         return Summary(ExplainReason.WAITING_FOR_TURN, cause + room, remedy)
     if not short:
         return None

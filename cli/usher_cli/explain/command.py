@@ -40,7 +40,8 @@ def explain(
     inspection = Inspection(UserClient(cluster), targets.find(cluster, connection.namespace, kind, name))
     summary = summarize(inspection)
     sections = sections_for(inspection, summary)
+    counts = inspection.executors.counts if inspection.executors else None
     explanation = Explanation(
-        inspection.job.ref, inspection.state, summary, sections, inspection.client.forbidden
+        inspection.job.ref, inspection.state, summary, sections, inspection.client.forbidden, counts
     )
     click.echo(dump(explanation.as_data(), output) if output else "\n".join(explanation.lines()))

@@ -2,10 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from pydantic.alias_generators import to_camel
 
+from usher_cli.common.executors import Counts
 from usher_cli.common.output import bold, table
 from usher_cli.explain.summary import Summary
 from usher_core.model.manifest import Manifest
@@ -31,6 +32,7 @@ class Explanation:
     summary: Summary
     sections: Sequence[Section]
     forbidden: Sequence[str]
+    executors: Counts | None
 
     def as_data(self) -> Manifest:
         return {
@@ -42,6 +44,7 @@ class Explanation:
             "reason": self.summary.reason.value,
             "cause": self.summary.cause,
             "remedy": self.summary.remedy,
+            **({"executors": asdict(self.executors)} if self.executors else {}),
             "evidence": {
                 to_camel(s.title.lower().replace(" ", "_")): {"notes": s.notes, "rows": s.rows}
                 for s in self.sections

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby, islice
 from typing import Self
 
 from usher_cli.common.inspection import Inspection
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.fair_sharing import FairSharing, fair_sharing_of
 from usher_cli.explain.kueue_reasons import EvictionReason
+from usher_cli.explain.owners import Owners
 from usher_cli.explain.queues import LocalQueue, cluster_queue_of
 from usher_core.model.conditions import ConditionType
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
@@ -25,6 +27,7 @@ class QueueOrder:
     usage: dict[tuple[str, str], float]
     fair_sharing: FairSharing
     complete: bool
+    owners: Owners
 
     @classmethod
     def of(cls, inspection: Inspection, own: Workload, cluster_queue: str) -> Self:
@@ -41,16 +44,16 @@ class QueueOrder:
             priority = workload.spec.priority or 0
             return usage[_queue_of(workload)], -priority, _queued_at(workload), workload.metadata.uid
 
+        visible = client.visible(WORKLOADS, inspection.namespace)
         others = (
             Workload.model_validate(found)
-            for found in client.visible(WORKLOADS, inspection.namespace)
+            for found in visible
             if (found["metadata"]["namespace"], found["spec"].get("queueName")) in usage
             and found["metadata"]["uid"] != own.metadata.uid
         )
         ahead = sorted((other for other in others if is_queued(other) and rank(other) < rank(own)), key=rank)
-        return cls(
-            own, ahead, usage, fair_sharing, client.may_list(LOCAL_QUEUES) and client.may_list(WORKLOADS)
-        )
+        complete = client.may_list(LOCAL_QUEUES) and client.may_list(WORKLOADS)
+        return cls(own, ahead, usage, fair_sharing, complete, Owners(visible))
 
     @property
     def position(self) -> str:
@@ -60,18 +63,22 @@ class QueueOrder:
 
     def section(self) -> Section:
         notes = [self.position, *filter(None, [self.fair_sharing.note])]
-        if len(self.ahead) > _SHOWN:
-            notes.append(f"The first {_SHOWN} are shown.")
-        rows = [self._row(place, workload) for place, workload in enumerate(self.ahead[:_SHOWN], 1)]
+        rows, shown = [], 0
+        for _, group in islice(groupby(self.ahead, key=_row_key), _SHOWN):
+            alike = list(group)
+            rows.append(self._row(shown + 1, alike[0], len(alike)))
+            shown += len(alike)
+        if len(self.ahead) > shown:
+            notes.append(f"The first {shown} are shown.")
         return Section("Order", notes, [*rows, self._row(len(self.ahead) + 1, self.own)] if rows else [])
 
-    def _row(self, place: int, workload: Workload) -> Row:
+    def _row(self, place: int, workload: Workload, count: int = 1) -> Row:
         usage = (
             {} if self.fair_sharing.weights is None else {"usage": f"{self.usage[_queue_of(workload)]:.4g}"}
         )
         return {
             "place": place,
-            "job": job_of(workload),
+            "job": self.owners.of(workload, count),
             "queue": workload.spec.queue_name,
             **usage,
             "priority": workload.spec.priority or 0,
@@ -88,10 +95,9 @@ def backs_off(workload: Workload) -> bool:
     return requeued is not None and requeued.status == "False" and requeued.reason in _REQUEUED_LAST
 
 
-def job_of(workload: Workload) -> str:
-    owner = workload.owner
-    kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
-    return f"{kind} {workload.metadata.namespace}/{name}"
+def _row_key(workload: Workload) -> tuple[str, str, int | None]:
+    """A job's extras that follow one another share a row, so that they crowd out no job."""
+    return workload.metadata.namespace, workload.guarantee or workload.name, workload.spec.priority
 
 
 def _queue_of(workload: Workload) -> tuple[str, str]:

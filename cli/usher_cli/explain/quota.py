@@ -22,8 +22,8 @@ _SHRINK = "Ask for less, use a larger queue, or have the quota raised. Waiting w
 
 def never_fits(inspection: Inspection, workload: Workload, queue: ClusterQueue) -> Summary | None:
     """Only what is certain. A request that passes may still be one that Kueue cannot place."""
-    least = _requests(inspection, workload, queue, least=True)
-    uncovered = sorted(name for name, amount in add_amounts(*least.values()).items() if amount)
+    asked = _requests(inspection, workload, queue)
+    uncovered = sorted(name for name, amount in add_amounts(*asked.values()).items() if amount)
     uncovered = [name for name in uncovered if name not in queue.covered]
     condition = pending.verdict(workload)
     # Kueue can be set to ignore such a resource, which shows when it goes on to count the others.
@@ -34,7 +34,7 @@ def never_fits(inspection: Inspection, workload: Workload, queue: ClusterQueue) 
             f"It requests {', '.join(uncovered)}, for which ClusterQueue {queue.name!r} has no quota.",
             "Drop the request, use another queue, or have it added to the queue's coveredResources.",
         )
-    excesses = (excess for group in queue.spec.resource_groups for excess in _excesses(queue, group, least))
+    excesses = (excess for group in queue.spec.resource_groups for excess in _excesses(queue, group, asked))
     excess = next(excesses, "")
     if not excess and condition and condition.reason == QuotaReason.EXCEEDS_MAX_QUOTA:
         excess = condition.message
@@ -48,9 +48,7 @@ def never_fits(inspection: Inspection, workload: Workload, queue: ClusterQueue) 
 def shortfall(inspection: Inspection, workload: Workload, queue: ClusterQueue) -> str:
     """What is short in all flavors together, if anything is."""
     short = []
-    for name, amount in sorted(
-        add_amounts(*_requests(inspection, workload, queue, least=True).values()).items()
-    ):
+    for name, amount in sorted(add_amounts(*_requests(inspection, workload, queue).values()).items()):
         free = [
             max(quota.nominal_quota - queue.status.reserved(flavor.name, name), Fraction(0))
             for group in queue.spec.resource_groups
@@ -94,9 +92,7 @@ def _rows(queue: ClusterQueue, flavor: FlavorQuotas, wanted: Amounts) -> Iterato
         yield row
 
 
-def _requests(
-    inspection: Inspection, workload: Workload, queue: ClusterQueue, least: bool = False
-) -> dict[str, Amounts]:
+def _requests(inspection: Inspection, workload: Workload, queue: ClusterQueue) -> dict[str, Amounts]:
     """By pod set. Kueue's own figures come first, since its configuration can drop or convert resources."""
     recorded = dig(inspection.client.get(workload.ref), "status", "resourceRequests") or ()
     counted = {entry["name"]: parse_amounts(entry.get("resources")) for entry in recorded}
@@ -108,8 +104,7 @@ def _requests(
         full = counted.get(pod_set.name) or charge.total([pod_set], _limit_ranges(inspection))
         if "pods" in queue.covered:
             full = {**full, "pods": Fraction(pod_set.count)}
-        part = Fraction(pod_set.min_count, pod_set.count) if least and pod_set.min_count else 1
-        requests[pod_set.name] = {name: amount * part for name, amount in full.items()}
+        requests[pod_set.name] = full
     return requests
 
 

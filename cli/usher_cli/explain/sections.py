@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.explain import order, quota
+from usher_cli.explain import executors, order, quota
 from usher_cli.explain.explanation import Row, Section
+from usher_cli.explain.owners import Owners
 from usher_cli.explain.queue_faults import queue_fault
 from usher_cli.explain.queues import ClusterQueue, cluster_queue_of, local_queue_of
 from usher_cli.explain.summary import Summary
@@ -27,6 +28,7 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
         Section("Warnings", [*_warnings(inspection, summary)]),
         Section("Eviction", [*_eviction(inspection)]),
         Section("Admission checks", rows=_checks(inspection)),
+        *executors.sections(inspection),
         *_quota_and_order(inspection),
         Section("Priority", [*_priority(inspection)]),
         Section("Size", [*_size(inspection)]),
@@ -55,7 +57,7 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
         visible = inspection.client.visible(WORKLOADS, inspection.namespace)
         if found := next((w for w in visible if w["metadata"]["uid"] in eviction.message), None):
             preemptor = Workload.model_validate(found)
-            yield f"Preempted by {order.job_of(preemptor)}, of priority {preemptor.spec.priority or 0}."
+            yield f"Preempted by {Owners(visible).of(preemptor)}, of priority {preemptor.spec.priority or 0}."
         else:
             yield "Preempted by a Workload that is gone, or that you may not list."
     yield sentence(f"{eviction.reason}: {eviction.message}")
@@ -102,8 +104,7 @@ def _size(inspection: Inspection) -> Iterator[str]:
         return
     for submitted, pod_set in zip(demand.as_submitted, demand.pod_sets, strict=True):
         each = ", ".join(f"{name}={amount}" for name, amount in format_amounts(pod_set.pod.requests).items())
-        least = f" (at least {pod_set.min_count})" if pod_set.min_count else ""
-        yield f"{pod_set.name}: {pod_set.count}{least} x {each or 'no requests'}"
+        yield f"{pod_set.name}: {pod_set.count} x {each or 'no requests'}"
         yield from (f"- {line}" for line in submitted.arithmetic)
 
 

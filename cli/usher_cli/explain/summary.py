@@ -34,6 +34,10 @@ class ExplainReason(StrEnum):
     BACKING_OFF = "BackingOff"
     ADMISSION_PENDING = "AdmissionPending"
 
+    # It is started, and short of executors.
+    EXECUTORS_WAITING = "ExecutorsWaiting"
+    PLACES_TOO_SMALL = "PlacesTooSmall"
+
     # It is up to its operator or its pods.
     NO_PODS = "NoPods"
     PODS_NOT_READY = "PodsNotReady"

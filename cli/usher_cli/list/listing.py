@@ -1,18 +1,22 @@
-"""Many jobs at a glance, from one list per kind and one of Workloads."""
+"""Many jobs at a glance, from one list per kind, one of Workloads and at most one of pods."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from datetime import datetime, timedelta
 
+from usher_cli.common.executors import Executors, executor_pods
 from usher_cli.common.output import table
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
 from usher_core.model.kind import Kind
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.selector import USHERS_WORKLOADS
 from usher_core.model.text import clean
+from usher_core.model.workload import Workload
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.scope import Scope
 
@@ -24,12 +28,16 @@ def entries(
     cluster: Cluster, kinds: Sequence[Kind], namespace: str, selector: str, tell: Callable[[str], None]
 ) -> list[Manifest]:
     """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
-    priorities = _priorities(cluster, namespace, tell)
+    workloads = _workloads(cluster, namespace, tell)
+    priorities = {each.job_uid: each.spec.priority for each in workloads if not each.guarantee}
+    executors = _executors(cluster, namespace, workloads, tell)
     found: list[Manifest] = []
     listed, refusals = False, {}
     for kind in kinds:
         try:
-            found += [_entry(job, priorities) for job in _queued(cluster, kind, namespace, selector)]
+            found += [
+                _entry(job, priorities, executors) for job in _queued(cluster, kind, namespace, selector)
+            ]
             listed = True
         except NotFound:
             continue
@@ -48,6 +56,11 @@ def as_table(found: Sequence[Manifest], now: datetime, *, with_namespace: bool, 
     groups = {(entry["kind"], entry["apiVersion"]) for entry in found}
     kinds = [kind for kind, _ in groups]
     rows = [_row(entry, now, qualify=kinds.count(entry["kind"]) > 1, wide=wide) for entry in found]
+    if any("executors" in entry for entry in found):
+        at = headers.index("AGE")
+        headers[at:at] = ["GUARANTEED", "EXTRA", "WAITING"]
+        for row, entry in zip(rows, found, strict=True):
+            row[at:at] = _executor_cells(entry.get("executors"))
     first = 0 if with_namespace else 1
     return table(headers[first:], (row[first:] for row in rows))
 
@@ -74,20 +87,37 @@ def _is_served(cluster: Cluster, kind: Kind) -> bool:
     return any(resource["name"] == kind.resource.plural for resource in served)
 
 
-def _priorities(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> dict[str, int | None]:
+def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
     try:
-        return {
-            dig(workload, "metadata", "labels", names.JOB_UID_LABEL): dig(workload, "spec", "priority")
-            for workload in cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
-        }
+        found = cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
+        # Their templates are most of their size, and no column shows them.
+        return [Workload.model_validate(_without_templates(each)) for each in found]
     except Forbidden:
-        tell(f"Priorities are left out, because you may not list {WORKLOADS.qualified_name}.")
+        tell(f"Priorities and executors are left out, because you may not list {WORKLOADS.qualified_name}.")
     except NotFound:
         tell("Kueue's Workload CRD is not installed. Run `usher doctor`.")
-    return {}
+    return []
 
 
-def _entry(job: Job, priorities: dict[str, int | None]) -> Manifest:
+def _without_templates(workload: Manifest) -> Manifest:
+    pod_sets = [{**each, "template": {}} for each in workload["spec"].get("podSets") or ()]
+    return {**workload, "spec": {**workload["spec"], "podSets": pod_sets}}
+
+
+def _executors(
+    cluster: Cluster, namespace: str, workloads: Sequence[Workload], tell: Callable[[str], None]
+) -> dict[str, Executors]:
+    if not any(map(Guarantee.of, workloads)):
+        return {}
+    try:
+        return Executors.by_job_uid(workloads, executor_pods(cluster, namespace))
+    except Forbidden:
+        tell("Executors are counted from their Workloads, because you may not list pods.")
+        return Executors.by_job_uid(workloads, None)
+
+
+def _entry(job: Job, priorities: dict[str, int | None], executors: dict[str, Executors]) -> Manifest:
+    run = executors.get(job.metadata.uid)
     return {
         "apiVersion": job.kind.resource.api_version,
         "kind": job.kind.resource.kind,
@@ -97,6 +127,7 @@ def _entry(job: Job, priorities: dict[str, int | None]) -> Manifest:
         "queue": job.queue,
         "priority": priorities.get(job.metadata.uid),
         "charge": _charge(job),
+        **({"executors": asdict(run.counts)} if run else {}),
         "created": job.manifest["metadata"]["creationTimestamp"],
         "reason": job.message or "Usher has not marked it yet.",
     }
@@ -119,6 +150,13 @@ def as_names(found: Sequence[Manifest]) -> str:
 def _name(entry: Manifest, *, qualify: bool) -> str:
     group = f".{entry['apiVersion'].partition('/')[0]}" if qualify else ""
     return f"{entry['kind'].lower()}{group}/{entry['name']}"
+
+
+def _executor_cells(counts: Manifest | None) -> list[str]:
+    if counts is None:
+        return ["-"] * 3
+    shown = {name: "?" if count is None else str(count) for name, count in counts.items()}
+    return [f"{shown['guaranteed']}/{shown['places']}", shown["extra"], shown["waiting"]]
 
 
 def _row(entry: Manifest, now: datetime, *, qualify: bool, wide: bool) -> list[str]:

@@ -1,0 +1,150 @@
+"""What an elastic job's executors have, and why those that wait do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+from usher_cli.common.executors import Executors
+from usher_cli.common.inspection import Inspection
+from usher_cli.common.output import counted
+from usher_cli.explain import next_sweep, order
+from usher_cli.explain.explanation import Row, Section
+from usher_cli.explain.summary import AnyReason, ExplainReason, Summary
+from usher_core.model import names
+from usher_core.model.conditions import ConditionType
+from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.quantity import Amounts, format_quantity
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload, uncovered
+from usher_core.rules.reporting import pending
+from usher_core.rules.steps import Absent
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class _Wait:
+    reason: AnyReason
+    message: str
+
+
+@dataclass(frozen=True)
+class _Waiter:
+    pod_name: str
+    extra: Workload | None
+
+
+_NO_WORKLOAD = _Wait(ExplainReason.NO_WORKLOAD, "Usher has given it neither a place nor a Workload.")
+_NOT_UNGATED = _Wait(ExplainReason.ADMITTED_NOT_STARTED, "It has quota, but Usher has not ungated it.")
+_NOT_RELEASED = _Wait(ExplainReason.USHER_BEHIND, "Kueue evicted it, and Usher has not queued it again.")
+_RUN_IS_ENDING = _Wait(State.STOPPING, "Its job's run is ending, and takes no more executors.")
+_DEACTIVATED = _Wait(Reason.DEACTIVATED, "Its Workload is deactivated, so Kueue passes it over.")
+_BACKING_OFF = _Wait(ExplainReason.BACKING_OFF, "Kueue evicted it, and pauses before it queues it again.")
+_NO_VERDICT = _Wait(State.PENDING, "Kueue has given no reason, as is usual behind another that waits.")
+
+
+def sections(inspection: Inspection) -> Iterator[Section]:
+    if inspection.found_workload is Absent.FORBIDDEN and (
+        gated := sum(pod.gated and not pod.terminating for pod in inspection.pods or ())
+    ):
+        yield Section("Executors", [f"It has {counted(gated, 'executor')} waiting for quota."])
+    executors = inspection.executors
+    if executors is None:
+        return
+    notes = [] if executors.pods is not None else ["Counted from Workloads, since you may not list its pods."]
+    if empty := empty_places(executors):
+        notes += [empty.cause, empty.remedy]
+    figures = asdict(executors.counts).items()
+    yield Section("Executors", notes, [{name: "?" if count is None else count for name, count in figures}])
+    yield _waiting(inspection, executors)
+
+
+def empty_places(executors: Executors) -> Summary | None:
+    """If places stay empty because no executor fits one."""
+    guarantee = executors.guarantee
+    place = guarantee.workload.quota_per_pod(guarantee.run.pod_set)
+    outside = (pod for pod in executors.live if pod.name not in guarantee.places)
+    larger = [pod for pod in outside if uncovered(pod.requests, place)]
+    if not (larger and guarantee.free_places and guarantee.takes_executors):
+        return None
+    return Summary(
+        ExplainReason.PLACES_TOO_SMALL,
+        f"It holds quota for {counted(guarantee.free_places, 'empty place')}, yet has "
+        f"{counted(len(larger), 'executor')} too large for one: {_excess(larger[0], place)}. "
+        "Such an executor needs quota of its own, and can be preempted.",
+        "For its next run, state the executors' real size in its spec, with any sidecar that a webhook adds. "
+        f'Or set the annotation {names.MIN_EXECUTORS_ANNOTATION} to "0", so that it reserves no places.',
+    )
+
+
+def _excess(pod: Pod, place: Amounts) -> str:
+    figures = (
+        f"{format_quantity(amount, name)} {name} where a place has "
+        f"{format_quantity(place[name], name) if name in place else 'none'}"
+        for name, amount in sorted(uncovered(pod.requests, place).items())
+    )
+    return f"{pod.name} requests {' and '.join(figures)}"
+
+
+def _waiting(inspection: Inspection, executors: Executors) -> Section:
+    groups: dict[_Wait, list[_Waiter]] = defaultdict(list)
+    for waiter in _waiters(executors):
+        groups[_why(executors, waiter)].append(waiter)
+    commonest = sorted(groups.items(), key=lambda group: -len(group[1]))[:_SHOWN]
+    rows: list[Row] = [
+        {"count": len(waiters), "first": waiters[0].pod_name, "reason": why.reason, "message": why.message}
+        for why, waiters in commonest
+    ]
+    firsts = {why.reason: waiters[0] for why, waiters in reversed(commonest)}
+    remedies = ((reason, _remedy(inspection, reason, first)) for reason, first in firsts.items())
+    notes = sorted(f"{reason}: {remedy}" for reason, remedy in remedies if remedy)
+    if len(groups) > _SHOWN:
+        notes.append(f"The {_SHOWN} commonest of {len(groups)} causes are shown.")
+    return Section("Waiting executors", notes, rows)
+
+
+def _waiters(executors: Executors) -> list[_Waiter]:
+    """Empty if their Workloads are out of sight, since only those tell why."""
+    if executors.extras is None:
+        return []
+    if executors.pods is None:
+        unplaced = (each for each in executors.extras if each.pod_name not in executors.guarantee.places)
+        return [_Waiter(each.pod_name, each) for each in unplaced if not (each.admitted or each.finished)]
+    by_name = {extra.name: extra for extra in executors.extras}
+    return [_Waiter(pod.name, by_name.get(pod.extra_name)) for pod in executors.waiting]
+
+
+def _why(executors: Executors, waiter: _Waiter) -> _Wait:
+    extra = waiter.extra
+    if not executors.guarantee.takes_executors:
+        return _RUN_IS_ENDING
+    if waiter.pod_name in executors.guarantee.places:
+        return _NOT_UNGATED
+    if extra is None or extra.finished:
+        return _NO_WORKLOAD
+    if not extra.spec.active:
+        return _DEACTIVATED
+    if extra.reserved and extra.if_true(ConditionType.EVICTED):
+        return _NOT_RELEASED
+    if extra.admitted:
+        return _NOT_UNGATED
+    if extra.reserved:
+        return _Wait(ExplainReason.ADMISSION_PENDING, sentence(pending.pending_report(extra, None).message))
+    if order.backs_off(extra):
+        return _BACKING_OFF
+    verdict = pending.verdict(extra)
+    return _Wait(State.PENDING, sentence(f"Kueue says: {verdict.message}")) if verdict else _NO_VERDICT
+
+
+def _remedy(inspection: Inspection, reason: AnyReason, first: _Waiter) -> str:
+    if reason is Reason.DEACTIVATED and first.extra:
+        return sentence(pending.deactivated(first.extra).remedy)
+    if reason is ExplainReason.ADMISSION_PENDING:
+        return "If a check is stuck, look at its controller."
+    if reason in (_NO_WORKLOAD.reason, _NOT_UNGATED.reason, _NOT_RELEASED.reason):
+        events = f"`kubectl describe pod {first.pod_name} -n {inspection.namespace}`"
+        sweep = next_sweep.remedy(inspection.client, datetime.now(UTC))
+        return f"{sweep} If Usher has tried and cannot, {events} shows a Warning."
+    return ""

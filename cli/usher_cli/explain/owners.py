@@ -1,0 +1,27 @@
+"""Whose a Workload is. An extra's is its job's, though its owner is a pod."""
+
+from collections.abc import Iterable
+
+from usher_cli.common.output import counted
+from usher_core.model.manifest import Manifest
+from usher_core.model.resources import WORKLOADS
+from usher_core.model.workload import Workload
+
+
+class Owners:
+    def __init__(self, workloads: Iterable[Manifest]) -> None:
+        self._by_name = {
+            (each["metadata"]["namespace"], each["metadata"]["name"]): each for each in workloads
+        }
+
+    def of(self, workload: Workload, count: int = 1) -> str:
+        """`count` is for several extras of one job."""
+        namespace = workload.metadata.namespace
+        if not workload.guarantee:
+            owner = workload.owner
+            kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
+            return f"{kind} {namespace}/{name}"
+        found = self._by_name.get((namespace, workload.guarantee))
+        parent = Workload.model_validate(found) if found else None
+        job = self.of(parent) if parent and not parent.guarantee else f"a former job in {namespace}"
+        return f"{counted(count, 'extra executor')} of {job}"
