@@ -1,4 +1,4 @@
-# The least that Kueue needs: one flavor, one pool of quota, a queue into it, and two priorities.
+# A small setup for Kueue: one flavor, one pool of quota, a queue into it, and two priorities.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
 metadata:
@@ -10,6 +10,10 @@ metadata:
   name: spark
 spec:
   namespaceSelector: {}
+  # An elastic job's extra executors have its priority minus 1, so this takes them back for any job of
+  # the same priority or higher. It also lets an urgent job stop a routine one. Kueue's default is Never.
+  preemption:
+    withinClusterQueue: LowerPriority
   resourceGroups:
     - coveredResources: [cpu, memory]
       flavors:

@@ -230,6 +230,39 @@ def test_nothing_that_only_a_cluster_knows_is_invented():
     assert workload["metadata"]["labels"] == {"kueue-usher.dev/managed": "true"}
 
 
+ELASTIC = (
+    JOB
+    + """\
+    spark.dynamicAllocation.enabled: "true"
+    spark.dynamicAllocation.minExecutors: "1"
+    spark.executor.memory: 640m
+    spark.driver.memory: 640m
+"""
+)
+BOUNDED = ELASTIC + '    spark.dynamicAllocation.maxExecutors: "200"\n'
+
+
+def test_an_elastic_job_is_planned_by_its_guarantee_and_its_most_has_the_pods_defaults_too():
+    limits = [{"type": "Container", "defaultRequest": {"ephemeral-storage": "1Gi"}}]
+    content = beside(BOUNDED, "v1", "LimitRange", "limits", spec={"limits": limits})
+    answer = json.loads(plan(content, "-o", "json").stdout)
+    assert [pod_set["count"] for pod_set in answer["items"][0]["spec"]["podSets"]] == [1, 1]
+    [job] = answer["elastic"]
+    assert (job["name"], job["guarantee"], job["most"]) == (
+        "pi",
+        {"executors": 1, "requests": {"cpu": "2", "memory": "2Gi", "ephemeral-storage": "2Gi"}},
+        {"executors": 200, "requests": {"cpu": "201", "memory": "201Gi", "ephemeral-storage": "201Gi"}},
+    )
+
+
+def test_wording_for_elastic_jobs_with_and_without_a_maximum():
+    guarantee = "  guarantee  cpu 2, memory 2Gi, with 1 executor\n  at most    "
+    assert f"{guarantee}cpu 201, memory 201Gi, with 200 executors\n" in plan(BOUNDED).stdout
+    assert f"{guarantee}no maximum" in plan(ELASTIC).stdout
+    assert json.loads(plan(ELASTIC, "-o", "json").stdout)["elastic"][0]["most"] is None
+    assert "elastic" not in json.loads(plan(JOB, "-o", "json").stdout)
+
+
 def test_a_limit_range_counts_only_in_its_namespace():
     elsewhere = limited(max={"memory": "1Gi"}).replace("name: pi", "name: pi\n  namespace: a")
     assert (len(workloads(elsewhere, "-n", "b")), len(workloads(elsewhere, "-n", "a"))) == (1, 0)

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 
 import click
 
 from usher_cli.common.manifests import Document, UnreadableManifest, files_option, read_manifests
-from usher_cli.common.output import bad, bold, dump, output_option, warning
+from usher_cli.common.output import bad, bold, counted, dump, output_option, warning
 from usher_cli.plan.as_stored import stored
+from usher_cli.plan.elastic import Extent
 from usher_cli.plan.input_objects import InputObjects
 from usher_cli.plan.plans import Plan, plan_for
 from usher_core.kinds import installed_kinds
 from usher_core.model.kind import Kind
+from usher_core.model.manifest import Manifest
 from usher_core.model.names import State
 from usher_core.model.quantity import format_amounts
 from usher_core.model.settings import Settings
@@ -74,7 +77,17 @@ def _print_workloads(plans: Sequence[Plan], output: str) -> None:
         for line in lines:
             click.echo(f"{_title(each)}: {line}", err=True)
     items = [each.workload for each in plans if each.workload]
-    click.echo(dump({"apiVersion": "v1", "kind": "List", "items": items}, output))
+    # Beside the items, so that they stay the Workloads that Usher would create.
+    beside = {"elastic": ranges} if (ranges := list(_ranges(plans))) else {}
+    click.echo(dump({"apiVersion": "v1", "kind": "List", "items": items, **beside}, output))
+
+
+def _ranges(plans: Sequence[Plan]) -> Iterator[Manifest]:
+    for each in plans:
+        if each.ref and each.elastic:
+            resource = each.ref.resource
+            job = {"apiVersion": resource.api_version, "kind": resource.kind}
+            yield job | {"namespace": each.ref.namespace, "name": each.ref.name} | asdict(each.elastic)
 
 
 def _description(plan: Plan) -> Iterator[str]:
@@ -90,11 +103,22 @@ def _rows(plan: Plan) -> Iterator[tuple[str, str]]:
     yield "priority", plan.priority
     if plan.demand:
         for submitted, pod_set in zip(plan.demand.as_submitted, plan.demand.pod_sets, strict=True):
-            least = f" (at least {pod_set.min_count})" if pod_set.min_count else ""
             requests = _amounts(format_amounts(pod_set.pod.requests)) or "no requests"
-            yield pod_set.name, f"{pod_set.count}{least} x {requests}"
+            yield pod_set.name, f"{pod_set.count} x {requests}"
             yield from (("", line) for line in submitted.arithmetic)
-    yield "total", _amounts(plan.total)
+    if plan.elastic is None:
+        yield "total", _amounts(plan.total)
+        return
+    most = plan.elastic.most
+    yield "guarantee", _extent(plan.elastic.guarantee)
+    yield (
+        "at most",
+        _extent(most) if most else "no maximum: as many executors as Spark asks for and Kueue admits",
+    )
+
+
+def _extent(extent: Extent) -> str:
+    return f"{_amounts(extent.requests)}, with {counted(extent.executors, 'executor')}"
 
 
 def _problems(plan: Plan) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import click
 from pydantic import ValidationError
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from usher_cli.common.hold_field import hold_field
 from usher_cli.common.manifests import Document
 from usher_cli.plan.as_stored import needing_quotes, stored
+from usher_cli.plan.elastic import Range
 from usher_cli.plan.input_objects import InputObjects, InputReader, first_fault
 from usher_core.model import names
 from usher_core.model.kind import Kind
@@ -40,10 +42,12 @@ class Problem:
 class Plan:
     subject: str
     origin: str
+    ref: Ref | None = None
     queue: str = ""
     priority: str = ""
     demand: Demand | None = None
     total: dict[str, str] = field(default_factory=dict)
+    elastic: Range | None = None
     workload: Manifest | None = None
     problems: list[Problem] = field(default_factory=list)
 
@@ -65,16 +69,17 @@ def plan_for(
         return plan
     job = Job(kind, _named(written, namespace))
     subject = Ref(kind.resource, job.metadata.namespace, _shown_name(written))
-    plan = Plan(str(subject), document.origin, job.queue)
+    plan = Plan(str(subject), document.origin, subject, job.queue)
     new = _as_new(job)
     reader = InputReader(new, inputs)
-    report, workload = _decide(new, reader, settings if job.queue else Settings())
+    snapshot, report, workload = _decide(new, reader, settings if job.queue else Settings())
     if not job.queue:
         # Usher compares a job's metadata only once it has a queue, and this one's is made up.
         notices = (each for each in report.notices if each.reason is not Reason.INCONSISTENT_METADATA)
         report = replace(report, notices=tuple(notices))
     if (total := report.annotations.get(names.REQUESTS_ANNOTATION)) and isinstance(new.demand, Demand):
         plan.demand, plan.total = new.demand, json.loads(total)
+        plan.elastic = Range.of(snapshot, new, new.demand)
     plan.problems += _reported(report)
     for ref in (ref for ref in reader.assumed if ref.resource == RUNTIME_CLASSES):
         plan.add("Note", f"RuntimeClass {ref.name!r} is not in the input, so the total lacks its overhead.")
@@ -95,13 +100,13 @@ def _as_new(job: Job) -> Job:
     )
 
 
-def _decide(job: Job, reader: InputReader, settings: Settings) -> tuple[Report, Manifest | None]:
-    """What Usher's first write reports, and the Workload if that write creates it."""
-    _, step = decide_with(Snapshot(job.kind, job.ref, settings), reader, utc_now)
+def _decide(job: Job, reader: InputReader, settings: Settings) -> tuple[Snapshot, Report, Manifest | None]:
+    """What Usher has read, what its first write reports, and the Workload if that write creates it."""
+    snapshot, step = decide_with(Snapshot(job.kind, job.ref, settings), reader, utc_now)
     if step is None or step.report is None:
         raise click.ClickException(f"{job.ref} cannot be planned without a cluster. Use `usher explain`.")
     change = step.change if isinstance(step, Write) else None
-    return step.report, change.manifest if isinstance(change, Create) else None
+    return cast(Snapshot, snapshot), step.report, change.manifest if isinstance(change, Create) else None
 
 
 def _reported(report: Report) -> Iterator[Problem]:
