@@ -20,9 +20,9 @@ from usher_cli.replay.capture import read_capture
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core.kinds import installed_kinds
+from usher_core.model import names
 from usher_core.model.errors import Refused
 from usher_core.model.kind import InvalidJob
-from usher_core.model.names import PLACEMENT_ANNOTATION, QUEUE_LABEL
 from usher_core.rules.job import Job
 from usher_core.rules.sizing.demand import Demand
 
@@ -75,7 +75,7 @@ SECRETS = {
     "an Ingress's annotation": {"spec": {"driverIngressOptions": [{"ingressAnnotations": {"a": SECRET}}]}},
     "a provisioning parameter": annotated("provreq.kueue.x-k8s.io/a", SECRET),
     "the record of a start": annotated(
-        PLACEMENT_ANNOTATION,
+        names.PLACEMENT_ANNOTATION,
         json.dumps({"admission": "a", "placed": {}, "replaced": conf("a", SECRET)["spec"]}),
     ),
     "a dependency's login": {"spec": {"deps": {"repositories": [f"me:{SECRET}@repo/maven"]}}},
@@ -89,6 +89,7 @@ SECRETS = {
         "status": {"applicationState": {"errorMessage": f"spark-submit --pw {SECRET}"}}
     },
     "a past state's message": {"status": {"stateTransitionHistory": {"1": {"message": SECRET}}}},
+    "a pod's annotation": {"apiVersion": "v1", "kind": "Pod", **annotated("a", SECRET)},
     "managedFields": {"metadata": {"managedFields": [{"manager": SECRET}]}},
 }
 KEPT = {
@@ -107,12 +108,70 @@ KEPT = {
         "spark.kubernetes.executor.annotation.kueue.x-k8s.io/podset-required-topology", "rack"
     ),
     "a node selector that sounds secret": conf("spark.kubernetes.node.selector.auth", "zone-a"),
+    "the bound on gated executors": conf("spark.kubernetes.allocation.maxPendingPods", "51"),
     "a plugin, which can make a job invalid": conf("spark.plugins", "org.example.Plugin"),
     "executors whose names sound secret": {"status": {"executorState": {"tokenize-exec-1": "RUNNING"}}},
     "an image's digest": container(image="apache/spark:4@sha256:0123"),
     "Kueue's reasons": {"kind": "Workload", "status": {"conditions": [{"message": "insufficient quota"}]}},
     "Kueue's annotations": annotated("kueue.x-k8s.io/podset-required-topology", "rack"),
 }
+
+
+def spark_pod(text):
+    """An executor with `text` wherever Spark, a template, a webhook or the kubelet may put a user's own."""
+    handler = {"exec": {"command": [text]}, "httpGet": {"path": f"/{text}", "host": text}}
+    variables = ("SPARK_JAVA_OPT_0", "SPARK_CLASSPATH", "_SPARK_AUTH_SECRET", "PIN_MEMORY", "PIN_CORES")
+    spark = {
+        **EXECUTOR["spec"]["containers"][0],
+        "env": [{"name": name, "value": text} for name in variables],
+        "args": ["executor", text],
+        "workingDir": f"/{text}",
+        "lifecycle": {"preStop": handler},
+        "readinessProbe": handler,
+        "volumeMounts": [{"name": "a", "mountPath": f"/{text}", "subPathExpr": text}],
+    }
+    ended = {"name": "spark", "state": {"terminated": {"message": text}}}
+    return {
+        **EXECUTOR,
+        "spec": {
+            **EXECUTOR["spec"],
+            **{field: [spark] for field in ("containers", "initContainers", "ephemeralContainers")},
+            "volumes": [{"name": "a", "gitRepo": {"repository": text}}],
+            "hostAliases": [{"hostnames": [text]}],
+            "aFieldOfALaterKubernetes": text,
+        },
+        "status": {
+            "phase": "Running",
+            "message": text,
+            "conditions": [{"type": "Ready", "status": "True", "message": text}],
+            "containerStatuses": [ended],
+        },
+    }
+
+
+EXECUTOR = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {
+        "name": "pi-exec-1",
+        "labels": {"spark-role": "executor", names.GUARANTEE_LABEL: "a"},
+        "annotations": {names.WORKLOAD_ANNOTATION: "a"},
+        "ownerReferences": [{"apiVersion": "v1", "kind": "Pod", "name": "pi-driver", "uid": "1"}],
+    },
+    "spec": {
+        "containers": [{"name": "spark", "image": "spark:4", "resources": {"requests": {"cpu": "1"}}}],
+        "schedulingGates": [{"name": names.QUOTA_GATE}],
+        "nodeSelector": {"pool": "spot"},
+        "tolerations": [{"key": "spot", "value": "yes"}],
+    },
+    "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+}
+
+
+@pytest.mark.parametrize("text", [SECRET, "4711"], ids=["a word", "what could be a size"])
+def test_of_a_pod_only_its_size_placement_and_state_are_kept(text):
+    with_sidecar = {**EXECUTOR["spec"], "initContainers": EXECUTOR["spec"]["containers"]}
+    assert redact(spark_pod(text)) == {**EXECUTOR, "spec": with_sidecar}
 
 
 @pytest.mark.parametrize("manifest", SECRETS.values(), ids=list(SECRETS))
@@ -183,7 +242,7 @@ def test_records_what_exists_and_then_what_changes(box, tmp_path):
         try:
             assert any(line.startswith("Recording") for line in record.stderr)
             box.cluster.patch(ref, conf("spark.myapp.pw", SECRET), None)
-            box.cluster.patch(ref, {"metadata": {"labels": {QUEUE_LABEL: None}}}, None)
+            box.cluster.patch(ref, {"metadata": {"labels": {names.QUEUE_LABEL: None}}}, None)
             assert poll(lambda: "resource.delete" in path.read_text(), 30)
         finally:
             record.terminate()

@@ -1,6 +1,6 @@
 """`usher replay`. Captured events go through the real HTTP entry point, into a real API server.
 
-The replay plays Kueue and the Spark operator, from what the capture recorded.
+The replay plays Kueue, Spark, its operator and the kubelet, from what the capture recorded.
 """
 
 import io
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from usher_cli.common.executors import Counts, Executors
 from usher_cli.common.job_status import JobStatus
 from usher_cli.demo.objects import SPARK_APPLICATIONS
 from usher_cli.local_knative import server
@@ -20,15 +21,19 @@ from usher_cli.local_knative.server import confined_functions
 from usher_cli.main import usher
 from usher_cli.replay import capture
 from usher_cli.replay.capture import InvalidCapture, read_capture
+from usher_cli.replay.order import in_playing_order
+from usher_cli.replay.ownership import Ownership
 from usher_cli.replay.replayer import Replayer, Result
 from usher_cli.sandbox import Sandbox
+from usher_core.kinds import installed_kinds
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import with_value
-from usher_core.model.resources import WORKLOADS, Ref, Resource
+from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
 
 EXAMPLE = Path(__file__).parents[2] / "examples/captures/queue-and-admit.jsonl"
+WITH_PODS = EXAMPLE.with_name("grow-and-shrink.jsonl")
 FIRST = EXAMPLE.read_bytes().splitlines()[0]
 
 
@@ -57,6 +62,13 @@ class Replays:
 
     def workloads(self):
         return list(self.cluster.list(WORKLOADS, self.namespace))
+
+    def pods(self):
+        return {pod["metadata"]["name"]: pod for pod in self.cluster.list(PODS, self.namespace)}
+
+    def executors(self):
+        [run] = Executors.in_namespace(self.cluster, self.namespace).values()
+        return run
 
 
 def start_replays(crds=()):
@@ -139,10 +151,8 @@ def test_an_application_that_was_already_running_is_started_again(replays):
 
 def test_a_captured_eviction_stops_the_application(replays):
     application, workload = running()
-    conditions = workload["data"]["status"]["conditions"]
-    evicted = {**conditions[0], "type": "Evicted", "status": "True", "reason": "Preempted"}
     stopped = (("status", "currentState", "currentStateSummary"), "Suspended"), (("spec", "suspend"), True)
-    eviction = later(workload, "update", (("status", "conditions"), [*conditions, evicted]))
+    eviction = evicted(workload)
     replays.play([*classes(), application, workload, eviction, later(application, "update", *stopped)])
     assert replays.summary("nightly") == ("Pending", True, "Queued", "1000 (high)")
 
@@ -174,6 +184,110 @@ def test_an_application_that_comes_back_had_only_lost_its_label(replays):
     lost = later(added, "delete")
     replays.play([*classes(), added, lost, later(lost, "add")])
     assert replays.summary("nightly") == ("Pending", True, "Queued", "100 (low)")
+
+
+def when_grown():
+    """What `usher record` begins with when it finds the elastic application at its largest."""
+    events = events_in(WITH_PODS)
+    newest = {e["name"]: e for e in events[: [e["name"] for e in events].index("adhoc")]}
+    kinds = ["WorkloadPriorityClass", "SparkApplication", "Pod", "Workload"]
+    found = (e for kind in kinds for _, e in sorted(newest.items()) if e["kind"] == kind)
+    return {
+        e["name"].rpartition("-")[0] if e["kind"] == "Workload" else e["name"]: later(e, "add") for e in found
+    }
+
+
+def evicted(workload):
+    conditions = workload["data"]["status"]["conditions"]
+    eviction = {**conditions[0], "type": "Evicted", "status": "True", "reason": "Preempted"}
+    return later(workload, "update", (("status", "conditions"), [*conditions, eviction]))
+
+
+def terminating(event):
+    return later(event, "update", (("metadata", "deletionTimestamp"), "2030-01-01T00:00:00Z"))
+
+
+def test_the_example_with_pods_ends_as_it_did_by_ushers_own_writes(replays, capsys):
+    assert set(replays.play(events_in(WITH_PODS))) == {Result.DELIVERED}
+    run = replays.executors()
+    assert (run.counts, run.extras, sorted(replays.pods())) == (
+        Counts(places=1, guaranteed=1, extra=0, waiting=0),
+        [],
+        ["etl-driver", "etl-exec-2"],
+    )
+    told = capsys.readouterr().out
+    assert [told.count(step) for step in ("ungate\n", "delete-pod", "delete-workload")] == [4, 2, 3]
+
+
+def test_pods_that_ran_before_the_capture_get_their_places_owners_and_workloads_again(replays):
+    events = when_grown()
+    driver = {key: events["etl-driver"]["data"]["metadata"][key] for key in ("name", "uid")}
+    owners = ("metadata", "ownerReferences"), [{"apiVersion": "v1", "kind": "Pod", **driver}]
+    events["etl-exec-1"] = later(events["etl-exec-1"], "add", owners)
+    assert set(replays.play(reversed_pods(events))) == {Result.DELIVERED}
+    run, pods = replays.executors(), replays.pods()
+    assert (run.counts, set(run.guarantee.places.holders)) == (Counts(1, 1, 3, 0), {"etl-exec-1"})
+    assert [pod.ready for pod in run.pods] == [True] * 4
+    assert (
+        pods["etl-exec-1"]["metadata"]["ownerReferences"][0]["uid"] == pods["etl-driver"]["metadata"]["uid"]
+    )
+    named = {pod["metadata"]["annotations"][names.WORKLOAD_ANNOTATION] for pod in pods.values()}
+    assert named == {workload["metadata"]["name"] for workload in replays.workloads()}
+
+
+def reversed_pods(events):
+    """So that the extras come first, and the driver last."""
+    pods = iter([e for e in reversed(events.values()) if e["kind"] == "Pod"])
+    return [next(pods) if e["kind"] == "Pod" else e for e in events.values()]
+
+
+def test_the_deletion_of_an_evicted_extra_is_left_to_usher(replays):
+    events = when_grown()
+    start = [events[name] for name in ("low", "etl", "sparkapplication-etl", "etl-exec-2")]
+    replays.play([*start, evicted(events["pod-etl-exec-2"]), terminating(events["etl-exec-2"])])
+    # Here it took the place that was free, so nothing evicts it.
+    assert replays.executors().counts == Counts(1, 1, 0, 0)
+
+
+def test_what_usher_does_not_do_again_is_not_copied(replays, capsys):
+    events = when_grown()
+    # It was never admitted here, so Usher has no reason to ungate it or to delete anything.
+    waiting = later(events["pod-etl-exec-2"], "add", (("status",), None))
+    kept = [events[name] for name in ("low", "etl", "sparkapplication-etl", "etl-exec-1", "etl-exec-2")]
+    gone = later(waiting, "delete")
+    replays.play([*kept, waiting, later(events["etl-exec-2"], "update"), gone])
+    run = replays.executors()
+    assert (run.counts, [extra.pod_name for extra in run.extras]) == (Counts(1, 1, 0, 1), ["etl-exec-2"])
+    assert "nodeName" not in replays.pods()["etl-exec-2"]["spec"]
+    # A copied deletion would have made it create this one twice.
+    assert capsys.readouterr().out.count("create-workload") == 2
+
+
+def test_an_evicted_job_keeps_its_quota_until_the_captured_pods_are_gone(replays):
+    events = when_grown()
+    start = [events[name] for name in ("low", "etl", "sparkapplication-etl", "etl-driver")]
+    held = (("status", "currentState", "currentStateSummary"), "Suspended"), (("spec", "suspend"), True)
+    stopped = later(events["etl"], "update", *held)
+    ending = [*start, evicted(events["sparkapplication-etl"]), stopped, terminating(events["etl-driver"])]
+    assert set(replays.play(ending)) == {Result.DELIVERED}
+    assert replays.summary("etl")[:3] == ("Stopping", True, "Admitted")
+    replays.play([*ending, later(ending[-1], "delete")])
+    assert (replays.summary("etl")[:3], replays.pods()) == (("Pending", True, "Queued"), {})
+
+
+def test_the_pods_of_a_job_that_is_not_started_here_are_skipped(replays):
+    events = when_grown()
+    assert replays.play([events["etl-driver"]]) == {Result.SKIPPED: 1}
+    assert replays.play([events["low"], events["etl"], events["etl-driver"]])[Result.SKIPPED] == 1
+    assert replays.pods() == {}
+
+
+def test_a_pod_that_came_and_went_before_an_admission_is_not_played_after_it():
+    events = when_grown()
+    lines = [events["etl"], events["etl-driver"], later(events["etl-driver"], "delete"), events["etl-exec-1"]]
+    captured = read("\n".join(map(json.dumps, [*lines, events["sparkapplication-etl"]])).encode())
+    played = in_playing_order(captured, Ownership.of(captured, installed_kinds()))
+    assert [each.line for each in played] == [1, 2, 3, 5, 4]
 
 
 def test_unknown_kinds_are_skipped_and_their_text_is_made_safe(replays, capsys):

@@ -7,9 +7,10 @@ Keys always stay, since the mere presence of a setting can change a size.
 import re
 from typing import Any
 
+from usher_cli.common.pod_outline import outline
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import WORKLOADS
+from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.rules.placement_record import StartRecord
 
 REDACTED = "redacted"
@@ -46,7 +47,7 @@ _SCHEDULING_KEY = re.compile(
         | kubernetes\.(driver\.|executor\.)?(
             master | namespace | container\.image | scheduler\.name | memoryOverheadFactor | resource\.type
             | (request|limit)\.cores | podTemplate(File|ContainerName) | pod\.(excludedF|f)eatureSteps
-            | allocation\.pods\.allocator
+            | allocation\.(pods\.allocator|maxPendingPods)
         )
     )""",
     re.VERBOSE,
@@ -65,7 +66,8 @@ _BARE_LOGIN = re.compile(r"[:/][^\s:/@]*@(?!sha\d+:)")
 
 
 def redact(manifest: Manifest) -> Manifest:
-    redacted = _fields(manifest)
+    is_pod = (manifest.get("apiVersion"), manifest.get("kind")) == (PODS.api_version, PODS.kind)
+    redacted = _fields(outline(manifest) if is_pod else manifest)
     if manifest.get("kind") == WORKLOADS.kind and "conditions" in (manifest.get("status") or {}):
         # Kueue's reasons for waiting and evicting are what a bug report is about, and it never sees a spec.
         redacted["status"]["conditions"] = manifest["status"]["conditions"]

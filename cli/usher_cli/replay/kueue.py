@@ -13,7 +13,8 @@ from usher_core.cluster import Cluster
 from usher_core.model import errors, names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import RESOURCE_FLAVORS
+from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Ref
+from usher_core.model.workload import workload_name
 
 _DECISIONS = {
     ConditionType.QUOTA_RESERVED: "reserves quota",
@@ -33,12 +34,16 @@ class RecordedKueue:
         """The event that describes Usher's Workload after the captured change, if there is or was one."""
         uid = captured["metadata"]["uid"]
         before, known = self._captured.get(uid), self._live.get(uid)
-        live = workload_of(self._cluster, owner.live)
+        live = self._workload_of(owner)
         if live is None or (known and known["metadata"]["uid"] != live["metadata"]["uid"]):
             return ("delete", known) if known else None
         if before is None or is_newer(captured, before):
             self._captured[uid] = captured
-            if verb == "delete" or dig(captured, "metadata", "deletionTimestamp"):
+            deleted = verb == "delete" or dig(captured, "metadata", "deletionTimestamp")
+            if deleted and owner.ref.resource == PODS:
+                self._tell("the deletion of an extra's Workload is Usher's to make: not copied")
+                verb = "update"
+            elif deleted:
                 self._tell("the Workload was deleted")
                 self._cluster.delete(workload_ref(live), None)
                 verb, live = "update", workload_of(self._cluster, owner.live) or live
@@ -47,6 +52,15 @@ class RecordedKueue:
         self._live[uid] = live
         return verb, live
 
+    def _workload_of(self, owner: Counterpart) -> Manifest | None:
+        if owner.ref.resource != PODS:
+            return workload_of(self._cluster, owner.live)
+        name = workload_name(owner.ref, owner.live["metadata"]["uid"])
+        try:
+            return self._cluster.get(Ref(WORKLOADS, owner.ref.namespace, name))
+        except errors.NotFound:
+            return None
+
     def _carry_spec(self, before: Manifest | None, after: Manifest, live: Manifest) -> Manifest:
         old, new = (before or {}).get("spec", {}), after.get("spec", {})
         patch = {}
@@ -54,7 +68,14 @@ class RecordedKueue:
             patch["active"] = new.get("active", True)
         # Under the same class, a new value is Kueue's push or an administrator's edit, and not Usher's.
         same_class = new.get("priorityClassRef") == old.get("priorityClassRef")
-        if before and same_class and new.get("priority") not in (None, old.get("priority")):
+        # An extra has no class. Usher makes it follow its job's priority, which it notes in a label.
+        label = ("metadata", "labels", names.JOB_PRIORITY_LABEL)
+        if (
+            before
+            and same_class
+            and dig(before, *label) == dig(after, *label)
+            and new.get("priority") not in (None, old.get("priority"))
+        ):
             patch["priority"] = new["priority"]
         if not patch:
             return live

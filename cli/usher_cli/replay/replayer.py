@@ -8,6 +8,7 @@ from typing import get_args
 
 import click
 
+from usher_cli.common.executors import Executors
 from usher_cli.common.job_status import JobStatus, workload_of
 from usher_cli.common.output import table
 from usher_cli.common.terminal import say
@@ -17,11 +18,14 @@ from usher_cli.local_knative.server import Functions
 from usher_cli.replay.capture import Captured
 from usher_cli.replay.kueue import RecordedKueue
 from usher_cli.replay.objects import Counterpart, Counterparts, is_newer
+from usher_cli.replay.order import in_playing_order
+from usher_cli.replay.ownership import Ownership, owner_uids
+from usher_cli.replay.pods import Pods
 from usher_core.cluster import Cluster
 from usher_core.kinds import installed_kinds
 from usher_core.model import errors
-from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import WORKLOADS, Resource
+from usher_core.model.manifest import Manifest
+from usher_core.model.resources import PODS, WORKLOADS, Resource
 from usher_functions.subscriptions import subscriptions
 
 # No pods run in a sandbox, so there is nothing that a long wait could outlast.
@@ -44,14 +48,17 @@ class Replayer:
         self._resources = {(s.resource.api_version, s.resource.kind): s.resource for s in subscriptions()}
         self._counterparts = Counterparts(cluster, self._kinds, _tell)
         self._kueue = RecordedKueue(cluster, _tell)
+        self._pods = Pods(cluster, self._counterparts.by_uid, self._kinds, _tell)
+        self._ownership = Ownership()
         self._newest: dict[str, Manifest] = {}
 
     def play(self, capture: Sequence[Captured]) -> Counter[Result]:
         for manifest in filter(None, (captured.manifest for captured in capture)):
             if is_newer(manifest, self._newest.setdefault(manifest["metadata"]["uid"], manifest)):
                 self._newest[manifest["metadata"]["uid"]] = manifest
+        self._ownership = Ownership.of(capture, self._kinds.values())
         try:
-            return Counter(self._play(captured) for captured in capture)
+            return Counter(map(self._play, in_playing_order(capture, self._ownership)))
         finally:
             self._sink.close()
 
@@ -63,6 +70,12 @@ class Replayer:
             click.echo(table(("APPLICATION", "STATE", "HELD", "WORKLOAD", "PRIORITY", "MESSAGE"), rows))
         else:
             say("No job was recreated.")
+        everything = self._counterparts.by_uid.values()
+        for namespace in sorted({each.ref.namespace for each in everything if each.ref.resource == PODS}):
+            runs = Executors.in_namespace(self._cluster, namespace)
+            for each in everything:
+                if run := runs.get(each.live["metadata"]["uid"]):
+                    say(f"Executors of {each.ref}: {run.counts}.")
 
     def _play(self, captured: Captured) -> Result:
         say(f"{captured.line:>4}  {_title(captured)}")
@@ -90,6 +103,8 @@ class Replayer:
             return self._deliver(event)
         if resource == WORKLOADS:
             return self._play_workload(captured, manifest)
+        if resource == PODS:
+            return self._play_pod(captured, manifest)
         if self._lost_its_label(captured, resource, manifest):
             return self._announce(captured, resource, *self._counterparts.unlabel(resource, manifest))
         if captured.verb == "delete" and resource in self._kinds:
@@ -97,17 +112,38 @@ class Replayer:
         change = self._counterparts.change(_VERBS[captured.verb], resource, manifest)
         return self._announce(captured, resource, *change)
 
+    def _play_pod(self, captured: Captured, manifest: Manifest) -> Result:
+        uid, known = manifest["metadata"]["uid"], self._counterparts.by_uid
+        if uid not in known:
+            job = known.get(self._ownership.job_of_pod.get(uid, ""))
+            if job is None:
+                return _skip("its job was not recreated")
+            if not self._pods.create(manifest, job):
+                return _skip("its job is not started here")
+            if captured.verb != "delete":
+                result = self._announce(captured, PODS, _VERBS[captured.verb], known[uid].live)
+                return self._follow_pod(captured, known[uid]) if result is Result.DELIVERED else result
+        verb = self._pods.change(_VERBS[captured.verb], manifest, unlabelled=UNLABELLED in captured.event)
+        return self._announce(captured, PODS, verb, known[uid].live)
+
+    def _follow_pod(self, captured: Captured, pod: Counterpart) -> Result:
+        if not self._pods.catch_up(pod):
+            return Result.DELIVERED
+        _tell("playing the kubelet: copies the pod's captured state")
+        return self._announce(captured, PODS, "update", pod.live)
+
     def _play_workload(self, captured: Captured, manifest: Manifest) -> Result:
-        uids = (reference["uid"] for reference in dig(manifest, "metadata", "ownerReferences") or ())
-        owner = next(
-            (self._counterparts.by_uid[uid] for uid in uids if uid in self._counterparts.by_uid), None
-        )
+        owner = next(filter(None, map(self._counterparts.by_uid.get, owner_uids(manifest))), None)
         if owner is None:
             return _skip("its owner was not recreated")
+        if owner.ref.resource == PODS:
+            self._pods.note_workload(owner, manifest)
         change = self._kueue.change(_VERBS[captured.verb], owner, manifest)
         if change is None:
             return _skip("Usher has no Workload for its owner here")
         result = self._announce(captured, WORKLOADS, *change)
+        if owner.ref.resource == PODS:
+            return self._follow_pod(captured, owner) if result is Result.DELIVERED else result
         if result is Result.DELIVERED and self._counterparts.catch_up(owner):
             _tell("playing the operator: copies the status that was waiting for the start")
             return self._announce(captured, owner.ref.resource, "update", owner.live)
