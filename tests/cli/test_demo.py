@@ -1,14 +1,14 @@
-"""`usher demo`, which plays Kueue and the Spark operator itself."""
+"""`usher demo`, which plays Kueue, Spark, its operator and the kubelet itself."""
 
 import re
 
 from click.testing import CliRunner
 
-from usher_cli.demo import objects, timeline
+from usher_cli.demo import narrator, objects
 from usher_cli.main import usher
 
 TIMELINE = (
-    "scripted status writes",
+    "lines marked * are scripted writes",
     "nightly is Pending in queue analytics, priority 100 (low)",
     "2 x executor (1 CPU, 4505Mi)",
     "backfill is Pending",
@@ -17,6 +17,16 @@ TIMELINE = (
     "priority 100 (low) -> 1000 (high), same Workload",
     "nightly is Running: spec.suspend is false",
     "its Workload is Finished (Succeeded)",
+    "etl: 1 to 50 executors",
+    "1 x executor",
+    "at priority 99",
+    "1 guaranteed, 0 extra, 3 waiting",
+    "1 guaranteed, 3 extra, 0 waiting",
+    "2 Workloads keep quota until they are gone",
+    "adhoc is Running",
+    "etl is still Running: spec.suspend stayed false",
+    "1 guaranteed, 1 extra, 0 waiting",
+    "1 guaranteed, 0 extra, 0 waiting",
 )
 
 
@@ -30,7 +40,7 @@ def test_shows_every_step_whatever_the_users_environment_says(monkeypatch, tmp_p
 
 
 def test_fails_when_a_step_does_not_happen(monkeypatch):
-    monkeypatch.setattr(timeline, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(narrator, "TIMEOUT_SECONDS", 0.2)
     monkeypatch.setattr(objects.names, "QUEUE_LABEL", "example.com/not-a-queue")
     result = CliRunner().invoke(usher, ["demo"])
     assert result.exit_code == 1

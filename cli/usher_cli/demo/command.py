@@ -13,10 +13,10 @@ from usher_functions.subscriptions import subscriptions
 
 @click.command()
 def demo() -> None:
-    """Watch Usher queue, prioritize and start Spark applications.
+    """Watch Usher queue, prioritize, start, grow and shrink Spark applications.
 
-    The real functions run over HTTP against a throwaway Kubernetes API server. Scripted status writes
-    play Kueue and the Spark operator. Your own cluster is never touched.
+    The real functions run over HTTP against a throwaway Kubernetes API server. Scripted writes
+    play Kueue, Spark, its operator and the kubelet. Your own cluster is never touched.
     """
     with (
         Sandbox(progress=note) as sandbox,

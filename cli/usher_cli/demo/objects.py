@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from usher_cli.common.job_status import workload_ref
 from usher_core.cluster import Cluster
 from usher_core.model import names
-from usher_core.model.conditions import ConditionType
+from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.manifest import Manifest, dig, timestamp
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref, Resource
 
@@ -23,14 +23,34 @@ def create_class(cluster: Cluster, name: str, value: int) -> Manifest:
     return cluster.create(WORKLOAD_PRIORITY_CLASSES, manifest)
 
 
-def submit(cluster: Cluster, name: str, priority_class: str, executors: int, memory: str) -> Manifest:
-    labels = {names.QUEUE_LABEL: QUEUE, names.PRIORITY_CLASS_LABEL: priority_class}
+def submit(
+    cluster: Cluster, name: str, priority_class: str, executors: int, memory: str, queue: str = QUEUE
+) -> Manifest:
+    conf = {"spark.executor.instances": str(executors), "spark.executor.memory": memory}
+    return _submit(cluster, name, priority_class, queue, conf)
+
+
+def submit_elastic(
+    cluster: Cluster, name: str, priority_class: str, queue: str, least: int, most: int
+) -> Manifest:
+    settings = {
+        "enabled": "true",
+        "shuffleTracking.enabled": "true",
+        "minExecutors": least,
+        "maxExecutors": most,
+    }
+    conf = {f"spark.dynamicAllocation.{key}": str(value) for key, value in settings.items()}
+    return _submit(cluster, name, priority_class, queue, conf)
+
+
+def _submit(cluster: Cluster, name: str, priority_class: str, queue: str, conf: Manifest) -> Manifest:
+    labels = {names.QUEUE_LABEL: queue, names.PRIORITY_CLASS_LABEL: priority_class}
     spec = {
         "suspend": True,
         "mainClass": "org.example.Report",
         "jars": "local:///opt/report.jar",
         "runtimeVersions": {"sparkVersion": "4.0.0"},
-        "sparkConf": {"spark.executor.instances": str(executors), "spark.executor.memory": memory},
+        "sparkConf": conf,
     }
     metadata = {"name": name, "namespace": NAMESPACE, "labels": labels}
     return cluster.create(
@@ -62,6 +82,19 @@ def admit(cluster: Cluster, workload: Manifest) -> Manifest:
         "conditions": list(conditions.values()),
     }
     return cluster.patch(workload_ref(workload), {"status": status}, None, "status")
+
+
+def preempt(cluster: Cluster, workload: Ref) -> Manifest:
+    """Plays Kueue."""
+    evicted = {
+        "type": ConditionType.EVICTED,
+        "status": "True",
+        "reason": ConditionReason.PREEMPTED,
+        "message": "Scripted by the demo",
+        "lastTransitionTime": _now(),
+    }
+    conditions = [*cluster.get(workload)["status"]["conditions"], evicted]
+    return cluster.patch(workload, {"status": {"conditions": conditions}}, None, "status")
 
 
 def report(cluster: Cluster, name: str, *states: str) -> Manifest:

@@ -1,37 +1,30 @@
 """The demo's timeline. Each of its lines is built from what the API server returned."""
 
-import textwrap
-import time
-from collections.abc import Callable
-
 import click
 
 from usher_cli.common.job_status import JobStatus, condition
 from usher_cli.common.output import table
-from usher_cli.common.terminal import printable, say
-from usher_cli.demo import objects
+from usher_cli.common.terminal import say
+from usher_cli.demo import elastic, objects
+from usher_cli.demo.narrator import Narrator, suspended
 from usher_cli.local_knative.server import Functions
-from usher_cli.sandbox.process import poll
 from usher_core.cluster import Cluster
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import PRIORITY_CLASS_LABEL, Reason, State
 from usher_core.model.resources import EVENTS
 
-TIMEOUT_SECONDS = 20.0
-_WIDTH = 110
-
 _INTRODUCTION = """\
 Usher's real functions get CloudEvents over HTTP, and work on a real Kubernetes API server.
-Kueue and the Spark operator are not running: lines marked * are scripted status writes that play them.
+Kueue, Spark, its operator and the kubelet are not running: lines marked * are scripted writes that play them.
 Every line shows what was read back from the API server."""
 
 
 class Timeline:
     def __init__(self, cluster: Cluster, functions: Functions) -> None:
         self._cluster = cluster
-        self._functions = functions
-        self._began = time.monotonic()
+        self._narrator = Narrator(cluster, functions)
+        self._line = self._narrator.line
 
     def run(self) -> None:
         click.echo(f"\n{_INTRODUCTION}")
@@ -39,23 +32,24 @@ class Timeline:
         self._mistype_a_class()
         self._change_a_priority()
         self._run_one()
-        rows = [self._row(name) for name in ("nightly", "backfill", "fraud")]
+        elastic.ElasticJob(self._cluster, self._narrator).run()
+        rows = [self._row(name) for name in ("nightly", "backfill", "fraud", elastic.JOB, elastic.NEWCOMER)]
         say()
         click.echo(table(("APPLICATION", "STATE", "SUSPENDED", "WORKLOAD", "PRIORITY"), rows))
 
     def _queue_two(self) -> None:
-        _heading("Two applications are queued")
+        self._narrator.heading("Two applications are queued")
         self._create_class("low", 100)
         self._create_class("high", 1000)
         for name, executors, memory in (("nightly", 2, "4g"), ("backfill", 8, "2g")):
             self._submit(name, "low", executors, memory)
-            self._await_queued(name, "100 (low)")
+            self._narrator.await_queued(name, "100 (low)")
 
     def _mistype_a_class(self) -> None:
-        _heading("A mistyped class is reported")
+        self._narrator.heading("A mistyped class is reported")
         self._submit("fraud", "urgnet", 4, "8g")
         reason = Reason.WORKLOAD_PRIORITY_CLASS_NOT_FOUND
-        now = self._await(
+        now = self._narrator.await_job(
             "fraud",
             f"Waiting, with a {reason} Event and no Workload",
             lambda s: s.state == State.WAITING and s.workload is None and bool(self._event(s, reason)),
@@ -64,17 +58,17 @@ class Timeline:
         self._line("Usher", f"fraud is {now.state}, with no Workload")
         self._line("Usher", f"{event['type']} {event['reason']}: {event['message']}")
 
-        _heading("Creating that class wakes the application, with no edit to it")
+        self._narrator.heading("Creating that class wakes the application, with no edit to it")
         self._create_class("urgnet", 500)
-        self._await_queued("fraud", "500 (urgnet)")
+        self._narrator.await_queued("fraud", "500 (urgnet)")
 
     def _change_a_priority(self) -> None:
-        _heading("A priority changes in place")
-        before = self._read("nightly")
+        self._narrator.heading("A priority changes in place")
+        before = self._narrator.read("nightly")
         labels = objects.relabel(self._cluster, "nightly", "high")["metadata"]["labels"]
         self._line("you", f"relabel nightly with class {labels[PRIORITY_CLASS_LABEL]}")
         uid = dig(before.workload, "metadata", "uid")
-        now = self._await(
+        now = self._narrator.await_job(
             "nightly",
             "at priority 1000 in the same Workload",
             lambda s: s.priority == "1000 (high)" and dig(s.workload, "metadata", "uid") == uid,
@@ -82,17 +76,11 @@ class Timeline:
         self._line("Usher", f"priority {before.priority} -> {now.priority}, same Workload (UID {uid[:8]})")
 
     def _run_one(self) -> None:
-        _heading("One is admitted, starts and finishes")
-        admitted = objects.admit(self._cluster, self._read("nightly").workload or {})
-        queue = admitted["status"]["admission"]["clusterQueue"]
-        self._line("Kueue*", f"admit {admitted['metadata']['name']} to ClusterQueue {queue}")
-        now = self._await(
-            "nightly", "started", lambda s: s.state == State.RUNNING and _suspended(s) == "false"
-        )
-        self._line("Usher", f"nightly is {now.state}: spec.suspend is {_suspended(now)}")
+        self._narrator.heading("One is admitted, starts and finishes")
+        self._narrator.start("nightly")
         self._report("nightly", "DriverRequested", "RunningHealthy")
         self._report("nightly", "Succeeded", "ResourceReleased")
-        now = self._await(
+        now = self._narrator.await_job(
             "nightly", "finished", lambda s: s.state == State.FINISHED and s.quota == ConditionType.FINISHED
         )
         outcome = dig(condition(now.workload, ConditionType.FINISHED), "reason")
@@ -115,56 +103,10 @@ class Timeline:
         latest = [history[key]["currentStateSummary"] for key in sorted(history, key=int)[-len(states) :]]
         self._line("operator*", f"report {name} as {', then '.join(latest)}")
 
-    def _await_queued(self, name: str, priority: str) -> None:
-        goal = f"queued at priority {priority}"
-        now = self._await(name, goal, lambda s: s.state == State.PENDING and s.priority == priority)
-        spec = dig(now.workload, "spec")
-        self._line("Usher", f"{name} is {now.state} in queue {spec['queueName']}, priority {now.priority}")
-        sizes = "; ".join(map(_size, spec["podSets"]))
-        self._line("Usher", f"its Workload asks for {sizes}")
-
-    def _await(self, name: str, goal: str, reached: Callable[[JobStatus], bool]) -> JobStatus:
-        now = self._read(name)
-
-        def look() -> bool:
-            nonlocal now
-            self._functions.check()
-            now = self._read(name)
-            return reached(now)
-
-        if not poll(look, TIMEOUT_SECONDS):
-            log = "\n".join(map(printable, list(self._functions.new_log_lines())[-10:]))
-            raise click.ClickException(
-                f"{name} was not {goal} after {TIMEOUT_SECONDS:g} s. Its state is {now.state}, and its "
-                f"priority {now.priority}. The functions' log ends:\n{log}"
-            )
-        return now
-
-    def _read(self, name: str) -> JobStatus:
-        return JobStatus.read(self._cluster, objects.job_ref(name))
-
     def _event(self, status: JobStatus, reason: Reason) -> Manifest:
         fields = f"involvedObject.uid={status.job['metadata']['uid']},reason={reason}"
         return next(self._cluster.list(EVENTS, objects.NAMESPACE, fields=fields), {})
 
     def _row(self, name: str) -> tuple[str, ...]:
-        now = self._read(name)
-        return name, now.state, _suspended(now), now.quota, now.priority
-
-    def _line(self, actor: str, text: str) -> None:
-        lead = f"{time.monotonic() - self._began:5.1f}s  {actor:<9}  "
-        lines = textwrap.fill(printable(text), _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead))
-        click.secho(lines, fg="green" if actor == "Usher" else None)
-
-
-def _heading(text: str) -> None:
-    click.secho(f"\n{text}", bold=True)
-
-
-def _suspended(status: JobStatus) -> str:
-    return "true" if dig(status.job, "spec", "suspend") else "false"
-
-
-def _size(pod_set: Manifest) -> str:
-    requests = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]
-    return f"{pod_set['count']} x {pod_set['name']} ({requests['cpu']} CPU, {requests['memory']})"
+        now = self._narrator.read(name)
+        return name, now.state, suspended(now), now.quota, now.priority
