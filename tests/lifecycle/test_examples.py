@@ -46,7 +46,7 @@ QUEUED = {
     "apache/pi-with-one-pod": ([1], "5", 1408),
     "apache/pi-with-spark-connect-plugin": SPARK_DEFAULTS,
     "apache/pi-with-template": SPARK_DEFAULTS,
-    "apache/pi": THREE_EXECUTORS,
+    "apache/pi": ([1, 1], "2", 2 * 1408),
     "apache/spark-connect-server-iceberg": SPARK_DEFAULTS,
     "apache/spark-connect-server-usw2-az2": SPARK_DEFAULTS,
     "apache/spark-connect-server-with-spark-cluster": ([1], "1", 1408),
@@ -60,7 +60,7 @@ QUEUED = {
     "apache/word-count": SPARK_DEFAULTS,
     "kubeflow/spark-pi-configmap": ONE_SMALL_EXECUTOR,
     "kubeflow/spark-pi-custom-resource": ([1, 1], "1.7", 2 * 896),
-    "kubeflow/spark-pi-dynamic-allocation": ([1, 5], "6", 6 * 896),
+    "kubeflow/spark-pi-dynamic-allocation": ONE_SMALL_EXECUTOR,
     "kubeflow/spark-pi-emptydir": ONE_SMALL_EXECUTOR,
     "kubeflow/spark-pi-kube-scheduler": TWO_SMALL_EXECUTORS,
     "kubeflow/spark-pi-pod-template": ([1, 1], "2", (512 + 512) + (1024 + 512)),
@@ -72,6 +72,8 @@ QUEUED = {
     "kubeflow/spark-pi-yunikorn": TWO_SMALL_EXECUTORS,
     "kubeflow/spark-pi": ONE_SMALL_EXECUTOR,
 }
+
+ELASTIC = ("apache/pi", "kubeflow/spark-pi-dynamic-allocation")
 
 # The clusters' workers request nothing, and the plugin resizes running executors.
 REFUSED = [
@@ -123,8 +125,10 @@ def test_it_is_charged_what_its_pods_request_and_starts_on_its_flavor(submitted,
     world.kueue.admit(flavors={pod_set["name"]: "spot" for pod_set in world.workload()["spec"]["podSets"]})
     assert (world.reconcile(), world.held(), world.state()) == (204, False, "Running"), world.message()
     pods = [pod_set.template["spec"] for pod_set in world.kind.pod_sets(world.job())]
+    if example in ELASTIC:
+        assert pods.pop()["schedulingGates"] == [{"name": names.QUOTA_GATE}]
     placed = [(pod["nodeSelector"]["pool"], SPOT in pod["tolerations"]) for pod in pods]
-    assert placed == [("spot", True)] * len(counts)
+    assert placed == [("spot", True)] * (len(counts) - (example in ELASTIC))
 
 
 @pytest.mark.parametrize("example", REFUSED)

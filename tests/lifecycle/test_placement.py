@@ -44,6 +44,7 @@ def test_each_role_gets_its_own_flavor_in_the_patch_that_unsuspends(any_kind):
         names.LOCAL_QUEUE_LABEL: "team",
         names.CLUSTER_QUEUE_LABEL: "shared",
     }
+    assert [pod["metadata"]["labels"][names.MANAGED_LABEL] for pod in placed.values()] == ["true", "true"]
     assert metadata["annotations"] == {
         "capacity": "r-1",
         names.WORKLOAD_ANNOTATION: world.workload_ref().name,

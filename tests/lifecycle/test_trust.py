@@ -11,20 +11,15 @@ MINE = {"key": "mine", "operator": "Exists"}
 
 
 def on_spot(world, count=4, **options):
-    """Runs it capped, and returns the spec that its user wrote."""
+    """Runs it, and returns the spec that its user wrote."""
     workers = world.jobs.workers
     world.flavor("spot", nodeLabels={"pool": "spot", "disk": "ssd"}, tolerations=[SPOT, MINE])
     own = world.jobs.worker_pods(nodeSelector={"disk": "ssd"}, tolerations=[MINE])
     written = world.submit("twin", workers=count, spec=own)["spec"]
     world.delete("twin")
-    admission = {"flavors": {workers: "spot"}, **options.pop("admission", {})}
+    admission = {"flavors": dict.fromkeys((world.jobs.leader, workers), "spot")}
     world.running(workers=count, spec=own, admission=admission, **options)
     return written
-
-
-def capped(world):
-    annotations = {names.MIN_EXECUTORS_ANNOTATION: "2"}
-    return on_spot(world, annotations=annotations, admission={"counts": {world.jobs.workers: 2}})
 
 
 def strip_marks(world):
@@ -51,7 +46,7 @@ def test_names_that_share_a_long_prefix_do_not_collide(world):
 
 @pytest.mark.parametrize("end", ["eviction", "deletion"])
 def test_without_its_marks_it_runs_on_and_is_queued_again_as_written(world, end):
-    written = capped(world)
+    written = on_spot(world, annotations={names.MIN_EXECUTORS_ANNOTATION: "2"})
     world.usher.notify(strip_marks(world))
     assert (world.held(), world.state()) == (False, "Running")
     if end == "eviction":
@@ -61,12 +56,12 @@ def test_without_its_marks_it_runs_on_and_is_queued_again_as_written(world, end)
     world.usher.notify(strip_marks(world))
     strip_marks(world)
     assert stopped_and_queued(world)
-    assert (world.job()["spec"], world.counts()) == (written, [1, 4])
+    assert (world.job()["spec"], world.counts()) == (written, [1, 2])
 
 
 def test_with_neither_record_the_placement_is_found_from_the_workload(any_kind):
     world = any_kind
-    on_spot(world) if str(world.jobs) == "render-job" else capped(world)
+    on_spot(world)
     before = world.workload()["spec"]["podSets"]
     world.edit_workload({"metadata": {"annotations": {names.PLACEMENT_ANNOTATION: None}}})
     world.usher.notify(strip_marks(world))

@@ -1,4 +1,4 @@
-"""Makes `9f09e4a.json.gz`: the objects that that commit leaves behind, in every state and for every kind.
+"""Makes `COMMIT.json.gz`: the objects that a released commit leaves behind, by kind and state.
 
 It drives that commit's functions with that commit's harness, on a real API server. Kueue and the operator
 are scripted. To add a state, run it in a checkout of that commit, and read the result with `zcat | jq`:
@@ -22,7 +22,6 @@ from usher_cli.sandbox import Sandbox
 from usher_core.model.resources import RUNTIME_CLASSES, Ref
 from usher_core.rules.job import Job
 
-COMMIT = "9f09e4a"
 SPOT = {"nodeLabels": {"pool": "spot"}, "tolerations": [{"key": "spot", "operator": "Exists"}]}
 
 
@@ -83,6 +82,10 @@ def admit(world, **options):
     world.last_admission = world.workload()["status"]["admission"]
 
 
+def admit_two(world):
+    admit(world, counts={world.jobs.workers: 2})
+
+
 def admit_with_everything(world):
     update = {"name": world.jobs.workers, "nodeSelector": {"zone": "a"}, "annotations": {"booking": "7"}}
     admit(world, topology=True, checks=[{"name": "capacity", "state": "Ready", "podSetUpdates": [update]}])
@@ -135,11 +138,9 @@ STOP = (reconcile, report("stopped"), remove_pods)
 RUNNING = (queue, admit, *RUN)
 REQUEUED = (*RUNNING, evict, *STOP, reconcile)
 FINISHED = (*RUNNING, report("failed"), remove_pods, reconcile)
-CAPPED = (
-    partial(queue, workers=8, annotations={"kueue-usher.dev/min-executors": "2"}),
-    partial(admit, counts={"executor": 2}),
-    *RUN,
-)
+PAUSE = (lambda world: world.set_hold(True), report("stopped"), remove_pods)
+ACCEPTS_FEWER = (partial(queue, workers=8, annotations={"kueue-usher.dev/min-executors": "2"}),)
+CAPPED = (*ACCEPTS_FEWER, admit_two, *RUN)
 RERUN = (*FINISHED, resize, report("INVALIDATING"), reconcile, report("SUSPENDED"), reconcile)
 
 STATES = {
@@ -157,7 +158,7 @@ STATES = {
     "running with topology and a check": (queue, admit_with_everything, *RUN),
     "running a second time": (*REQUEUED, admit, *RUN),
     "running outside quota": (lambda world: world.submit(held=False), launch, reconcile),
-    "suspended by its user": (*RUNNING, lambda world: world.set_hold(True), report("stopped"), remove_pods),
+    "suspended by its user": (*RUNNING, *PAUSE),
     "evicted": (*RUNNING, evict),
     "evicted and held": (*RUNNING, evict, reconcile),
     "evicted, with pods left": (*RUNNING, evict, reconcile, report("stopped"), reconcile),
@@ -192,6 +193,27 @@ FURTHER_STATES = {
     },
 }
 
+# ac4cd32 is the last to reserve a dynamic job's maximum, and to accept a part of what it asked for.
+SCALING = {"enabled": "true", "minExecutors": "1", "maxExecutors": "8"}
+DYNAMIC = {"sparkConf": {f"spark.dynamicAllocation.{key}": value for key, value in SCALING.items()}}
+RESERVED = (partial(queue, spec=DYNAMIC), admit, *RUN)
+PARTIAL_STATES = {
+    "pending with minCount": ACCEPTS_FEWER,
+    "admitted partially": (*ACCEPTS_FEWER, admit_two),
+    "running capped, with a record": CAPPED,
+    "paused capped": (*CAPPED, *PAUSE),
+}
+DYNAMIC_STATES = {"running with its maximum": RESERVED, "paused with its maximum": (*RESERVED, *PAUSE)}
+
+BY_COMMIT = {
+    "9f09e4a": {str(jobs): STATES | FURTHER_STATES.get(str(jobs), {}) for jobs in JOBS},
+    "ac4cd32": {
+        "apache-application": PARTIAL_STATES | DYNAMIC_STATES,
+        "kubeflow-application": PARTIAL_STATES | DYNAMIC_STATES,
+        "apache-cluster": PARTIAL_STATES,
+    },
+}
+
 
 def record(sandbox, jobs, moves):
     with Recording(sandbox, jobs) as world:
@@ -202,18 +224,17 @@ def record(sandbox, jobs, moves):
 
 
 def main():
-    assert subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).startswith(COMMIT)
+    commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True)[:7]
+    states = BY_COMMIT[commit]
     with Sandbox() as sandbox:
         grant_shipped_rbac(sandbox)
         RenderJobs().install(sandbox)
         recorded = {
-            str(jobs): {
-                state: record(sandbox, jobs, moves)
-                for state, moves in (STATES | FURTHER_STATES.get(str(jobs), {})).items()
-            }
+            str(jobs): {state: record(sandbox, jobs, moves) for state, moves in states[str(jobs)].items()}
             for jobs in JOBS
+            if str(jobs) in states
         }
-    Path(__file__).with_name(f"{COMMIT}.json.gz").write_bytes(gzip.compress(json.dumps(recorded).encode()))
+    Path(__file__).with_name(f"{commit}.json.gz").write_bytes(gzip.compress(json.dumps(recorded).encode()))
 
 
 if __name__ == "__main__":

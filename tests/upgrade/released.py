@@ -1,7 +1,7 @@
-"""Puts the objects that `record.py` recorded into a world, as if the released version had run there.
+"""Puts the objects that `record.py` recorded into a world, as if a released version had run there.
 
 The API server gives new UIDs, so whatever was derived from one is derived again. The formulas and keys
-here are those of that version, and must not follow the present code.
+here are those of those versions, and must not follow the present code.
 """
 
 import gzip
@@ -14,13 +14,27 @@ from pathlib import Path
 from usher_core.model.manifest import merge_patch
 from usher_core.model.resources import WORKLOADS
 
-RECORDED = json.loads(gzip.decompress(Path(__file__).with_name("9f09e4a.json.gz").read_bytes()))
 _FENCE = "kueue-usher.dev/fence"
+_HASH_DIGITS = {"9f09e4a": 5, "ac4cd32": 16}
 
 
-def workload_name(resource, name, uid):
-    suffix = hashlib.sha1("\n".join((resource.kind, resource.group, name, uid)).encode()).hexdigest()[:5]
-    return f"{f'{resource.kind.lower()}-{name}'[:57].rstrip('.')}-{suffix}"
+def _recorded():
+    """By kind and state. No two commits have a state of the same name."""
+    cases = {}
+    for commit in _HASH_DIGITS:
+        stored = json.loads(gzip.decompress(Path(__file__).with_name(f"{commit}.json.gz").read_bytes()))
+        for kind, states in stored.items():
+            cases.setdefault(kind, {}).update({state: c | {"commit": commit} for state, c in states.items()})
+    return cases
+
+
+RECORDED = _recorded()
+
+
+def workload_name(resource, name, uid, commit="9f09e4a"):
+    digits = _HASH_DIGITS[commit]
+    suffix = hashlib.sha1("\n".join((resource.kind, resource.group, name, uid)).encode()).hexdigest()[:digits]
+    return f"{f'{resource.kind.lower()}-{name}'[: 62 - digits].rstrip('.')}-{suffix}"
 
 
 def _admission_key(workload_uid, admission):
@@ -39,7 +53,9 @@ def _digest(value):
 
 def load(world, state):
     """Returns the spec as the job's user wrote it."""
-    case = RECORDED[str(world.jobs)][state]
+    # Everything has just happened, so that no timer has run out.
+    now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    case = json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", now, json.dumps(RECORDED[str(world.jobs)][state])))
     job, workload, renamed = case["job"], case["workload"], {}
     if job:
         job_uid = world.create(world.kind.resource, "job", spec=case["written"])["metadata"]["uid"]
@@ -51,6 +67,9 @@ def load(world, state):
         if admission := case["lastAdmission"]:
             old, new = (_admission_key(w["metadata"]["uid"], admission) for w in (workload, stored))
             renamed[old] = new
+            # From ac4cd32 on, the Workload has a record of the start too.
+            annotations = _with_new_values(workload, renamed)["metadata"]["annotations"]
+            stored = world.edit_workload({"metadata": {"annotations": annotations}})
         if job and job["metadata"]["labels"].get(_FENCE) == workload["metadata"]["resourceVersion"]:
             job = _with_fence(job, stored["metadata"]["resourceVersion"])
     if job:
@@ -62,13 +81,12 @@ def load(world, state):
 
 
 def _derived_from_the_job(world, case, uid):
-    return [uid, workload_name(world.kind.resource, "job", uid), _requests_basis(uid, case["podSets"])]
+    name = workload_name(world.kind.resource, "job", uid, case["commit"])
+    return [uid, name, _requests_basis(uid, case["podSets"])]
 
 
 def _with_new_values(manifest, renamed):
-    """Everything has just happened, so that no timer has run out."""
-    now = f'"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"'
-    text = re.sub(r'"\d{4}-\d\d-\d\dT[\d:]{8}Z"', now, json.dumps(manifest))
+    text = json.dumps(manifest)
     for old, new in renamed.items():
         text = text.replace(old, new)
     return json.loads(text)

@@ -1,4 +1,4 @@
-"""Today's Usher takes over what the released version left. The tests play Kueue and the operator."""
+"""Today's Usher takes over what the released versions left. The tests play Kueue and the operator."""
 
 import pytest
 
@@ -27,6 +27,7 @@ AFTER_A_SWEEP = {
         "resized and released",
         "resized and edited",
         "rerun and pending",
+        "pending with minCount",
     ],
     "Running": [
         "admitted",
@@ -38,6 +39,9 @@ AFTER_A_SWEEP = {
         "running capped",
         "rerun and running",
         "suspended by its user",
+        "running capped, with a record",
+        "running with its maximum",
+        "paused with its maximum",
     ],
     "Stopping": [
         "evicted",
@@ -59,6 +63,7 @@ REMEDIES = {
 # A Workload whose reservation ends for another cause than an eviction gives way to a new one.
 REPLACED = ("failed to start", "resized and barred", "resized and held", "workload deleted")
 LIVE_RUNS = ("running with topology and a check", "running capped")
+PARTIAL_GRANTS = ("admitted partially", "paused capped")
 
 
 def recorded(*states, kinds=JOBS, sampled=False):
@@ -119,6 +124,7 @@ def test_every_recorded_state_is_tested():
         "finished, with pods left",
         "deleted",
         "deleted, with its workload",
+        *PARTIAL_GRANTS,
     }
     assert {state for states in RECORDED.values() for state in states} == STATE_OF.keys() | others
 
@@ -135,7 +141,7 @@ def test_it_goes_on_where_it_was_and_is_later_requeued_as_written(world, state):
     assert world.has_quota() or not world.operator.pods()
     assert world.usher.writes_during(world.usher.sweep) == []
 
-    if state == "suspended by its user":
+    if state in ("suspended by its user", "paused with its maximum"):
         # It was resumed just now, and a status that says only "stopped" again is no answer to the next hold.
         world.usher = world.replica(hold_answer_seconds=0)
     if state in REMEDIES:
@@ -147,7 +153,7 @@ def test_it_goes_on_where_it_was_and_is_later_requeued_as_written(world, state):
         assert (name_of(world.workload()), uid(world.workload())) == (name_of(workload), uid(workload))
 
 
-@recorded(*LIVE_RUNS)
+@recorded(*LIVE_RUNS, sampled=True)
 @pytest.mark.parametrize("first_event", ["edited flavor", "edited arguments"])
 def test_a_run_goes_on_whatever_the_new_version_sees_first(world, state, first_event):
     written = load(world, state)
@@ -172,7 +178,39 @@ def test_a_resize_that_the_new_version_sees_first_stops_the_run(world, state):
     assert (world.state(), world.held(), world.has_quota()) == ("Stopping", True, True)
     world.operator.stop()
     world.usher.sweep()
-    assert (world.state(), world.counts(), "spot" in str(world.job()["spec"])) == ("Pending", [1, 5], False)
+    workers = world.kind.pod_sets(world.job())[1]
+    most = workers.elastic.most if workers.elastic else world.counts()[1]
+    assert (world.state(), most, "spot" in str(world.job()["spec"])) == ("Pending", 5, False)
+
+
+@recorded("running capped")
+def test_a_capped_run_that_has_lost_its_only_record_runs_on_and_gets_its_own_numbers_back(world, state):
+    written = load(world, state)
+    spec = world.annotate(names.PLACEMENT_ANNOTATION, None)["spec"]
+    world.usher.sweep()
+    assert (world.state(), world.job()["spec"]) == ("Running", spec), world.message()
+    evict(world)
+    world.operator.stop()
+    world.usher.sweep()
+    assert world.kind.pod_sets(world.job()) == world.kind.pod_sets(world.job() | {"spec": written})
+
+
+@recorded(*PARTIAL_GRANTS, sampled=True)
+def test_nothing_starts_on_a_partial_grant(world, state):
+    written = load(world, state)
+    world.usher.sweep()
+    assert (world.held(), world.has_quota()) == (True, False)
+    assert_requeued_as_written(world, written)
+
+
+@recorded("running with its maximum")
+def test_a_run_with_its_maximum_reserved_is_stopped_for_a_higher_one_and_is_then_elastic(world, state):
+    load(world, state)
+    world.usher.notify(world.edit({"sparkConf": {"spark.dynamicAllocation.maxExecutors": "9"}}))
+    assert (world.state(), world.counts(), world.has_quota()) == ("Stopping", [1, 8], True)
+    world.operator.stop()
+    world.usher.sweep()
+    assert (world.state(), world.counts()) == ("Pending", [1, 1])
 
 
 @recorded("running outside quota")
