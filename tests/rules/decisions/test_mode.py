@@ -93,11 +93,7 @@ CASES = {
         starts_gated(GATE, TOPOLOGY_GATE),
     ),
     "whose run goes on": (on_topology(ADMITTED).started().running().edited(scaling(max="20")), ACCEPTED),
-    "a copy of that fails on a flavor without": (
-        DYNAMIC.edited(APACHE.worker_pods(schedulingGates=[GATE, TOPOLOGY_GATE])).queued().admitted(),
-        FAILED_TO_START,
-    ),
-    "as does a flavor that contradicts the executors' own selector": (
+    "a flavor that contradicts the executors' own selector fails the start": (
         DYNAMIC.edited(APACHE.worker_pods(nodeSelector={"pool": "mine"})).queued().admitted(flavor="spot"),
         FAILED_TO_START,
     ),

@@ -11,7 +11,7 @@ from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.sizing.demand import Demand
-from usher_core.rules.sizing.leftovers import has_gate
+from usher_core.rules.sizing.leftovers import has_quota_gate
 from usher_core.rules.workload import placement
 
 _RESHAPED = Cause(Ending.REPLACED, "an edit changed its counts, requests or placement")
@@ -79,9 +79,7 @@ def _is_gated(demand: Demand, workload: Workload) -> bool:
     """The record cannot tell, since it lacks a gate or a label that came with a copied manifest."""
     template = demand.elastic.template if demand.elastic else {}
     labels = dig(template, "metadata", "labels") or {}
-    return (
-        has_gate(template, names.QUOTA_GATE) and placement.elastic_labels(workload).items() <= labels.items()
-    )
+    return has_quota_gate(template) and placement.elastic_labels(workload).items() <= labels.items()
 
 
 def _lost_placement(job: Job, workload: Workload, soon: bool) -> Cause:

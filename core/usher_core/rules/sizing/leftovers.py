@@ -15,7 +15,7 @@ def check_leftovers(pod_set: PodSet) -> None:
         )
     if pod_set.elastic:
         return
-    if has_gate(pod_set.template, names.QUOTA_GATE):
+    if has_quota_gate(pod_set.template):
         raise InvalidJob(
             f"{pods} have the scheduling gate {names.QUOTA_GATE}, which is lifted only from elastic "
             "executors, so they would never run.",
@@ -28,9 +28,9 @@ def check_leftovers(pod_set: PodSet) -> None:
         )
 
 
-def has_gate(template: Manifest, name: str) -> bool:
+def has_quota_gate(template: Manifest) -> bool:
     gates = dig(template, "spec", "schedulingGates")
-    return isinstance(gates, list) and any(dig(gate, "name") == name for gate in gates)
+    return isinstance(gates, list) and any(dig(gate, "name") == names.QUOTA_GATE for gate in gates)
 
 
 def _removal(pod_set: PodSet, key: str) -> str:

@@ -13,7 +13,6 @@ from usher_core.model.workload import Assignment, Workload
 from usher_core.rules.notice import Notice
 from usher_core.rules.placement_record import ElasticRun
 from usher_core.rules.reads import Reads
-from usher_core.rules.sizing.leftovers import has_gate
 from usher_core.rules.sizing.topology import UNCONSTRAINED_ANNOTATION, names_a_mode
 from usher_core.rules.steps import Absent, Get
 
@@ -50,7 +49,7 @@ def placements(
         # For elastic pods too, so that a conflict fails the start and not each of them.
         placement = for_pod(snapshot, workload, assignment, template)
         if elastic and elastic.pod_set == assignment.name:
-            placement = _gated(workload, assignment, template, placement)
+            placement = _gated(workload, assignment, placement)
         elif labelled:
             placement = replace(placement, labels={**placement.labels, names.MANAGED_LABEL: "true"})
         found[assignment.name] = placement
@@ -70,14 +69,8 @@ def elastic_labels(workload: Workload) -> dict[str, str]:
     return {names.MANAGED_LABEL: "true", names.GUARANTEE_LABEL: workload.name}
 
 
-def _gated(workload: Workload, assignment: Assignment, template: Manifest, full: Placement) -> Placement:
+def _gated(workload: Workload, assignment: Assignment, full: Placement) -> Placement:
     """The rest is added as each pod is ungated, since it may get its quota on another flavor."""
-    if has_gate(template, names.TOPOLOGY_GATE) and not full.scheduling_gates:
-        raise InvalidJob(
-            f"The {assignment.name} pods have the scheduling gate {names.TOPOLOGY_GATE}, but their flavor "
-            "has no topology, so they would never run.",
-            "Remove it from their template.",
-        )
     return Placement(
         labels=elastic_labels(workload),
         scheduling_gates=({"name": names.QUOTA_GATE}, *full.scheduling_gates),
