@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import yaml
+
+from usher_cli.common import pod_policies
 from usher_cli.common.output import documents
 from usher_cli.kind import built_in
 from usher_cli.kind.component import built_in_parts
@@ -12,14 +15,18 @@ HEADER = "# Do not edit. `python deploy/generate.py` writes this from policy/ an
 
 
 def generated() -> dict[Path, str]:
-    files = {}
+    files, patches = {}, {}
     for name, kinds in built_in.components().items():
         for file, manifests in built_in_parts(name, [kind.resource for kind in kinds]).items():
             files[COMPONENTS / name / file] = manifests
         files[COMPONENTS / "suspend-on-create" / name / "policy.yaml"] = suspend_on_create(
             name, kinds, "v1beta1"
         )
-    return {path: HEADER + documents(manifests) for path, manifests in files.items()}
+        for policy, entries in pod_policies.additions(kinds).items():
+            patch = pod_policies.json_patch(policy, entries)
+            patches[COMPONENTS / name / f"{policy}.patch.yaml"] = yaml.safe_dump(patch, sort_keys=False)
+    texts = {path: documents(manifests) for path, manifests in files.items()} | patches
+    return {path: HEADER + text for path, text in texts.items()}
 
 
 if __name__ == "__main__":

@@ -30,7 +30,9 @@ def test_one_list_limits_the_functions_the_policies_and_the_sources_of_every_com
     assert container(manifests)["envFrom"] != container(render())["envFrom"]
     assert {binding["kind"] for binding in bindings} == set(BINDINGS)
     for binding in bindings:
-        assert binding["spec"]["matchResources"] == {"namespaceSelector": want}
+        # What limits Usher itself reaches as far as its RBAC.
+        everywhere = binding["metadata"]["name"] in ("usher-pod-updates", "usher-pod-deletions")
+        assert binding["spec"].get("matchResources") == (None if everywhere else {"namespaceSelector": want})
     for source in of_kind(manifests, "ApiServerSource"):
         assert source["spec"]["namespaceSelector"] == want
 

@@ -13,6 +13,7 @@ from usher_cli.common.deployed import (
     NAMESPACE,
     SERVICES,
 )
+from usher_cli.common.pod_policies import POD_POLICIES
 from usher_core.cluster import Cluster
 from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS, POLICIES, POLICY
 from usher_core.model.errors import NotFound
@@ -30,6 +31,7 @@ _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing)?"
 _ROLES = "usher-(sweep|fair-sharing)"
 _POLICIES = (
     "usher-(hold-(apache-application|apache-cluster|kubeflow-application)|version-apache-spark|keep-kinds)"
+    f"|{'|'.join(POD_POLICIES)}"
 )
 _EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 from importlib.resources import files
 
+from usher_cli.common import pod_policies
 from usher_cli.common.deployed import INSTALLED_LABEL, NAME, NAMESPACE, SETTINGS
 from usher_cli.install import without_knative
 from usher_cli.install.authentication import authenticated
@@ -13,6 +14,7 @@ from usher_cli.kind import built_in, component
 from usher_cli.kind.suspend import suspend_on_create
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds.described import DescribedKind
+from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig, digest, with_value
 from usher_core.model.settings import Settings
 from usher_core.model.yaml_loader import load, load_all
@@ -38,6 +40,9 @@ def _with_knative(choices: Choices) -> list[Manifest]:
     """Its ConfigMap is still plain `usher-settings`, so that a later step can add to it."""
     objects = [*_folder("base"), _settings(choices), *deepcopy(list(_kinds(choices)))]
     named(objects, "Service", NAME)["spec"]["template"]["spec"]["containers"][0]["image"] = choices.image
+    for kinds in _components(choices).values():
+        for policy, entries in pod_policies.additions(kinds).items():
+            pod_policies.extend(named(objects, "ValidatingAdmissionPolicy", policy), entries)
     if choices.fair_sharing:
         objects += _fair_sharing(Settings.from_environment(choices.settings))
         watched = named(objects, "ApiServerSource", "kueue")["spec"]["resources"]
@@ -76,18 +81,21 @@ def _with_hashed_settings(objects: list[Manifest]) -> list[Manifest]:
     return objects
 
 
+def _components(choices: Choices) -> dict[str, list[Kind]]:
+    described = (kind for kind in choices.kinds if isinstance(kind, DescribedKind))
+    return built_in.components(choices.kinds) | {component.name_of(k.resource): [k] for k in described}
+
+
 def _kinds(choices: Choices) -> Iterator[Manifest]:
-    components = built_in.components(choices.kinds)
-    for name, kinds in components.items():
+    for name, kinds in built_in.components(choices.kinds).items():
         for part in component.built_in_parts(name, [kind.resource for kind in kinds]).values():
             yield from part
     if described := [kind for kind in choices.kinds if isinstance(kind, DescribedKind)]:
         yield from component.manifests(
             {k: choices.descriptions[k.resource.qualified_name] for k in described}
         )
-        components |= {component.name_of(kind.resource): [kind] for kind in described}
     if choices.mutating_version:
-        for name, kinds in components.items():
+        for name, kinds in _components(choices).items():
             yield from suspend_on_create(name, kinds, choices.mutating_version)
 
 
@@ -109,6 +117,6 @@ def _limited(manifest: Manifest, namespaces: tuple[str, ...]) -> Manifest:
 
 
 def guards_jobs(manifest: Manifest) -> bool:
-    """Whether it binds a policy on jobs, and so has to cover the managed namespaces and no others."""
+    """Whether it binds a policy on tenants, and so has to cover the managed namespaces and no others."""
     part_of = dig(manifest, "metadata", "labels", "app.kubernetes.io/part-of")
     return bool(manifest["kind"].endswith("AdmissionPolicyBinding") and part_of == NAME)

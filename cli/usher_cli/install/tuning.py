@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from usher_cli.common.deployed import INSTALLED_LABEL
+from usher_cli.common.deployed import HOLD_POLICY, INSTALLED_LABEL
 from usher_cli.common.installed import ref_of
 from usher_cli.install.previous import Previous, is_setting, is_settings
 from usher_core.model.manifest import FieldPath, Manifest, dig, with_value
@@ -35,7 +35,9 @@ def with_tuning(manifest: Manifest, previous: Previous, given: Container[str]) -
             manifest = with_value(manifest, path, value)
     if dig(manifest, *_POD) and previous.functions:
         return _with_pod_of(manifest, live or previous.functions, given)
-    return _with_exemptions_of(manifest, live)
+    # A policy that is new in this release exempts those whom the installed ones do.
+    holds = (each for ref, each in previous.objects.items() if ref.name.startswith(HOLD_POLICY))
+    return _with_exemptions_of(manifest, live or next(holds, None))
 
 
 def _with_exemptions_of(manifest: Manifest, live: Manifest | None) -> Manifest:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from usher_cli.common import pod_policies
 from usher_cli.common.connection import Connection
 from usher_cli.common.deployed import NAME, NAMESPACE
 from usher_cli.common.findings import Verdict
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import documents
+from usher_cli.common.terminal import note
 from usher_core.kinds import BUILT_IN
 from usher_core.model.text import clean
 
@@ -51,8 +53,11 @@ def manifests(files: tuple[Path, ...]) -> None:
     from usher_cli.kind import component
     from usher_cli.kind.descriptions import deployable
 
-    objects = component.manifests(deployable(_load(files)))
-    click.echo(_HEADER + documents(objects), nl=False)
+    texts = deployable(_load(files))
+    click.echo(_HEADER + documents(component.manifests(texts)), nl=False)
+    for each in filter(pod_policies.needs_condition, texts):
+        note(f"The pods of a {each.resource.kind} take no label of Usher's. So that it may delete them, run:")
+        click.echo(f"  {pod_policies.command_to_allow_deletions(each)}", err=True)
 
 
 @kind.command()

@@ -7,6 +7,8 @@ kind: Kustomization
 resources:
   - rbac.yaml
   - tenant-roles.yaml
+  - tenant-policies.yaml
+  - own-pods.yaml
   - service.yaml
   - broker.yaml
   - events.yaml

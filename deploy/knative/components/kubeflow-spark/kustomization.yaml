@@ -6,3 +6,8 @@ resources:
   - rbac.yaml
   - events.yaml
   - policy.yaml
+patches:
+  - target: {kind: ValidatingAdmissionPolicy, name: usher-pods}
+    path: usher-pods.patch.yaml
+  - target: {kind: ValidatingAdmissionPolicy, name: usher-pod-deletions}
+    path: usher-pod-deletions.patch.yaml

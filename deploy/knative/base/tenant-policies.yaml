@@ -1,0 +1,152 @@
+# What keeps a running job's pods under its quota. In every policy, `not-exempt` comes first and reads the
+# same, since overlays replace it by its position.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    # No expression runs for any other pod.
+    objectSelector:
+      matchLabels:
+        kueue-usher.dev/managed: "true"
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        # A write of the status can change labels too.
+        resources: [pods, pods/status, pods/resize]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+    - name: not-usher
+      expression: request.userInfo.username != 'system:serviceaccount:usher-system:usher'
+    # The selector also matches a pod that is only now given the label.
+    - name: was-managed
+      expression: oldObject.metadata.?labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
+  variables:
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+    - name: changed
+      expression: >-
+        variables.labels == oldObject.metadata.labels ? []
+        : (variables.labels.filter(key, variables.labels[?key] != oldObject.metadata.labels[?key])
+        + oldObject.metadata.labels.filter(key, !(key in variables.labels)))
+    - name: ushers
+      expression: >-
+        variables.changed.filter(key,
+        key in ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee', 'kueue-usher.dev/fence'])
+    # The requests before and after, of the whole pod and of each container.
+    - name: requests
+      expression: >-
+        [[dyn(oldObject.spec), dyn(object.spec)].map(spec, spec.?resources.?requests.orValue({}))]
+        + (dyn(oldObject.spec.containers) + dyn(oldObject.spec).?initContainers.orValue([])).map(old,
+        ([old] + (dyn(object.spec.containers) + dyn(object.spec).?initContainers.orValue([]))
+        .filter(new, new.name == old.name)).map(each, each.?resources.?requests.orValue({})))
+  # A component adds one for the labels by which its jobs' pods are found.
+  validations:
+    - expression: >-
+        !oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
+        || object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
+      reason: Forbidden
+      message: >-
+        Only Usher removes the scheduling gate kueue-usher.dev/quota, once the executor has quota.
+        Run usher explain on its job to see what it waits for.
+    - expression: size(variables.ushers) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'Only Usher changes the label ' + variables.ushers[0] + ', which ties the pod to its quota.'
+        + ' Leave it as it is, or delete the pod.'
+    - expression: >-
+        object.metadata.?annotations[?'kueue.x-k8s.io/workload']
+        == oldObject.metadata.?annotations[?'kueue.x-k8s.io/workload']
+      reason: Forbidden
+      message: >-
+        Only Usher changes the annotation kueue.x-k8s.io/workload, which ties the pod to its quota.
+        Leave it as it is, or delete the pod.
+    - expression: >-
+        !('kueue-usher.dev/guarantee' in oldObject.metadata.labels) || request.?subResource.orValue('') == 'status'
+        || variables.requests.all(pair, pair[1].all(name,
+        !quantity(pair[1][name]).isGreaterThan(quantity(pair[0][?name].orValue('0')))))
+      reason: Forbidden
+      message: >-
+        An elastic executor has quota for its present requests, so it cannot grow in place.
+        Ask for larger executors in its job.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-pods
+  validationActions: [Deny]
+---
+# In place of a finalizer, which would cost each extra executor another write. It refuses the garbage
+# collector too, which in a foreground deletion comes while the pod still runs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-extras
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    objectSelector:
+      matchLabels:
+        kueue-usher.dev/managed: "true"
+      matchExpressions:
+        - key: kueue-usher.dev/guarantee
+          operator: Exists
+    resourceRules:
+      - apiGroups: [kueue.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [workloads]
+        operations: [UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+    - name: not-usher
+      expression: request.userInfo.username != 'system:serviceaccount:usher-system:usher'
+  variables:
+    - name: conditions
+      expression: oldObject.?status.?conditions.orValue([]).filter(c, c.status == 'True').map(c, c.type)
+    # The namespace controller has no one name, so it is known by the state of the namespace.
+    - name: guarded
+      expression: >-
+        'QuotaReserved' in variables.conditions && !('Finished' in variables.conditions)
+        && !has(namespaceObject.metadata.deletionTimestamp)
+  validations:
+    - expression: >-
+        !variables.guarded || (request.operation == 'UPDATE'
+        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee'].all(key,
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
+      reason: Forbidden
+      messageExpression: >-
+        'This Workload holds the quota of an extra executor, so only Usher deletes or relabels it. To evict'
+        + ' that executor, run kubectl delete pod -n ' + request.namespace + ' '
+        + oldObject.metadata.?annotations[?'kueue-usher.dev/pod'].orValue('NAME')
+        + ', and Usher will delete the Workload once the pod is gone.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-extras
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-extras
+  validationActions: [Deny]

@@ -1,0 +1,13 @@
+# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/kind.
+- op: add
+  path: /spec/matchConditions/-
+  value:
+    name: spark.apache.org/sparkapplications
+    expression: '!(oldObject.metadata.?labels[?''spark.operator/spark-app-name''].hasValue()
+      && !oldObject.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() && oldObject.metadata.?annotations[?''kueue.x-k8s.io/workload''].orValue('''').startsWith(''sparkapplication-''))'
+- op: add
+  path: /spec/matchConditions/-
+  value:
+    name: spark.apache.org/sparkclusters
+    expression: '!(oldObject.metadata.?labels[?''spark.operator/spark-cluster-name''].hasValue()
+      && !oldObject.metadata.?labels[?''kueue.x-k8s.io/managed''].hasValue() && oldObject.metadata.?annotations[?''kueue.x-k8s.io/workload''].orValue('''').startsWith(''sparkcluster-''))'

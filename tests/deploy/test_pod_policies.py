@@ -1,0 +1,279 @@
+"""The policies on pods and extras, on a real API server. Scripted writes play every program."""
+
+import shlex
+from uuid import uuid4
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from tests.deploy.manifests import ROOT, of_kind
+from tests.deploy.policies import acting_as, assert_outcome, bound, refusal, validating
+from tests.harness.elastic import ElasticWorld
+from tests.harness.jobs import ApacheApplications
+from tests.harness.usher import SERVICE_ACCOUNT
+from tests.harness.world import World
+from usher_cli.common.pod_policies import DELETIONS_POLICY
+from usher_cli.install.choices import Choices
+from usher_cli.install.manifests import manifests
+from usher_cli.main import usher
+from usher_cli.sandbox.process import poll
+from usher_core.kinds.described import load
+from usher_core.model import names
+from usher_core.model.resources import NAMESPACES, PODS, WORKLOADS, Ref
+
+TENANT, USHER, KUBELET = ("alice",), (SERVICE_ACCOUNT,), ("system:node:a", "system:nodes")
+KUEUE = ("system:serviceaccount:kueue-system:kueue-controller-manager",)
+RENAMED_KUEUE = ("system:serviceaccount:queues:kueue",)
+COLLECTOR = ("system:serviceaccount:kube-system:generic-garbage-collector",)
+NAMESPACE_CONTROLLER = ("system:serviceaccount:kube-system:namespace-controller",)
+BREAK_GLASS = ("bob", "kueue-usher.dev:break-glass")
+
+QUOTA, TOPOLOGY, OTHER = names.QUOTA_GATE, names.TOPOLOGY_GATE, "example.com/gate"
+APACHE, KUBEFLOW = "spark.operator/spark-app-name", "sparkoperator.k8s.io/app-name"
+MANAGED = {names.MANAGED_LABEL: "true"}
+DRIVER = MANAGED | {APACHE: "job", "spark-role": "driver"}
+EXECUTOR = MANAGED | {KUBEFLOW: "job", "spark-role": "executor", names.GUARANTEE_LABEL: "job"}
+CLAIMED = {"kueue.x-k8s.io/managed": "true"}
+ALLOWED, NOT_ITS_OWN = "", "may delete only the pods of its own jobs"
+
+
+@pytest.fixture(scope="module")
+def guarded(any_sandbox):
+    with World(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
+        wait_until_enforced(world)
+        yield world
+        acting_as(any_sandbox, *BREAK_GLASS).request("DELETE", workloads_of(world))
+
+
+def workloads_of(world):
+    return f"/apis/{WORKLOADS.api_version}/namespaces/{world.namespace}/workloads"
+
+
+def wait_until_enforced(world):
+    """The API server loads policies about once a second, and this one's binding is the last."""
+    assert poll(lambda: refusal(lambda: acting_as(world.sandbox, *USHER).delete(pod(world), None)), 30)
+
+
+def containers(name="main", **requests):
+    return [{"name": name, "image": "none", "resources": {"requests": {"cpu": "1"} | requests}}]
+
+
+def pod(world, labels=None, gates=(), workload=None, **spec):
+    name = f"pod-{uuid4().hex[:8]}"
+    metadata = {"labels": labels, "annotations": workload and {names.WORKLOAD_ANNOTATION: workload}}
+    world.create(PODS, name, metadata, spec={"containers": containers(), **gated(*gates)["spec"], **spec})
+    return Ref(PODS, world.namespace, name)
+
+
+def gated(*gates, **spec):
+    return {"spec": {"schedulingGates": [{"name": name} for name in gates], **spec}}
+
+
+def labelled(key, value="other"):
+    return {"metadata": {"labels": {key: value}}}
+
+
+def annotated(key, value="other"):
+    return {"metadata": {"annotations": {key: value}}}
+
+
+WAITING = {"labels": EXECUTOR, "gates": [QUOTA, TOPOLOGY, OTHER]}
+PLACED = {"labels": EXECUTOR, "gates": [TOPOLOGY], "workload": "job"}
+RUNNING = {"labels": EXECUTOR, "workload": "job"}
+SELECTOR = {"nodeSelector": {"zone": "a"}}
+UNGATING = gated(OTHER, **SELECTOR, tolerations=[{"key": "spot", "operator": "Exists"}]) | {
+    "metadata": {"labels": {names.POD_SET_LABEL: "executor"}, "annotations": {names.WORKLOAD_ANNOTATION: "a"}}
+}
+NO_UNGATING, FOUND_BY = "Only Usher removes the scheduling gate", "finds a job's pods by"
+NOT_GATED, FIELDS = "only its own pods, while they have", "may change only a pod's labels"
+OWNER = {"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "1"}
+
+UPDATES = {
+    "a tenant ungates": (TENANT, WAITING, gated(TOPOLOGY, OTHER), NO_UNGATING),
+    "a tenant removes all gates": (TENANT, WAITING, {"spec": {"schedulingGates": None}}, NO_UNGATING),
+    "a tenant removes a gate of their own": (TENANT, WAITING, gated(QUOTA, TOPOLOGY), ALLOWED),
+    "the glass is broken": (BREAK_GLASS, WAITING, gated(), ALLOWED),
+    "managed is removed": (TENANT, RUNNING, labelled(names.MANAGED_LABEL, None), names.MANAGED_LABEL),
+    "all labels are removed": (TENANT, RUNNING, {"metadata": {"labels": None}}, "Only Usher changes"),
+    "the guarantee is changed": (TENANT, RUNNING, labelled(names.GUARANTEE_LABEL), names.GUARANTEE_LABEL),
+    "a fence is added": (TENANT, WAITING, labelled(names.FENCE_LABEL), names.FENCE_LABEL),
+    "Kubeflow's name is changed": (TENANT, RUNNING, labelled(KUBEFLOW), FOUND_BY),
+    "Apache's name is removed": (TENANT, {"labels": DRIVER}, labelled(APACHE, None), FOUND_BY),
+    "a cluster's name is added": (TENANT, RUNNING, labelled("spark.operator/spark-cluster-name"), FOUND_BY),
+    "the role is changed": (TENANT, RUNNING, labelled("spark-role"), FOUND_BY),
+    "a Workload is named": (TENANT, WAITING, annotated(names.WORKLOAD_ANNOTATION), "the annotation"),
+    "the Workload is dropped": (TENANT, RUNNING, {"metadata": {"annotations": None}}, "the annotation"),
+    "Spark marks an executor inactive": (TENANT, RUNNING, labelled("spark-exec-inactive", "true"), ALLOWED),
+    "Spark sets a deletion cost": (
+        TENANT,
+        RUNNING,
+        annotated("controller.kubernetes.io/pod-deletion-cost", "1"),
+        ALLOWED,
+    ),
+    "Kueue's ungater": (KUEUE, PLACED, gated(**SELECTOR), ALLOWED),
+    "Kueue's ungater needs no exemption": (RENAMED_KUEUE, PLACED, gated(**SELECTOR), ALLOWED),
+    "the collector orphans a pod": (COLLECTOR, RUNNING, {"metadata": {"ownerReferences": None}}, ALLOWED),
+    "another pod is ungated": (TENANT, {"gates": [QUOTA]}, gated(), ALLOWED),
+    "another pod takes the label": (TENANT, {}, labelled(names.MANAGED_LABEL, "true"), ALLOWED),
+    "an unqueued job's pod is relabelled": (TENANT, {"labels": {APACHE: "a"}}, labelled(APACHE), ALLOWED),
+    "Usher ungates": (USHER, WAITING, UNGATING, ALLOWED),
+    "Usher fences": (USHER, WAITING, labelled(names.FENCE_LABEL), ALLOWED),
+    "Usher removes another's gate": (USHER, WAITING, gated(), "only its own scheduling gate"),
+    "Usher labels an ungated pod": (USHER, PLACED, labelled("a"), NOT_GATED),
+    "Usher claims another pod": (USHER, {"gates": [QUOTA]}, labelled(names.MANAGED_LABEL, "true"), NOT_GATED),
+    "Usher changes an image": (
+        USHER,
+        WAITING,
+        {"spec": {"containers": [containers()[0] | {"image": "other"}]}},
+        FIELDS,
+    ),
+    "Usher sets a deadline": (USHER, WAITING, {"spec": {"activeDeadlineSeconds": 1}}, FIELDS),
+    "Usher adds a finalizer": (USHER, WAITING, {"metadata": {"finalizers": ["example.com/a"]}}, FIELDS),
+    "Usher adds an owner": (USHER, WAITING, {"metadata": {"ownerReferences": [OWNER]}}, FIELDS),
+}
+
+
+@pytest.mark.parametrize(("who", "before", "patch", "want"), UPDATES.values(), ids=list(UPDATES))
+def test_updating_a_pod(guarded, who, before, patch, want):
+    ref = pod(guarded, **before)
+    assert_outcome(lambda: acting_as(guarded.sandbox, *who).patch(ref, patch, None), want)
+
+
+def test_a_status_write_passes_unless_it_relabels(guarded):
+    ref, kubelet = pod(guarded, **RUNNING), acting_as(guarded.sandbox, *KUBELET)
+    assert_outcome(lambda: kubelet.patch(ref, {"status": {"phase": "Running"}}, None, "status"), ALLOWED)
+    assert_outcome(lambda: kubelet.patch(ref, labelled(KUBEFLOW), None, "status"), FOUND_BY)
+
+
+RESIZES = {
+    "an executor grows": (EXECUTOR, "containers", containers(cpu="1001m"), "cannot grow in place"),
+    "it asks for more kinds": (EXECUTOR, "containers", containers(memory="1Gi"), "cannot grow in place"),
+    "its sidecar grows": (EXECUTOR, "initContainers", containers("side", cpu="2"), "cannot grow in place"),
+    "it shrinks": (EXECUTOR, "containers", containers(cpu="500m"), ALLOWED),
+    "a driver grows": (DRIVER, "containers", containers(cpu="2"), ALLOWED),
+}
+
+
+@pytest.mark.parametrize(("labels", "field", "wanted", "want"), RESIZES.values(), ids=list(RESIZES))
+def test_resizing(guarded, labels, field, wanted, want):
+    ref = pod(guarded, labels, initContainers=[containers("side")[0] | {"restartPolicy": "Always"}])
+    path = f"/api/v1/namespaces/{ref.namespace}/pods/{ref.name}/resize"
+    options = {"body": {"spec": {field: wanted}}, "content": "application/strategic-merge-patch+json"}
+    assert_outcome(lambda: acting_as(guarded.sandbox, *TENANT).request("PATCH", path, **options), want)
+
+
+LONG_HASH = "0123456789abcdef"
+DELETIONS = {
+    "a pod with the label": (USHER, RUNNING, ALLOWED),
+    "one from before the label": (USHER, {"workload": f"renderjob-a-{LONG_HASH}"}, ALLOWED),
+    "one from format version 1": (
+        USHER,
+        {"labels": {KUBEFLOW: "a"}, "workload": "sparkapplication-a-01234"},
+        ALLOWED,
+    ),
+    "an unqueued job's": (USHER, {"labels": {APACHE: "a"}}, NOT_ITS_OWN),
+    "a Job's, under Kueue": (USHER, {"labels": {"job-name": "a"}, "workload": "job-a-01234"}, NOT_ITS_OWN),
+    "one of Kueue's pod groups": (USHER, {"labels": CLAIMED, "workload": f"a-{LONG_HASH}"}, NOT_ITS_OWN),
+    "a driver that Kueue queues itself": (
+        USHER,
+        {"labels": CLAIMED | {APACHE: "a"}, "workload": "sparkapplication-a-01234"},
+        NOT_ITS_OWN,
+    ),
+    "any other": (USHER, {}, NOT_ITS_OWN),
+    "Spark deletes an executor": (TENANT, WAITING, ALLOWED),
+    "the collector deletes any pod": (COLLECTOR, {}, ALLOWED),
+}
+
+
+@pytest.mark.parametrize(("who", "before", "want"), DELETIONS.values(), ids=list(DELETIONS))
+def test_deleting_a_pod(guarded, who, before, want):
+    ref = pod(guarded, **before)
+    assert_outcome(lambda: acting_as(guarded.sandbox, *who).delete(ref, None), want)
+
+
+def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_description(any_sandbox, tmp_path):
+    description = yaml.safe_load((ROOT / "examples/guide/kinds/render-job.yaml").read_text())
+    description["podSets"][0]["placement"] = {"nodeSelector": "spec.nodeSelector"}
+    description["pods"] = {"label": "app", "also": {"type": "render"}}
+    (file := tmp_path / "kind.yaml").write_text(yaml.safe_dump(description))
+    kind = load(file)
+    installed = manifests(Choices("image", (kind,), {kind.resource.qualified_name: file.read_text()}))
+    policy, binding = (each for each in installed if each["metadata"]["name"] == DELETIONS_POLICY)
+    own, functions = {"app": "a", "type": "render"}, acting_as(any_sandbox, *USHER)
+
+    with World(any_sandbox, ApacheApplications()) as world, bound(world, [policy, binding]):
+        wait_until_enforced(world)
+        assert_outcome(lambda: functions.delete(pod(world, own), None), ALLOWED)
+        assert_outcome(lambda: functions.delete(pod(world, own | {"type": "web"}), None), NOT_ITS_OWN)
+        assert_outcome(lambda: functions.delete(pod(world, own, workload="job-a-01234"), None), NOT_ITS_OWN)
+
+    printed = CliRunner().invoke(usher, ["kind", "manifests", str(file)]).stderr.splitlines()[-1]
+    patch = yaml.safe_load(shlex.split(printed)[-1])
+    assert patch["spec"]["matchConditions"] == policy["spec"]["matchConditions"][-1:]
+
+
+def extra(world, conditions, labels=MANAGED | {names.GUARANTEE_LABEL: "job"}):
+    ref = Ref(WORKLOADS, world.namespace, f"pod-{uuid4().hex[:8]}")
+    pod_set = {"name": "executor", "count": 1, "template": {"spec": {"containers": containers()}}}
+    metadata = {"labels": labels, "annotations": {names.POD_ANNOTATION: "job-exec-2"}}
+    world.create(WORKLOADS, ref.name, metadata, spec={"podSets": [pod_set]})
+    common = {"reason": "Any", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}
+    written = [common | {"type": type_, "status": str(value)} for type_, value in conditions.items()]
+    if written:
+        world.admin.patch(ref, {"status": {"conditions": written}}, None, "status")
+    return ref
+
+
+RESERVED, EVICT = {"QuotaReserved": True}, " job-exec-2, and Usher will delete the Workload"
+EXTRAS = {
+    "a tenant": (TENANT, RESERVED, EVICT),
+    "the garbage collector": (COLLECTOR, RESERVED, EVICT),
+    "the same, while it is evicted": (COLLECTOR, RESERVED | {"Evicted": True}, EVICT),
+    "the same, before it has a status": (COLLECTOR, {}, ALLOWED),
+    "the same, while it waits": (COLLECTOR, {"QuotaReserved": False}, ALLOWED),
+    "the same, once it is finished": (COLLECTOR, RESERVED | {"Finished": True}, ALLOWED),
+    "Usher": (USHER, RESERVED, ALLOWED),
+    "Kueue": (KUEUE, RESERVED, ALLOWED),
+    "whoever breaks the glass": (BREAK_GLASS, RESERVED, ALLOWED),
+}
+
+
+@pytest.mark.parametrize(("who", "conditions", "want"), EXTRAS.values(), ids=list(EXTRAS))
+def test_deleting_an_extras_workload(guarded, who, conditions, want):
+    ref = extra(guarded, conditions)
+    assert_outcome(lambda: acting_as(guarded.sandbox, *who).delete(ref, None), want)
+
+
+def test_an_extras_workload_can_be_deactivated_but_not_relabelled_and_a_jobs_can_be_deleted(guarded):
+    ref, tenant = extra(guarded, RESERVED), acting_as(guarded.sandbox, *TENANT)
+    assert_outcome(lambda: tenant.patch(ref, labelled(names.GUARANTEE_LABEL, None), None), EVICT)
+    assert_outcome(lambda: tenant.patch(ref, {"spec": {"active": False}}, None), ALLOWED)
+    assert_outcome(lambda: tenant.delete(extra(guarded, RESERVED, MANAGED), None), ALLOWED)
+
+
+def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace(any_sandbox):
+    controller = acting_as(any_sandbox, *NAMESPACE_CONTROLLER)
+    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
+        wait_until_enforced(world)
+        world.flavor(world.namespace, nodeLabels={"zone": "a"}, tolerations=[{"key": "a", "value": "b"}])
+        world.with_driver(admission={"flavors": {"executor": world.namespace}})
+        placed, kept, evicted = world.running_executors(3)
+        (fenced,) = world.request()
+        world.kueue.admit(fenced)
+        for executor in (evicted, fenced):
+            world.evict(executor)
+        assert (world.gated(placed), world.gated(kept), world.pod(evicted)) == (False, False, None)
+        assert names.FENCE_LABEL in world.pod(fenced)["metadata"]["labels"]
+
+        world.admin.patch(world.workload_ref(), {"metadata": {"finalizers": None}}, None)
+        path = workloads_of(world)
+        assert_outcome(lambda: controller.request("DELETE", path), EVICT)
+        world.admin.delete(Ref(NAMESPACES, "", world.namespace), None)
+        assert poll(lambda: not refusal(lambda: controller.request("DELETE", path)), 10)
+        assert world.workloads() == []
+
+
+def test_an_overlay_finds_the_same_exemptions_first_in_every_policy():
+    policies = of_kind(validating(), "ValidatingAdmissionPolicy")
+    assert len({str(each["spec"]["matchConditions"][0]) for each in policies}) == 1
