@@ -2,17 +2,21 @@
 
 import shlex
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from tests.conftest import grant_shipped_rbac
-from tests.harness.jobs import ApacheApplications
+from tests.deploy.policies import bound, refusal, validating
+from tests.harness.elastic import ElasticWorld
+from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.world import World
+from usher_cli.common import ungating_policies
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_cli.uninstall import still_active
+from usher_cli.uninstall import command, removal, still_active, ungating_policy
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Refused
@@ -221,3 +225,173 @@ def test_one_namespace(world, request, listed, routed, pod_lists, cleaned):
 def test_a_bad_namespace_is_refused(world, namespace):
     result = uninstall(world, "-n", namespace)
     assert (result.exit_code, "--namespace" in result.stderr) == (2, True)
+
+
+SPOT = {"key": "spot", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}
+NODES = {"example.com/pool": "spark"}
+OTHER_GATE = {"name": "example.com/gate"}
+
+
+@pytest.fixture
+def elastic(box, request):
+    """A running elastic job, guaranteed one executor on a flavor with a selector and a toleration."""
+    grant_shipped_rbac(box)
+    jobs, topology = getattr(request, "param", (KubeflowApplications(), False))
+    with ElasticWorld(box, jobs) as world:
+        assert poll(lambda: world.usher.sweep() == 204 and is_authorized(world), 10)
+        world.flavor(world.namespace, nodeLabels=NODES, tolerations=[SPOT])
+        world.with_driver(admission={"flavors": {"executor": world.namespace}, "topology": topology})
+        yield world
+    box.kubectl("delete", "pods", "--all", "-n", world.namespace, "--wait=false")
+    ungating_policies.prune(box.cluster, print)
+
+
+def left_policies(world):
+    policies = ungating_policies.served_policies(world.admin)
+    bindings = ungating_policies.binding_of(Ref(policies, "", "")).resource
+    return [*world.admin.list(policies), *world.admin.list(bindings)]
+
+
+def placement_of(world, executor):
+    spec = world.pod(executor)["spec"]
+    return spec.get("schedulingGates"), spec.get("nodeSelector"), SPOT in spec["tolerations"]
+
+
+def later_executor(world, name="job", **spec):
+    return world.operator.request_executors(name, **spec)[0]["metadata"]["name"]
+
+
+@pytest.mark.parametrize(
+    "elastic", [(KubeflowApplications(), False), (ApacheApplications(), False)], indirect=True
+)
+def test_no_executor_stays_gated_now_or_later_and_the_policy_for_that_goes_with_the_run(elastic):
+    running, waiting = elastic.running_executors(2), elastic.request()[0]
+    spec, pods = elastic.job()["spec"], [elastic.pod(name) for name in running]
+    revoke(elastic)
+
+    result = uninstall(elastic)
+
+    assert (result.exit_code, elastic.workloads()) == (0, []), result.output
+    assert (elastic.job()["spec"], [elastic.pod(name) for name in running]) == (spec, pods)
+    assert placement_of(elastic, waiting) == (None, NODES, True)
+    assert uninstall(elastic).exit_code == 0
+    assert placement_of(elastic, later_executor(elastic)) == (None, NODES, True)
+    own = {"schedulingGates": [OTHER_GATE, {"name": names.QUOTA_GATE}], "nodeSelector": {"zone": "a"}}
+    assert placement_of(elastic, later_executor(elastic, **own)) == (
+        [OTHER_GATE],
+        NODES | {"zone": "a"},
+        True,
+    )
+
+    elastic.operator.stop(phase="succeeded")
+    assert f"take the gate {names.QUOTA_GATE} out of its spec" in uninstall(elastic).stdout
+    assert left_policies(elastic) == []
+
+
+@pytest.mark.parametrize("elastic", [(KubeflowApplications(), True)], indirect=True)
+def test_kueues_topology_gate_goes_too(elastic):
+    placed, waiting = elastic.request(2)
+    revoke(elastic)
+
+    uninstall(elastic)
+
+    for executor in (placed, waiting, later_executor(elastic)):
+        assert placement_of(elastic, executor) == (None, NODES, True)
+
+
+def test_a_held_elastic_job_gets_its_own_spec_back_and_needs_no_policy(elastic):
+    waiting = elastic.request(2)[1]
+    elastic.evict("job")
+    assert names.QUOTA_GATE in str(elastic.job()["spec"])
+    revoke(elastic)
+
+    assert uninstall(elastic).exit_code == 0
+    assert "kueue" not in str(elastic.job()["spec"])
+    assert (left_policies(elastic), elastic.workloads(), elastic.gated(waiting)) == ([], [], False)
+
+
+def test_a_dry_run_tells_of_executors_and_changes_nothing(elastic):
+    waiting = elastic.request(2)[1]
+    revoke(elastic)
+    before = stored(elastic)
+
+    result = uninstall(elastic, "--dry-run")
+
+    assert (stored(elastic), left_policies(elastic), elastic.gated(waiting)) == (before, [], True)
+    assert f"{waiting} would be ungated" in result.stdout
+    assert "would be left to ungate" in result.stdout
+
+
+def test_one_namespace_keeps_the_gates_of_the_others(elastic):
+    with ElasticWorld(elastic.sandbox, elastic.jobs) as neighbour:
+        neighbour.with_driver()
+        ours, theirs = elastic.request(2)[1], neighbour.request(2)[1]
+        revoke(elastic)
+
+        assert uninstall(elastic, "-n", elastic.namespace).exit_code == 0
+        assert [elastic.gated(ours), elastic.gated(later_executor(elastic))] == [False, False]
+        assert [neighbour.gated(theirs), neighbour.gated(later_executor(neighbour))] == [True, True]
+        neighbour.operator.remove_pods()
+
+
+def test_a_job_that_is_queued_again_loses_its_policy(elastic):
+    workload = elastic.workload()
+    revoke(elastic)
+    uninstall(elastic)
+    assert list(ungating_policies.spent(elastic.admin)) == []
+
+    elastic.create(WORKLOADS, workload["metadata"]["name"], spec=workload["spec"])
+
+    assert len(list(ungating_policies.spent(elastic.admin))) == 1
+
+
+def test_without_mutating_policies_it_refuses_or_stays_until_the_job_ends(elastic, monkeypatch):
+    """The test hides them from the command."""
+    monkeypatch.setattr(command, "served_policies", lambda _: None)
+    waiting = elastic.request(2)[1]
+    revoke(elastic)
+    before = stored(elastic)
+
+    refused = uninstall(elastic)
+
+    assert (refused.exit_code, stored(elastic), elastic.gated(waiting)) == (1, before, True)
+    assert f"{elastic.namespace}/job. Let them end first, or add --wait" in refused.stderr
+
+    def spark():
+        assert (elastic.gated(waiting), elastic.extras()) == (False, [])
+        yield (later := later_executor(elastic))
+        assert placement_of(elastic, later) == (None, NODES, True)
+        yield elastic.operator.stop(phase="succeeded")
+
+    moves = spark()
+    monkeypatch.setattr(removal, "time", SimpleNamespace(sleep=lambda _: next(moves), monotonic=float))
+    result = uninstall(elastic, "--wait")
+
+    assert (result.exit_code, elastic.workloads(), left_policies(elastic)) == (0, [], []), result.output
+
+
+def test_a_job_keeps_its_workload_while_a_pod_cannot_be_ungated(elastic, monkeypatch):
+    waiting = elastic.request(2)[1]
+    revoke(elastic)
+    with bound(elastic, [each for each in validating() if each["metadata"]["name"] == "usher-pods"]):
+        relabel = {"metadata": {"labels": None}}
+        ref = elastic.pod_ref(waiting)
+        assert poll(lambda: refusal(lambda: elastic.admin.patch(ref, relabel, None, dry_run=True)), 30)
+        with monkeypatch.context() as patched:
+            patched.setattr(removal, "LOADING_SECONDS", 0)
+            result = uninstall(elastic)
+        assert (result.exit_code, elastic.has_quota(), elastic.gated(waiting)) == (1, True, True)
+
+    # The API server still enforces the policy that has just been deleted.
+    assert uninstall(elastic).exit_code == 0
+    assert placement_of(elastic, waiting) == (None, NODES, True)
+
+
+def test_a_policy_that_does_nothing_is_no_success(elastic, monkeypatch):
+    monkeypatch.setattr(ungating_policy, "leave", lambda *_: None)
+    monkeypatch.setattr(ungating_policy, "LOADING_SECONDS", 0)
+    revoke(elastic)
+
+    result = uninstall(elastic)
+
+    assert (result.exit_code, elastic.has_quota(), "--wait" in result.stderr) == (1, True, True)

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from usher_cli.common.hold_field import description_of
-from usher_cli.common.installed import MUTATING_VERSIONS
 from usher_cli.common.terminal import note
+from usher_cli.common.ungating_policies import served_policies
 from usher_cli.doctor.installation import Installation
 from usher_cli.install import fitness
 from usher_cli.install.choices import DERIVED_SETTINGS, KINDS_DIR, Choices, Wishes
@@ -37,6 +37,7 @@ def choose(cluster: Cluster, wishes: Wishes, previous: Previous) -> Choices:
     fitness.require_fit(installation, settings, knative=knative, fair_sharing=fair_sharing)
     described = _described(previous)
     kinds = _fit_kinds(installation, [*BUILT_IN, *described], knative)
+    mutating = served_policies(cluster)
     return Choices(
         wishes.image,
         kinds,
@@ -45,7 +46,7 @@ def choose(cluster: Cluster, wishes: Wishes, previous: Previous) -> Choices:
         fair_sharing,
         knative,
         authenticated=knative and _authenticates(cluster),
-        mutating_version=_mutating_version(cluster),
+        mutating_version=mutating.version if mutating else None,
         settings={key: value for key, value in environment.items() if value and key not in DERIVED_SETTINGS},
     )
 
@@ -77,10 +78,3 @@ def _authenticates(cluster: Cluster) -> bool:
     with suppress(NotFound):
         return str(dig(cluster.get(_FEATURES), "data", "authentication-oidc")).lower() == "enabled"
     return False
-
-
-def _mutating_version(cluster: Cluster) -> str | None:
-    for version in MUTATING_VERSIONS:
-        if fitness.serves(cluster, f"admissionregistration.k8s.io/{version}", "MutatingAdmissionPolicy"):
-            return version
-    return None

@@ -10,6 +10,7 @@ from time import monotonic, sleep
 
 import click
 
+from usher_cli.common import ungating_policies
 from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, why_not_rolled_out
 from usher_cli.common.installed import Installed, in_writing_order, remove
 from usher_cli.common.terminal import note
@@ -50,6 +51,8 @@ class Rollout:
                 raise click.ClickException(clean(message)) from fault
 
     def apply(self) -> None:
+        # Before the functions can queue such a job again.
+        ungating_policies.prune(self.cluster, note)
         for ref in in_writing_order(self.wanted):
             self._write(ref, self._widened(ref))
             if ref.resource == CONFIG_MAPS and ref != _DESCRIPTIONS:

@@ -83,7 +83,8 @@ def _objections(plan: Plan) -> list[str]:
     if not plan.abandon_jobs and (jobs := left_behind(plan.cluster, plan.previous.objects, plan.choices)):
         objections.append(
             f"This would drop the kind or the namespace of unfinished jobs: {first_few(jobs)}. Keep it, let "
-            "them end, or add --abandon-jobs: waiting ones then never start, and running ones hold quota."
+            "them end, or add --abandon-jobs: waiting ones then never start, and running ones hold quota "
+            "and get no new elastic executor."
         )
     if plan.previous.fair_sharing and not plan.choices.fair_sharing:
         objections.append(why_fair_sharing_must_stay(plan.cluster))

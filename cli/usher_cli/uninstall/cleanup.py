@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from usher_cli.common.references import refers_to
+from usher_cli.uninstall import executors
+from usher_cli.uninstall.executors import Run
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
@@ -25,6 +27,7 @@ class Effect(StrEnum):
 
     RUNS_ON = "runs on, outside quota"
     FINISHED = "is finished"
+    FINISHED_ELASTIC = f"is finished. To run it again, first take the gate {names.QUOTA_GATE} out of its spec"
     SUSPENDED = "stays suspended"
     GATED = "keeps its Workload, without which Kueue would never ungate its new pods"
 
@@ -35,6 +38,8 @@ class Inventory:
 
     jobs: list[Job]
     workloads: list[Ref]
+    runs: list[Run]
+    """The elastic ones."""
     unknown_kinds: set[str]
     """Those that own a Workload and have no description here, so that their jobs are not in `jobs`."""
 
@@ -45,14 +50,22 @@ class Inventory:
 
 def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
     # Every job is listed, since one that has lost its labels may still carry annotations.
-    jobs = (Job(kind, job) for kind in kinds for job in _list(cluster, kind.resource, namespace))
+    listed = (Job(kind, job) for kind in kinds for job in _list(cluster, kind.resource, namespace))
     workloads = list(_list(cluster, WORKLOADS, namespace, USHERS_WORKLOADS))
-    owners = [owner for each in workloads for owner in each["metadata"].get("ownerReferences", ())]
-    own = {workload.job_uid: workload for workload in map(Workload.model_validate, workloads)}
-    jobs = (job.under(own.get(job.metadata.uid)) for job in jobs)
+    # An extra's belongs to a pod.
+    of_jobs = [each for each in workloads if names.GUARANTEE_LABEL not in each["metadata"]["labels"]]
+    owners = [owner for each in of_jobs for owner in each["metadata"].get("ownerReferences", ())]
+    own = {workload.job_uid: workload for workload in map(Workload.model_validate, of_jobs)}
+    judged = (job.under(own.get(job.metadata.uid)) for job in listed)
+    jobs = [job for job in judged if job.queue or _restoring_patch(job)]
     return Inventory(
-        [job for job in jobs if job.queue or _restoring_patch(job)],
+        jobs,
         [Ref(WORKLOADS, each["metadata"]["namespace"], each["metadata"]["name"]) for each in workloads],
+        [
+            executors.run_of(cluster, job, own.get(job.metadata.uid))
+            for job in jobs
+            if executors.is_running(job) and _is_elastic(job)
+        ],
         {
             o["kind"]
             for o in owners
@@ -63,11 +76,19 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
 
 def effect_on(job: Job) -> Effect:
     if job.progress.finished:
-        return Effect.FINISHED
+        return Effect.FINISHED_ELASTIC if _has_gate(job) else Effect.FINISHED
     if job.progress.held:
         return Effect.SUSPENDED
     gated = job.record and _mentions(job.record.placed, {"name": names.TOPOLOGY_GATE})
     return Effect.GATED if gated else Effect.RUNS_ON
+
+
+def ungate(cluster: Cluster, pod: Ref, runs: Sequence[Run]) -> None:
+    def write(latest: Manifest) -> None:
+        if latest["spec"].get("schedulingGates"):
+            cluster.patch(pod, executors.ungating_patch(latest, runs), latest["metadata"]["resourceVersion"])
+
+    _with_latest(cluster, pod, write)
 
 
 def restore(cluster: Cluster, job: Job) -> None:
@@ -92,6 +113,15 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
         cluster.delete(ref, workload["metadata"]["resourceVersion"])
 
     _with_latest(cluster, ref, write)
+
+
+def _is_elastic(job: Job) -> bool:
+    """The record outlasts an edit of the spec, and the spec outlasts the record."""
+    return bool(job.start and job.start.elastic) or _has_gate(job)
+
+
+def _has_gate(job: Job) -> bool:
+    return _mentions(job.spec, {"name": names.QUOTA_GATE})
 
 
 def _restoring_patch(job: Job) -> Manifest:

@@ -2,8 +2,6 @@
 
 import json
 import shlex
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import click
@@ -12,29 +10,40 @@ from usher_cli.common.installed import why_fair_sharing_must_stay
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import first_few
 from usher_cli.common.terminal import note, say
+from usher_cli.common.ungating_policies import served_policies
 from usher_cli.uninstall import cleanup, installation, still_active
 from usher_cli.uninstall.cleanup import Effect, Inventory
+from usher_cli.uninstall.removal import Removal
 from usher_core.cluster import Cluster
 from usher_core.kinds import installed_kinds
-from usher_core.model.errors import Conflict, Forbidden, NotFound, Refused
+from usher_core.model.errors import NotFound
 from usher_core.model.manifest import merge_patch
-from usher_core.model.resources import NAMESPACES, WORKLOADS, Ref, is_object_name
+from usher_core.model.resources import NAMESPACES, Ref, is_object_name
 from usher_core.rules.job import Job
 
 
 @click.command()
 @click.option("-n", "--namespace", help="Only this namespace, which Usher no longer manages. Default: all.")
 @click.option("--all", "everything", is_flag=True, help="Remove the installation itself first.")
+@click.option("--wait", is_flag=True, help="Stay to ungate elastic jobs' executors until those jobs end.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @kubeconfig_option
 @context_option
 def uninstall(
-    namespace: str | None, everything: bool, dry_run: bool, kubeconfig: Path | None, context: str | None
+    namespace: str | None,
+    everything: bool,
+    wait: bool,
+    dry_run: bool,
+    kubeconfig: Path | None,
+    context: str | None,
 ) -> None:
     """Remove Usher's Workloads and marks, once Usher can no longer act.
 
     Running jobs run on, outside quota. Waiting jobs stay suspended, as their users wrote them. It is
     safe to interrupt and to repeat. The exit status is 1 if anything is left.
+
+    A running elastic job keeps making gated executors. A small MutatingAdmissionPolicy is left to
+    ungate them, which a later run removes. A cluster that serves none needs --wait.
 
     \b
     Examples:
@@ -50,7 +59,9 @@ def uninstall(
     if namespace is not None:
         _require_namespace(cluster, namespace)
     found = cleanup.find(cluster, installed_kinds(), namespace or "")
-    if refusal := _reason_to_refuse(cluster, found, namespace or "", everything):
+    removal = Removal(cluster, namespace or "", dry_run, None if wait else served_policies(cluster))
+    refusal = _reason_to_refuse(cluster, found, namespace or "", everything)
+    if refusal := refusal or ("" if wait or removal.mutating else _why_runs_would_starve(found)):
         if not dry_run:
             raise click.ClickException(refusal)
         note(f"A real run would refuse. {refusal}")
@@ -58,14 +69,24 @@ def uninstall(
         installation.remove_all(cluster, found.namespaces, dry_run)
         # Usher was at work until now.
         found = cleanup.find(cluster, installed_kinds(), "")
-    left = _remove(cluster, found, dry_run)
+    left = removal.remove(found)
+    if wait and found.runs and not dry_run:
+        note(f"Ungating executors until these end: {first_few(str(run.job.ref) for run in found.runs)}.")
+        removal.ungate_until_they_end(found.runs)
+        found = cleanup.find(cluster, installed_kinds(), namespace or "")
+        left = removal.remove(found)
     _say_how_to_release(found)
     if dry_run:
         note("This was a dry run, so nothing was changed.")
     elif left:
-        raise click.ClickException(f"Left to do: {left}. Run this again once the causes above are gone.")
+        or_wait = " With --wait, it ungates executors itself until their jobs end." if found.runs else ""
+        raise click.ClickException(
+            f"Left to do: {left}. Run this again once the causes above are gone.{or_wait}"
+        )
     else:
         note(f"No Workload or mark of Usher's is left in {namespace or 'any namespace'} of {cluster.host}.")
+        if found.runs:
+            note("Once the elastic jobs have ended, run this again to remove their policies.")
 
 
 def _require_namespace(cluster: Cluster, namespace: str) -> None:
@@ -102,37 +123,14 @@ def _reason_to_refuse(cluster: Cluster, found: Inventory, namespace: str, everyt
     )
 
 
-def _remove(cluster: Cluster, found: Inventory, dry_run: bool) -> int:
-    """Returns how many jobs and Workloads remain to be dealt with."""
-    kept: set[Ref] = set()
-    left = 0
-    for job in found.jobs:
-        effect = cleanup.effect_on(job)
-        if effect is Effect.GATED:
-            say(f"{job.ref} {effect}. Let it end, or delete it.")
-        elif dry_run or _succeeds(job.ref, partial(cleanup.restore, cluster, job)):
-            say(f"{job.ref} {effect}.")
-            continue
-        # A job that still has its marks but no Workload would be stopped if Usher came back.
-        kept |= {Ref(WORKLOADS, job.ref.namespace, name) for name in job.workload_names}
-        left += 1
-    for ref in found.workloads:
-        if ref in kept:
-            continue
-        if dry_run or _succeeds(ref, partial(cleanup.remove_workload, cluster, ref)):
-            say(f"{ref} {'would be' if dry_run else 'is'} deleted.")
-        else:
-            left += 1
-    return left
-
-
-def _succeeds(ref: Ref, step: Callable[[], None]) -> bool:
-    try:
-        step()
-    except (Conflict, Forbidden, Refused) as fault:
-        note(f"Cannot clean up {ref}: {fault}")
-        return False
-    return True
+def _why_runs_would_starve(found: Inventory) -> str:
+    if not found.runs:
+        return ""
+    return (
+        "The cluster serves no MutatingAdmissionPolicy, so nothing would ungate the new executors of "
+        f"{first_few(str(run.job.ref) for run in found.runs)}. Let them end first, or add --wait, which "
+        "stays to ungate them until they do."
+    )
 
 
 def _say_how_to_release(found: Inventory) -> None:
