@@ -11,7 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import everything, example, of_kind
-from usher_cli.doctor import knative, kueue_version, other_programs, permissions, triggers
+from usher_cli.doctor import knative, kueue_version, other_programs, permissions, preemption, triggers
 from usher_cli.doctor.checks import CHECKS
 from usher_cli.doctor.installation import Installation
 from usher_cli.main import usher
@@ -190,6 +190,10 @@ POLICY = create(
     FAIR,
     thing("kueue-usher.dev/v1alpha1", "FairSharingPolicy", "cluster", spec={"usageHalfLifeTimeSeconds": 60}),
 )
+CLUSTER_QUEUE = create(
+    "/apis/kueue.x-k8s.io/v1beta2/clusterqueues",
+    thing("kueue.x-k8s.io/v1beta2", "ClusterQueue", "a", spec={}),
+)
 SWITCH = "spark.kubernetes.operator.kueue.enabled"
 
 CASES = {
@@ -280,6 +284,21 @@ CASES = {
         {"admission-policy": "failed"},
         "Usher starts nothing",
     ),
+    "no policy on tenants' pods": (
+        [delete(f"{ADMISSION}/validatingadmissionpolicies/usher-pods")],
+        {"pod-policies": "failed"},
+        "Tenants can ungate executors in default",
+    ),
+    "nothing that binds Usher to its own pods": (
+        [delete(f"{ADMISSION}/validatingadmissionpolicybindings/usher-pod-deletions")],
+        {"pod-policies": "failed"},
+        "Usher may delete any pod",
+    ),
+    "a ClusterQueue with Kueue's defaults": (
+        [DEFAULT_QUEUE, CLUSTER_QUEUE, patch(KUEUE, kueue([]))],
+        {"preemption": "warning"},
+        "withinClusterQueue to LowerPriority",
+    ),
     "Kueue's own integration": (
         [patch(KUEUE, kueue(["sparkoperator.k8s.io/sparkapplication"]))],
         {"rival-in-kueue": "failed"},
@@ -356,6 +375,43 @@ def test_no_trigger_can_be_lost_unnoticed(box):
             )
             said = {(each.verdict, each.message[:20]) for each in knative.check(installation)}
         assert said == {("failed", "No Trigger passes on")}, trigger["metadata"]["name"]
+
+
+def queue(cohort="", within="LowerPriority", reclaim="Any", flavor="any", strategy="BestEffortFIFO", **quota):
+    flavors = [{"name": flavor, "resources": [{"name": "cpu", "nominalQuota": "4", **quota}]}]
+    return {
+        "cohortName": cohort,
+        "queueingStrategy": strategy,
+        "preemption": {"withinClusterQueue": within, "reclaimWithinCohort": reclaim},
+        "resourceGroups": [{"flavors": flavors}],
+    }
+
+
+WITHIN, RECLAIM, ORDER = "withinClusterQueue", "reclaimWithinCohort", "queueingStrategy"
+# Usher's jobs reach only the first of the two. The cohort `child` is in `root`, and `loop` is in itself.
+PREEMPTION = {
+    "both preempt": (queue("root"), queue("root"), []),
+    "its own jobs wait": (queue(within="Never"), queue(), [("ours", WITHIN)]),
+    "one without Spark jobs need not preempt": (queue(), queue(within="Never", reclaim="Never"), []),
+    "a lender never reclaims": (queue("root"), queue("root", reclaim="Never"), [("theirs", RECLAIM)]),
+    "across nested cohorts": (queue("child"), queue("root", reclaim="Never"), [("theirs", RECLAIM)]),
+    "in a cycle of cohorts": (queue("loop"), queue("loop", reclaim="Never"), [("theirs", RECLAIM)]),
+    "the borrower need not reclaim": (queue("root", reclaim="Never"), queue("root"), []),
+    "another cohort": (queue("root"), queue("other", reclaim="Never"), []),
+    "another flavor": (queue("root"), queue("root", reclaim="Never", flavor="gpu"), []),
+    "no borrowing": (queue("root", borrowingLimit=0), queue("root", reclaim="Never"), []),
+    "no lending": (queue("root"), queue("root", reclaim="Never", lendingLimit="0"), []),
+    "nothing to lend": (queue("root"), queue("root", reclaim="Never", nominalQuota="0"), []),
+    "a strict order": (queue(strategy="StrictFIFO"), queue(strategy="StrictFIFO"), [("ours", ORDER)]),
+}
+
+
+@pytest.mark.parametrize(("ours", "theirs", "want"), PREEMPTION.values(), ids=list(PREEMPTION))
+def test_which_clusterqueue_has_which_setting_to_change(ours, theirs, want):
+    parents = {"child": "root", "root": None, "loop": "loop"}
+    findings = preemption.findings({"ours": ours, "theirs": theirs}, {"ours"}, parents)
+    named = [(each.message.split("ClusterQueue ")[1].split()[0], each.remedy.split()[1]) for each in findings]
+    assert [(name.rstrip(","), field.rpartition(".")[2]) for name, field in named] == want
 
 
 FILTERS = {

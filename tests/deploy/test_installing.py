@@ -20,9 +20,11 @@ from tests.deploy.manifests import (
     render,
     revision,
 )
-from tests.deploy.policies import refusal
+from tests.deploy.policies import mutating, refusal
 from usher_cli.common.deployed import ADMISSION_BINDINGS, SERVICES
 from usher_cli.common.installed import find_installed, ref_of, remove
+from usher_cli.common.pod_policies import POD_POLICIES
+from usher_cli.common.ungating_policies import UNGATES_LABEL
 from usher_cli.install import rollout
 from usher_cli.install.coverage import listed_by
 from usher_cli.main import usher
@@ -135,8 +137,13 @@ def test_a_misspelt_field_would_be_refused(box, shared):
 
 
 def test_it_installs_changes_nothing_when_repeated_leaves_knative_and_is_removed(box, cluster):
+    left = mutating()[0]
+    box.apply([left | {"metadata": {"name": "usher-ungate-1", "labels": {UNGATES_LABEL: "default"}}}])
+    assert "An uninstall left usher-ungate-1" in cluster.run("doctor").stdout
+
     first = cluster.install()
     assert first.exit_code == 0, first.output
+    assert "usher-ungate-1 is deleted" in first.stderr
     assert "is guarded wherever Usher manages it" in first.stdout
     before = versions(box)
 
@@ -180,6 +187,7 @@ def earlier_installation(tmp_path):
         {"name": "OTEL_SERVICE_NAME", "value": "old"},
         {"name": "OTEL_EXPORTER_OTLP_HEADERS", "value": "authorization=hunter2"},
     ]
+    objects = [each for each in objects if each["metadata"]["name"] not in (*POD_POLICIES, "pods")]
     of_kind(objects, "ValidatingAdmissionPolicy")[0]["spec"]["matchConditions"][0]["expression"] = EXEMPTION
     of_kind(objects, "ApiServerSource")[0]["spec"]["mode"] = "Reference"
     only(objects, "PingSource")["spec"]["schedule"] = "*/5 * * * *"
@@ -225,7 +233,8 @@ def test_an_upgrade_from_kustomize_keeps_settings_and_removes_nothing_until_it_i
     assert only(live, "PingSource")["spec"] == only(render(), "PingSource")["spec"]
     assert {"name": "TZ", "value": "UTC"} in container(live)["env"]
     assert "OTEL_SERVICE_NAME" not in [each["name"] for each in container(live)["env"]]
-    assert EXEMPTION in str(of_kind(live, "ValidatingAdmissionPolicy"))
+    exempting = {each["metadata"]["name"] for each in live if EXEMPTION in str(each.get("spec"))}
+    assert exempting >= {"usher-hold-apache-application", *POD_POLICIES}
     assert "Reference" in [each["spec"]["mode"] for each in of_kind(live, "ApiServerSource")]
     assert {len(each["spec"]["matchConditions"]) for each in of_kind(live, "MutatingAdmissionPolicy")} == {1}
 

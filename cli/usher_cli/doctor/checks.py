@@ -12,6 +12,8 @@ from usher_cli.doctor import (
     liveness,
     other_programs,
     permissions,
+    pods,
+    preemption,
 )
 from usher_cli.doctor.installation import CannotLook, Installation
 from usher_core.model.errors import ClusterError, Forbidden
@@ -27,6 +29,8 @@ CHECKS: dict[str, Callable[[Installation], Iterator[Finding]]] = {
     "deployment": deployment.check,
     "sweep": liveness.sweep,
     "admission-policy": admission.policy,
+    "pod-policies": pods.policies,
+    "preemption": preemption.check,
     "rival-in-kueue": other_programs.kueue_integration,
     "rival-in-operator": other_programs.operator_integration,
     "rival-workloads": other_programs.foreign_workloads,

@@ -1,0 +1,56 @@
+"""Whether the API server keeps pods under their quota, and Usher to its own pods."""
+
+from collections.abc import Iterator
+
+from usher_cli.common import pod_policies, ungating_policies
+from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES, REINSTALL
+from usher_cli.common.findings import Finding, failed, ok, warning
+from usher_cli.common.output import first_few
+from usher_cli.doctor.installation import Installation
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.resources import Ref
+
+_WITHOUT = {
+    pod_policies.PODS_POLICY: "Tenants can ungate executors",
+    pod_policies.EXTRAS_POLICY: "An extra executor's quota can be freed while it runs",
+    pod_policies.UPDATES_POLICY: "Usher may change any pod",
+    pod_policies.DELETIONS_POLICY: "Usher may delete any pod",
+}
+
+
+def policies(installation: Installation) -> Iterator[Finding]:
+    bindings = [each["spec"] for each in installation.find(ADMISSION_BINDINGS)]
+    found = {name: installation.get(Ref(ADMISSION_POLICIES, "", name)) for name in _WITHOUT}
+    faults = [
+        failed(f"{_WITHOUT[name]} in {first_few(open_in)}, where no policy {name} denies that.", REINSTALL)
+        for name, policy in found.items()
+        if (open_in := _unguarded(installation, policy, bindings))
+    ]
+    if deletions := found[pod_policies.DELETIONS_POLICY]:
+        faults += _undeletable(installation, deletions)
+    if spent := [ref.name for ref in ungating_policies.spent(installation.cluster)]:
+        message = f"An uninstall left {first_few(spent)}, which would ungate a new run of the same job."
+        remedy = "Run `usher install` again, or delete that MutatingAdmissionPolicy and its binding."
+        faults.append(warning(message, remedy))
+    yield from faults or [ok("Pods and extra executors are guarded, and Usher may write only its own pods.")]
+
+
+def _unguarded(installation: Installation, policy: Manifest | None, bindings: list[Manifest]) -> list[str]:
+    unguarded = set(installation.managed_namespaces)
+    for binding in bindings:
+        denies = "Deny" in binding["validationActions"]
+        if policy and denies and binding["policyName"] == policy["metadata"]["name"]:
+            scopes = policy["spec"]["matchConstraints"], binding.get("matchResources")
+            unguarded -= installation.namespaces(*(dig(scope, "namespaceSelector") for scope in scopes))
+    return [each for each in unguarded if not each.startswith("kube-")]
+
+
+def _undeletable(installation: Installation, policy: Manifest) -> Iterator[Finding]:
+    conditions = {each["name"] for each in policy["spec"].get("matchConditions", ())}
+    for kind in filter(pod_policies.needs_condition, installation.enabled_kinds):
+        if pod_policies.deletion_condition(kind)["name"] not in conditions:
+            yield failed(
+                f"{policy['metadata']['name']} keeps Usher from deleting the pods of an evicted "
+                f"{kind.resource.kind}, which have no place for its label.",
+                "Run `usher install` again, or the command that `usher kind manifests` prints.",
+            )
