@@ -34,6 +34,16 @@ CASES = {
         marks(State.RUNNING),
     ),
     "it is ready with them": (STARTED.reporting("running").with_pods(), readiness(True, "Started")),
+    "a minimum that is raised in mid-run applies from the next start": (
+        a_job(workers=4, min_workers=1)
+        .queued()
+        .admitted()
+        .started()
+        .annotated({names.MIN_EXECUTORS_ANNOTATION: "4"})
+        .reporting("running")
+        .with_pods(workers=1),
+        readiness(True, "Started"),
+    ),
     "readiness needs the minimum, never the reserved maximum": (
         a_job(workers=1, spec={"sparkConf": DYNAMIC})
         .queued()

@@ -56,7 +56,7 @@ def _follow_pods(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
     if shortcuts.readiness_stands(snapshot, job, ready=was_ready):
         return None
     own = pods.of_job(snapshot, job)
-    ready = job.kind.ready(job.manifest, own, was_ready=workload.has_been_ready)
+    ready = job.kind.ready(job.run_manifest, own, was_ready=workload.has_been_ready)
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
