@@ -2,7 +2,7 @@ import pytest
 
 from tests.faults.judged_world import EXHAUSTIVE, JudgedWorld
 from tests.faults.scenarios import SCENARIOS
-from tests.harness.jobs import BUILT_IN_JOBS, JOBS
+from tests.harness.jobs import JOBS, RenderJobs
 
 # Between them these call every method of an adapter. The rest run for a described kind in exhaustive mode.
 _FOR_A_DESCRIBED_KIND = [SCENARIOS[name] for name in ("start", "eviction", "finish")]
@@ -11,7 +11,7 @@ _FOR_A_DESCRIBED_KIND = [SCENARIOS[name] for name in ("start", "eviction", "fini
 def pytest_collection_modifyitems(items):
     def left_out(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
-        described = "shared_world" in params and params["shared_world"] not in BUILT_IN_JOBS
+        described = isinstance(params.get("shared_world"), RenderJobs)
         return described and "scenario" in params and params["scenario"] not in _FOR_A_DESCRIBED_KIND
 
     items[:] = [item for item in items if EXHAUSTIVE or not left_out(item)]
@@ -21,6 +21,7 @@ def pytest_collection_modifyitems(items):
 def shared_world(request, sandbox):
     with JudgedWorld(sandbox, request.param) as world:
         yield world
+        world.check_store()
         world.clear()
 
 

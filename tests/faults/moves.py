@@ -137,6 +137,10 @@ def _user(job, manifest, workload, random):
 def _wishes(job, random):
     for (section, key), values in WISHES.items():
         value = random.choice(values)
+        # These would make an application elastic, which has histories of its own.
+        is_application = job.world.jobs.workers == "executor"
+        if is_application and key == names.MIN_EXECUTORS_ANNOTATION and value in ("0", "1"):
+            value = "100"
         yield 0.25, f"set {key} to {value}", partial(job.set, section, key, value)
         if wish := job.wishes.get(key):
             yield 3 if wish in OBSTACLES else 0.5, f"remove {key}", partial(job.set, section, key, None)

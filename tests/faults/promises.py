@@ -47,12 +47,8 @@ def pool_asked_for(workload):
     return dig(workload["spec"]["podSets"][-1], "template", "spec", "nodeSelector", "pool")
 
 
-def is_placed(job, manifest, grant):
-    """Whether the workers that this spec makes would land on the flavor that is charged for them."""
-    selector, tolerations = (
-        dig(manifest, *job.pod_field(field)) for field in ("nodeSelector", "tolerations")
-    )
-    return selector.get("pool") == grant.pool and all(t in tolerations for t in FLAVORS[grant.pool])
+def lands_on(pool, selector, tolerations):
+    return selector.get("pool") == pool and all(each in tolerations for each in FLAVORS[pool])
 
 
 def is_sized_as(job, grant):
@@ -70,14 +66,12 @@ def size(workload):
     ]
 
 
-def basis_of(call, seen):
-    """The object that a write replaces if its precondition holds. None for a create."""
+def judge_precondition(call, seen):
     if call.method == "POST":
-        return None
+        return
     version = (call.body.get("preconditions") or call.body.get("metadata") or {}).get("resourceVersion")
     assert version, "5: a write without a precondition"
     assert (call.name, version) in seen, "5: a write that rests on no live read"
-    return seen[call.name, version]
 
 
 def judge_job_write(job, before, after, seen):
@@ -111,7 +105,7 @@ def _judge_start(job, after, seen):
     assert not is_true(read, "Evicted"), "1: started although evicted"
     assert is_sized_as(job, job.granted), "1: admitted as something else"
     assert job.queue == job.granted.queue, "1: admitted in another queue"
-    assert is_placed(job, after, job.granted) or job.wishes.get(REWRITE_LABEL), "1: started off its flavor"
+    assert job.is_placed(after, job.granted) or job.wishes.get(REWRITE_LABEL), "1: started off its flavor"
     resumed = job.started_under is job.granted
     assert resumed or not job.wishes.get(names.ADMISSION_GATES_ANNOTATION), "1: started although gated"
     assert job.phase != "hung", "7: resumed an operator that only a whole stop can free"
@@ -125,7 +119,7 @@ def judge_workload_write(world, before, after, seen):
     assert dig(before or after, "metadata", "labels", names.MANAGED_LABEL), "3: not Usher's Workload"
     job = world.job_of(before or after)
     if before is None:
-        assert [owner(w) for w in world.workloads()].count(owner(after)) == 1, "3: a second Workload"
+        judge_new_workload(world, after)
     if has_quota(before) and not has_quota(after):
         _judge_release(job, before)
         world.tally["release"] += 1
@@ -135,8 +129,12 @@ def judge_workload_write(world, before, after, seen):
         _judge_priority(world, after, before is None, seen)
 
 
-def judge_pod_deletion(world, call, pod):
-    assert dig(call.body, "preconditions", "resourceVersion"), "5: a write without a precondition"
+def judge_new_workload(world, workload):
+    assert [owner(w) for w in world.workloads()].count(owner(workload)) == 1, "3: a second Workload"
+
+
+def judge_pod_write(world, call, pod):
+    assert call.method == "DELETE", "7: edited a pod that is no elastic executor"
     job = world.tracked[pod["metadata"]["labels"][world.kind.pod_label]]
     own = job.pods.get(job.uid, [])
     assert uid(pod) in map(uid, own), "7: deleted a pod of an earlier job"
@@ -164,7 +162,8 @@ def _reclaimed(workload):
 def _judge_reclaim(job, workload):
     for role, count, _ in size(workload):
         labels = job.world.jobs.pod_labels(job.name, role)
-        live = [p for p in job.pods.get(owner(workload), ()) if p["metadata"]["labels"] == labels]
+        pods = job.pods.get(owner(workload), ())
+        live = [p for p in pods if labels.items() <= p["metadata"]["labels"].items()]
         assert _reclaimed(workload).get(role, 0) <= max(0, count - len(live)), "2: a live pod lost its quota"
 
 

@@ -5,8 +5,6 @@ from contextlib import suppress
 
 from tests.faults import promises
 from tests.harness.wire import Crash, TappedCluster, answer
-from usher_core.model.errors import NotFound
-from usher_core.model.resources import WORKLOADS, Ref
 
 
 class Replica:
@@ -18,6 +16,18 @@ class Replica:
     def notify(self, manifest, action="update", mode="resource", *, sabotage=None):
         """`sabotage(index, call)` gives the fault for a request, or None."""
         return self._serve(lambda: self.usher.notify(manifest, action, mode), sabotage)
+
+    def drain(self, *, sabotage=None):
+        """Delivers every event that waits, and those that its own writes cause. Retries none."""
+
+        def deliver_all():
+            events = self.world.store.events
+            while events:
+                assert len(self.calls) < 2000, "6: its writes and their events never end"
+                self._seen = {}
+                self.usher.notify(*events.pop(0))
+
+        return self._serve(deliver_all, sabotage)
 
     def sweep(self, *, sabotage=None):
         return self._serve(self.usher.sweep, sabotage)
@@ -48,48 +58,37 @@ class Replica:
 
     def _watch(self, call, send):
         world = self.world
-        judged = call.writes and call.plural in ("workloads", world.kind.resource.plural)
-        before = promises.basis_of(call, self._seen) if judged else None
+        judged = call.writes and call.plural in ("workloads", "pods", world.kind.resource.plural)
+        if judged:
+            promises.judge_precondition(call, self._seen)
         response = send()
         if response.status >= 300:
             return response
         after = json.loads(response.data)
         if call.plural == "events" and after["type"] == "Warning":
             world.warned.append(after["reason"])
-        if (call.method, call.plural) == ("DELETE", "pods"):
-            promises.judge_pod_deletion(world, call, after)
-            return response
-        if call.method == "DELETE":
-            after = self._stored(call.name)
         if judged:
-            print(f"      {call} of {_job_name(before or after)[-5:]}: {json.dumps(call.body)[:400]}")
-            self._judge(call, before, after)
+            before, after = world.store.record(call, after)
+            print(
+                f"      {call} {(before or after)['metadata']['name'][-24:]}: {json.dumps(call.body)[:400]}"
+            )
+            world.tally["write"] += 1
+            world.tally[call.method] += call.plural == "workloads"
+            world.judge(call, before, after, self._seen)
+        for each in (after.get("items") or ()) if call.plural == "pods" and after else ():
+            self._seen[each["metadata"]["name"], each["metadata"]["resourceVersion"]] = each
         if after:
             name, version = (after["metadata"].get(key, "") for key in ("name", "resourceVersion"))
             for key in ((call.plural, name), (name, version), ("uid", promises.uid(after))):
                 self._seen[key] = after
         return response
 
-    def _judge(self, call, before, after):
-        world = self.world
-        world.tally["write"] += 1
-        if call.plural != "workloads":
-            promises.judge_job_write(world.tracked[call.name], before, after, self._seen)
-            return
-        promises.judge_workload_write(world, before, after, self._seen)
-        world.tally[call.method] += 1
-        if before and after and before["spec"] != after["spec"] and not promises.has_quota(before):
-            world.job_of(before).cached = before
-
-    def _stored(self, name):
-        with suppress(NotFound):
-            return self.world.admin.get(Ref(WORKLOADS, self.world.namespace, name))
-        return None
-
 
 def at(position, fault):
     return lambda index, _: fault if index == position else None
 
 
-def _job_name(manifest):
-    return (manifest["metadata"].get("ownerReferences") or [manifest["metadata"]])[0]["name"]
+def first(matches, fault):
+    """Sabotages the first request that matches."""
+    faults = [fault]
+    return lambda _, call: faults.pop() if faults and matches(call) else None

@@ -6,7 +6,6 @@ from tests.faults.promises import (
     admissible,
     deleting,
     has_quota,
-    is_placed,
     is_sized_as,
     is_true,
     pool_asked_for,
@@ -35,6 +34,7 @@ def check_convergence(world):
     _come_to_rest(world)
     for job in jobs:
         _check(job)
+    world.check_store()
 
 
 def _come_to_rest(world, admitting=False):
@@ -45,6 +45,7 @@ def _come_to_rest(world, admitting=False):
         due = [next(iter(duties.values())) for job in jobs if (duties := moves.duties(job))]
         if admitting:
             due += [job.admit for job in jobs if job.uid and admissible(job.workload())]
+        due += world.duties(admitting)
         if not due:
             assert world.orphans() == [], "6: an orphan is left"
             return
@@ -83,7 +84,7 @@ def _check_running(job, workload):
     assert not is_true(workload, "Evicted"), "6: it outlives its eviction"
     assert is_sized_as(job, job.granted), "6: it runs in another shape"
     assert size(workload) == job.granted.size
-    assert is_placed(job, job.manifest(), job.granted), "6: it runs off the flavor that it is charged to"
+    assert job.is_placed(job.manifest(), job.granted), "6: it runs off the flavor that it is charged to"
     assert (job.state(), is_true(workload, "PodsReady")) == ("Running", True)
 
 

@@ -96,7 +96,7 @@ def play(world, scenario, act=None, position=None, fault=None):
 
 
 def act_out(world, replica, sabotage=None):
-    # No event tells of a pod's end. The Broker redelivers the one that got a 503.
+    # If no event tells of a pod's end, the Broker redelivers the one that got a 503.
     world.event = world.acts.pop(0)(world.subject) or world.event
     replica.notify(world.event, world.action_for(world.event), sabotage=sabotage)
 

@@ -5,18 +5,13 @@ from copy import deepcopy
 import pytest
 
 from tests.faults.promises import deleting, has_quota, uid
+from tests.faults.replica import first
 from tests.harness.jobs import JOBS
 from tests.harness.scripted import condition
 from tests.harness.wire import crash, stall
 from usher_core.model.kind import HoldEffect
 from usher_core.model.manifest import dig
 from usher_core.model.quantity import parse_quantity
-
-
-def first(matches, fault):
-    """Sabotages the first request that matches."""
-    faults = [fault]
-    return lambda _, call: faults.pop() if faults and matches(call) else None
 
 
 def patches(plural):
@@ -152,10 +147,9 @@ def test_a_quantity_that_kueue_spells_differently_is_the_same_shape(world, job):
 def test_a_deleted_jobs_workload_is_deleted_and_then_outlasts_its_pods(world, job):
     run(job)
     departed = job.depart()
-    assert world.first.notify(departed, "delete") == 503
-    assert [(deleting(w), has_quota(w)) for w in world.workloads()] == [(True, True)]
-    job.reap()
     assert world.first.notify(departed, "delete") == 204
+    assert [(deleting(w), has_quota(w)) for w in world.workloads()] == [(True, True)]
+    assert world.first.notify(job.reap(), "delete") == 204
     assert world.workloads() == []
 
 

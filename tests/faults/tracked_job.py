@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from tests.faults.promises import (
     FLAVORS,
     has_quota,
-    is_placed,
     is_sized_as,
+    lands_on,
     pool_asked_for,
     size,
     uid,
@@ -70,6 +70,11 @@ class TrackedJob:
             path.append(key)
         return ("spec", *path)
 
+    def is_placed(self, manifest, grant):
+        """Whether the workers that this spec makes would land on the flavor that is charged for them."""
+        fields = (dig(manifest, *self.pod_field(field)) for field in ("nodeSelector", "tolerations"))
+        return lands_on(grant.pool, *fields)
+
     # The user.
 
     def arrive(self, workers=2, priority=None, pinned=None):
@@ -96,7 +101,7 @@ class TrackedJob:
     def check_cover(self, job):
         """Once a started job has left its admission, Usher may stop it, even if it has come back since."""
         if grant := self.started_under:
-            displaced = not is_placed(self, job, grant)
+            displaced = not self.is_placed(job, grant)
             self.excused |= displaced or not is_sized_as(self, grant)
             self.displaced |= displaced and not self.world.kind.observe(job).held
 
@@ -175,7 +180,9 @@ class TrackedJob:
             return None
         self.phase = "submitted" if operator.finish_submit(self.name, **self._pod) else "hung"
         known = {uid(pod) for pods in self.pods.values() for pod in pods}
-        self.pods[job_uid] = [pod for pod in operator.pods(self.name) if uid(pod) not in known]
+        leaders = self.world.jobs.pod_labels(self.name, self.world.jobs.leader).items()
+        stored = (pod for pod in self.world.store.all("pods") if leaders <= pod["metadata"]["labels"].items())
+        self.pods[job_uid] = [pod for pod in stored if uid(pod) not in known]
         self.world.tally["lost status"] += self.phase == "hung"
         return self.manifest()
 
@@ -208,6 +215,10 @@ class TrackedJob:
         return self.conclude() if runs_on else self.report("stopped")
 
     def reap(self, job_uid=None):
+        """Only a pod with Usher's label has events."""
+        event = None
         for key in [job_uid] if job_uid else list(self.pods):
             for pod in self.pods.pop(key):
                 self.world.admin.delete(Ref(PODS, self.world.namespace, pod["metadata"]["name"]), None)
+                event = pod if names.MANAGED_LABEL in pod["metadata"]["labels"] else event
+        return event

@@ -27,7 +27,7 @@ class Call:
     def to(cls, method, url, body):
         parts = urlsplit(url).path.split("/")
         parts = parts[3:] if parts[1] == "api" else parts[4:]
-        plural, name, *_ = [*(parts[2:] if parts[0] == "namespaces" else parts), ""]
+        plural, name, *_ = [*(parts[2:] if parts[0] == "namespaces" and parts[2:] else parts), ""]
         return cls(method, plural, name, body)
 
     @property
