@@ -8,6 +8,7 @@ from usher_core.model.names import State
 from usher_core.model.workload import Workload
 from usher_core.rules import pods, shortcuts
 from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import validation
 from usher_core.rules.notice import Notice, Report
@@ -45,7 +46,8 @@ def report(workload: Workload, warning: Notice | None) -> Report:
         if (granted := workload.granted.get(pod_set.name, 0)) < pod_set.count:
             message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
     readiness = workload.condition(ConditionType.PODS_READY)
-    if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY:
+    # An elastic job replaces executors all the time, and none of them may cost a write on it.
+    if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and not Guarantee.of(workload):
         message += "; it has lost pods that it needs, and Kueue may evict it if they do not come back"
     warnings = (*filter(None, [warning]), *usage.excess_warning(workload))
     return Report(State.RUNNING, message, warnings, charge.of_admission(workload))
