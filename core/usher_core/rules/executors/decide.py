@@ -29,7 +29,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     workload = snapshot.workload(pod.guarantee)
     guarantee = Guarantee.of(workload)
     if not pod.gated:
-        return _ungated(pod, extra, guarantee, now)
+        return _ungated(snapshot, pod, extra, guarantee, now)
     if guarantee is None or not guarantee.takes_executors:
         return _withdraw(pod, extra, workload, guarantee)
     try:
@@ -38,12 +38,15 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
         return ungating.warn(snapshot, pod, obstacle.notice, now)
 
 
-def _ungated(pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime) -> Step:
+def _ungated(
+    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
+) -> Step:
     if extra is None:
         # Without a guarantee either, the job is being stopped, or Usher was uninstalled in this run.
         has_no_place = guarantee and guarantee.takes_executors and pod.name not in guarantee.places
         return pods.delete(pod) if pod.ungated_as_extra and has_no_place else Done()
-    return (guarantee and placing.move(pod, extra, guarantee)) or extras.keep(pod, extra, guarantee, now)
+    moving = guarantee and placing.move(snapshot, pod, extra, guarantee)
+    return moving or extras.keep(pod, extra, guarantee, now)
 
 
 def _withdraw(

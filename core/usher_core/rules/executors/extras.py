@@ -15,7 +15,7 @@ from usher_core.rules.executors import ungating
 from usher_core.rules.guarantee import EXTRA_POD_SET, Guarantee
 from usher_core.rules.notice import Notice
 from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Create, Done, Patch, Step, Write
+from usher_core.rules.steps import Create, Done, Step, Write
 from usher_core.rules.workload import extra_spec, workload_writes
 
 
@@ -48,7 +48,7 @@ def queue(
         return workload_writes.delete(extra)
     if extra.has_quota and extra.if_true(ConditionType.EVICTED):
         # A new pod would lose the Workload's backoff, or undo its deactivation, and so loop.
-        return _fence(pod, extra) or workload_writes.release(extra, now, dequeued=False)
+        return ungating.fence(pod, extra) or workload_writes.release(extra, now, dequeued=False)
     if write := _follow_priority(extra, guarantee):
         return write
     if extra.admitted and extra.spec.active:
@@ -93,12 +93,3 @@ def _follow_priority(extra: Workload, guarantee: Guarantee) -> Write | None:
         "spec": {"priority": guarantee.extra_priority},
     }
     return workload_writes.edit(Action.UPDATE_PRIORITY, extra, patch)
-
-
-def _fence(pod: Pod, extra: Workload) -> Write | None:
-    """Makes the write fail of any replica that read the admission, and is about to ungate the pod."""
-    fence = extra.metadata.resource_version
-    if pod.labels.get(names.FENCE_LABEL) == fence:
-        return None
-    patch = {"metadata": {"labels": {names.FENCE_LABEL: fence}}}
-    return Write(Action.FENCE_POD, Patch(pod.ref, pod.metadata.resource_version, patch))

@@ -17,16 +17,16 @@ from usher_core.rules.workload import workload_writes
 def take(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write | None:
     """For a gated pod. None if it has to be an extra."""
     if not _has_room_for(pod, guarantee):
-        return None
+        return _disclaim(pod, guarantee)
     try:
         ungate = ungating.into_place(snapshot, pod, guarantee)
     except ungating.Conflict:
         # A webhook has tied it to other nodes, for which Kueue may have another flavor.
-        return None
+        return _disclaim(pod, guarantee)
     return _claim(pod, guarantee) or ungate
 
 
-def move(pod: Pod, extra: Workload, guarantee: Guarantee) -> Write | None:
+def move(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee) -> Write | None:
     """For an ungated pod that has a Workload of its own, which it gives up if a place can cover it."""
     holds_place = pod.name in guarantee.places
     if holds_place and not pod.ungated_as_extra:
@@ -35,8 +35,11 @@ def move(pod: Pod, extra: Workload, guarantee: Guarantee) -> Write | None:
         return None
     if guarantee.could_replace(extra) and _has_room_for(pod, guarantee):
         return _claim(pod, guarantee) or workload_writes.delete(extra)
-    # One replica claimed a place for it, while another ungated it on other nodes.
-    return _record(Action.FREE_PLACE, guarantee, guarantee.places.without(pod.name)) if holds_place else None
+    if not holds_place:
+        return None
+    # One replica claimed a place for it while another ungated it on other nodes, or a new pod has its name.
+    latest = snapshot.pod(after=guarantee.workload.name)
+    return _vacate(pod.name, guarantee) if latest and latest.metadata.uid == pod.metadata.uid else None
 
 
 def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write | None:
@@ -48,7 +51,19 @@ def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write
     pod = snapshot.pod(after=workload_name)
     if pod and pod.uses_quota(now):
         return None
-    return _record(Action.FREE_PLACE, guarantee, guarantee.places.without(name))
+    return _vacate(name, guarantee)
+
+
+def _disclaim(pod: Pod, guarantee: Guarantee) -> Write | None:
+    """For a gated pod that cannot use a place. An earlier pod of its name may have left one recorded."""
+    if pod.name not in guarantee.places or guarantee.places.is_confirmed_for(pod):
+        return None
+    # The fence also fails if the name, and so perhaps the claim, is by now a later pod's.
+    return ungating.fence(pod, guarantee.workload) or _vacate(pod.name, guarantee)
+
+
+def _vacate(pod_name: str, guarantee: Guarantee) -> Write:
+    return _record(Action.FREE_PLACE, guarantee, guarantee.places.without(pod_name))
 
 
 def _has_room_for(pod: Pod, guarantee: Guarantee) -> bool:

@@ -46,6 +46,15 @@ def as_extra(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload) -> Write:
     return _ungate(snapshot, pod, replace(added, node_selector={**added.node_selector, **domain}), kept=[])
 
 
+def fence(pod: Pod, workload: Workload) -> Write | None:
+    """Makes the write fail of any replica that read this quota, and is about to ungate the pod."""
+    version = workload.metadata.resource_version
+    if pod.labels.get(names.FENCE_LABEL) == version:
+        return None
+    patch = {"metadata": {"labels": {names.FENCE_LABEL: version}}}
+    return Write(Action.FENCE_POD, Patch(pod.ref, pod.metadata.resource_version, patch))
+
+
 def warn(snapshot: ExecutorSnapshot, pod: Pod, notice: Notice, now: datetime) -> Write | Done:
     event = events.announce(pod.ref, pod.metadata.uid, notice, now, type_="Warning")
     return Done(detail=notice.message) if event.name in snapshot.announced else Write(Action.WARN, event)

@@ -62,4 +62,6 @@ def _follow_pods(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
-    return usage.note_excess(workload, pods.charged_to(workload, own))
+    # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
+    started = [pod for pod in pods.charged_to(workload, own) if not pod.gated]
+    return usage.note_excess(workload, started)
