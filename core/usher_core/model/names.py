@@ -49,6 +49,8 @@ MANAGED_LABEL = "kueue-usher.dev/managed"
 GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
 # An elastic executor has this scheduling gate until it has quota.
 QUOTA_GATE = "kueue-usher.dev/quota"
+# On an executor that was ungated as an extra. Its Workload's name can be used again, and this cannot.
+WORKLOAD_UID_ANNOTATION = "kueue-usher.dev/workload-uid"
 
 # Written by Usher, on an extra's Workload.
 POD_ANNOTATION = "kueue-usher.dev/pod"

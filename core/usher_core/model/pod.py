@@ -97,6 +97,11 @@ class Pod(Object):
     def requests(self) -> Amounts:
         return add_amounts(self.spec.requests, self.spec.overhead)
 
+    def was_ungated_for_another(self, extra: Workload) -> bool:
+        """For an earlier Workload of that one's name."""
+        recorded = self.metadata.annotations.get(names.WORKLOAD_UID_ANNOTATION, extra.metadata.uid)
+        return self.ungated_as_extra and recorded != extra.metadata.uid
+
     def fits(self, workload: Workload, pod_set: str) -> bool:
         """Whether it needs no more than the Workload has for each pod of that set."""
         planned = workload.pod_set(pod_set)

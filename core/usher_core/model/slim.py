@@ -11,6 +11,7 @@ _MAX_OWNERS = 16
 _MAX_SPEC_ENTRIES = 1024
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _USHERS_LABELS = (names.MANAGED_LABEL, names.GUARANTEE_LABEL, names.FENCE_LABEL)
+_ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION)
 _GATE = {"name": names.QUOTA_GATE}
 
 
@@ -24,7 +25,7 @@ def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
         "metadata": {
             **_only(metadata, *_IDENTITY, "creationTimestamp", "deletionTimestamp"),
             "labels": present if len(present) <= _MAX_LABELS else _only(present, *labels, *_USHERS_LABELS),
-            "annotations": _only(metadata.get("annotations"), names.WORKLOAD_ANNOTATION),
+            "annotations": _only(metadata.get("annotations"), *_ANNOTATIONS),
             "ownerReferences": owners(metadata),
         },
         "spec": _sizes(pod.get("spec")) | ({"schedulingGates": [_GATE]} if gated else {}),

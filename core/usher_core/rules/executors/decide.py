@@ -41,6 +41,11 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
 def _ungated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
+    if extra and pod.was_ungated_for_another(extra):
+        # A create has no precondition, so a slow replica can make one for a pod that has moved to a place.
+        if not (guarantee and pod.name in guarantee.places):
+            return pods.delete(pod)
+        return Done() if extra.deleting else workload_writes.delete(extra)
     if extra is None:
         # Without a guarantee either, the job is being stopped, or Usher was uninstalled in this run.
         has_no_place = guarantee and guarantee.takes_executors and pod.name not in guarantee.places

@@ -43,7 +43,12 @@ def as_extra(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload) -> Write:
     assignment = extra.assignment(EXTRA_POD_SET) or Assignment(name=EXTRA_POD_SET)
     added = _placement(snapshot, pod, extra, assignment)
     domain = _first_domain(assignment.topology_assignment) if assignment.topology_assignment else {}
-    return _ungate(snapshot, pod, replace(added, node_selector={**added.node_selector, **domain}), kept=[])
+    added = replace(
+        added,
+        node_selector={**added.node_selector, **domain},
+        annotations={**added.annotations, names.WORKLOAD_UID_ANNOTATION: extra.metadata.uid},
+    )
+    return _ungate(snapshot, pod, added, kept=[])
 
 
 def fence(pod: Pod, workload: Workload) -> Write | None:
