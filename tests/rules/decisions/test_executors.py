@@ -46,6 +46,10 @@ PLACES = {
         ON_SPOT.claimed(),
         ungates(nodeSelector={"pool": "spot"}, tolerations=[SPOT]),
     ),
+    "adding no toleration twice": (
+        ON_SPOT.claimed().with_pod(spec={"tolerations": [SPOT]}),
+        ungates(nodeSelector={"pool": "spot"}),
+    ),
     "keeping any other gate": (
         NEW.claimed().with_pod(spec={"schedulingGates": [{"name": "other"}, GATE]}),
         ungates([{"name": "other"}]),
@@ -163,6 +167,57 @@ MOVES = {
     ),
 }
 
+LATE = EXTRA.claimed().with_pod(metadata={"annotations": {names.WORKLOAD_UID_ANNOTATION: "earlier"}})
+LARGER = NEW.requesting(cpu="2")
+TIED = ON_SPOT.with_pod(spec={"nodeSelector": {"pool": "own"}})
+FENCES = writes(Action.FENCE_POD)
+
+NAMES_USED_AGAIN = {
+    "a larger pod gives up the place of an earlier one, after a fence": (LARGER.with_places(NAME), FENCES),
+    "so does one that is tied to other nodes": (TIED.with_places(NAME), FENCES),
+    "but not its own claim, on which a replica may be ungating it": (TIED.claimed(), CREATES),
+    "a later Workload is deleted if its pod has a place": (LATE, DELETES_WORKLOAD),
+    "and otherwise outlasts that pod, whose annotation may be forged": (LATE.with_places(), DELETES_POD),
+    "a later Workload that another finalizer keeps is as good as gone": (
+        LATE.whose_extra(Situation.workload_deleted),
+        rests(),
+    ),
+    "the Workload of another pod is not this one's to delete": (
+        EXTRA.gone().whose_extra(
+            lambda extra: extra.workload_annotated({names.POD_ANNOTATION: "job-exec-8"})
+        ),
+        rests(),
+    ),
+}
+
+DELETED = WAITING.whose_extra(Situation.workload_deleted)
+
+LOST_QUOTA = {
+    "a waiting one whose Workload is being deleted goes": (DELETED, DELETES_POD),
+    "and that Workload is not deleted twice": (DELETED.gone(), rests()),
+    "a running one goes too": (EXTRA.whose_extra(Situation.workload_deleted), DELETES_POD),
+    "as does one whose Workload was finished": (
+        EXTRA.whose_extra(lambda extra: extra.workload_finished("OwnerNotFound")),
+        DELETES_POD,
+    ),
+    "or whose checks have not passed, though a place is free": (
+        WAITING.whose_extra(Situation.reserved).ungated().with_places(),
+        DELETES_POD,
+    ),
+    "the places of a run that is over say nothing of who had moved": (
+        EXTRA.without_extra().whose_run(lambda run: run.evicted().released()),
+        rests(),
+    ),
+    "another's Workload does not say that the run is over": (
+        NEW.whose_run(
+            lambda run: run.workload_finished("Failed").with_workload(
+                metadata={"labels": {names.MANAGED_LABEL: None}}
+            )
+        ),
+        rests(),
+    ),
+}
+
 ENDINGS = {
     **{
         f"no executor starts once its job {how}": (NEW.whose_run(change), rests())
@@ -212,6 +267,16 @@ def test_extras(situation, want):
 
 @rows(MOVES)
 def test_moves(situation, want):
+    assert decided(situation) == want
+
+
+@rows(NAMES_USED_AGAIN)
+def test_names_that_are_used_again(situation, want):
+    assert decided(situation) == want
+
+
+@rows(LOST_QUOTA)
+def test_lost_quota(situation, want):
     assert decided(situation) == want
 
 

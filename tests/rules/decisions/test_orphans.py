@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
-from tests.rules.decisions.situation import ADMITTED, NEW, QUEUED, RUNNING, ago, merged
+from tests.rules.decisions.situation import ADMITTED, HOUR, NEW, QUEUED, RUNNING, ago, merged
 from usher_core.model import names
 from usher_core.model.names import State
 from usher_core.model.resources import WORKLOADS
@@ -69,6 +69,18 @@ CASES = {
     "the successor's pods do not keep the old quota": (
         SUCCESSOR.with_pods(annotations={names.WORKLOAD_ANNOTATION: SUCCESSORS_WORKLOAD}),
         FREES,
+    ),
+    "nor do its executors, which name its Workload by a label": (
+        SUCCESSOR.with_pods(
+            labels={**NEW.jobs.pod_labels("job", "executor"), names.GUARANTEE_LABEL: SUCCESSORS_WORKLOAD}
+        ),
+        FREES,
+    ),
+    "an earlier job's pods do not keep this one's quota": (
+        RUNNING.reporting("succeeded").with_pods(
+            annotations={names.WORKLOAD_ANNOTATION: "earlier"}, creationTimestamp=ago(100 * HOUR)
+        ),
+        writes(Action.FINISH),
     ),
 }
 
