@@ -1,0 +1,99 @@
+"""What stored pods and Workloads say, read with none of Usher's rules."""
+
+import re
+from collections import Counter
+
+from tests.faults.promises import deleting, has_quota, is_true, lands_on, owner, uid
+from usher_core.model import names
+from usher_core.model.manifest import dig
+from usher_core.model.quantity import parse_quantity
+
+
+def name(manifest):
+    return manifest["metadata"]["name"]
+
+
+def is_executor(manifest):
+    return manifest["kind"] == "Pod" and dig(manifest, "metadata", "labels", "spark-role") == "executor"
+
+
+def is_extra(manifest):
+    return manifest["kind"] == "Workload" and manifest["metadata"]["ownerReferences"][0]["kind"] == "Pod"
+
+
+def is_live(pod):
+    """A terminating pod still is."""
+    return pod["status"]["phase"] not in ("Succeeded", "Failed")
+
+
+def is_gated(pod):
+    return {"name": names.QUOTA_GATE} in pod["spec"].get("schedulingGates", ())
+
+
+def is_usable(workload):
+    """Admitted, with nothing that says that its quota is to go back."""
+    return bool(
+        has_quota(workload)
+        and is_true(workload, "Admitted")
+        and workload["spec"].get("active", True)
+        and not (is_true(workload, "Evicted") or deleting(workload))
+        and not dig(workload, "status", "reclaimablePods")
+        and not dig(workload, "metadata", "annotations", names.RELEASING_ANNOTATION)
+    )
+
+
+def extra_of(pod, workloads):
+    return next((workload for workload in workloads if owner(workload) == uid(pod)), None)
+
+
+def guarantee_of(manifest, workloads):
+    return next(
+        (w for w in workloads if name(w) == manifest["metadata"]["labels"][names.GUARANTEE_LABEL]), None
+    )
+
+
+def requests(pod_spec):
+    total = Counter()
+    for container in pod_spec["containers"]:
+        asked = dig(container, "resources", "requests") or {}
+        total.update({resource: parse_quantity(amount) for resource, amount in asked.items()})
+    return total
+
+
+def size_per_executor(workload):
+    return requests(workload["spec"]["podSets"][-1]["template"]["spec"])
+
+
+def pool_of(workload):
+    return _assignment(workload)["flavors"]["cpu"].removeprefix("faults-")
+
+
+def executors_granted(workload):
+    reclaimed = {each["name"]: each["count"] for each in dig(workload, "status", "reclaimablePods") or ()}
+    return _assignment(workload)["count"] - reclaimed.get("executor", 0)
+
+
+def could_cover(workload, pod):
+    """Whether it has quota of the pod's size, on the flavor where the pod runs or could still be sent."""
+    if not (has_quota(workload) and requests(pod["spec"]) <= size_per_executor(workload)):
+        return False
+    selector, pool = pod["spec"].get("nodeSelector", {}), pool_of(workload)
+    if is_gated(pod):
+        return selector.get("pool", pool) == pool
+    return lands_on(pool, selector, pod["spec"].get("tolerations", ()))
+
+
+def places(workload):
+    """The record is a UID and then names, of which `a-[1-2,4]` stands for three."""
+    _, *words = (dig(workload, "metadata", "annotations", names.PLACES_ANNOTATION) or "").split(" ")
+    holders = []
+    for word in words:
+        prefix, bracket, ranges = word.partition("[")
+        for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranges):
+            holders += [f"{prefix}{number}" for number in range(int(first), int(last or first) + 1)]
+        holders += [] if bracket else [word]
+    return holders
+
+
+def _assignment(workload):
+    return workload["status"]["admission"]["podSetAssignments"][-1]

@@ -1,0 +1,96 @@
+"""What can happen next to executors and extras. Each move is (weight, name, function)."""
+
+from functools import partial
+
+from tests.faults.elastic.facts import (
+    executors_granted,
+    guarantee_of,
+    is_gated,
+    is_live,
+    is_usable,
+    name,
+    pool_of,
+)
+from tests.faults.promises import admissible, deleting, has_quota, is_true, owner, uid
+
+_MOST_PODS = 6
+
+
+def possible(job, random):
+    world = job.world
+    executors, pods = world.executors, world.executors.pods()
+    moves = [(3, *duty) for duty in duties(world)]
+    if job.driver and len(pods) < _MOST_PODS:
+        request = partial(executors.request, job, oversized=(oversized := random.random() < 0.2))
+        moves.append((2 * (_MOST_PODS - len(pods)), f"request one, {oversized=}", request))
+        free = [n for n in executors.names_used if n.startswith(job.name) and n not in map(name, pods)]
+        if free:
+            moves.append((6, f"request {free[-1][-8:]} again, {oversized=}", partial(request, free[-1])))
+    if pods:
+        moves += _named(pod := random.choice(pods), _for_pod(executors, pod, random))
+    if extras := executors.extras():
+        moves += _named(extra := random.choice(extras), _for_extra(executors, extra, random))
+    return moves
+
+
+def duties(world):
+    """What the scheduler, the kubelet, the garbage collector and Kueue will do sooner or later."""
+    executors, due = world.executors, []
+    drivers = {uid(job.driver) for job in world.tracked.values() if job.driver}
+    for pod in executors.pods():
+        # Once their job's Workload is there and has no quota, the gated ones are for Usher to delete.
+        guarantee = guarantee_of(pod, world.workloads())
+        ushers = is_gated(pod) and guarantee and not has_quota(guarantee)
+        if deleting(pod) or (owner(pod) not in drivers and not ushers):
+            due.append((f"remove {name(pod)[-8:]}", partial(executors.remove, pod)))
+        elif not is_gated(pod) and pod["status"]["phase"] == "Pending":
+            due.append((f"run {name(pod)[-8:]}", partial(executors.run, pod)))
+    for extra in filter(has_quota, executors.extras()):
+        if not extra["spec"].get("active", True) and not is_true(extra, "Evicted"):
+            due.append(
+                (f"evict inactive {name(extra)[-14:]}", partial(executors.evict, extra, "Deactivated"))
+            )
+    return due
+
+
+def replacements(world):
+    """Spark asks for executors until it has its minimum."""
+    due = []
+    for job in world.tracked.values():
+        if job.uid and job.driver and is_usable(guarantee := job.workload()):
+            own = [pod for pod in world.executors.pods() if guarantee_of(pod, [guarantee])]
+            if sum(is_live(pod) and not is_gated(pod) for pod in own) < executors_granted(guarantee):
+                due.append(partial(world.executors.request, job))
+    return due
+
+
+def _for_pod(executors, pod, random):
+    phase = random.choice(["Succeeded", "Failed"])
+    return [
+        (3 if is_live(pod) else 8, "delete", executors.delete),
+        (2, "remove at once", executors.remove),
+        (2 * (pod["status"]["phase"] == "Running"), f"end as {phase}", partial(executors.end, phase=phase)),
+    ]
+
+
+def _for_extra(executors, extra, random):
+    pool, check = random.choice(["spot", "on-demand"]), random.choice([None, None, None, "Pending"])
+    active, unevicted = extra["spec"].get("active", True), has_quota(extra) and not is_true(extra, "Evicted")
+    passing = partial(executors.admit, pool=pool_of(extra), check="Ready") if unevicted else None
+    ownerless = owner(extra) not in map(uid, executors.pods()) and not is_true(extra, "Finished")
+    return [
+        (
+            14 * admissible(extra),
+            f"admit on {pool}, {check=}",
+            partial(executors.admit, pool=pool, check=check),
+        ),
+        (8 * (unevicted and not is_true(extra, "Admitted")), "pass the check of", passing),
+        (4 * unevicted, "evict", executors.evict),
+        (1 if active else 4, f"set active={not active} on", partial(executors.set_active, active=not active)),
+        (6 * ownerless, "finish", executors.finish),
+        (0.8, "delete", executors.delete_extra),
+    ]
+
+
+def _named(manifest, moves):
+    return [(n, f"{what} {name(manifest)[-14:]}", partial(move, manifest)) for n, what, move in moves if n]

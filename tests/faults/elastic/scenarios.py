@@ -1,0 +1,192 @@
+"""The lives of executors, and how to play one with a fault in it and compare it with a clean run.
+
+The job has one place. Executors are named by number, and each act is followed by all of its events.
+"""
+
+from dataclasses import dataclass
+
+from tests.faults.elastic.facts import is_gated, name, places
+from tests.faults.promises import deleting, has_quota
+from tests.faults.replica import at, first
+from tests.harness.wire import crash
+from usher_core.model.manifest import dig
+
+
+class Stage:
+    """A running job with no executors."""
+
+    def __init__(self, world):
+        self.world = world
+        if world.only_executors_changed and world.subject.uid and world.staged is world.subject:
+            # A start costs more than most scenarios do.
+            for pod in world.executors.pods():
+                world.executors.remove(pod)
+            world.second.drain()
+        else:
+            self._start()
+        world.store.events.clear()
+        world.warned.clear()
+
+    def _start(self):
+        world = self.world
+        world.clear()
+        world.first.notify(self.job.arrive(1, "faults-low"))
+        world.first.notify(self.job.admit())
+        self.job.launch()
+        self.play(*placed(1), ("remove", 1))
+        world.staged, world.only_executors_changed = self.job, True
+
+    @property
+    def job(self):
+        return self.world.subject
+
+    def pod(self, number):
+        return self.world.store.get("pods", f"{self.job.name}-exec-{number}")
+
+    def extra(self, number):
+        return self.world.executors.extra(self.pod(number))
+
+    def places(self):
+        return [int(holder.rpartition("-")[2]) for holder in places(self.job.workload())]
+
+    def do(self, verb, *arguments):
+        """A move of the job, or one of the executor whose number comes first."""
+        if verb.startswith("job."):
+            self.world.staged = None
+            return getattr(self.job, verb.removeprefix("job."))(*arguments)
+        (number, *rest), move = arguments, getattr(self.world.executors, verb)
+        if verb == "request":
+            return move(self.job, f"{self.job.name}-exec-{number}", *rest)
+        return move(
+            self.pod(number) if verb in ("run", "end", "delete", "remove") else self.extra(number), *rest
+        )
+
+    def play(self, *acts, replica=None):
+        for act in acts:
+            self.do(*act)
+            (replica or self.world.second).drain()
+
+    def summary(self):
+        """Of each executor: where its quota is, or that it waits for some."""
+        return {int(name(pod).rpartition("-")[2]): self._standing(pod) for pod in self.world.executors.pods()}
+
+    def _standing(self, pod):
+        extra = self.world.executors.extra(pod)
+        if deleting(pod):
+            return "terminating"
+        if is_gated(pod):
+            return "queued" if extra else "gated"
+        if extra:
+            return "extra"
+        return "placed" if name(pod) in places(self.job.workload()) else "ended"
+
+
+def placed(number):
+    return ("request", number), ("run", number)
+
+
+def extra(number, pool="spot"):
+    return ("request", number), ("admit", number, pool), ("run", number)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    given: tuple
+    acts: tuple
+    summary: dict
+
+
+_BUSY = (*placed(1), *extra(2), ("request", 3))
+_STOP = (("job.wind_down",), ("job.reap",), ("remove", 1))
+SCENARIOS = {
+    "a place": Scenario((), (*placed(1), ("end", 1)), {1: "ended"}),
+    "an extra": Scenario(placed(1), (*extra(2, "on-demand"), ("delete", 2), ("remove", 2)), {1: "placed"}),
+    "an oversized one": Scenario((), (("request", 1, True), ("admit", 1), ("run", 1)), {1: "extra"}),
+    "a waiting one takes a place": Scenario((*placed(1), ("request", 2)), (("remove", 1),), {2: "placed"}),
+    "a running one moves": Scenario((*placed(1), *extra(2)), (("remove", 1),), {2: "placed"}),
+    "an extra is evicted": Scenario((*placed(1), *extra(2)), (("evict", 2), ("remove", 2)), {1: "placed"}),
+    "a check fails": Scenario(
+        (*placed(1), ("request", 2), ("admit", 2, "spot", "Pending")),
+        (("evict", 2, "AdmissionCheck"),),
+        {1: "placed", 2: "queued"},
+    ),
+    "an extra loses its Workload": Scenario(
+        (*placed(1), *extra(2)), (("delete_extra", 2),), {1: "placed", 2: "terminating"}
+    ),
+    "priority change": Scenario(
+        _BUSY, (("job.prioritize", "faults-high"),), {1: "placed", 2: "extra", 3: "queued"}
+    ),
+    "pause": Scenario(_BUSY, (("job.suspend",),), {1: "placed", 2: "extra", 3: "queued"}),
+    "eviction": Scenario(_BUSY, (("job.evict",), *_STOP, ("remove", 2)), {}),
+    "finish": Scenario(_BUSY, (("job.conclude",), ("job.reap",), ("remove", 1), ("end", 2)), {2: "ended"}),
+    "delete": Scenario(_BUSY, (("job.depart",), ("job.reap",), ("remove", 1), ("remove", 2)), {3: "gated"}),
+}
+
+
+def play(world, scenario, act=None, position=None, fault=None):
+    """Nothing is redelivered, so only the sweep can repair what the fault leaves.
+
+    `fault(stage, acts)` gives the fault, which may play the acts that are left.
+    """
+    stage = Stage(world)
+    stage.play(*scenario.given)
+    world.tally.clear()
+    acts, requests = list(scenario.acts), []
+    while acts:
+        number = len(scenario.acts) - len(acts)
+        stage.do(*acts.pop(0))
+        world.first.drain(sabotage=at(position, fault(stage, acts)) if number == act else None)
+        requests += [(number, *numbered) for numbered in enumerate(world.first.calls)]
+        if number == act:
+            assert len(world.first.calls) > position, "the fault was never reached"
+            world.store.events.clear()
+            world.settle()
+    writes = world.tally["write"]
+    world.settle()
+    assert fault or world.tally["write"] == writes, "the events left work for the sweep"
+    assert stage.summary() == scenario.summary
+    return requests, _outcome(world)
+
+
+def play_crashing(world, scenario):
+    """With a crash after every write, and the same events again after each."""
+    stage = Stage(world)
+    stage.play(*scenario.given)
+    world.tally.clear()
+    for act in scenario.acts:
+        stage.do(*act)
+        while world.store.events:
+            event = world.store.events.pop(0)
+            if world.first.notify(*event, sabotage=first(lambda call: call.writes, crash)) is None:
+                world.store.events.insert(0, event)
+            assert world.tally["write"] < 60, "the writes do not settle"
+    world.settle()
+    assert stage.summary() == scenario.summary
+    return _outcome(world)
+
+
+def check(world, scenario, trials_for):
+    """`trials_for(requests)` gives each trial as (request, name, fault)."""
+    requests, clean = play(world, scenario)
+    assert play_crashing(world, scenario) == clean
+    for (act, position, call), what, fault in trials_for(requests):
+        try:
+            assert play(world, scenario, act, position, fault)[1] == clean
+        except AssertionError as failure:
+            failure.add_note(f"With {what} at request {position} ({call}) of act {act}.")
+            raise
+
+
+def _outcome(world):
+    """What two runs must agree on, beside the summary."""
+    workloads = [
+        (
+            workload["metadata"]["ownerReferences"][0]["name"],
+            workload["spec"]["priority"],
+            has_quota(workload),
+            sorted((c["type"], c["status"]) for c in dig(workload, "status", "conditions") or ()),
+        )
+        for workload in world.workloads()
+    ]
+    state = world.subject.state() if world.subject.uid else None
+    return state, sorted(workloads), world.tally["pod deletion"], list(world.warned)
