@@ -7,59 +7,68 @@ their names as ranges: `report-exec-[1-40,42]`.
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby, islice
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 from usher_core.model.pod import Pod
 
-# An event's payload may be forged, and must not make a range of billions.
-_MAX_PLACES = 200_000
 _NUMBERED = re.compile(r"(?P<prefix>.*?)(?P<number>[1-9][0-9]{0,8})")
 _RANGES = re.compile(r"(?P<prefix>[^\[]*)\[(?P<ranges>[0-9]{1,9}(?:[-,][0-9]{1,9})*)\]")
 
 
 @dataclass(frozen=True)
 class Places:
-    holders: frozenset[str] = frozenset()
     last_claim: str = ""
     """The UID of the pod that claimed last."""
+    words: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, holders: Iterable[str], last_claim: str) -> Self:
+        return cls(last_claim, tuple(_words(holders)))
 
     @classmethod
     def parse(cls, text: str) -> Self:
         last_claim, *words = text.split(" ")
-        return cls(
-            frozenset(islice((name for word in words for name in _names(word)), _MAX_PLACES)), last_claim
-        )
+        return cls(last_claim, tuple(words))
 
     def __str__(self) -> str:
-        return " ".join([self.last_claim, *_words(self.holders)])
+        return " ".join([self.last_claim, *self.words])
+
+    def __len__(self) -> int:
+        # Without the names, since an event's payload may be forged to have a range of billions.
+        return sum(sum(map(len, _ranges(word)[1])) or 1 for word in self.words)
 
     def __contains__(self, pod_name: str) -> bool:
         return pod_name in self.holders
 
-    def __len__(self) -> int:
-        return len(self.holders)
+    @cached_property
+    def holders(self) -> frozenset[str]:
+        return frozenset(name for word in self.words for name in _names(word))
 
     def is_confirmed_for(self, pod: Pod) -> bool:
         """A name alone may be that of an earlier pod, whose place another replica is about to free."""
         return pod.name in self and self.last_claim == pod.metadata.uid
 
     def claimed_by(self, pod: Pod) -> Self:
-        return replace(self, holders=self.holders | {pod.name}, last_claim=pod.metadata.uid)
+        return self.of(self.holders | {pod.name}, pod.metadata.uid)
 
     def without(self, pod_name: str) -> Self:
-        return replace(self, holders=self.holders - {pod_name})
+        return self.of(self.holders - {pod_name}, self.last_claim)
 
 
-def _names(word: str) -> Iterator[str]:
+def _ranges(word: str) -> tuple[str, list[range]]:
     match = _RANGES.fullmatch(word)
     if match is None:
-        yield word
-        return
-    for each in match["ranges"].split(","):
-        first, last = each.partition("-")[0], each.rpartition("-")[2]
-        yield from (f"{match['prefix']}{number}" for number in range(int(first), int(last) + 1))
+        return word, []
+    bounds = (each.split("-") for each in match["ranges"].split(","))
+    return match["prefix"], [range(int(each[0]), int(each[-1]) + 1) for each in bounds]
+
+
+def _names(word: str) -> list[str]:
+    prefix, ranges = _ranges(word)
+    return [f"{prefix}{number}" for numbers in ranges for number in numbers] or [word]
 
 
 def _words(names: Iterable[str]) -> Iterator[str]:

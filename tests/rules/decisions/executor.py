@@ -51,7 +51,7 @@ class Executor:
         return replace(self, run=change(self.run))
 
     def with_places(self, *holders, last_claim="another"):
-        record = str(Places(frozenset(holders), last_claim))
+        record = str(Places.of(holders, last_claim))
         return self.whose_run(lambda run: run.workload_annotated({names.PLACES_ANNOTATION: record}))
 
     def with_no_place_free(self):
