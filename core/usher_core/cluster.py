@@ -346,6 +346,9 @@ def _error(status: int, message: str) -> errors.ClusterError:
         return errors.NamespaceTerminating(message)
     if status == 413 or (status == 500 and any(phrase in message for phrase in _TOO_LARGE)):
         return errors.TooLarge(message)
+    if status == 422 and message.startswith('Pod "'):
+        # The further lines are a diff of its spec, with the values of its environment.
+        message = message.partition("\n")[0]
     denied = status < 500 and any(denial in message for denial in _ADMISSION_DENIALS)
     if denied or status in (400, 422):
         return errors.Refused(message)

@@ -28,10 +28,10 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
     if changed.bears_on_executor:
         replies.append(visit_executor(context, executors.of_pod(pod), journal))
     if executors.bears_on_job(context.cluster, changed):
+        workload = pod.guarantee or pod.workload_name
         for snapshot in jobs_of(pod, context.kinds, context.settings):
-            with context.turns.unless_awaited(snapshot.ref) as needed:
+            with context.turns.unless_awaited(snapshot.ref, workload) as needed:
                 if needed:
-                    workload = pod.guarantee or pod.workload_name
                     done = pods_changed(context.cluster, snapshot, workload, journal)
                     replies.append(Reply.to_reconcile(done))
     return Reply.worst_of(replies)

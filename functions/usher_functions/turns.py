@@ -16,7 +16,7 @@ class Turns:
     def __init__(self, patience_seconds: float = 2) -> None:
         self._patience_seconds = patience_seconds
         self._locks: WeakValueDictionary[Ref, Lock] = WeakValueDictionary()
-        self._awaited: set[Ref] = set()
+        self._awaited: set[tuple[Ref, str]] = set()
         self._guard = Lock()
 
     @contextmanager
@@ -32,18 +32,18 @@ class Turns:
                 lock.release()
 
     @contextmanager
-    def unless_awaited(self, ref: Ref) -> Iterator[bool]:
+    def unless_awaited(self, ref: Ref, workload: str) -> Iterator[bool]:
         """Yields False at once if another such caller has yet to begin, and so will see what this one would.
 
-        If that one fails, its own event is delivered again.
+        If that one fails, its own event is delivered again. The Workload tells apart two jobs of one name.
         """
         with self._guard:
-            awaited = ref in self._awaited
-            self._awaited.add(ref)
+            awaited = (ref, workload) in self._awaited
+            self._awaited.add((ref, workload))
         if awaited:
             yield False
             return
         with self.at(ref):
             with self._guard:
-                self._awaited.remove(ref)
+                self._awaited.remove((ref, workload))
             yield True

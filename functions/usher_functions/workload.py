@@ -7,7 +7,7 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.pod_events import bears_on_executor
+from usher_core.rules.pod_events import Change, extra_needs_its_pod, is_only_about_places
 from usher_core.rules.screening import likely_owners, owner_of
 from usher_core.rules.snapshot import Snapshot
 from usher_functions.events import Event, parsed
@@ -27,14 +27,26 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
         return Reply.worst_of(_visit_job(context, owner, ref, None, journal) for owner in owners)
     workload = parsed(manifest, Workload)
     if workload and workload.guarantee:
-        needed = bears_on_executor(workload, event.change)
-        return visit_executor(context, executors.of_extra(workload), journal) if needed else Reply()
+        return _visit_extra(context, workload, event.change, journal)
     owner = owner_of(manifest, context.kinds, context.settings)
     if owner is None:
         return Reply(detail="It is not one of Usher's.")
-    replies = [_visit_job(context, owner, ref, None if event.is_deletion else manifest, journal)]
+    replies = []
+    if not (workload and is_only_about_places(workload, event.change)):
+        replies.append(_visit_job(context, owner, ref, None if event.is_deletion else manifest, journal))
     if workload:
-        replies.append(Reply.to_reconcile(executors.follow(context.cluster, workload, journal)))
+        with context.turns.at(ref):
+            replies.append(Reply.to_reconcile(executors.follow(context.cluster, workload, journal)))
+    return Reply.worst_of(replies)
+
+
+def _visit_extra(context: Context, extra: Workload, change: Change, journal: Journal) -> Reply:
+    if not extra_needs_its_pod(extra, change):
+        return Reply()
+    replies = [visit_executor(context, executors.of_extra(extra), journal)]
+    if change is Change.DELETE:
+        with context.turns.at(Ref(WORKLOADS, extra.metadata.namespace, extra.guarantee)):
+            replies.append(Reply.to_reconcile(executors.refill(context.cluster, extra, journal)))
     return Reply.worst_of(replies)
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
 from tests.harness.wire import TappedCluster, answer
 from tests.harness.world import World
@@ -112,3 +113,18 @@ def test_writes_on_jobs_that_are_refused_are_a_failure_only_if_all_are(world, re
         answer(422)(send) if call.writes and call.name in refused else send()
     )
     assert ("No job can be started or stopped" in (failure_after(world, usher) or "")) == ("b" in refused)
+
+
+@pytest.mark.parametrize("even_bare", [True, False], ids=["any ungating", "this pod's placement"])
+def test_a_refusal_to_ungate_is_a_failure_unless_it_is_the_pods_own(any_sandbox, even_bare):
+    with ElasticWorld(any_sandbox, ApacheApplications()) as world:
+        world.with_driver()
+        world.operator.request_executors()
+        usher = world.replica(cluster_class=TappedCluster)
+        usher.cluster.tap = lambda call, send: (
+            answer(422)(send)
+            if str(call) == "PATCH pods" and (even_bare or "labels" in call.body["metadata"])
+            else send()
+        )
+        assert ("Executors cannot be ungated" in (failure_after(world, usher) or "")) == even_bare
+        assert world.warnings("job-exec-1") == ["SchedulingFailure"]

@@ -21,10 +21,10 @@ def test_of_the_events_that_arrive_during_a_turn_only_one_waits_for_the_next():
     turns, job, needed = Turns(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
 
     def arrive():
-        with turns.unless_awaited(job) as is_needed:
+        with turns.unless_awaited(job, "workload") as is_needed:
             needed.put(is_needed)
 
-    with ThreadPoolExecutor(3) as pool, turns.unless_awaited(job) as first:
+    with ThreadPoolExecutor(3) as pool, turns.unless_awaited(job, "workload") as first:
         for _ in range(3):
             pool.submit(arrive)
         assert (first, needed.get(timeout=30), needed.get(timeout=30)) == (True, False, False)

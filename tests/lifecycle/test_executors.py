@@ -4,13 +4,16 @@ import json
 
 import pytest
 
-from tests.harness.elastic import ElasticWorld
+from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.scripted import SECRET, condition
 from usher_cli.sandbox.process import poll
+from usher_core.engine.reconcile import Journal, reconcile
 from usher_core.model import names
-from usher_core.model.errors import OverQuota
+from usher_core.model.errors import OverQuota, Refused
 from usher_core.model.resources import WORKLOADS, Ref, Resource
+from usher_core.rules.places import Places
+from usher_core.rules.snapshot import Snapshot
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 BOTH_OPERATORS = pytest.mark.parametrize(
@@ -118,6 +121,67 @@ def test_an_executor_that_is_larger_than_its_place_is_charged_for_what_it_is(wor
         True,
         "1500m",
     )
+
+
+def test_a_job_whose_executors_fit_no_place_is_warned_once(world):
+    world.with_driver()
+    world.request(2, requests={"cpu": "1500m"})
+    world.usher.notify(world.workload())
+    assert (world.warnings(), "1500m cpu where 1 is reserved" in world.message()) == (
+        ["PlacesTooSmall"],
+        True,
+    )
+    assert is_quiet(world)
+
+
+def test_a_replica_that_starts_the_job_a_second_time_leaves_its_places_alone(world):
+    world.queued(workers=1, spec=dynamic())
+    world.kueue.admit()
+    old_job, late = world.job(), world.replica()
+    world.operator.report("stopped")
+    world.reconcile()
+    (holder,) = world.request()
+    snapshot = Snapshot(world.kind, world.ref())
+    reconcile(late.cluster, snapshot.knowing(snapshot.job_read(), old_job), Journal())
+    assert world.places() == [holder]
+
+
+def test_a_claim_reads_neither_the_job_nor_its_pods(world):
+    world.with_driver(guarantee=2)
+    world.running_executors(2)
+    requests = world.usher.requests_during(lambda: world.usher.notify(world.workload()))
+    assert requests == ["list workloads"]
+
+
+def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(world):
+    world.with_driver()
+    holder, waiting = world.request(2)
+    world.remove(holder)
+    freed = world.workload()
+    places = str(Places.of([waiting], world.pod(waiting)["metadata"]["uid"]))
+    world.edit_workload({"metadata": {"annotations": {names.PLACES_ANNOTATION: places}}})
+    world.usher.notify(freed)
+    assert (world.gated(waiting), world.extras()) == (False, [])
+
+
+def test_a_place_that_no_extra_took_is_offered_again_as_they_go(world):
+    world.with_driver()
+    holder, leaving, staying = world.running_executors(3)
+    world.remove(holder)
+    extra = world.workload(leaving)
+    world.remove(leaving)
+    world.usher.notify(extra, "delete")
+    assert (world.places(), world.extras()) == ([staying], [])
+
+
+def test_a_refused_write_on_a_pod_does_not_quote_its_environment(world):
+    world.with_driver()
+    (pod,) = world.operator.request_executors()
+    (container,) = pod["spec"]["containers"]
+    container["env"].append({"name": "INJECTED", "value": "by a webhook"})
+    with pytest.raises(Refused, match="may not change") as refusal:
+        world.usher.cluster.patch(world.pod_ref("job-exec-1"), {"spec": {"containers": [container]}}, None)
+    assert SECRET not in str(refusal.value)
 
 
 def test_extras_follow_the_priority_of_their_job(world):

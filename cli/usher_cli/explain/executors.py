@@ -70,7 +70,7 @@ def empty_places(executors: Executors) -> Summary | None:
     if not (larger and guarantee.free_places and guarantee.takes_executors):
         return None
     return Summary(
-        ExplainReason.PLACES_TOO_SMALL,
+        Reason.PLACES_TOO_SMALL,
         f"It holds quota for {counted(guarantee.free_places, 'empty place')}, yet has "
         f"{counted(len(larger), 'executor')} too large for one: {_excess(larger[0], place)}. "
         "Such an executor needs quota of its own, and can be preempted.",

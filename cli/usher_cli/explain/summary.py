@@ -36,7 +36,6 @@ class ExplainReason(StrEnum):
 
     # It is started, and short of executors.
     EXECUTORS_WAITING = "ExecutorsWaiting"
-    PLACES_TOO_SMALL = "PlacesTooSmall"
 
     # It is up to its operator or its pods.
     NO_PODS = "NoPods"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from usher_core.cluster import Cluster
+from usher_core.cluster import PAGE_SIZE, Cluster
 from usher_core.engine.reconcile import MAX_SECONDS, Journal, reconcile
 from usher_core.model import errors, names
 from usher_core.model.pod import Pod
@@ -14,7 +14,7 @@ from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload, owner_key
 from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.pod_events import PodEvent
+from usher_core.rules.pod_events import ALWAYS, NEVER, PodEvent
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done
 
@@ -42,9 +42,9 @@ def bears_on_job(cluster: Cluster, event: PodEvent) -> bool:
     pod = event.pod
     if not (event.may_bear_on_job and is_label_value(pod.guarantee) and is_object_name(pod.guarantee)):
         return event.may_bear_on_job
-    enough = event.executors_that_spare_job(_live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee)))
-    if not enough:
-        return enough is None
+    enough = event.bears_on_job_below(_live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee)))
+    if enough in (NEVER, ALWAYS):
+        return enough == ALWAYS
     selector, running = ALL.equals(names.GUARANTEE_LABEL, pod.guarantee), _in_phase("Running")
     return not cluster.has_at_least(enough, PODS, pod.ref.namespace, selector, running)
 
@@ -57,6 +57,15 @@ def follow(cluster: Cluster, workload: Workload, journal: Journal) -> Done:
     return _visit(cluster, _affected(cluster, guarantee), journal)
 
 
+def refill(cluster: Cluster, deleted: Workload, journal: Journal) -> Done:
+    """When Spark drops many executors at once, those that were offered a free place may all have gone."""
+    ref = Ref(WORKLOADS, deleted.metadata.namespace, deleted.guarantee)
+    guarantee = _live(cluster, ref) if is_object_name(ref.name) and is_label_value(ref.name) else None
+    if not (guarantee and guarantee.takes_executors and guarantee.could_replace(deleted)):
+        return Done()
+    return _visit(cluster, _candidates(cluster, guarantee), journal)
+
+
 def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:
     ref = guarantee.workload.ref
     selector = ALL.equals(names.GUARANTEE_LABEL, ref.name)
@@ -66,16 +75,24 @@ def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapsh
         return
     lagging = selector.differs(names.JOB_PRIORITY_LABEL, guarantee.priority_label)
     yield from _extras(cluster, ref.namespace, lagging)
+    yield from _candidates(cluster, guarantee)
+
+
+def _candidates(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:
+    """The extras to offer its free places to."""
     if not guarantee.free_places:
         return
-    extras = map(Workload.model_validate, cluster.list(WORKLOADS, ref.namespace, selector))
-    candidates = islice(filter(guarantee.could_replace, extras), guarantee.free_places + _SPARE_CANDIDATES)
+    ref = guarantee.workload.ref
+    listed = cluster.list(WORKLOADS, ref.namespace, ALL.equals(names.GUARANTEE_LABEL, ref.name))
+    fitting = filter(guarantee.could_replace, map(Workload.model_validate, listed))
+    candidates = list(islice(fitting, min(guarantee.free_places, PAGE_SIZE) + _SPARE_CANDIDATES))
+    latest = _live(cluster, ref) if candidates else None
     # One that runs comes first: it has work to lose, and the quota that it frees goes by priority.
     for extra in sorted(candidates, key=lambda extra: not extra.admitted):
-        latest = _live(cluster, ref)
-        if not (latest and latest.takes_executors and latest.free_places):
-            return
-        yield of_extra(extra)
+        # One that has a place already was left half-way, by an earlier delivery of this event.
+        if latest and latest.takes_executors and (latest.free_places or extra.pod_name in latest.places):
+            yield of_extra(extra)
+            latest = _live(cluster, ref)
 
 
 def _visit(cluster: Cluster, executors: Iterable[ExecutorSnapshot], journal: Journal) -> Done:

@@ -7,6 +7,7 @@ from usher_core.cluster import Cluster
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, merge_patch
+from usher_core.model.pod import Pod
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.settings import Settings
 from usher_core.rules.health import Health, few
@@ -18,7 +19,26 @@ def why_failing(cluster: Cluster, kinds: Sequence[Kind], settings: Settings, hea
         health.failure
         or _workloads_refused(cluster, settings, health)
         or _jobs_refused(cluster, kinds, health)
+        or _gates_refused(cluster, health)
     )
+
+
+def _gates_refused(cluster: Cluster, health: Health) -> str:
+    """A refusal counts if the gate cannot be lifted even with nothing added, which no job can bring about."""
+    if any(not _can_be_ungated(cluster, pod) for pod in health.gated_pods):
+        return f"Executors cannot be ungated, such as {health.gate_refusal}"
+    return ""
+
+
+def _can_be_ungated(cluster: Cluster, pod: Ref) -> bool:
+    with suppress(errors.NotFound, errors.Conflict):
+        stored = Pod.model_validate(cluster.get(pod))
+        patch = {"spec": {"schedulingGates": [g for g in stored.gates if g["name"] != names.QUOTA_GATE]}}
+        try:
+            cluster.patch(pod, patch, stored.metadata.resource_version, dry_run=True)
+        except errors.Refused:
+            return not stored.gated
+    return True
 
 
 def _jobs_refused(cluster: Cluster, kinds: Sequence[Kind], health: Health) -> str:

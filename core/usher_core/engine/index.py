@@ -82,6 +82,11 @@ class Executor(NamedTuple):
     extras: tuple[str, ...] = ()
 
 
+class _Executors(NamedTuple):
+    manifests: _Compressed
+    by_key: dict[str, Executor]
+
+
 class _Workloads(NamedTuple):
     manifests: _Compressed
     owned: list[Owned]
@@ -111,7 +116,7 @@ class Index:
         """The elastic executors that live or have quota, in the order of their keys."""
         if not (self._workloads.any_elastic or self._workloads.executors):
             return []
-        return sorted((self._executor_pods[1] | self._workloads.executors).items())
+        return sorted((self._executor_pods.by_key | self._workloads.executors).items())
 
     def _everywhere(self, resource: Resource, selector: Selector = ALL) -> Iterator[Manifest]:
         for namespace in self.namespaces if resource.namespaced else ("",):
@@ -120,7 +125,7 @@ class Index:
     def _get(self, read: Get[object]) -> Answer | None:
         ref = read.ref
         if ref.resource in (WORKLOADS, PODS):
-            manifests = self._workloads.manifests if ref.resource == WORKLOADS else self._executor_pods[0]
+            manifests = (self._workloads if ref.resource == WORKLOADS else self._executor_pods).manifests
             found = manifests.get(f"{ref.namespace}/{ref.name}")
             return None if found is None else next(iter(found), Absent.MISSING)
         if ref.resource.namespaced or ref.resource == RESOURCE_FLAVORS:
@@ -169,7 +174,7 @@ class Index:
         return _Workloads(index, owned, executors, any_elastic)
 
     @cached_property
-    def _executor_pods(self) -> tuple[_Compressed, dict[str, Executor]]:
+    def _executor_pods(self) -> _Executors:
         """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
         index = _Compressed()
         executors: dict[str, Executor] = {}
@@ -179,7 +184,7 @@ class Index:
                 key = f"{metadata['namespace']}/{metadata['name']}"
                 index.put(key, slim_pod(pod, ()))
                 _add(executors, key, metadata["labels"][names.GUARANTEE_LABEL])
-        return index, executors
+        return _Executors(index, executors)
 
     @cached_property
     def _foreign_workloads(self) -> dict[str, str]:

@@ -66,6 +66,7 @@ RELEASING_ANNOTATION = "kueue-usher.dev/releasing"
 HELD_AT_ANNOTATION = "kueue-usher.dev/held-at"
 EXCESS_ANNOTATION = "kueue-usher.dev/excess"
 PLACES_ANNOTATION = "kueue-usher.dev/places"
+OVERSIZE_ANNOTATION = "kueue-usher.dev/oversize"
 # These are about one run. The placement record has the same key as its copy on the job.
 RUN_ANNOTATIONS = (
     PLACEMENT_ANNOTATION,
@@ -73,6 +74,7 @@ RUN_ANNOTATIONS = (
     HELD_AT_ANNOTATION,
     EXCESS_ANNOTATION,
     PLACES_ANNOTATION,
+    OVERSIZE_ANNOTATION,
 )
 
 FIELD_MANAGER = "usher"
@@ -117,6 +119,7 @@ class Reason(StrEnum):
     FOREIGN_WORKLOAD = "ForeignWorkload"
     RUNNING_OUTSIDE_QUOTA = "RunningOutsideQuota"
     PODS_EXCEED_RESERVATION = "PodsExceedReservation"
+    PLACES_TOO_SMALL = "PlacesTooSmall"
 
     @property
     def is_warning(self) -> bool:

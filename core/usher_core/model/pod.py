@@ -68,7 +68,7 @@ class Pod(Object):
 
     @property
     def ungated_as_extra(self) -> bool:
-        return bool(self.guarantee) and self.workload_name == self.extra_name
+        return bool(self.workload_name) and self.workload_name == self.extra_name
 
     @property
     def ready(self) -> bool:

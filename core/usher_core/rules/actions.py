@@ -28,6 +28,7 @@ class Action(StrEnum):
     ALLOW_START = "allow-start"
     NOTE_HOLD = "note-hold"
     NOTE_EXCESS = "note-excess"
+    NOTE_OVERSIZE = "note-oversize"
     FORGET_RUN = "forget-run"
     CLAIM_PLACE = "claim-place"
     FREE_PLACE = "free-place"

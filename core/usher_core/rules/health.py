@@ -28,6 +28,9 @@ class Health(View):
     """The first refusal of a write on a job, which may be its own fault too."""
     jobs: tuple[Ref, ...] = ()
     """A few jobs to try such a write on, from as many namespaces as possible."""
+    gate_refusal: str = ""
+    gated_pods: tuple[Ref, ...] = ()
+    """The first refusal to ungate an executor, and a few of those that met one."""
 
     def after_fault(self, subject: object, fault: Exception) -> Self:
         # The text of an unforeseen error may quote a spec.
@@ -53,10 +56,21 @@ class Health(View):
         return health
 
     def after_executor(self, pod: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
-        """A write that cannot be done without carries nothing of the pod's, and quota hangs on it."""
-        faults = (refusal for write, refusal in refusals if not write.refusable)
-        fault = next((each for each in faults if not isinstance(each, _OF_ONE_JOB_OR_NAMESPACE)), None)
-        return self.after_fault(pod, fault) if fault else self
+        health = self
+        for write, refusal in refusals:
+            if isinstance(refusal, _OF_ONE_JOB_OR_NAMESPACE) or isinstance(write.change, Announce):
+                continue
+            if not write.refusable:
+                health = health.after_fault(pod, refusal)
+            elif write.change.ref != pod:
+                health = health._doubting(pod, refusal)
+            else:
+                update = {
+                    "gate_refusal": health.gate_refusal or _text(pod, str(refusal)),
+                    "gated_pods": _sample(health.gated_pods, pod),
+                }
+                health = health.model_copy(update=update)
+        return health
 
     def _doubting(self, job: Ref, refusal: errors.Refused) -> Self:
         update = {

@@ -21,6 +21,7 @@ from usher_core.model.resources import RESOURCE_FLAVORS
 from usher_core.rules.actions import Action
 
 ON_SPOT = an_executor(flavor="spot")
+USED = NEW.with_places()
 CREATES = writes(Action.CREATE_WORKLOAD)
 DELETES_POD, DELETES_WORKLOAD = writes(Action.DELETE_POD), writes(Action.DELETE_WORKLOAD)
 WARNS = writes(Action.WARN)
@@ -90,8 +91,14 @@ EXTRAS = {
         writes(Action.CREATE_WORKLOAD, spec={"queueName": "team", "priority": 9, "podSets": {"executor": 1}}),
     ),
     "as does each one under a guarantee of none": (an_executor(guarantee=0), CREATES),
-    "one with more CPU than a place": (NEW.requesting(cpu="1100m"), CREATES),
-    "one with a GPU": (NEW.requesting(**{"nvidia.com/gpu": "1"}), CREATES),
+    "one with more CPU than a place": (USED.requesting(cpu="1100m"), CREATES),
+    "if that is the run's first, its job is told": (
+        NEW.requesting(cpu="1100m"),
+        writes(
+            Action.NOTE_OVERSIZE, metadata={"annotations": {names.OVERSIZE_ANNOTATION: '{"cpu": "1100m"}'}}
+        ),
+    ),
+    "one with a GPU": (USED.requesting(**{"nvidia.com/gpu": "1"}), CREATES),
     "one with a claim on a device": (NEW.with_pod(spec={"resourceClaims": [{"name": "gpu"}]}), CREATES),
     "one that is tied to other nodes": (ON_SPOT.with_pod(spec={"nodeSelector": {"pool": "own"}}), CREATES),
     "one for which the job's release would not wait": (
@@ -130,6 +137,10 @@ EXTRAS = {
     ),
     "an administrator's edit of its priority stays": (EXTRA.whose_extra(with_priority(99)), rests()),
     "an evicted one is deleted": (EXTRA.evicted(), DELETES_POD),
+    "even if it has lost its label": (
+        EXTRA.evicted().with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}}),
+        DELETES_POD,
+    ),
     "and keeps its quota while it terminates": (EXTRA.evicted().terminating(), rests()),
     "until it is gone": (EXTRA.evicted().gone(), DELETES_WORKLOAD),
     "one that has ended gives its quota back": (EXTRA.in_phase("Succeeded"), DELETES_WORKLOAD),
@@ -159,7 +170,7 @@ MOVES = {
     "one on another flavor stays": (WAITING.admitted(flavor="spot").ungated().with_places(), rests()),
     "so does one with topology": (EXTRA.with_places().whose_extra(with_topology), rests()),
     "or beside places with topology": (EXTRA.with_places().whose_run(with_topology), rests()),
-    "or a larger one": (NEW.requesting(cpu="2").queued().admitted().ungated(), rests()),
+    "or a larger one": (USED.requesting(cpu="2").queued().admitted().ungated(), rests()),
     "or one whose job is evicted": (EXTRA.with_places().whose_run(Situation.evicted), rests()),
     "a claim that lost the race to another flavor is withdrawn": (
         WAITING.admitted(flavor="spot").ungated().claimed(),

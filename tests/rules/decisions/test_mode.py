@@ -58,7 +58,10 @@ def starts_gated(*gates):
     spec = {
         "suspend": False,
         "driverSpec": ANY,
-        "sparkConf": {"spark.kubernetes.allocation.maxPendingPods": "52"},
+        "sparkConf": {
+            "spark.kubernetes.allocation.maxPendingPods": "52",
+            "spark.executor.maxNumFailures": "2147483647",
+        },
         **executor_template(metadata={"labels": labels}, spec={"schedulingGates": list(gates)}),
     }
     return writes(Action.START, State.RUNNING, spec=spec)

@@ -10,11 +10,10 @@ from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.pod_events import Change, PodEvent, bears_on_executor
+from usher_core.rules.pod_events import ALWAYS, NEVER, Change, PodEvent, extra_needs_its_pod
 
 ADD, UPDATE, DELETE = Change
 RESERVED = IN_PLACE.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})
-NEVER, ALWAYS = 0, None
 
 
 def not_ready(run):
@@ -49,7 +48,7 @@ def test_a_pods_event(situation, want):
     event = PodEvent(Pod.model_validate(executor.pod), change, NOW)
     below = ALWAYS if event.may_bear_on_job else NEVER
     if event.may_bear_on_job and event.pod.guarantee:
-        below = event.executors_that_spare_job(Guarantee.of(Workload.model_validate(executor.run.workload)))
+        below = event.bears_on_job_below(Guarantee.of(Workload.model_validate(executor.run.workload)))
     assert (event.bears_on_executor, below) == want
 
 
@@ -68,7 +67,7 @@ EXTRAS_EVENTS = {
 @rows(EXTRAS_EVENTS)
 def test_an_extras_event(situation, want):
     executor, change = situation
-    assert bears_on_executor(Workload.model_validate(executor.extra.workload), change) == want
+    assert extra_needs_its_pod(Workload.model_validate(executor.extra.workload), change) == want
 
 
 def stopped_but_for(executor):

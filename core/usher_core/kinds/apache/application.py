@@ -76,7 +76,9 @@ class ApacheApplication:
                 # Spark takes a template without containers, but fails to load one without a spec.
                 job = with_value(job, (*path, "spec"), {})
         if (guarantee := placement.get(spark.EXECUTOR, Placement()).guarantee) is not None:
-            job = with_entries(job, _CONF, spark.pending_bound(spark.Conf(object_at(job, *_CONF)), guarantee))
+            job = with_entries(
+                job, _CONF, spark.elastic_settings(spark.Conf(object_at(job, *_CONF)), guarantee)
+            )
         return job
 
 

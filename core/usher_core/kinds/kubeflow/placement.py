@@ -57,4 +57,4 @@ def _with_counts(job: Manifest, guarantee: int | None) -> Manifest:
     if guarantee is None:
         return job
     conf = spark.Conf(object_at(job, *settings.CONF))
-    return with_entries(job, settings.CONF, spark.pending_bound(conf, guarantee))
+    return with_entries(job, settings.CONF, spark.elastic_settings(conf, guarantee))

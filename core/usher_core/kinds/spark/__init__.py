@@ -1,7 +1,7 @@
 """The pods that Spark on Kubernetes creates, derived from its settings alone. It knows no operator."""
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf, Language
-from usher_core.kinds.spark.guarantee import Terms, is_another_scheduler, pending_bound
+from usher_core.kinds.spark.guarantee import Terms, elastic_settings, is_another_scheduler
 from usher_core.kinds.spark.readiness import ready
 from usher_core.kinds.spark.submission import Submission, asked_by, check_name, declared_in, pod_sets
 from usher_core.kinds.spark.versions import version_of
@@ -16,8 +16,8 @@ __all__ = [
     "asked_by",
     "check_name",
     "declared_in",
+    "elastic_settings",
     "is_another_scheduler",
-    "pending_bound",
     "pod_sets",
     "ready",
     "version_of",

@@ -14,6 +14,7 @@ from usher_core.rules.sizing.topology import topology_request
 
 _MAX_PENDING = "spark.kubernetes.allocation.maxPendingPods"
 _MAX_PENDING_PER_PROFILE = "spark.kubernetes.allocation.maxPendingPodsPerRp"
+_MAX_FAILURES = "spark.executor.maxNumFailures"
 # The bound also counts pods that wait for a node, so a job needs room to ramp up.
 _PENDING_BEYOND_GUARANTEE = 50
 
@@ -69,13 +70,18 @@ def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, term
     return _reserved(executor, count, reasons[0]) if reasons else _elastic(executor, count, fewest, terms)
 
 
-def pending_bound(conf: Conf, guarantee: int) -> dict[str, str]:
-    """The setting that keeps Spark from leaving a gated pod for every task, unless the job has its own."""
-    if _MAX_PENDING in conf:
-        return {}
+def elastic_settings(conf: Conf, guarantee: int) -> dict[str, str]:
+    """What an elastic start adds, where the job has no value of its own."""
     # Spark does not start if the bound for one resource profile is above the overall one.
     bound = max(guarantee + _PENDING_BEYOND_GUARANTEE, conf.integer(_MAX_PENDING_PER_PROFILE, 1, least=1))
-    return {_MAX_PENDING: str(min(bound, MAX_INT))}
+    settings = {
+        # Spark would leave a gated pod for every task.
+        _MAX_PENDING: min(bound, MAX_INT),
+        # A kubelet reports the exit of a deleted pod while its phase is still Running. Spark counts that
+        # as a failure, so a few preemptions would fail the job.
+        _MAX_FAILURES: MAX_INT,
+    }
+    return {key: str(value) for key, value in settings.items() if key not in conf}
 
 
 def _reserved(executor: PodSet, count: Executors, why: str) -> PodSet:

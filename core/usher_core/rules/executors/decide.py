@@ -21,12 +21,13 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     pod = snapshot.pod()
     if write := extras.clean_up(snapshot, pod, now):
         return write
+    name = (pod and pod.guarantee) or snapshot.guarantee
     if pod is None or not pod.uses_quota(now):
-        return placing.free(snapshot, (pod and pod.guarantee) or snapshot.guarantee, now) or Done()
-    if pod.terminating or not pod.guarantee:
+        return placing.free(snapshot, name, now) or Done()
+    if pod.terminating:
         return Done()
     extra = extras.of(snapshot, pod.extra_name)
-    workload = snapshot.workload(pod.guarantee)
+    workload = snapshot.workload(name)
     guarantee = Guarantee.of(workload)
     if not pod.gated:
         return _ungated(snapshot, pod, extra, guarantee, now)

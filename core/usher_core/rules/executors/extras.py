@@ -59,7 +59,6 @@ def queue(
 def keep(pod: Pod, extra: Workload, guarantee: Guarantee | None, now: datetime) -> Step:
     """For an ungated pod that has no place."""
     if extra.deleting or not (extra.has_quota and extra.admitted) or extra.if_true(ConditionType.EVICTED):
-        # Spark reruns its tasks, and does not count a deleted executor as a failure.
         return pods.delete(pod)
     if guarantee and (write := _follow_priority(extra, guarantee)):
         return write

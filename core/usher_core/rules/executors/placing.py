@@ -11,13 +11,13 @@ from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.places import Places
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Write
-from usher_core.rules.workload import workload_writes
+from usher_core.rules.workload import usage, workload_writes
 
 
 def take(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write | None:
     """For a gated pod. None if it has to be an extra."""
     if not _has_room_for(pod, guarantee):
-        return _disclaim(pod, guarantee)
+        return _disclaim(pod, guarantee) or usage.note_oversize(guarantee, pod)
     try:
         ungate = ungating.into_place(snapshot, pod, guarantee)
     except ungating.Conflict:

@@ -49,7 +49,7 @@ def report(workload: Workload, warning: Notice | None) -> Report:
     # An elastic job replaces executors all the time, and none of them may cost a write on it.
     if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and not Guarantee.of(workload):
         message += "; it has lost pods that it needs, and Kueue may evict it if they do not come back"
-    warnings = (*filter(None, [warning]), *usage.excess_warning(workload))
+    warnings = (*filter(None, [warning]), *usage.warnings(workload))
     return Report(State.RUNNING, message, warnings, charge.of_admission(workload))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from usher_core.model import names
@@ -11,6 +11,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts, format_quantity, parse_amounts
 from usher_core.model.workload import Workload, uncovered
 from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
 from usher_core.rules.steps import Write
@@ -21,26 +22,33 @@ def note_excess(workload: Workload, pods: Sequence[Pod]) -> Write | None:
     """Keeps the run's peak on the Workload, so that the warning lasts without another look at the pods."""
     # A terminating pod overlaps with its replacement.
     used = add_amounts(*(pod.requests for pod in pods if not pod.ended and not pod.terminating))
-    peak = _peak(workload)
+    peak = _noted(workload, names.EXCESS_ANNOTATION)
     beyond = {name: n for name, n in uncovered(used, _reserved(workload)).items() if n > peak.get(name, 0)}
-    if not beyond:
+    return _note(Action.NOTE_EXCESS, workload, names.EXCESS_ANNOTATION, peak | beyond) if beyond else None
+
+
+def note_oversize(guarantee: Guarantee, pod: Pod) -> Write | None:
+    """Once a run, if its first executors fit no place. Later ones may be of a stage's own profile."""
+    workload = guarantee.workload
+    if not guarantee.count or guarantee.places.last_claim or workload.annotation(names.OVERSIZE_ANNOTATION):
         return None
-    value = json.dumps(format_amounts(dict(sorted((peak | beyond).items())[:10])))
-    return workload_writes.annotate(Action.NOTE_EXCESS, workload, {names.EXCESS_ANNOTATION: value})
+    beyond = uncovered(pod.requests, workload.quota_per_pod(guarantee.run.pod_set))
+    return _note(Action.NOTE_OVERSIZE, workload, names.OVERSIZE_ANNOTATION, beyond) if beyond else None
 
 
-def excess_warning(workload: Workload) -> tuple[Notice, ...]:
-    reserved = add_amounts(_reserved(workload), dict.fromkeys(peak := _peak(workload), Fraction(0)))
-    figures = " and ".join(
-        f"{format_quantity(amount, name)} {name} where {format_quantity(reserved[name], name)} is reserved"
-        for name, amount in peak.items()
-    )
-    remedy = "State the real executor count and size in its spec, and not in its program or a webhook"
-    return (
-        (Notice(Reason.PODS_EXCEED_RESERVATION, f"Its pods have requested {figures}", remedy),)
-        if peak
-        else ()
-    )
+def warnings(workload: Workload) -> Iterator[Notice]:
+    if peak := _noted(workload, names.EXCESS_ANNOTATION):
+        remedy = "State the real executor count and size in its spec, and not in its program or a webhook"
+        cause = f"Its pods have requested {_beside(peak, _reserved(workload))}"
+        yield Notice(Reason.PODS_EXCEED_RESERVATION, cause, remedy)
+    if (size := _noted(workload, names.OVERSIZE_ANNOTATION)) and (guarantee := Guarantee.of(workload)):
+        figures = _beside(size, workload.quota_per_pod(guarantee.run.pod_set))
+        yield Notice(
+            Reason.PLACES_TOO_SMALL,
+            f"Each executor requests {figures}, so its places stay empty, and it has no guarantee",
+            "State in its spec what a webhook adds, such as a sidecar, or annotate it "
+            f"{names.EXECUTORS_ANNOTATION}: reserved",
+        )
 
 
 def reclaim(job: Job, workload: Workload, live: Sequence[Pod]) -> Write | None:
@@ -65,8 +73,21 @@ def _reserved(workload: Workload) -> Amounts:
     )
 
 
-def _peak(workload: Workload) -> Amounts:
+def _beside(used: Amounts, reserved: Amounts) -> str:
+    return " and ".join(
+        f"{format_quantity(amount, name)} {name} where "
+        f"{format_quantity(reserved.get(name, Fraction(0)), name)} is reserved"
+        for name, amount in used.items()
+    )
+
+
+def _note(action: Action, workload: Workload, key: str, amounts: Amounts) -> Write:
+    value = json.dumps(format_amounts(dict(sorted(amounts.items())[:10])))
+    return workload_writes.annotate(action, workload, {key: value})
+
+
+def _noted(workload: Workload, key: str) -> Amounts:
     try:
-        return parse_amounts(json.loads(workload.annotation(names.EXCESS_ANNOTATION) or "{}"))
+        return parse_amounts(json.loads(workload.annotation(key) or "{}"))
     except (ValueError, AttributeError):
         return {}

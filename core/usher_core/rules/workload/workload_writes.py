@@ -54,9 +54,10 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
     """It also clears what an earlier run left, if Kueue readmitted the Workload before that was done."""
-    # The pods from before a pause may still be terminating in their places.
-    places = () if record.resumed else (names.PLACES_ANNOTATION,)
-    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION, *places)
+    last = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    # Under one admission pods may hold places: from before a pause, or if this replica read an old job.
+    places = (names.PLACES_ANNOTATION,) if last and not last.is_for(workload) else ()
+    earlier = (names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION, names.OVERSIZE_ANNOTATION, *places)
     annotations = {
         **dict.fromkeys(filter(workload.annotation, earlier)),
         **sized_from,
