@@ -1,8 +1,9 @@
-"""A pod of a job that Usher started was added, changed or deleted."""
+"""One of Usher's pods was added, changed or deleted: a job's, or a driver that is itself a job."""
 
 from usher_core.engine import executors
 from usher_core.engine.events import pods_changed
 from usher_core.engine.reconcile import Journal, reconcile
+from usher_core.kinds import DRIVER_POD
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import utc_now
 from usher_core.model.pod import Pod
@@ -10,6 +11,7 @@ from usher_core.model.resources import PODS, WORKLOADS, Ref
 from usher_core.rules.pod_events import PodEvent
 from usher_core.rules.screening import jobs_of
 from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_functions import job
 from usher_functions.events import Event, parsed
 from usher_functions.replies import UNMANAGED, Reply
 from usher_functions.runtime import Context
@@ -23,8 +25,13 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
         pod = parsed(event.manifest, Pod) or Pod.model_validate(context.cluster.get(ref))
     except NotFound:
         gone = executors.of_deleted_pod(context.cluster, ref)
+        if not gone and DRIVER_POD in context.kinds:
+            return job.handle(context, event, journal)
         return Reply.worst_of(visit_executor(context, each, journal) for each in gone)
     changed, replies = PodEvent(pod, event.change, utc_now()), []
+    is_job = DRIVER_POD in context.kinds and DRIVER_POD.job_filter.selects(pod.labels)
+    if is_job and not changed.may_bear_on_job:
+        return job.handle(context, event, journal)
     if changed.bears_on_executor:
         replies.append(visit_executor(context, executors.of_pod(pod), journal))
     if executors.bears_on_job(context.cluster, changed):

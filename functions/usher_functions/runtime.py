@@ -12,7 +12,7 @@ from flask import Request, Response
 
 from usher_core.cluster import Cluster
 from usher_core.engine.reconcile import Journal
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import queued_kinds
 from usher_core.model.kind import Kind
 from usher_core.model.settings import Settings
 from usher_functions.authentication import UnknownSender, authenticate
@@ -35,7 +35,7 @@ class Context:
     def from_environment(cls) -> Self:
         """Opens no connection, so it is safe before the server forks."""
         settings = Settings.from_environment(os.environ)
-        return cls(Cluster.from_environment(settings.api_timeout_seconds), settings, installed_kinds())
+        return cls(Cluster.from_environment(settings.api_timeout_seconds), settings, queued_kinds())
 
     def observed_by(self, observer: Observer) -> Self:
         self.cluster.on_request = observer.requested

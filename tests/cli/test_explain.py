@@ -6,9 +6,9 @@ import yaml
 from tests.cli.asking import ask, explained, golden, queues, set_status, tenant
 from tests.conftest import ROOT
 from tests.harness.world import World
-from usher_core.fair_sharing.names import CONFIG_FILE, CONFIG_MAPS, POLICIES
+from usher_core.fair_sharing.names import CONFIG_FILE, POLICIES
 from usher_core.model import names
-from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, LOCAL_QUEUES, Ref
 
 BY_USAGE = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
 

@@ -15,10 +15,9 @@ from usher_cli.common.deployed import may
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.kinds.described import load
 from usher_core.model.names import QUEUE_LABEL
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 
 RENDER_JOB = ROOT / "examples/guide/kinds/render-job.yaml"
 APPLY = ("apply", "--validate=strict", "--filename=-")

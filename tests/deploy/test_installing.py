@@ -30,12 +30,12 @@ from usher_cli.install.coverage import listed_by
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS
+from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
 from usher_core.model.manifest import with_value
 from usher_core.model.names import QUEUE_LABEL
-from usher_core.model.resources import CRDS, WORKLOADS, Ref
+from usher_core.model.resources import CONFIG_MAPS, CRDS, WORKLOADS, Ref
 
 IMAGE = "registry.example.com/usher:1"
 APPLY = ("apply", "--validate=strict", "--filename=-")

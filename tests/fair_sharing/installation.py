@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from tests.conftest import ROOT
 from tests.harness.usher import Usher, event_about
-from usher_core.fair_sharing.names import CONFIG_FILE, CONFIG_MAPS, DEPLOYMENTS, POLICIES, POLICY
+from usher_core.fair_sharing.names import CONFIG_FILE, DEPLOYMENTS, POLICIES, POLICY
 from usher_core.model.errors import NotFound
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 
 COMPONENT = ROOT / "deploy/knative/components/fair-sharing"
 CONFIG_MAP = Ref(CONFIG_MAPS, "kueue-system", "kueue-manager-config")

@@ -14,8 +14,7 @@ from pathlib import Path
 import urllib3
 
 from usher_cli.common.deployed import user_in
-from usher_core.fair_sharing.names import CONFIG_MAPS
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 
 ROOT = Path(__file__).parents[2]
 

@@ -10,10 +10,9 @@ import pytest
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.node import Program
 from usher_cli.sandbox.process import poll
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS, Ref
+from usher_core.model.resources import CONFIG_MAPS, PODS, Ref
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
 from usher_core.model.settings import Settings
 
 NAME = "usher"

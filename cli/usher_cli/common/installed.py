@@ -15,10 +15,10 @@ from usher_cli.common.deployed import (
 )
 from usher_cli.common.pod_policies import POD_POLICIES
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS, POLICIES, POLICY
+from usher_core.fair_sharing.names import DEPLOYMENTS, POLICIES, POLICY
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import CRDS, NAMESPACES, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, CRDS, NAMESPACES, Ref, Resource
 from usher_core.model.selector import ALL
 
 MUTATING_VERSIONS = ("v1", "v1beta1", "v1alpha1")

@@ -7,11 +7,10 @@ from usher_cli.common.findings import Finding, failed, ok, skipped, warning
 from usher_cli.common.output import first_few
 from usher_cli.common.references import refers_to
 from usher_cli.doctor.installation import APACHE, Installation
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
-from usher_core.model.resources import LOCAL_QUEUES, PRIORITY_CLASSES, WORKLOADS
+from usher_core.model.resources import CONFIG_MAPS, LOCAL_QUEUES, PRIORITY_CLASSES, WORKLOADS
 from usher_core.model.selector import ALL
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from usher_cli.common.deployed import NAME
 from usher_cli.common.findings import Finding, failed, ok, warning
 from usher_cli.doctor.installation import Installation
-from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS, POLICIES
+from usher_core.fair_sharing.names import DEPLOYMENTS, POLICIES
 from usher_core.model import resources
 from usher_core.model.kind import Kind
 from usher_core.model.names import SWEEP_LEASE
-from usher_core.model.resources import LEASES, WORKLOADS, Resource
+from usher_core.model.resources import CONFIG_MAPS, LEASES, WORKLOADS, Resource
 from usher_core.model.settings import Settings
 
 

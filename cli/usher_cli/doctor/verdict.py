@@ -9,8 +9,7 @@ from usher_cli.common.findings import Finding, Verdict
 from usher_cli.doctor.checks import CHECKS, run_checks
 from usher_cli.doctor.installation import Installation
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from usher_cli.common.user_client import UserClient
 from usher_cli.explain.queues import ClusterQueue, LocalQueue
-from usher_core.fair_sharing.names import BLOCK, CONFIG_FILE, CONFIG_MAPS, POLICY
+from usher_core.fair_sharing.names import BLOCK, CONFIG_FILE, POLICY
 from usher_core.model import yaml_loader
 from usher_core.model.manifest import dig
 from usher_core.model.quantity import parse_amounts
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_core.model.settings import Settings
 from usher_core.rules.steps import Absent
 

@@ -14,13 +14,12 @@ from usher_cli.install.choices import DERIVED_SETTINGS, KINDS_DIR, Choices, Wish
 from usher_cli.install.previous import Previous
 from usher_cli.kind.descriptions import deployable
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import DescribedKind, load_files
 from usher_core.model.errors import NotFound
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import dig
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_core.model.settings import Settings
 
 _FEATURES = Ref(CONFIG_MAPS, "knative-eventing", "config-features")

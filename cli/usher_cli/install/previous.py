@@ -6,9 +6,9 @@ from functools import cached_property
 from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, SERVICES, SETTINGS
 from usher_cli.common.installed import Installed
 from usher_cli.install.choices import KINDS_DIR
-from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS
+from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 
 SETTING_PREFIX = "USHER_"
 

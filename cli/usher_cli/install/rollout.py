@@ -18,10 +18,9 @@ from usher_cli.doctor.liveness import why_not_ready
 from usher_cli.install.coverage import limited_to, listed_by
 from usher_cli.install.manifests import guards_jobs
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.errors import ClusterError, NotFound, Refused, Unavailable
 from usher_core.model.manifest import Manifest, dig, merge_patch
-from usher_core.model.resources import NAMESPACES, Ref
+from usher_core.model.resources import CONFIG_MAPS, NAMESPACES, Ref
 from usher_core.model.selector import ALL
 from usher_core.model.text import clean, sentence
 

@@ -73,7 +73,7 @@ def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapsh
         for page in cluster.pages(PODS, ref.namespace, selector, _in_phase("Pending"), metadata_only=True):
             yield from (of_pod(Pod.model_validate(pod)) for pod in page["items"] or ())
         return
-    lagging = selector.differs(names.JOB_PRIORITY_LABEL, guarantee.priority_label)
+    lagging = selector.differs(names.JOB_PRIORITY_LABEL, guarantee.queueing.priority_label)
     yield from _extras(cluster, ref.namespace, lagging)
     yield from _candidates(cluster, guarantee)
 

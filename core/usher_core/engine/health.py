@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from usher_core.cluster import Cluster
 from usher_core.model import errors, names
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, is_pod_kind
 from usher_core.model.manifest import Manifest, merge_patch
 from usher_core.model.pod import Pod
 from usher_core.model.resources import WORKLOADS, Ref
@@ -54,6 +54,9 @@ def _jobs_refused(cluster: Cluster, kinds: Sequence[Kind], health: Health) -> st
 def _takes_a_hold(cluster: Cluster, kind: Kind | None, ref: Ref) -> bool:
     with suppress(errors.NotFound):
         job = cluster.get(ref)
+        if kind and is_pod_kind(kind) and not kind.observe(job).held:
+            # No gate can be put back, so this one shows nothing.
+            return True
         changed = kind.with_hold(job, not kind.observe(job).held) if kind else job
         try:
             cluster.patch(ref, merge_patch(job, changed), None, dry_run=True)

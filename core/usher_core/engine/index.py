@@ -92,7 +92,6 @@ class _Workloads(NamedTuple):
     owned: list[Owned]
     executors: dict[str, Executor]
     """Those that have a Workload or hold a place, by `namespace/name`."""
-    any_elastic: bool
 
 
 class Index:
@@ -114,8 +113,6 @@ class Index:
 
     def executors(self) -> list[tuple[str, Executor]]:
         """The elastic executors that live or have quota, in the order of their keys."""
-        if not (self._workloads.any_elastic or self._workloads.executors):
-            return []
         return sorted((self._executor_pods.by_key | self._workloads.executors).items())
 
     def _everywhere(self, resource: Resource, selector: Selector = ALL) -> Iterator[Manifest]:
@@ -149,7 +146,7 @@ class Index:
 
     @cached_property
     def _workloads(self) -> _Workloads:
-        index, owned, any_elastic = _Compressed(), [], False
+        index, owned = _Compressed(), []
         executors: dict[str, Executor] = {}
         for workload in self._everywhere(WORKLOADS, USHERS_WORKLOADS):
             metadata, retirement = workload["metadata"], screening.retirement(workload)
@@ -162,16 +159,14 @@ class Index:
                 pod = dig(metadata, "annotations", names.POD_ANNOTATION)
                 _add(executors, f"{metadata['namespace']}/{pod}", guarantee, metadata["name"])
                 continue
-            if (holders := screening.place_holders(workload)) is not None:
-                any_elastic = True
-                for pod in holders:
-                    _add(executors, f"{metadata['namespace']}/{pod}", metadata["name"])
+            for pod in screening.place_holders(workload):
+                _add(executors, f"{metadata['namespace']}/{pod}", metadata["name"])
             for owner in owners(metadata)[:1]:
                 api_version, kind, name, uid = (owner[field][:_MAX_NAME] for field in _OWNER_FIELDS)
                 owned.append(
                     Owned(key, sys.intern(api_version), sys.intern(kind), name, uid, retirement.retired)
                 )
-        return _Workloads(index, owned, executors, any_elastic)
+        return _Workloads(index, owned, executors)
 
     @cached_property
     def _executor_pods(self) -> _Executors:

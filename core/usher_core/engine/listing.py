@@ -11,7 +11,7 @@ from usher_core.cluster import Cluster
 from usher_core.engine.bookmarks import Position
 from usher_core.engine.index import Index, Owned
 from usher_core.model import errors
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, Ref, Resource, is_object_name
 from usher_core.model.selector import Selector
@@ -100,7 +100,7 @@ class Listing:
     ) -> Iterator[tuple[str, Manifest]]:
         """Each job, with the token of its page."""
         cached = listing.selector == UNLABELLED_JOBS
-        arguments = (listing.kind.resource, listing.namespace, listing.selector)
+        arguments = (listing.kind.resource, listing.namespace, jobs_among(listing.kind, listing.selector))
         pages = partial(self.cluster.pages, *arguments, cached=cached, metadata_only=metadata_only)
         try:
             rest = pages(token=token)

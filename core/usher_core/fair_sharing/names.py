@@ -5,7 +5,6 @@ from enum import StrEnum
 from usher_core.model.resources import Ref, Resource
 
 POLICIES = Resource("kueue-usher.dev", "v1alpha1", "FairSharingPolicy", "fairsharingpolicies", False)
-CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps")
 DEPLOYMENTS = Resource("apps", "v1", "Deployment", "deployments")
 POLICY = Ref(POLICIES, "", "cluster")
 

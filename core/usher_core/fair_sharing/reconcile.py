@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from usher_core.cluster import Cluster
 from usher_core.engine.reconcile import Journal
 from usher_core.fair_sharing.decide import Blocked, Lookup, Snapshot, decide
-from usher_core.fair_sharing.names import CONFIG_MAPS, DEPLOYMENTS, POLICY
+from usher_core.fair_sharing.names import DEPLOYMENTS, POLICY
 from usher_core.model import errors
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_core.model.settings import Settings
 from usher_core.rules.steps import Absent, Done, Patch
 

@@ -6,10 +6,17 @@ from pathlib import Path
 
 from usher_core.kinds.apache.application import ApacheApplication
 from usher_core.kinds.apache.cluster import ApacheCluster
+from usher_core.kinds.driver import DriverPod
 from usher_core.kinds.kubeflow import KubeflowApplication
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, PodKind
 
 BUILT_IN: tuple[Kind, ...] = (ApacheApplication(), ApacheCluster(), KubeflowApplication())
+DRIVER_POD: PodKind = DriverPod()
+
+
+def queued_kinds() -> tuple[Kind, ...]:
+    """With the one that has no CRD, and no component of its own. May raise InvalidSettings."""
+    return (*installed_kinds(), DRIVER_POD)
 
 
 def installed_kinds() -> tuple[Kind, ...]:

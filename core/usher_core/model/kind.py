@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 from usher_core.model.manifest import FieldPath, Manifest, dig
 from usher_core.model.pod import Pod
-from usher_core.model.resources import Resource
+from usher_core.model.resources import PODS, Resource
 from usher_core.model.selector import Selector
 
 SECTIONS = ("label", "annotation")
@@ -127,6 +127,8 @@ class Mode(StrEnum):
 
     ELASTIC = "elastic"
     RESERVED = "reserved"
+    GATED = "gated"
+    """All reserved, and yet each is ungated only into a place. It is how a namespace enforces queueing."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,8 @@ class Placement:
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: tuple[Manifest, ...] = ()
     scheduling_gates: tuple[Manifest, ...] = ()
+    domain: Mapping[str, str] = field(default_factory=dict)
+    """With topology, the first pod's nodes: for a pod that exists, and so cannot be given Kueue's gate."""
     guarantee: int | None = None
     """Set if the pods are elastic: how many of them the admission covers."""
 
@@ -180,7 +184,7 @@ class Kind(Protocol):
 
     @property
     def pod_label(self) -> str:
-        """The label whose value, on each of a job's pods, is the job's name."""
+        """The label whose value, on each of a job's pods, is the job's name. See `pod_label_value`."""
 
     @property
     def pod_filter(self) -> Selector:
@@ -212,3 +216,28 @@ class Kind(Protocol):
 
         The keys are pod set names. May raise InvalidJob.
         """
+
+
+class PodKind(Kind, Protocol):
+    """A kind whose job is itself a pod. Its hold is a scheduling gate, which can never be put back."""
+
+    @property
+    def job_filter(self) -> Selector:
+        """Tells its jobs from all other pods."""
+
+    def config_maps(self, job: Manifest) -> tuple[str, ...]:
+        """The ConfigMaps that `with_sizes` needs. None once the job has its sizes."""
+
+    def with_sizes(self, job: Manifest, config_maps: Sequence[Manifest]) -> Manifest:
+        """A copy that `pod_sets` can size alone. Changes only annotations, and may raise InvalidJob."""
+
+
+def is_pod_kind(kind: Kind) -> TypeGuard[PodKind]:
+    return kind.resource == PODS
+
+
+def jobs_among(kind: Kind, selector: Selector) -> Selector:
+    """Narrows a selector of the kind's resource to its jobs."""
+    return (
+        Selector((*selector.requirements, *kind.job_filter.requirements)) if is_pod_kind(kind) else selector
+    )

@@ -52,6 +52,24 @@ QUOTA_GATE = "kueue-usher.dev/quota"
 # On an executor that was ungated as an extra. Its Workload's name can be used again, and this cannot.
 WORKLOAD_UID_ANNOTATION = "kueue-usher.dev/workload-uid"
 
+# Written by the admission policy, on a Spark pod that belongs to no application that Usher queues.
+QUEUED_AS_LABEL = "kueue-usher.dev/queued-as"
+QUEUED_AS_DRIVER = "driver"
+# The guarantee label of an executor whose driver is not queued. No Workload of Usher's has this name.
+NO_GUARANTEE = "none"
+
+# Written by Usher, on a driver pod that is a job.
+EXECUTOR_SIZES_ANNOTATION = "kueue-usher.dev/executor-sizes"
+MAX_PENDING_ANNOTATION = "kueue-usher.dev/max-pending-executors"
+MAX_FAILURES_ANNOTATION = "kueue-usher.dev/max-executor-failures"
+
+# Written by administrators, on a namespace.
+QUEUEING_LABEL = "kueue-usher.dev/queueing"
+QUEUEING_REQUIRED = "required"
+HOLD_LABEL = "kueue-usher.dev/hold"
+HOLD_PODS = "pods"
+DEFAULT_QUEUE = "default"
+
 # Written by Usher, on an extra's Workload.
 POD_ANNOTATION = "kueue-usher.dev/pod"
 JOB_PRIORITY_LABEL = "kueue-usher.dev/job-priority"
@@ -113,6 +131,7 @@ class Reason(StrEnum):
     RESOURCE_FLAVOR_NOT_FOUND = "ResourceFlavorNotFound"
     RUNTIME_CLASS_NOT_FOUND = "RuntimeClassNotFound"
     LIMIT_RANGE_VIOLATED = "LimitRangeViolated"
+    SPARK_SETTINGS_UNREADABLE = "SparkSettingsUnreadable"
     POD_DEFAULTS_UNREADABLE = "PodDefaultsUnreadable"
     INCONSISTENT_METADATA = "InconsistentMetadata"
     SIZE_ESTIMATED = "SizeEstimated"

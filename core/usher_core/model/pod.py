@@ -58,6 +58,15 @@ class Pod(Object):
         return self.labels.get(names.GUARANTEE_LABEL, "")
 
     @property
+    def has_no_queued_driver(self) -> bool:
+        """Of an executor, as in client mode."""
+        return self.guarantee == names.NO_GUARANTEE
+
+    @property
+    def queue(self) -> str:
+        return self.labels.get(names.QUEUE_LABEL, "")
+
+    @property
     def gated(self) -> bool:
         return {"name": names.QUOTA_GATE} in self.gates
 

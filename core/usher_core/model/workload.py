@@ -56,6 +56,11 @@ def owner_key(owner: Ref) -> str:
     return digest([owner.resource.group, owner.resource.kind, owner.name])
 
 
+def pod_label_value(label: str, job: Ref) -> str:
+    """What a job's pods have under that label. A job that is a pod may have too long a name for one."""
+    return owner_key(job) if label == names.OWNER_LABEL else job.name
+
+
 def uncovered(used: Amounts, quota: Amounts) -> Amounts:
     """The amounts that are above the quota."""
     return {
@@ -78,6 +83,22 @@ class Assignment(View):
     flavors: dict[str, str] = {}
     resource_usage: Annotated[ResourceList, or_default] = {}
     topology_assignment: Manifest | None = None
+
+    @property
+    def first_domain(self) -> dict[str, str]:
+        """The node labels of the first topology domain that it has, if any."""
+        assigned = self.topology_assignment
+        if not (assigned and assigned.get("slices")):
+            return {}
+        values = map(_first_value, assigned["slices"][0]["valuesPerLevel"])
+        return dict(zip(assigned["levels"], values, strict=True))
+
+
+def _first_value(level: Manifest) -> str:
+    if "universal" in level:
+        return str(level["universal"])
+    individual = level["individual"]
+    return f"{individual.get('prefix', '')}{individual['roots'][0]}{individual.get('suffix', '')}"
 
 
 class Admission(View):

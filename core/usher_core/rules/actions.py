@@ -6,6 +6,7 @@ from enum import StrEnum
 class Action(StrEnum):
     # On a job.
     MARK = "mark"
+    NOTE_SIZES = "note-sizes"
     SUSPEND = "suspend"
     START = "start"
     STOP = "stop"

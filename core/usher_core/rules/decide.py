@@ -20,6 +20,7 @@ from usher_core.rules.lifecycle import (
     recovery,
     releasing,
     running,
+    settings,
     starting,
     stopping,
     validation,
@@ -84,6 +85,10 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
 def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:
     if job.progress.finished and (workload or job.queue):
         return finishing.finish(snapshot, job, workload, now)
+    sizing = settings.read_sizes(snapshot, job, now) if job.queue else None
+    # One that has a Workload and has lost its sizes goes on, so that its quota can still go back.
+    if sizing and (workload is None or (isinstance(sizing, Write) and sizing.action is Action.NOTE_SIZES)):
+        return sizing
     if workload is not None:
         # Unlabelled and unsuspended before any admission, it is no longer Usher's to stop.
         left_the_queue = not (job.queue or job.progress.held or workload.admitted)

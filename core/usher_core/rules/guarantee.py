@@ -1,5 +1,6 @@
 """The Workload of an elastic run, as its executors see it. They never read the job, whose status grows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,12 +8,32 @@ from typing import Self
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.pod import Pod
-from usher_core.model.workload import Assignment, Workload, uncovered
-from usher_core.rules.placement_record import ElasticRun, StartRecord
+from usher_core.model.resources import PODS, Ref
+from usher_core.model.workload import Assignment, Workload, pod_label_value, uncovered
+from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, StartRecord
 from usher_core.rules.places import Places
 
-EXTRA_POD_SET = "executor"
 _LOWEST_PRIORITY = -(2**31)
+
+
+@dataclass(frozen=True)
+class Queueing:
+    """What an extra takes from its job, or from its own pod if its driver is not queued."""
+
+    guarantee: str
+    queue: str
+    job_priority: int
+    annotations: Mapping[str, str]
+
+    @property
+    def priority(self) -> int:
+        """So Kueue preempts extras before any job of the same priority, and admits those jobs first."""
+        return max(_LOWEST_PRIORITY, self.job_priority - 1)
+
+    @property
+    def priority_label(self) -> str:
+        """Lets a selector find the extras that lag. A label cannot begin with a minus sign."""
+        return f"p{self.job_priority}"
 
 
 @dataclass(frozen=True)
@@ -59,26 +80,22 @@ class Guarantee:
         return admitted and not ending and self.start.is_for(workload)
 
     @property
-    def extra_priority(self) -> int:
-        """So Kueue preempts extras before any job of the same priority, and admits those jobs first."""
-        return max(_LOWEST_PRIORITY, (self.workload.spec.priority or 0) - 1)
-
-    @property
-    def priority_label(self) -> str:
-        """Lets a selector find the extras that lag. A label cannot begin with a minus sign."""
-        return f"p{self.workload.spec.priority or 0}"
+    def queueing(self) -> Queueing:
+        workload = self.workload
+        spec = workload.spec
+        return Queueing(workload.name, spec.queue_name, spec.priority or 0, workload.metadata.annotations)
 
     def fits(self, pod: Pod) -> bool:
         """The release of the quota waits for the pods that have the job's label, so no other gets a place."""
-        owner = self.workload.owner
-        is_the_jobs = owner is not None and pod.labels.get(self.run.pod_label) == owner.name
-        return is_the_jobs and pod.fits(self.workload, self.run.pod_set)
+        owner, label = self.workload.owner, self.run.pod_label
+        is_the_jobs = owner and pod.labels.get(label) == pod_label_value(label, Ref(PODS, "", owner.name))
+        return bool(is_the_jobs) and pod.fits(self.workload, self.run.pod_set)
 
     def could_replace(self, extra: Workload) -> bool:
         """Whether a place has all that this Workload asks for, and on the same nodes if it has quota."""
-        if uncovered(extra.quota_per_pod(EXTRA_POD_SET), self.workload.quota_per_pod(self.run.pod_set)):
+        if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.workload.quota_per_pod(self.run.pod_set)):
             return False
-        theirs, ours = extra.assignment(EXTRA_POD_SET), self.assignment
+        theirs, ours = extra.assignment(EXECUTOR_POD_SET), self.assignment
         if theirs is None:
             return True
         # With topology, quota is on particular nodes, and a running pod cannot change its node.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from usher_core.model import names
-from usher_core.model.kind import InvalidJob, Kind, Mode, Progress
+from usher_core.model.kind import InvalidJob, Kind, Mode, Progress, is_pod_kind
 from usher_core.model.manifest import Manifest, canonical_json, dig, digest, with_value, without_empties
 from usher_core.model.resources import Ref
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Workload, workload_name, workload_names
 from usher_core.rules.notice import Notice, from_annotation
-from usher_core.rules.placement_record import ElasticRun, PlacementRecord, StartRecord
+from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand, demand_of
 
 _ANNOTATIONS = ("metadata", "annotations")
@@ -51,6 +51,10 @@ class Job:
     @property
     def ref(self) -> Ref:
         return Ref(self.kind.resource, self.metadata.namespace, self.metadata.name)
+
+    @property
+    def is_pod(self) -> bool:
+        return is_pod_kind(self.kind)
 
     @property
     def spec(self) -> Manifest:
@@ -145,8 +149,17 @@ class Job:
     @property
     def next_elastic(self) -> ElasticRun | None:
         """What a new run would be, if elastic."""
+        if self.is_pod:
+            # The admission policy gates all its executors, even those that are reserved.
+            return ElasticRun(pod_set=EXECUTOR_POD_SET, pod_label=self.kind.pod_label)
         pod_set = self.demand.elastic if isinstance(self.demand, Demand) else None
         return ElasticRun(pod_set=pod_set.name, pod_label=self.kind.pod_label) if pod_set else None
+
+    @cached_property
+    def gated(self) -> "Job":
+        """The job, with executors that are all reserved and yet gated."""
+        annotation = (*_ANNOTATIONS, names.EXECUTORS_ANNOTATION)
+        return Job(self.kind, with_value(self.original, annotation, Mode.GATED.value), "")
 
     @property
     def elastic(self) -> ElasticRun | None:

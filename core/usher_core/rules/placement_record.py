@@ -11,6 +11,7 @@ from usher_core.model.view import View
 from usher_core.model.workload import Workload
 
 RECENT = timedelta(minutes=10)
+EXECUTOR_POD_SET = "executor"
 
 
 class PlacementRecord(View):

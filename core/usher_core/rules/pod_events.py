@@ -46,6 +46,8 @@ class PodEvent:
     def may_bear_on_job(self) -> bool:
         """On its readiness, on the release of its quota, or on the warning for pods beyond that."""
         pod = self.pod
+        if pod.has_no_queued_driver:
+            return False
         if self.has_ended or (self.change is Change.ADD and not pod.gated):
             return True
         return pod.ready if pod.guarantee else pod.status.phase != "Pending"

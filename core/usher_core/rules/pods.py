@@ -7,7 +7,7 @@ from usher_core.model.manifest import dig
 from usher_core.model.names import Reason
 from usher_core.model.pod import Pod
 from usher_core.model.text import clean
-from usher_core.model.workload import Workload, could_be_workload_name
+from usher_core.model.workload import Workload, could_be_workload_name, pod_label_value
 from usher_core.rules.actions import Action
 from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
@@ -58,7 +58,7 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
     """If the job overrides the label by which its pods are found."""
     key = job.kind.pod_label
     for pod_set in demand.as_submitted:
-        if dig(pod_set.template, "metadata", "labels", key) not in (None, job.metadata.name):
+        if dig(pod_set.template, "metadata", "labels", key) not in (None, pod_label_value(key, job.ref)):
             sources = [d.source for d in pod_set.declarations if (d.section, d.key) == ("label", key)]
             return Notice(
                 Reason.SCHEDULING_FAILURE,

@@ -5,15 +5,16 @@ It runs `decide` on them, and believes only `Done`.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import assert_never
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, is_pod_kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import State
 from usher_core.model.pod import Pod
-from usher_core.model.resources import WORKLOADS, Ref, is_object_name
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_object_name
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload, job_name_in, workload_names
 from usher_core.rules.decide import decide_with
@@ -77,13 +78,11 @@ def retirement(workload: Manifest) -> Retirement:
     return Retirement(retired, not retired or ConditionReason.FAILED_TO_START in endings)
 
 
-def place_holders(workload: Manifest) -> frozenset[str] | None:
-    """None unless it is that of an elastic run. Most are not, and are spared the parsing."""
+def place_holders(workload: Manifest) -> frozenset[str]:
+    """Most Workloads are not those of an elastic run, and are spared the parsing."""
     start = StartRecord.parse(dig(workload, "metadata", "annotations", names.PLACEMENT_ANNOTATION) or "")
     guarantee = Guarantee.of(Workload.model_validate(workload)) if start and start.elastic else None
-    if guarantee is None:
-        return None
-    return guarantee.places.holders if guarantee.takes_executors else frozenset()
+    return guarantee.places.holders if guarantee and guarantee.takes_executors else frozenset()
 
 
 def was_screened(workload: str, job: Ref, uid: str, *, retired: bool, marked_finished: bool | None) -> bool:
@@ -110,8 +109,16 @@ def owner_of(workload: Manifest, kinds: Sequence[Kind], settings: Settings) -> S
 
 def jobs_of(pod: Pod, kinds: Sequence[Kind], settings: Settings) -> list[Snapshot]:
     """Empty snapshots of the jobs that would count it among their pods."""
+    namespace = pod.metadata.namespace
+    for kind in filter(is_pod_kind, kinds):
+        # An operator's label on such a pod names an application that is not queued.
+        if kind.job_filter.selects(pod.labels):
+            return [Snapshot(kind, pod.ref, settings)]
+        if kind.pod_label in pod.labels:
+            owners = (o.name for o in pod.metadata.owner_references if o.kind == PODS.kind)
+            return [Snapshot(kind, Ref(PODS, namespace, name), settings) for name in islice(owners, 1)]
     return [
-        Snapshot(kind, Ref(kind.resource, pod.metadata.namespace, name), settings)
+        Snapshot(kind, Ref(kind.resource, namespace, name), settings)
         for kind in kinds
         if is_object_name(name := pod.labels.get(kind.pod_label, "")) and kind.pod_filter.selects(pod.labels)
     ]

@@ -5,12 +5,13 @@ from enum import StrEnum
 from functools import partial
 from typing import Self, TypeAlias
 
+from usher_core.model import names
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
 from usher_core.model.settings import Settings
-from usher_core.model.workload import Workload
+from usher_core.model.workload import Workload, pod_label_value
 from usher_core.rules.job import Job
 from usher_core.rules.reads import Reads
 from usher_core.rules.steps import Absent, Find, Get
@@ -45,9 +46,9 @@ class Snapshot(Reads):
 
     def pods(self) -> tuple[Pod, ...]:
         """The pods of every job that has had this name."""
-        if not is_label_value(self.ref.name):
+        if not is_label_value(value := pod_label_value(self.kind.pod_label, self.ref)):
             return ()
-        selector = self.kind.pod_filter.equals(self.kind.pod_label, self.ref.name)
+        selector = self.kind.pod_filter.equals(self.kind.pod_label, value)
         labels = (self.kind.pod_label, self.kind.role_label)
         return self.require_all(Find(PODS, Pod.model_validate, self.ref.namespace, selector, labels=labels))
 
@@ -72,7 +73,7 @@ class ExecutorSnapshot(Reads):
         return self.require(Get(self.ref, Pod.model_validate, after))
 
     def workload(self, name: str) -> Workload | None:
-        return self.require(_workload_read(self.ref.namespace, name))
+        return None if name == names.NO_GUARANTEE else self.require(_workload_read(self.ref.namespace, name))
 
 
 AnySnapshot: TypeAlias = Snapshot | ExecutorSnapshot

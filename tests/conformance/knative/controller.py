@@ -3,10 +3,9 @@
 import threading
 from datetime import UTC, datetime
 
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.errors import Conflict, NotFound, Unavailable
 from usher_core.model.manifest import dig
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 
 _PAUSE_SECONDS = 0.5
 

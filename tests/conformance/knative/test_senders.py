@@ -10,9 +10,8 @@ from tests.harness.tokens import ACCOUNTS, token_for
 from usher_cli.common.deployed import NAMESPACE
 from usher_cli.install.authentication import account_of
 from usher_cli.local_knative.events import ping_event
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.manifest import dig
-from usher_core.model.resources import Ref
+from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_functions.authentication import AUDIENCE
 
 FEATURES = Ref(CONFIG_MAPS, eventing.NAMESPACE, "config-features")

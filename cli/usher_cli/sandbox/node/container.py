@@ -9,10 +9,9 @@ from typing import Protocol
 
 from usher_cli.sandbox.process import LOOPBACK
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
 
 ROLE_LABEL = "spark-role"
 DRIVER, EXECUTOR = "driver", "executor"

@@ -8,9 +8,8 @@ from functools import cache
 
 from usher_cli.sandbox.apply import discover
 from usher_core.cluster import Cluster
-from usher_core.fair_sharing.names import CONFIG_MAPS
 from usher_core.model.errors import Conflict, NotFound
-from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resource
 
 _COLLECTED = (PODS, CONFIG_MAPS, Resource("", "v1", "Service", "services"), WORKLOADS)
 

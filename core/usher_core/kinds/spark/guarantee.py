@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from usher_core.kinds.spark import versions
 from usher_core.kinds.spark.conf import DRIVER, MAX_INT, Conf
-from usher_core.kinds.spark.executors import Executors
+from usher_core.kinds.spark.executors import Executors, executors
 from usher_core.kinds.spark.extensions import ALLOCATOR, uses_volcano
 from usher_core.model.kind import Elastic, InvalidJob, Mode, PodSet
 from usher_core.model.manifest import dig
@@ -60,6 +60,11 @@ class Terms:
 def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, terms: Terms) -> PodSet:
     """The pod set of one executor, with the count that the job's Workload gets. May raise InvalidJob."""
     mode, fewest = terms.mode, terms.fewest(count.most)
+    if mode is Mode.GATED:
+        if terms.why_no_template:
+            raise InvalidJob(f"Its executors must be gated, but {terms.why_no_template}.", "Correct that.")
+        reserved = _reserved(executor, count, f"{EXECUTORS_ANNOTATION} is '{mode}'")
+        return replace(reserved, elastic=Elastic(count.most))
     if fewest is None and not count.dynamic:
         return _reserved(executor, count, "")
     reasons = [
@@ -72,16 +77,27 @@ def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, term
 
 def elastic_settings(conf: Conf, guarantee: int) -> dict[str, str]:
     """What an elastic start adds, where the job has no value of its own."""
+    settings = {} if _MAX_PENDING in conf else {_MAX_PENDING: str(max_pending(conf, guarantee))}
+    lifted = _MAX_FAILURES not in conf and _may_have_extras(conf, guarantee)
+    return settings | ({_MAX_FAILURES: str(max_failures(conf, guarantee))} if lifted else {})
+
+
+def max_pending(conf: Conf, guarantee: int) -> int:
+    """Without a bound, Spark would leave a gated pod for every task."""
     # Spark does not start if the bound for one resource profile is above the overall one.
     bound = max(guarantee + _PENDING_BEYOND_GUARANTEE, conf.integer(_MAX_PENDING_PER_PROFILE, 1, least=1))
-    settings = {
-        # Spark would leave a gated pod for every task.
-        _MAX_PENDING: min(bound, MAX_INT),
-        # A kubelet reports the exit of a deleted pod while its phase is still Running. Spark counts that
-        # as a failure, so a few preemptions would fail the job.
-        _MAX_FAILURES: MAX_INT,
-    }
-    return {key: str(value) for key, value in settings.items() if key not in conf}
+    return conf.integer(_MAX_PENDING, min(bound, MAX_INT), least=1)
+
+
+def max_failures(conf: Conf, guarantee: int) -> int:
+    """A kubelet reports the exit of a deleted pod while its phase is still Running. Spark counts that as a
+    failure, so under its own default a few preemptions would fail the job."""
+    default = MAX_INT if _may_have_extras(conf, guarantee) else min(max(3, 2 * guarantee), MAX_INT)
+    return conf.integer(_MAX_FAILURES, default, least=0)
+
+
+def _may_have_extras(conf: Conf, guarantee: int) -> bool:
+    return executors(conf, "").most != guarantee
 
 
 def _reserved(executor: PodSet, count: Executors, why: str) -> PodSet:

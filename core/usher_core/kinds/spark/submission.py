@@ -33,7 +33,11 @@ class Submission:
 
 def pod_sets(submission: Submission) -> tuple[PodSet, ...]:
     """The driver's pod set, then the executors' if any can start. May raise InvalidJob."""
-    driver = _one_pod(submission, DRIVER)
+    return beside(_one_pod(submission, DRIVER), submission)
+
+
+def beside(driver: PodSet, submission: Submission) -> tuple[PodSet, ...]:
+    """The same, for a driver whose size is known."""
     count = executors(submission.conf, submission.main_class)
     if count.most == 0:
         return (replace(driver, arithmetic=(*driver.arithmetic, f"no executor pods ({count.reason})")),)

@@ -31,10 +31,11 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     guarantee = Guarantee.of(workload)
     if not pod.gated:
         return _ungated(snapshot, pod, extra, guarantee, now)
-    if guarantee is None or not guarantee.takes_executors:
+    if not (pod.has_no_queued_driver or (guarantee and guarantee.takes_executors)):
         return _withdraw(pod, extra, workload, guarantee)
     try:
-        return placing.take(snapshot, pod, guarantee) or extras.queue(snapshot, pod, extra, guarantee, now)
+        place = guarantee and placing.take(snapshot, pod, guarantee)
+        return place or extras.queue(snapshot, pod, extra, guarantee, now)
     except ungating.Obstacle as obstacle:
         return ungating.warn(snapshot, pod, obstacle.notice, now)
 

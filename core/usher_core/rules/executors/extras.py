@@ -12,11 +12,12 @@ from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
 from usher_core.rules.executors import ungating
-from usher_core.rules.guarantee import EXTRA_POD_SET, Guarantee
+from usher_core.rules.guarantee import Guarantee, Queueing
 from usher_core.rules.notice import Notice
+from usher_core.rules.placement_record import EXECUTOR_POD_SET
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Create, Done, Step, Write
-from usher_core.rules.workload import extra_spec, workload_writes
+from usher_core.rules.workload import extra_spec, priority, workload_writes
 
 
 def of(snapshot: ExecutorSnapshot, name: str) -> Workload | None:
@@ -36,12 +37,13 @@ def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Writ
 
 
 def queue(
-    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee, now: datetime
+    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
-    """For a gated pod that has no place."""
+    """For a gated pod that has no place. Without a guarantee, it is queued by its own labels."""
     if extra is None:
-        return _create(snapshot, pod, guarantee)
-    outdated = not pod.fits(extra, EXTRA_POD_SET)
+        return _create(snapshot, pod, guarantee.queueing if guarantee else _own_queueing(snapshot, pod))
+    moved = guarantee is None and pod.queue != extra.spec.queue_name
+    outdated = moved or not pod.fits(extra, EXECUTOR_POD_SET)
     if extra.deleting or (outdated and extra.has_quota):
         return pods.delete(pod)
     if extra.finished or outdated:
@@ -49,7 +51,7 @@ def queue(
     if extra.has_quota and extra.if_true(ConditionType.EVICTED):
         # A new pod would lose the Workload's backoff, or undo its deactivation, and so loop.
         return ungating.fence(pod, extra) or workload_writes.release(extra, now, dequeued=False)
-    if write := _follow_priority(extra, guarantee):
+    if guarantee and (write := _follow_priority(extra, guarantee.queueing)):
         return write
     if extra.admitted and extra.spec.active:
         return ungating.as_extra(snapshot, pod, extra)
@@ -60,7 +62,7 @@ def keep(pod: Pod, extra: Workload, guarantee: Guarantee | None, now: datetime) 
     """For an ungated pod that has no place."""
     if extra.deleting or not (extra.has_quota and extra.admitted) or extra.if_true(ConditionType.EVICTED):
         return pods.delete(pod)
-    if guarantee and (write := _follow_priority(extra, guarantee)):
+    if guarantee and (write := _follow_priority(extra, guarantee.queueing)):
         return write
     # Said once. An executor that stops being ready has ended, and Spark deletes it.
     if pod.ready and not extra.if_true(ConditionType.PODS_READY):
@@ -68,7 +70,17 @@ def keep(pod: Pod, extra: Workload, guarantee: Guarantee | None, now: datetime) 
     return Done()
 
 
-def _create(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
+def _own_queueing(snapshot: ExecutorSnapshot, pod: Pod) -> Queueing:
+    if not pod.queue:
+        remedy = f"Set spark.kubernetes.executor.label.{names.QUEUE_LABEL}"
+        raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, "It names no queue", remedy))
+    resolved = priority.of_pod(snapshot, pod)
+    if isinstance(resolved, Notice):
+        raise ungating.Obstacle(resolved)
+    return Queueing(pod.guarantee, pod.queue, resolved.value or 0, pod.metadata.annotations)
+
+
+def _create(snapshot: ExecutorSnapshot, pod: Pod, queueing: Queueing) -> Write:
     if snapshot.workload(pod.extra_name):
         cause = f"Workload {pod.extra_name} is not the one that Usher would make for it"
         raise ungating.Obstacle(Notice(Reason.FOREIGN_WORKLOAD, cause, "Delete this pod"))
@@ -76,19 +88,19 @@ def _create(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write
         cause = f"The API server refuses its Workload: {refusal}"
         raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, cause))
     try:
-        manifest = extra_spec.new_extra(pod, guarantee)
+        manifest = extra_spec.new_extra(pod, queueing)
     except InvalidJob as invalid:
         raise ungating.Obstacle(Notice.of(invalid)) from None
     ref = Ref(WORKLOADS, pod.metadata.namespace, pod.extra_name)
     return Write(Action.CREATE_WORKLOAD, Create(ref, manifest), refusable=True)
 
 
-def _follow_priority(extra: Workload, guarantee: Guarantee) -> Write | None:
+def _follow_priority(extra: Workload, queueing: Queueing) -> Write | None:
     # By the label, so that an administrator can still edit one extra's priority.
-    if extra.metadata.labels.get(names.JOB_PRIORITY_LABEL) == guarantee.priority_label:
+    if extra.metadata.labels.get(names.JOB_PRIORITY_LABEL) == queueing.priority_label:
         return None
     patch = {
-        "metadata": {"labels": {names.JOB_PRIORITY_LABEL: guarantee.priority_label}},
-        "spec": {"priority": guarantee.extra_priority},
+        "metadata": {"labels": {names.JOB_PRIORITY_LABEL: queueing.priority_label}},
+        "spec": {"priority": queueing.priority},
     }
     return workload_writes.edit(Action.UPDATE_PRIORITY, extra, patch)

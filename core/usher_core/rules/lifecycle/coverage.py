@@ -32,6 +32,9 @@ _REVERTED = Cause(
 def reason_to_stop(job: Job, workload: Workload, now: datetime) -> Cause | None:
     if job.start is None or job.start.admission != workload.admission_key:
         return _UNPLACED
+    if job.is_pod:
+        # Its placement cannot be edited, and each of its executors is charged for what it is.
+        return None
     if isinstance(job.run_demand, Demand) and pods.why_hidden(job, job.run_demand):
         return _HIDDEN
     if covers(job, workload):

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
+from usher_core.model.kind import is_pod_kind
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.selector import ALL
 from usher_core.model.view import Object
@@ -56,7 +57,7 @@ def _owned_by_this_name(snapshot: Snapshot, workload: Workload) -> bool:
 
 
 def _await_pods(snapshot: Snapshot, workload: Workload, job: Job | None, now: datetime) -> Done | None:
-    since = _may_be_submitting_since(workload)
+    since = None if is_pod_kind(snapshot.kind) else _may_be_submitting_since(workload)
     if since and now < since + timedelta(seconds=snapshot.settings.hold_answer_seconds):
         return Done(True, "A deleted job's operator may still be creating a pod.")
     successor = job if job and not (job.deleting and job.owns(workload)) else None

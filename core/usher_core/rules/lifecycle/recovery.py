@@ -25,7 +25,7 @@ _PROBE = "\0"
 def record_start(snapshot: Snapshot, job: Job, workload: Workload) -> Write | None:
     """None if there is a record, or if no start by Usher could have given the job the spec that it has."""
     paused = workload.has_been_ready and job.state == State.RUNNING
-    if job.start or not workload.admitted or (job.progress.held and not paused):
+    if job.start or job.is_pod or not workload.admitted or (job.progress.held and not paused):
         return None
     if workload.reserved_for_earlier_spec or Action.RECORD_START in snapshot.refusals:
         return None

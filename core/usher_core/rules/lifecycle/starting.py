@@ -8,6 +8,8 @@ from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Reason
 from usher_core.model.pod_set import shape_of
+from usher_core.model.resources import NAMESPACES, Ref
+from usher_core.model.view import Object
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
@@ -15,12 +17,12 @@ from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, running, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.notice import Notice, Report
-from usher_core.rules.placement_record import PlacementRecord, StartRecord
+from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Done, Step, Write
+from usher_core.rules.steps import Absent, Done, Get, Step, Write
 from usher_core.rules.workload import placement, priority, workload_writes
 
 _RUNS_ELSEWHERE = Cause(
@@ -121,9 +123,10 @@ def _place_and_unsuspend(
     if refusal := snapshot.refusals.get(Action.START) or snapshot.refusals.get(Action.RECORD_START):
         return Cause(Ending.FAILED_TO_START, f"the API server refused to start it: {refusal}")
     templates = {pod_set.name: pod_set.template for pod_set in demand.as_submitted}
-    elastic = paused.elastic if paused else job.next_elastic
-    annotations = paused.annotations if paused else job.executor_annotations
     try:
+        elastic, annotations = (
+            (paused.elastic, paused.annotations) if paused else _mode(snapshot, job, demand)
+        )
         # A paused run gets the spec that it had, and the Usher that kept no annotations set no label either.
         placements = placement.placements(
             snapshot, workload, templates, elastic, labelled=annotations is not None
@@ -149,6 +152,22 @@ def _place_and_unsuspend(
     admitted_at = None if job.start and job.start.resumed else workload.admitted_at
     change = marks.patch_to(job, started)
     return Write(Action.START, change, event, refusable=True, report=report, admitted_at=admitted_at)
+
+
+def _mode(snapshot: Snapshot, job: Job, demand: Demand) -> tuple[ElasticRun | None, dict[str, str]]:
+    """Where queueing is required, the admission policy lets no executor be created without the gate."""
+    has_executors = any(pod_set.name == EXECUTOR_POD_SET for pod_set in demand.pod_sets)
+    if has_executors and not job.next_elastic and _requires_queueing(snapshot):
+        if isinstance(job.gated.demand, InvalidJob):
+            raise job.gated.demand
+        job = job.gated if job.gated.next_elastic else job
+    return job.next_elastic, job.executor_annotations
+
+
+def _requires_queueing(snapshot: Snapshot) -> bool:
+    namespace = snapshot.get(Get(Ref(NAMESPACES, "", snapshot.ref.namespace), Object.model_validate))
+    labels = {} if isinstance(namespace, Absent) else namespace.metadata.labels
+    return labels.get(names.QUEUEING_LABEL) == names.QUEUEING_REQUIRED
 
 
 def _record(

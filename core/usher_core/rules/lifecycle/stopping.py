@@ -15,7 +15,7 @@ from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Step, Write
+from usher_core.rules.steps import Delete, Step, Write
 
 
 def stop(
@@ -33,6 +33,8 @@ def stop(
     Without quota to give back, it needs no `fence`.
     """
     report = replace(stopping_report(why, fence), annotations=annotations or {})
+    if job.is_pod and not job.progress.held:
+        return _delete(job, why, now)
     if not job.progress.held and (obstacle := _cannot_be_held(job)):
         return marks.publish(snapshot, job, replace(report, summary=f"{obstacle}, although {why}"), now)
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
@@ -90,6 +92,12 @@ def _cannot_be_held(job: Job) -> str:
     if job.kind.hold_effect is HoldEffect.NOTHING and job.progress.started:
         return "This kind cannot be stopped once started, so it runs on"
     return ""
+
+
+def _delete(job: Job, why: str, now: datetime) -> Write:
+    """A pod cannot be gated again. Its quota then goes back as that of any deleted job does."""
+    event = marks.announce(job, Notice(Reason.STOPPED, f"Deleted, because {why}"), now)
+    return Write(Action.DELETE_POD, Delete(job.ref, job.metadata.resource_version), event)
 
 
 def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:

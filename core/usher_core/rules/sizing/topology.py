@@ -15,8 +15,8 @@ from usher_core.model.manifest import Manifest
 from usher_core.model.pod_set import MAX_INT32, WorkloadPodSet
 from usher_core.model.resources import is_qualified_name
 
-_PREFIX = "kueue.x-k8s.io/podset-"
-UNCONSTRAINED_ANNOTATION = _PREFIX + "unconstrained-topology"
+ANNOTATION_PREFIX = "kueue.x-k8s.io/podset-"
+UNCONSTRAINED_ANNOTATION = ANNOTATION_PREFIX + "unconstrained-topology"
 _MODES = ("required", "preferred", "unconstrained")
 _GROUP = "group-name"
 _SLICE_LEVEL, _SLICE_SIZE = "slice-required-topology", "slice-size"
@@ -59,7 +59,11 @@ def names_a_mode(request: Manifest) -> bool:
 def _asked(role: str, annotations: object) -> dict[str, str]:
     if not isinstance(annotations, Mapping):
         raise InvalidJob(f"The {role} pods' annotations are not an object.", "Write them as keys and values.")
-    asked = {key.removeprefix(_PREFIX): text for key, text in annotations.items() if key.startswith(_PREFIX)}
+    asked = {
+        key.removeprefix(ANNOTATION_PREFIX): text
+        for key, text in annotations.items()
+        if key.startswith(ANNOTATION_PREFIX)
+    }
     for name, text in asked.items():
         if not isinstance(text, str):
             raise _invalid(role, name, "a string, in quotes")
@@ -87,8 +91,8 @@ def _check_group_name(role: str, asked: Mapping[str, str], request: Manifest) ->
     _check_not_beside(role, _GROUP, asked, _SLICE_LEVEL, _SLICE_SIZE, _LAYERS)
     if not request.keys() & {"required", "preferred"}:
         raise InvalidJob(
-            f"The {role} pods' annotation {_PREFIX}{_GROUP} needs a level for the group.",
-            f"Add {_PREFIX}required-topology or {_PREFIX}preferred-topology.",
+            f"The {role} pods' annotation {ANNOTATION_PREFIX}{_GROUP} needs a level for the group.",
+            f"Add {ANNOTATION_PREFIX}required-topology or {ANNOTATION_PREFIX}preferred-topology.",
         )
 
 
@@ -126,15 +130,16 @@ def _check_slice_fits(pod_set: WorkloadPodSet) -> None:
     layers = request.get("podsetSliceRequiredTopologyConstraints")
     size = layers[0]["size"] if layers else request.get("podSetSliceSize", 0)
     if size > pod_set.count:
+        annotation = ANNOTATION_PREFIX + (_LAYERS if layers else _SLICE_SIZE)
         raise InvalidJob(
-            f"The {pod_set.name} pods' annotation {_PREFIX}{_LAYERS if layers else _SLICE_SIZE} asks for "
+            f"The {pod_set.name} pods' annotation {annotation} asks for "
             f"slices of {size} pods, but there are {pod_set.count}.",
             "Lower the size, or raise the count.",
         )
 
 
 def _check_group(members: Sequence[WorkloadPodSet]) -> None:
-    group = f"The {_PREFIX}{_GROUP} of the {' and '.join(member.name for member in members)} pods"
+    group = f"The {ANNOTATION_PREFIX}{_GROUP} of the {' and '.join(member.name for member in members)} pods"
     if len(members) != 2:
         raise InvalidJob(f"{group} must be that of exactly two pod sets.", "Give it to two, or to none.")
     first, second = members
@@ -147,7 +152,8 @@ def _check_group(members: Sequence[WorkloadPodSet]) -> None:
 def _check_not_beside(role: str, annotation: str, asked: Mapping[str, str], *others: str) -> None:
     if other := next((name for name in others if name in asked), None):
         raise InvalidJob(
-            f"The {role} pods have both {_PREFIX}{annotation} and {_PREFIX}{other}.", "Keep one."
+            f"The {role} pods have both {ANNOTATION_PREFIX}{annotation} and {ANNOTATION_PREFIX}{other}.",
+            "Keep one.",
         )
 
 
@@ -164,4 +170,6 @@ def _is_label_key(text: object) -> bool:
 
 
 def _invalid(role: str, annotation: str, expected: str) -> InvalidJob:
-    return InvalidJob(f"The {role} pods' annotation {_PREFIX}{annotation} must be {expected}.", "Correct it.")
+    return InvalidJob(
+        f"The {role} pods' annotation {ANNOTATION_PREFIX}{annotation} must be {expected}.", "Correct it."
+    )

@@ -6,12 +6,13 @@ from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.workload import owner_key
-from usher_core.rules.guarantee import EXTRA_POD_SET, Guarantee
+from usher_core.rules.guarantee import Queueing
+from usher_core.rules.placement_record import EXECUTOR_POD_SET
 from usher_core.rules.sizing.demand import for_workload
 from usher_core.rules.workload.workload_spec import provisioning
 
 
-def new_extra(pod: Pod, guarantee: Guarantee) -> Manifest:
+def new_extra(pod: Pod, queueing: Queueing) -> Manifest:
     """Sized from the real pod. May raise InvalidJob.
 
     It has no finalizer, whose removal would be a write for every executor. The admission policy keeps it
@@ -30,18 +31,18 @@ def new_extra(pod: Pod, guarantee: Guarantee) -> Manifest:
             "labels": {
                 names.MANAGED_LABEL: "true",
                 names.OWNER_LABEL: owner_key(pod.ref),
-                names.GUARANTEE_LABEL: guarantee.workload.name,
-                names.JOB_PRIORITY_LABEL: guarantee.priority_label,
+                names.GUARANTEE_LABEL: queueing.guarantee,
+                names.JOB_PRIORITY_LABEL: queueing.priority_label,
             },
             "annotations": {
-                **provisioning(guarantee.workload.metadata.annotations),
+                **provisioning(queueing.annotations),
                 names.POD_ANNOTATION: pod.name,
             },
             "ownerReferences": [{**owner, "controller": True}],
         },
         "spec": {
-            "queueName": guarantee.workload.spec.queue_name,
-            "priority": guarantee.extra_priority,
-            "podSets": [for_workload(PodSet(EXTRA_POD_SET, 1, {"spec": spec})).manifest],
+            "queueName": queueing.queue,
+            "priority": queueing.priority,
+            "podSets": [for_workload(PodSet(EXECUTOR_POD_SET, 1, {"spec": spec})).manifest],
         },
     }

@@ -113,6 +113,7 @@ def _identity(workload: Workload, assignment: Assignment) -> Placement:
         labels={key: value for key, value in labels.items() if is_label_value(value)},
         annotations=annotations,
         scheduling_gates=({"name": names.TOPOLOGY_GATE},) if by_topology else (),
+        domain=assignment.first_domain,
     )
 
 

@@ -7,12 +7,14 @@ from usher_core.model import names
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import Reason
+from usher_core.model.pod import Pod
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
+from usher_core.rules.reads import Reads
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
@@ -72,6 +74,14 @@ def for_new_workload(snapshot: Snapshot, job: Job) -> Priority | Notice:
     return resolved
 
 
+def of_pod(reads: Reads, pod: Pod) -> Priority | Notice:
+    """For an executor whose driver is not queued."""
+    if name := pod.labels.get(names.PRIORITY_CLASS_LABEL):
+        return resolve(reads, Ref(WORKLOAD_PRIORITY_CLASSES, "", name))
+    name = pod.spec.priority_class_name
+    return resolve(reads, Ref(PRIORITY_CLASSES, "", name) if name else None)
+
+
 def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Write | Notice | None:
     """Brings an existing Workload's priority in line, or says why it stays as it is."""
     if not is_outdated(job, workload):
@@ -109,7 +119,7 @@ def _standing_warning(snapshot: Snapshot, job: Job, asked: Ref | None) -> Notice
     return shortcuts.standing_notice(snapshot, job, possible)
 
 
-def resolve(snapshot: Snapshot, asked: Ref | None) -> Priority | Notice:
+def resolve(snapshot: Reads, asked: Ref | None) -> Priority | Notice:
     if asked is None or asked.resource == PRIORITY_CLASSES:
         # Kueue's webhooks give this label to any job without one, so it outranks the pods' class too.
         default = _read(snapshot, DEFAULT_CLASS)
@@ -125,7 +135,7 @@ def resolve(snapshot: Snapshot, asked: Ref | None) -> Priority | Notice:
     return Priority(_source(asked), found.value, asked)
 
 
-def _global_default(snapshot: Snapshot) -> Priority | Notice:
+def _global_default(snapshot: Reads) -> Priority | Notice:
     classes = snapshot.find(Find(PRIORITY_CLASSES, PriorityClass.model_validate))
     if isinstance(classes, Absent):
         return _unreadable(None)
@@ -136,7 +146,7 @@ def _global_default(snapshot: Snapshot) -> Priority | Notice:
     return Priority(DEFAULT_SOURCE, value, Ref(PRIORITY_CLASSES, "", name))
 
 
-def _read(snapshot: Snapshot, ref: Ref) -> PriorityClass | Absent:
+def _read(snapshot: Reads, ref: Ref) -> PriorityClass | Absent:
     return snapshot.get(Get(ref, PriorityClass.model_validate))
 
 

@@ -1,5 +1,7 @@
 """The Workload that a job should have."""
 
+from collections.abc import Mapping
+
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS
@@ -71,5 +73,5 @@ def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
     )
 
 
-def provisioning(annotations: dict[str, str]) -> dict[str, str]:
+def provisioning(annotations: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in annotations.items() if key.startswith(names.PROVISIONING_PREFIX)}

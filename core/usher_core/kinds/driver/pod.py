@@ -1,0 +1,107 @@
+"""The adapter. The driver is charged what its pod requests, and its executors what its settings say."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from usher_core.kinds import spark
+from usher_core.kinds.driver import sizes
+from usher_core.kinds.driver.sizes import Sizes
+from usher_core.model import names, ungating
+from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Progress
+from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, Ref
+from usher_core.model.selector import ALL
+from usher_core.model.workload import owner_key
+
+_SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
+_ENDINGS = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
+_LANGUAGES = {"python": spark.Language.PYTHON, "r": spark.Language.R}
+# Spark checks this itself, from settings that have no bearing on size.
+_TAKEN_ON_TRUST = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"}
+
+
+class DriverPod:
+    resource = PODS
+    job_filter = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER)
+    hold_effect = HoldEffect.STOPS
+    deletes_pending_pods = False
+    pod_label = names.OWNER_LABEL
+    pod_filter = ALL
+    role_label = "spark-role"
+    inert_fields = ()
+
+    def observe(self, job: Manifest) -> Progress:
+        held = {"name": names.QUOTA_GATE} in (dig(job, "spec", "schedulingGates") or ())
+        phase = _ending(job) or (Phase.IDLE if held else Phase.ACTIVE)
+        return Progress(held, phase, str(dig(job, "status", "phase") or ""), hold_confirmed=True)
+
+    def config_maps(self, job: Manifest) -> tuple[str, ...]:
+        return () if Sizes.parse(dig(job, *_SIZES)) else sizes.config_maps(job)
+
+    def with_sizes(self, job: Manifest, config_maps: Sequence[Manifest]) -> Manifest:
+        return with_value(job, _SIZES, Sizes.of(config_maps).model_dump_json(exclude_defaults=True))
+
+    def pod_sets(self, job: Manifest) -> tuple[PodSet, ...]:
+        own = ungating.without_gates({"metadata": job["metadata"], "spec": job["spec"]}, [names.QUOTA_GATE])
+        lines = (f"{each['name']}: {spark.asked_by(each)} (the pod)" for each in job["spec"]["containers"])
+        driver = PodSet(spark.DRIVER, 1, own, arithmetic=tuple(lines))
+        # One that spark-submit did not make has no settings to read, so each of its executors is an extra.
+        return spark.beside(driver, _submission(job)) if sizes.config_maps(job) else (driver,)
+
+    def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
+        try:
+            submission = _submission(job)
+        except InvalidJob:
+            submission = None
+        return spark.ready(submission, pods, executors_ran=was_ready)
+
+    def with_hold(self, job: Manifest, held: bool) -> Manifest:
+        if held:
+            return ungating.with_gate(job, names.QUOTA_GATE)
+        return ungating.without_gates(job, [names.QUOTA_GATE])
+
+    def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
+        """The admission policy has Spark pass the label and the annotations on to its executors."""
+        driver, executors = placement.get(spark.DRIVER, Placement()), placement.get(spark.EXECUTOR)
+        labels = {**driver.labels, self.pod_label: owner_key(Ref(PODS, "", job["metadata"]["name"]))}
+        conf = _submission(job).conf if executors else spark.Conf({})
+        guarantee = (executors and executors.guarantee) or 0
+        annotations = {
+            **driver.annotations,
+            names.MAX_PENDING_ANNOTATION: str(spark.max_pending(conf, guarantee)),
+            names.MAX_FAILURES_ANNOTATION: str(spark.max_failures(conf, guarantee)),
+        }
+        return ungating.with_placement(job, replace(driver, labels=labels, annotations=annotations))
+
+
+def _submission(job: Manifest) -> spark.Submission:
+    found = Sizes.parse(dig(job, *_SIZES))
+    if found is None:
+        raise InvalidJob("Its executors' sizes have not been read yet.", "Wait for Usher's next sweep.")
+    version = spark.version_of(dig(job, "metadata", "labels", "spark-version"))
+    arguments = _spark_container(job).get("args") or []
+    return spark.Submission(
+        conf=spark.Conf(found.settings | _TAKEN_ON_TRUST, version),
+        language=_LANGUAGES.get(found.settings.get("spark.kubernetes.resource.type", ""), spark.Language.JVM),
+        templates={spark.EXECUTOR: found.template},
+        main_class=dict(pairwise(arguments)).get("--class", ""),
+        terms=spark.Terms(dig(job, "metadata", "annotations") or {}),
+    )
+
+
+def _ending(job: Manifest) -> Phase | None:
+    """A sidecar keeps the pod running after Spark has exited."""
+    name = _spark_container(job).get("name")
+    statuses = (each for each in dig(job, "status", "containerStatuses") or () if each["name"] == name)
+    exited = next((dig(each, "state", "terminated") for each in statuses), None)
+    if exited and dig(job, "spec", "restartPolicy") == "Never":
+        return Phase.FAILED if exited.get("exitCode") else Phase.SUCCEEDED
+    return _ENDINGS.get(dig(job, "status", "phase"))
+
+
+def _spark_container(job: Manifest) -> Manifest:
+    """Spark gives it the pod's role as the first argument, for the image's entry point."""
+    containers = dig(job, "spec", "containers") or ()
+    return next((each for each in containers if (each.get("args") or [""])[0] == spark.DRIVER), {})

@@ -1,0 +1,107 @@
+"""Takes the executors' sizes from the ConfigMaps that spark-submit makes, and leaves the rest there.
+
+A driver's `spark.properties` has every setting of its job, credentials included.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field, ValidationError
+
+from usher_core.kinds import spark
+from usher_core.model import yaml_loader
+from usher_core.model.kind import InvalidJob, PodSet
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.view import View
+from usher_core.rules.sizing.demand import for_workload
+from usher_core.rules.sizing.topology import ANNOTATION_PREFIX
+
+_PROPERTIES_VOLUME, _PROPERTIES_FILE = "spark-conf-volume-driver", "spark.properties"
+_TEMPLATE_VOLUME, _TEMPLATE_FILE = "pod-template-volume", "podspec-configmap-key"
+_MAX_SETTINGS, _MAX_TEXT = 100, 400
+_SIZES = re.compile(
+    rf"""spark\.(
+        executor\.(instances|maxNumFailures|cores|memory|(minM|m)emoryOverhead(Factor)?|pyspark\.memory)
+      | executor\.resource\.[\w-]+\.(amount|vendor)
+      | memory\.offHeap\.(enabled|size)
+      | (streaming\.)?dynamicAllocation\.(enabled|(min|initial|max)Executors)
+      | kubernetes\.(memoryOverheadFactor|resource\.type|executor\.(request|limit)\.cores)
+      | kubernetes\.allocation\.maxPendingPods(PerRp)?
+      | kubernetes\.executor\.podTemplateContainerName
+      | kubernetes\.(executor\.)?(scheduler\.name|node\.selector\..+)
+      | kubernetes\.executor\.annotation\.{re.escape(ANNOTATION_PREFIX)}.+
+    )""",
+    re.VERBOSE,
+)
+_RESUBMIT = "Delete the pod, and submit the job again."
+
+
+class Sizes(View):
+    """What the driver's annotation keeps, so that the ConfigMaps are read once."""
+
+    settings: dict[str, str] = Field(default_factory=dict)
+    template: Manifest = Field(default_factory=dict)
+    """Of the executors' pod template, what a Workload may have."""
+
+    @classmethod
+    def of(cls, config_maps: Sequence[Manifest]) -> Self:
+        """They are those that `config_maps` named. May raise InvalidJob."""
+        properties, *template = config_maps
+        return cls(settings=_settings(properties), template=_template(*template) if template else {})
+
+    @classmethod
+    def parse(cls, text: object) -> Self | None:
+        try:
+            return cls.model_validate_json(text) if isinstance(text, str) else None
+        except ValidationError:
+            return None
+
+
+def config_maps(driver: Manifest) -> tuple[str, ...]:
+    """Nothing, for a pod that spark-submit did not make."""
+    volumes = {each["name"]: dig(each, "configMap", "name") for each in dig(driver, "spec", "volumes") or ()}
+    properties, template = volumes.get(_PROPERTIES_VOLUME), volumes.get(_TEMPLATE_VOLUME)
+    return tuple(filter(None, (properties, template))) if properties else ()
+
+
+def _settings(config_map: Manifest) -> dict[str, str]:
+    # Imported here, so that a cold start for any other event does not pay for it.
+    import javaproperties
+
+    try:
+        written: Mapping[str, str] = javaproperties.loads(_file(config_map, _PROPERTIES_FILE))
+    except ValueError:
+        # The parser's own message quotes the file.
+        raise InvalidJob(f"Its {_PROPERTIES_FILE} is not in Java's properties format.", _RESUBMIT) from None
+    sizes = {key: value for key, value in written.items() if _SIZES.fullmatch(key)}
+    if len(sizes) > _MAX_SETTINGS or any(len(key + value) > _MAX_TEXT for key, value in sizes.items()):
+        raise InvalidJob(
+            f"Its {_PROPERTIES_FILE} has over {_MAX_SETTINGS} settings about the executors' size and nodes, "
+            f"or one of over {_MAX_TEXT} characters.",
+            _RESUBMIT,
+        )
+    # The master's URL may have credentials.
+    masters = (written.get(key, "") for key in ("spark.master", "spark.kubernetes.driver.master"))
+    return sizes | ({"spark.master": "local"} if any(each.startswith("local") for each in masters) else {})
+
+
+def _template(config_map: Manifest) -> Manifest:
+    try:
+        written = yaml_loader.load(_file(config_map, _TEMPLATE_FILE))
+    except yaml_loader.InvalidYaml:
+        raise InvalidJob("The executors' pod template is not valid YAML.", _RESUBMIT) from None
+    if not isinstance(dig(written, "spec") or {}, dict):
+        raise InvalidJob("The spec of the executors' pod template is not an object.", _RESUBMIT)
+    pod_set = for_workload(PodSet(spark.EXECUTOR, 1, written if isinstance(written, dict) else {}))
+    annotations = dig(written, "metadata", "annotations") or {}
+    topology = {key: value for key, value in annotations.items() if str(key).startswith(ANNOTATION_PREFIX)}
+    spec = pod_set.pod.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return {"metadata": {"annotations": topology}, "spec": spec}
+
+
+def _file(config_map: Manifest, name: str) -> str:
+    text = dig(config_map, "data", name)
+    if not isinstance(text, str):
+        raise InvalidJob(f"ConfigMap {dig(config_map, 'metadata', 'name')} has no {name}.", _RESUBMIT)
+    return text
