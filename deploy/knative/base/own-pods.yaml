@@ -27,12 +27,29 @@ spec:
       expression: oldObject.spec.?schedulingGates.orValue([]).map(gate, gate.name)
     - name: gates
       expression: object.spec.?schedulingGates.orValue([]).map(gate, gate.name)
+    - name: gated
+      expression: "'kueue-usher.dev/quota' in variables.oldGates"
+    - name: changedKeys
+      expression: >-
+        ['labels', 'annotations'].map(field,
+        [dyn(oldObject.metadata)[?field].orValue({}), dyn(object.metadata)[?field].orValue({})])
+        .map(pair, pair[0].filter(key, !(key in pair[1])) + pair[1].filter(key, pair[0][?key] != pair[1][?key]))
   validations:
     - expression: >-
         oldObject.metadata.?labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
-        && 'kueue-usher.dev/quota' in variables.oldGates
+        && (variables.gated || oldObject.metadata.labels[?'kueue-usher.dev/queued-as'].orValue('') == 'driver')
       reason: Forbidden
-      message: Usher may update only its own pods, while they have the scheduling gate kueue-usher.dev/quota.
+      message: >-
+        Usher may update only its own pods, while they have the scheduling gate kueue-usher.dev/quota
+        or are queued as jobs.
+    - expression: "!('kueue-usher.dev/queued-as' in variables.changedKeys[0])"
+      reason: Forbidden
+      message: Usher may not change the label kueue-usher.dev/queued-as, which its rights depend on.
+    - expression: >-
+        variables.gated || (object.spec == oldObject.spec && variables.changedKeys.all(keys, keys.all(key,
+        key.matches('^kueue-usher[.]dev/(state|awaits|fence|message|reasons|requests|requests-basis|placement|lost-placements)$'))))
+      reason: Forbidden
+      message: Once a driver is ungated, Usher may change only its marks.
     - expression: >-
         [dyn(object.spec), dyn(oldObject.spec)].all(spec, spec.all(field,
         field in ['nodeSelector', 'tolerations', 'schedulingGates']

@@ -41,8 +41,22 @@ spec:
         + oldObject.metadata.labels.filter(key, !(key in variables.labels)))
     - name: ushers
       expression: >-
-        variables.changed.filter(key,
-        key in ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee', 'kueue-usher.dev/fence'])
+        variables.changed.filter(key, key in ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee',
+        'kueue-usher.dev/fence', 'kueue-usher.dev/queued-as', 'kueue-usher.dev/owner'])
+    - name: ushersAnnotations
+      expression: >-
+        ['kueue.x-k8s.io/workload', 'kueue-usher.dev/workload-uid'].filter(key,
+        object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+    - name: wasGated
+      expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
+    # A driver that is a job, or an elastic executor.
+    - name: chargedAsPod
+      expression: >-
+        ['kueue-usher.dev/queued-as', 'kueue-usher.dev/guarantee'].exists(key, key in oldObject.metadata.labels)
+    - name: namesItsQueue
+      expression: >-
+        'kueue-usher.dev/queued-as' in oldObject.metadata.labels
+        || oldObject.metadata.labels[?'kueue-usher.dev/guarantee'].orValue('') == 'none'
     # The requests before and after, of the whole pod and of each container.
     - name: requests
       expression: >-
@@ -53,32 +67,41 @@ spec:
   # A component adds one for the labels by which its jobs' pods are found.
   validations:
     - expression: >-
-        !oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
+        !variables.wasGated
         || object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
       reason: Forbidden
       message: >-
-        Only Usher removes the scheduling gate kueue-usher.dev/quota, once the executor has quota.
+        Only Usher removes the scheduling gate kueue-usher.dev/quota, once the pod has quota.
         Run usher explain on its job to see what it waits for.
     - expression: size(variables.ushers) == 0
       reason: Forbidden
       messageExpression: >-
         'Only Usher changes the label ' + variables.ushers[0] + ', which ties the pod to its quota.'
         + ' Leave it as it is, or delete the pod.'
+    - expression: size(variables.ushersAnnotations) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'Only Usher changes the annotation ' + variables.ushersAnnotations[0] + ', which ties the pod to its quota.'
+        + ' Leave it as it is, or delete the pod.'
+    # Without a queue, nothing would ever ungate it.
     - expression: >-
-        object.metadata.?annotations[?'kueue.x-k8s.io/workload']
-        == oldObject.metadata.?annotations[?'kueue.x-k8s.io/workload']
+        !variables.namesItsQueue || !('kueue.x-k8s.io/queue-name' in variables.changed)
+        || (variables.wasGated && variables.labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '')
       reason: Forbidden
       message: >-
-        Only Usher changes the annotation kueue.x-k8s.io/workload, which ties the pod to its quota.
-        Leave it as it is, or delete the pod.
+        This pod is queued by its label kueue.x-k8s.io/queue-name. That can name another queue while the pod
+        waits, and cannot be removed. To use another queue after that, delete the pod and submit the job again.
+    - expression: "!variables.chargedAsPod || !('spark-role' in variables.changed)"
+      reason: Forbidden
+      message: Usher finds a job's pods by the label spark-role, so it cannot change. Leave it as it is, or delete the pod.
     - expression: >-
-        !('kueue-usher.dev/guarantee' in oldObject.metadata.labels) || request.?subResource.orValue('') == 'status'
+        !variables.chargedAsPod || request.?subResource.orValue('') == 'status'
         || variables.requests.all(pair, pair[1].all(name,
         !quantity(pair[1][name]).isGreaterThan(quantity(pair[0][?name].orValue('0')))))
       reason: Forbidden
       message: >-
-        An elastic executor has quota for its present requests, so it cannot grow in place.
-        Ask for larger executors in its job.
+        This pod is charged for its present requests, so it cannot grow in place.
+        Ask for larger pods in its job.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

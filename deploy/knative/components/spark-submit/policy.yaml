@@ -1,0 +1,161 @@
+# Gates a new Spark pod that is to be queued. Each step does nothing if it has been done, since the policy
+# runs once for each binding, and again after the webhooks.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata:
+  name: usher-spark-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  # Where queueing is required, usher-required-pods refuses what this has missed.
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  paramKind: {apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue}
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system]}
+    objectSelector:
+      matchExpressions:
+        - {key: spark-role, operator: In, values: [driver, executor]}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+  variables:
+    - name: labels
+      expression: object.metadata.labels
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: required
+      expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/queueing'].orValue('') == 'required'
+    - name: holdsPods
+      expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/hold'].orValue('') == 'pods'
+    - name: ownQueue
+      expression: variables.labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+    - name: queue
+      expression: "variables.ownQueue != '' || params == null ? variables.ownQueue : 'default'"
+    - name: guarantee
+      expression: variables.labels[?'kueue-usher.dev/guarantee'].orValue('')
+    # Kueue queues it with a parent or a group, or has just claimed a pod that the first run left alone.
+    - name: kueues
+      expression: >-
+        ['kueue.x-k8s.io/managed', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/pod-group-name']
+        .exists(key, key in variables.labels || key in variables.annotations)
+    # Runs from before the label have only the annotation.
+    - name: ofQueuedJob
+      expression: >-
+        variables.labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
+        || 'kueue.x-k8s.io/workload' in variables.annotations
+    - name: ofOperator
+      expression: >-
+        ['spark.operator/spark-app-name', 'sparkoperator.k8s.io/app-name'].exists(key, key in variables.labels)
+    # With both labels on the namespace, no application is queued, so any that says so has forged it.
+    - name: isJob
+      expression: >-
+        variables.labels['spark-role'] == 'driver' && variables.queue != '' && !variables.kueues
+        && ('kueue-usher.dev/queued-as' in variables.labels || (variables.required && variables.holdsPods)
+        || (!variables.ofQueuedJob && (!variables.ofOperator || variables.ownQueue != '' || variables.holdsPods)))
+    - name: isExecutor
+      expression: variables.labels['spark-role'] == 'executor' && !variables.kueues
+    - name: hasGuarantee
+      expression: variables.isExecutor && !(variables.guarantee in ['', 'none'])
+    # A queued driver in cluster mode would have passed on its guarantee, so this one ran before the queue.
+    - name: ofUnqueuedJob
+      expression: >-
+        variables.ofOperator || object.spec.containers.exists(each, each.?env.orValue([]).exists(entry,
+        entry.name == 'SPARK_DRIVER_URL' && entry.?value.orValue('').contains('-driver-svc.')))
+    - name: isAlone
+      expression: >-
+        variables.isExecutor && !variables.hasGuarantee && variables.queue != ''
+        && (variables.guarantee == 'none' || (!variables.ofQueuedJob
+        && (variables.ownQueue != '' || variables.required || !variables.ofUnqueuedJob)))
+    - name: newLabels
+      expression: >-
+        variables.isJob ? {'kueue-usher.dev/queued-as': 'driver', 'kueue.x-k8s.io/queue-name': string(variables.queue)}
+        : variables.isAlone ? {'kueue-usher.dev/guarantee': 'none', 'kueue.x-k8s.io/queue-name': string(variables.queue)}
+        : {}
+    - name: gates
+      expression: object.spec.?schedulingGates.orValue([]).map(gate, gate.name)
+    # A gate cannot be added later, and a place may need Kueue's. Usher lifts it where it is not needed.
+    - name: newGates
+      expression: >-
+        'kueue-usher.dev/quota' in variables.gates ? []
+        : variables.hasGuarantee && !('kueue.x-k8s.io/topology' in variables.gates)
+        ? ['kueue-usher.dev/quota', 'kueue.x-k8s.io/topology'] : ['kueue-usher.dev/quota']
+    # The image's entry point hands the arguments after `driver` to spark-submit.
+    - name: spark
+      expression: >-
+        object.spec.containers.map(each, size(each.?args.orValue([])) > 0 && each.args[0] == 'driver').indexOf(true)
+    - name: container
+      expression: "'/spec/containers/' + string(variables.spark)"
+    - name: env
+      expression: object.spec.containers[variables.spark].?env.orValue([]).map(entry, entry.name)
+    # The kubelet reads these fields when it starts the container, so after Usher has set them.
+    - name: newEnv
+      expression: >-
+        [['USHER_GUARANTEE', "metadata.annotations['kueue.x-k8s.io/workload']"],
+        ['USHER_OWNER', "metadata.labels['kueue-usher.dev/owner']"],
+        ['USHER_MAX_PENDING', "metadata.annotations['kueue-usher.dev/max-pending-executors']"],
+        ['USHER_MAX_FAILURES', "metadata.annotations['kueue-usher.dev/max-executor-failures']"]]
+        .filter(pair, !(pair[0] in variables.env))
+    # Each goes in right after `driver`, so they end up in the opposite order.
+    - name: newSettings
+      expression: >-
+        ['spark.executor.maxNumFailures=$(USHER_MAX_FAILURES)',
+        'spark.kubernetes.allocation.maxPendingPods=$(USHER_MAX_PENDING)',
+        'spark.kubernetes.executor.label.kueue-usher.dev/owner=$(USHER_OWNER)',
+        'spark.kubernetes.executor.label.kueue-usher.dev/guarantee=$(USHER_GUARANTEE)',
+        'spark.kubernetes.executor.label.kueue-usher.dev/managed=true']
+        .filter(setting, !(setting in object.spec.containers[variables.spark].args))
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !(variables.isJob || variables.hasGuarantee || variables.isAlone) ? [] :
+          [JSONPatch{op: 'add', path: '/metadata/labels/kueue-usher.dev~1managed', value: 'true'}]
+          + variables.newLabels.map(key,
+          JSONPatch{op: 'add', path: '/metadata/labels/' + jsonpatch.escapeKey(key), value: variables.newLabels[key]})
+          + (size(variables.gates) > 0 ? [] : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value: []}])
+          + variables.newGates.map(name, JSONPatch{op: 'add', path: '/spec/schedulingGates/-', value: {'name': name}})
+    # Spark needs a number in both settings, even if the driver is ungated by another than Usher.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          !variables.isJob || variables.spark < 0 ? [] :
+          (size(variables.annotations) > 0 ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
+          + ['max-pending-executors', 'max-executor-failures'].map(name,
+          JSONPatch{op: 'add', path: '/metadata/annotations/kueue-usher.dev~1' + name, value: '2147483647'})
+          + (size(variables.env) > 0 ? [] : [JSONPatch{op: 'add', path: variables.container + '/env', value: []}])
+          + variables.newEnv.map(pair, JSONPatch{op: 'add', path: variables.container + '/env/-',
+          value: {'name': dyn(pair[0]), 'valueFrom': dyn({'fieldRef': {'fieldPath': pair[1]}})}})
+          + variables.newSettings.map(setting, setting + ' --conf').join(' ').split(' ')
+          .filter(word, word != '').map(word, JSONPatch{op: 'add', path: variables.container + '/args/1', value: word})
+---
+# Without a paramRef, `params` is null: this one is for pods that name their queue.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: usher-spark-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-spark-pods
+---
+# This one acts only in a namespace that has the LocalQueue.
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: usher-spark-pods-default-queue
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-spark-pods
+  paramRef: {name: default, parameterNotFoundAction: Allow}
