@@ -77,7 +77,7 @@ def test_a_kind_whose_crd_is_absent_is_passed_over(world, monkeypatch):
         resource = Resource("absent.example", "v1", "SparkApplication", "sparkapplications")
 
     for module in (targets.__name__, "usher_cli.list.command"):
-        monkeypatch.setattr(f"{module}.installed_kinds", lambda: (Uninstalled(), *installed_kinds()))
+        monkeypatch.setattr(f"{module}.queued_kinds", lambda: (Uninstalled(), *installed_kinds()))
     world.queued()
     results = [ask(world, "list"), ask(world, "explain", "sparkapplication/job")]
     assert [(r.exit_code, r.stderr, "Pending" in r.stdout) for r in results] == [(0, "", True)] * 2

@@ -6,11 +6,12 @@ from contextlib import suppress
 import click
 
 from usher_cli.common.connection import Connection
+from usher_cli.common.discovery import short_names
 from usher_cli.common.spelling import suggestion
 from usher_core.cluster import Cluster
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import queued_kinds
 from usher_core.model.errors import ClusterError, Forbidden, NotFound
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, is_pod_kind, jobs_among
 from usher_core.model.resources import Ref, Resource, is_object_name
 from usher_core.model.selector import ALL
 from usher_core.rules.job import Job
@@ -35,18 +36,21 @@ def split(words: Sequence[str]) -> tuple[str, str]:
 def kinds_called(cluster: Cluster, text: str) -> list[Kind]:
     """By singular, plural or short name, in any case, with or without the group or its start."""
     name, _, qualifier = text.lower().partition(".")
-    resources = [kind.resource for kind in installed_kinds()]
+    resources = [kind.resource for kind in queued_kinds()]
     meant = {resource.kind for resource in resources if name in (resource.kind.lower(), resource.plural)}
-    meant = meant or {resource.kind for resource in resources if name in _short_names(cluster, resource)}
-    called = [k for k in installed_kinds() if k.resource.kind in meant and _is_in(k.resource, qualifier)]
+    meant = meant or {resource.kind for resource in resources if name in short_names(cluster, resource)}
+    called = [k for k in queued_kinds() if k.resource.kind in meant and _is_in(k.resource, qualifier)]
     if not called:
-        known = ", ".join(kind_name(kind.resource) for kind in installed_kinds())
+        known = ", ".join(kind_name(kind.resource) for kind in queued_kinds())
         raise click.UsageError(f"Usher queues no kind called {text!r} here. It knows {known}.")
     return called
 
 
 def find(cluster: Cluster, namespace: str, kind_text: str, name: str) -> Job:
-    """Two groups may have a kind of one name, which matters only if both have this job."""
+    """Two groups may have a kind of one name, which matters only if both have this job.
+
+    Any pod is found, even one that is no job.
+    """
     kinds = kinds_called(cluster, kind_text)
     found, refusals = [], []
     for kind in kinds:
@@ -64,6 +68,9 @@ def find(cluster: Cluster, namespace: str, kind_text: str, name: str) -> Job:
     if len(refusals) == len(kinds):
         raise Forbidden(refusals[0])
     hint = suggestion(name, _names(cluster, namespace, kinds)) or "Check -n, or try `usher list -A`. "
+    if is_pod_kind(kinds[0]):
+        events = f"kubectl get events -n {namespace} --field-selector involvedObject.name={name}"
+        hint += f"An eviction deletes a pod, which `{events}` would show."
     missing = f"There is no {kinds[0].resource.kind} {name!r} in namespace {namespace!r}"
     raise NotFound(f"{missing}{' that you may read' if refusals else ''}. {hint}".strip())
 
@@ -73,22 +80,15 @@ def _is_in(resource: Resource, qualifier: str) -> bool:
     return not qualifier or any(spelling.startswith(f"{qualifier}.") for spelling in spellings)
 
 
-def _short_names(cluster: Cluster, resource: Resource) -> list[str]:
-    try:
-        served = cluster.request("GET", f"/apis/{resource.api_version}")["resources"]
-    except (NotFound, Forbidden):
-        return []
-    return [short for r in served if r["name"] == resource.plural for short in r.get("shortNames", ())]
-
-
 def _names(cluster: Cluster, namespace: str, kinds: Sequence[Kind]) -> Iterator[str]:
     for kind in kinds:
         with suppress(NotFound, Forbidden):
-            yield from (found["metadata"]["name"] for found in cluster.search(kind.resource, namespace, ALL))
+            found = cluster.search(kind.resource, namespace, jobs_among(kind, ALL))
+            yield from (each["metadata"]["name"] for each in found)
 
 
 def complete_kind(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
-    names = (kind_name(kind.resource) for kind in installed_kinds())
+    names = (kind_name(kind.resource) for kind in queued_kinds())
     return sorted(name for name in names if name.startswith(typed.lower()))
 
 

@@ -10,8 +10,8 @@ from usher_cli.common.connection import Connection, all_namespaces_option, names
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import dump
 from usher_cli.common.terminal import note
-from usher_cli.list import listing
-from usher_core.kinds import installed_kinds
+from usher_cli.list import listing, unqueued
+from usher_core.kinds import queued_kinds
 
 
 @click.command()
@@ -38,6 +38,8 @@ def list(
 ) -> None:
     """List queued jobs, with why each is where it is.
 
+    Where a namespace has a default queue or requires queueing, it also shows what runs unqueued.
+
     \b
     usher list -A
     usher list sparkapp -l kueue-usher.dev/state=Pending
@@ -45,14 +47,16 @@ def list(
     connection = Connection(kubeconfig, context, namespace)
     cluster = connection.connect()
     scope = "" if all_namespaces else connection.namespace
-    kinds = targets.kinds_called(cluster, kind) if kind else installed_kinds()
+    kinds = targets.kinds_called(cluster, kind) if kind else queued_kinds()
     found = listing.entries(cluster, kinds, scope, selector, note)
+    # Names are piped into other commands, which must not be handed jobs that were never Usher's.
+    outside = [] if output == "name" else unqueued.entries(cluster, kinds, scope, selector)
     if output in ("json", "yaml"):
-        click.echo(dump({"items": found}, output))
+        click.echo(dump({"items": found, **({"unqueued": outside} if outside else {})}, output))
     elif found and output == "name":
         click.echo(listing.as_names(found))
-    elif found:
+    elif rows := [*found, *map(unqueued.as_job, outside)]:
         now = datetime.now(UTC)
-        click.echo(listing.as_table(found, now, with_namespace=all_namespaces, wide=output == "wide"))
+        click.echo(listing.as_table(rows, now, with_namespace=all_namespaces, wide=output == "wide"))
     else:
         note(f"No queued jobs found in {f'namespace {scope}' if scope else 'any namespace'}.")

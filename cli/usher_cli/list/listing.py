@@ -1,19 +1,24 @@
-"""Many jobs at a glance, from one list per kind, one of Workloads and at most one of pods."""
+"""Many jobs at a glance, from a few lists for each kind, of Workloads and of pods."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 
+from usher_cli.common import spark_pods
+from usher_cli.common.discovery import is_served
 from usher_cli.common.executors import Executors, executor_pods
 from usher_cli.common.output import table
+from usher_cli.list import client_mode
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, is_pod_kind, jobs_among
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import WORKLOADS
-from usher_core.model.selector import USHERS_WORKLOADS
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.selector import USHERS_WORKLOADS, Selector
+from usher_core.model.slim import slim_pod
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
 from usher_core.rules.guarantee import Guarantee
@@ -38,11 +43,15 @@ def entries(
             found += [
                 _entry(job, priorities, executors) for job in _queued(cluster, kind, namespace, selector)
             ]
+            if is_pod_kind(kind):
+                found += client_mode.entries(_client_mode_pods(cluster, namespace, selector), workloads)
             listed = True
         except NotFound:
             continue
         except Forbidden as refusal:
-            if _is_served(cluster, kind):
+            # Pods are always served, so only Workloads tell whether any is missing from the answer.
+            idle = is_pod_kind(kind) and len(kinds) > 1 and not any(map(_is_of_a_listed_pod, workloads))
+            if not idle and is_served(cluster, kind.resource):
                 refusals[kind.resource.qualified_name] = refusal
     if refusals and not listed:
         raise next(iter(refusals.values()))
@@ -72,19 +81,22 @@ def age(elapsed: timedelta) -> str:
 
 def _queued(cluster: Cluster, kind: Kind, namespace: str, selector: str) -> Iterator[Job]:
     for managed in Scope().selectors:
-        for manifest in cluster.list(
-            kind.resource, namespace, ",".join(filter(None, (str(managed), selector)))
-        ):
+        for manifest in cluster.list(kind.resource, namespace, _both(jobs_among(kind, managed), selector)):
             yield Job(kind, manifest)
 
 
-def _is_served(cluster: Cluster, kind: Kind) -> bool:
-    """RBAC answers before routing does, so a tenant gets a 403 even for a kind that is not installed."""
-    try:
-        served = cluster.request("GET", f"/apis/{kind.resource.api_version}")["resources"]
-    except NotFound:
-        return False
-    return any(resource["name"] == kind.resource.plural for resource in served)
+def _client_mode_pods(cluster: Cluster, namespace: str, selector: str) -> Iterator[Pod]:
+    found = cluster.list(PODS, namespace, _both(spark_pods.CLIENT_MODE_EXECUTORS, selector))
+    return (Pod.model_validate(slim_pod(pod, (names.QUEUE_LABEL,))) for pod in found)
+
+
+def _both(ours: Selector, users: str) -> str:
+    return ",".join(filter(None, (str(ours), users)))
+
+
+def _is_of_a_listed_pod(workload: Workload) -> bool:
+    is_a_pods = workload.owner is not None and workload.owner.kind == PODS.kind
+    return is_a_pods and workload.guarantee in ("", names.NO_GUARANTEE)
 
 
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
@@ -148,8 +160,8 @@ def as_names(found: Sequence[Manifest]) -> str:
 
 
 def _name(entry: Manifest, *, qualify: bool) -> str:
-    group = f".{entry['apiVersion'].partition('/')[0]}" if qualify else ""
-    return f"{entry['kind'].lower()}{group}/{entry['name']}"
+    group = entry["apiVersion"].rpartition("/")[0] if qualify else ""
+    return f"{entry['kind'].lower()}{'.' if group else ''}{group}/{entry['name']}"
 
 
 def _executor_cells(counts: Manifest | None) -> list[str]:
