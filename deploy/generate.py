@@ -7,8 +7,7 @@ import yaml
 from usher_cli.common import pod_policies
 from usher_cli.common.output import documents
 from usher_cli.kind import built_in
-from usher_cli.kind.component import built_in_parts
-from usher_cli.kind.suspend import suspend_on_create
+from usher_cli.kind.component import built_in_mutations, built_in_parts
 
 COMPONENTS = Path(__file__).parent / "knative" / "components"
 HEADER = "# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/kind.\n"
@@ -19,9 +18,8 @@ def generated() -> dict[Path, str]:
     for name, kinds in built_in.components().items():
         for file, manifests in built_in_parts(name, [kind.resource for kind in kinds]).items():
             files[COMPONENTS / name / file] = manifests
-        files[COMPONENTS / "suspend-on-create" / name / "policy.yaml"] = suspend_on_create(
-            name, kinds, "v1beta1"
-        )
+        for folder, manifests in built_in_mutations(name, kinds, "v1beta1").items():
+            files[COMPONENTS / folder / name / "policy.yaml"] = manifests
         for policy, entries in pod_policies.additions(kinds).items():
             patch = pod_policies.json_patch(policy, entries)
             patches[COMPONENTS / name / f"{policy}.patch.yaml"] = yaml.safe_dump(patch, sort_keys=False)

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from tests.deploy.manifests import DEFAULT, everything, parse
+from usher_cli.install.coverage import selector_of
 from usher_cli.sandbox.process import poll
 from usher_core.cluster import Cluster
 from usher_core.model.errors import Refused
@@ -29,8 +30,8 @@ def acting_as(sandbox, user, *groups):
 
 
 @contextmanager
-def bound(world, manifests):
-    selector = {"matchLabels": {"kubernetes.io/metadata.name": world.namespace}}
+def bound(world, manifests, *other_namespaces):
+    selector = selector_of((world.namespace, *other_namespaces))
     scoped = [_scoped(manifest, world.namespace, selector) for manifest in manifests]
     world.sandbox.apply(scoped)
     try:

@@ -28,7 +28,7 @@ HOLDS = {"Render": (True, None), "Bake": ("it's held", "go"), "Mix": (None, 1)}
 
 
 def run(*files):
-    return CliRunner().invoke(usher, ["kind", "manifests", *map(str, files)])
+    return CliRunner().invoke(usher, ["kind", "manifests", "--mutating-policies=none", *map(str, files)])
 
 
 @pytest.fixture(scope="module")

@@ -236,7 +236,10 @@ def test_an_upgrade_from_kustomize_keeps_settings_and_removes_nothing_until_it_i
     exempting = {each["metadata"]["name"] for each in live if EXEMPTION in str(each.get("spec"))}
     assert exempting >= {"usher-hold-apache-application", *POD_POLICIES}
     assert "Reference" in [each["spec"]["mode"] for each in of_kind(live, "ApiServerSource")]
-    assert {len(each["spec"]["matchConditions"]) for each in of_kind(live, "MutatingAdmissionPolicy")} == {1}
+    suspending = [
+        each for each in of_kind(live, "MutatingAdmissionPolicy") if "suspend" in each["metadata"]["name"]
+    ]
+    assert {len(each["spec"]["matchConditions"]) for each in suspending} == {1}
 
 
 def test_a_namespace_is_not_dropped_from_under_a_job_even_one_that_has_just_arrived(box, cluster, request):
@@ -261,7 +264,11 @@ def test_described_kinds_are_kept_until_a_folder_leaves_them_out(box, cluster, t
     bake.write_text(RENDER_JOB.read_text().replace("RenderJob", "BakeJob").replace("renderjobs", "bakejobs"))
     baked, rendered = load(bake).resource, load(RENDER_JOB).resource
     box.apply([loose_crd(baked), loose_crd(rendered), *render(DEFAULT / "base")])
-    printed = CliRunner().invoke(usher, ["kind", "manifests", str(bake), str(RENDER_JOB)]).stdout
+    printed = (
+        CliRunner()
+        .invoke(usher, ["kind", "manifests", "--mutating-policies=none", str(bake), str(RENDER_JOB)])
+        .stdout
+    )
     box.apply(parse(printed))
     box.apply([job(baked, "default", paused=True)])
 

@@ -18,6 +18,7 @@ from usher_core.model.resources import Resource
 
 IMAGE = "dev.local/kueue-usher:dev"
 SUSPEND = ["suspend-on-create/apache-spark", "suspend-on-create/kubeflow-spark"]
+SUSPEND += ["default-queue/apache-spark", "default-queue/kubeflow-spark"]
 BOTH = Choices(IMAGE, BUILT_IN, namespaces=("analytics", "research"))
 CASES = {
     "both operators": ([], BOTH),
@@ -51,7 +52,7 @@ def test_the_command_chooses_what_an_overlay_would(tmp_path, components, choices
 def test_the_generated_components_are_current():
     generated = runpy.run_path(ROOT / "deploy/generate.py")["generated"]()
     stale = [str(path.relative_to(ROOT)) for path, text in generated.items() if path.read_text() != text]
-    assert (len(generated), stale) == (12, []), "Run python deploy/generate.py."
+    assert (len(generated), stale) == (14, []), "Run python deploy/generate.py."
 
 
 def test_a_changed_setting_replaces_the_pods():

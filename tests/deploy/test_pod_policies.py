@@ -208,7 +208,11 @@ def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_descriptio
         assert_outcome(lambda: functions.delete(pod(world, own | {"type": "web"}), None), NOT_ITS_OWN)
         assert_outcome(lambda: functions.delete(pod(world, own, workload="job-a-01234"), None), NOT_ITS_OWN)
 
-    printed = CliRunner().invoke(usher, ["kind", "manifests", str(file)]).stderr.splitlines()[-1]
+    printed = (
+        CliRunner()
+        .invoke(usher, ["kind", "manifests", "--mutating-policies=none", str(file)])
+        .stderr.splitlines()[-1]
+    )
     patch = yaml.safe_load(shlex.split(printed)[-1])
     assert patch["spec"]["matchConditions"] == policy["spec"]["matchConditions"][-1:]
 

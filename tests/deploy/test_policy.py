@@ -27,7 +27,7 @@ USER, USHER = ("alice",), (SERVICE_ACCOUNT,)
 KUEUE = ("system:serviceaccount:kueue-system:kueue-controller-manager",)
 BREAK_GLASS = ("bob", "kueue-usher.dev:break-glass")
 ALLOWED, CREATE_HELD, NO_RELABEL = "", "Set spec.suspend: true", "Wait until it ends"
-NO_START, NO_STOP, USE_V1 = "first remove the label", "spec.active to false", "Use apiVersion"
+NO_START, NO_STOP, USE_V1 = "Only Usher starts", "spec.active to false", "Use apiVersion"
 
 RESOURCE = ApacheApplications.kind.resource
 V1BETA1 = replace(RESOURCE, version="v1beta1")

@@ -25,7 +25,7 @@ JOBS = {
 }
 USER, USHER = "alice", SERVICE_ACCOUNT
 ALLOWED, CREATE_HELD, NO_RELABEL = "", "must be created suspended", "Wait until it ends"
-NO_START, NO_STOP, NO_RERUN = "first remove the label", "spec.active to false", "in the same request"
+NO_START, NO_STOP, NO_RERUN = "Only Usher starts", "spec.active to false", "in the same request"
 USE_V1 = "Use apiVersion"
 
 

@@ -29,16 +29,14 @@ _CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing)?|usher-vi
 # An administrator binds the roles for viewing, under any name.
 _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing)?"
 _ROLES = "usher-(sweep|fair-sharing)"
-_POLICIES = (
-    "usher-(hold-(apache-application|apache-cluster|kubeflow-application)|version-apache-spark|keep-kinds)"
-    f"|{'|'.join(POD_POLICIES)}"
-)
+_KINDS = "(apache-application|apache-cluster|kubeflow-application)"
+_POLICIES = f"usher-((hold|required)-{_KINDS}|version-apache-spark|keep-kinds)|{'|'.join(POD_POLICIES)}"
 _EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
 
 
 def _mutating(kind: str, plural: str) -> dict[Resource, str]:
     versions = (Resource(ADMISSION_POLICIES.group, each, kind, plural, False) for each in MUTATING_VERSIONS)
-    return dict.fromkeys(versions, f"usher-suspend-{_OPERATORS}")
+    return dict.fromkeys(versions, f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS})")
 
 
 # In the order of writing: permissions, then policies, then the functions, then their events. Kustomize

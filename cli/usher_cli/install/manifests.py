@@ -11,7 +11,6 @@ from usher_cli.install.authentication import authenticated
 from usher_cli.install.choices import Choices
 from usher_cli.install.coverage import limited_to, selector_of
 from usher_cli.kind import built_in, component
-from usher_cli.kind.suspend import suspend_on_create
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.kind import Kind
@@ -90,13 +89,12 @@ def _kinds(choices: Choices) -> Iterator[Manifest]:
     for name, kinds in built_in.components(choices.kinds).items():
         for part in component.built_in_parts(name, [kind.resource for kind in kinds]).values():
             yield from part
+        if choices.mutating_version:
+            for part in component.built_in_mutations(name, kinds, choices.mutating_version).values():
+                yield from part
     if described := [kind for kind in choices.kinds if isinstance(kind, DescribedKind)]:
-        yield from component.manifests(
-            {k: choices.descriptions[k.resource.qualified_name] for k in described}
-        )
-    if choices.mutating_version:
-        for name, kinds in _components(choices).items():
-            yield from suspend_on_create(name, kinds, choices.mutating_version)
+        texts = {kind: choices.descriptions[kind.resource.qualified_name] for kind in described}
+        yield from component.manifests(texts, choices.mutating_version)
 
 
 def _fair_sharing(settings: Settings) -> list[Manifest]:

@@ -11,16 +11,21 @@ from usher_cli.common import pod_policies
 from usher_cli.common.connection import Connection
 from usher_cli.common.deployed import NAME, NAMESPACE
 from usher_cli.common.findings import Verdict
+from usher_cli.common.installed import MUTATING_VERSIONS
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import documents
 from usher_cli.common.terminal import note
+from usher_cli.common.ungating_policies import served_policies
 from usher_core.kinds import BUILT_IN
-from usher_core.model.text import clean
+from usher_core.model.errors import ClusterError
+from usher_core.model.text import clean, sentence
 
 # Each command imports what it needs of descriptions, so that `usher --help` does not load CEL.
 if TYPE_CHECKING:
     from usher_core.kinds.described import DescribedKind
 
+_NONE = "none"
+_ASKING_SECONDS = 5
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ANNOTATIONS = """{"annotations":{"kueue-usher.dev/kinds":"'$(date +%s)'"}}"""
 _RESTART_PATCH = '{"spec":{"template":{"metadata":' + _ANNOTATIONS + "}}}"
@@ -38,12 +43,23 @@ def kind() -> None:
 
 @kind.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
-def manifests(files: tuple[Path, ...]) -> None:
+@click.option(
+    "--mutating-policies",
+    "mutating",
+    type=click.Choice([*MUTATING_VERSIONS, _NONE]),
+    help="The version in which the cluster serves them. Without this, the cluster is asked.",
+)
+@kubeconfig_option
+@context_option
+def manifests(
+    files: tuple[Path, ...], mutating: str | None, kubeconfig: Path | None, context: str | None
+) -> None:
     """Print what a cluster needs to queue the described kinds.
 
-    That is a ConfigMap of the descriptions and, for each kind, RBAC, a source, a Trigger and an
-    admission policy. It needs no cluster. Name every description each time, or give each kind a
-    field manager of its own: an apply that would drop a kind is refused.
+    That is a ConfigMap of the descriptions and, for each kind, RBAC, a source, a Trigger and
+    admission policies. Those that mutate, for the default queue, are printed only where the cluster
+    serves them. It works without a cluster too. Name every description each time, or give each kind
+    a field manager of its own: an apply that would drop a kind is refused.
 
     \b
     Examples:
@@ -54,7 +70,9 @@ def manifests(files: tuple[Path, ...]) -> None:
     from usher_cli.kind.descriptions import deployable
 
     texts = deployable(_load(files))
-    click.echo(_HEADER + documents(component.manifests(texts)), nl=False)
+    version = mutating or _served_version(Connection(kubeconfig, context))
+    printed = component.manifests(texts, None if version == _NONE else version)
+    click.echo(_HEADER + documents(printed), nl=False)
     for each in filter(pod_policies.needs_condition, texts):
         note(f"The pods of a {each.resource.kind} take no label of Usher's. So that it may delete them, run:")
         click.echo(f"  {pod_policies.command_to_allow_deletions(each)}", err=True)
@@ -99,6 +117,20 @@ def schema() -> None:
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     click.echo(json.dumps(dialect | Description.model_json_schema(), indent=2))
+
+
+def _served_version(connection: Connection) -> str:
+    try:
+        served = served_policies(connection.connect(_ASKING_SECONDS))
+    except ClusterError as fault:
+        if connection.kubeconfig or connection.context:
+            raise
+        note(
+            f"The policies for the default queue are left out, since no cluster answered. To have them, add "
+            f"--mutating-policies v1, or v1beta1 before Kubernetes 1.36. {sentence(str(fault))}"
+        )
+        return _NONE
+    return served.version if served else _NONE
 
 
 def _load(files: Sequence[Path]) -> dict[Path, "DescribedKind"]:

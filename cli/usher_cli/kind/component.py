@@ -7,8 +7,11 @@ from usher_cli.common.deployed import KIND_LABEL, KINDS, NAME, NAMESPACE
 from usher_cli.common.installed import RBAC
 from usher_cli.common.references import watched_as
 from usher_cli.kind import built_in
-from usher_cli.kind.policy import policy_and_binding, shipped
+from usher_cli.kind.default_queue import default_queue
+from usher_cli.kind.policy import described_policies, shipped, terms_of
+from usher_cli.kind.suspend import suspend_on_create
 from usher_core.kinds.described import DescribedKind
+from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Resource
@@ -18,11 +21,12 @@ _SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions
 _MAX_NAME = 63
 
 
-def manifests(texts: Mapping[DescribedKind, str]) -> list[Manifest]:
+def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) -> list[Manifest]:
     """For each kind, with the text of its description."""
     data = {f"{kind.resource.qualified_name}.yaml": text for kind, text in texts.items()}
     config_map = _object("v1", "ConfigMap", KINDS, NAMESPACE, data=data)
-    return [*shipped("keep-kinds.yaml"), config_map, *(each for kind in texts for each in _component(kind))]
+    components = (each for kind in texts for each in _component(kind, mutating_version))
+    return [*shipped("keep-kinds.yaml"), config_map, *components]
 
 
 def name_of(resource: Resource) -> str:
@@ -41,9 +45,22 @@ def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[M
     }
 
 
-def _component(kind: DescribedKind) -> list[Manifest]:
+def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
+    """An operator's mutating policies, by the folder of their component."""
+    defaults = (default_queue(kind, built_in.terms_of(kind.resource), version) for kind in kinds)
+    return {
+        "suspend-on-create": suspend_on_create(name, kinds, version),
+        "default-queue": [each for pair in defaults for each in pair],
+    }
+
+
+def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manifest]:
     resources, name = [kind.resource], name_of(kind.resource)
-    parts = [*_rbac(name, resources), *events(name, resources), *policy_and_binding(kind, name)]
+    terms = terms_of(kind.description, kind.resource, name)
+    parts = [*_rbac(name, resources), *events(name, resources), *described_policies(kind.description, terms)]
+    if mutating_version:
+        parts += suspend_on_create(name, [kind], mutating_version)
+        parts += default_queue(kind, terms, mutating_version)
     return [with_value(part, ("metadata", "labels", KIND_LABEL), name) for part in parts]
 
 

@@ -1,12 +1,13 @@
-"""The admission policy of a kind. `hold.yaml` is a link to the rules that all kinds share."""
+"""The validating policies of a kind. `hold.yaml` is a link to the rules that all kinds share."""
 
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 
 from usher_cli.common.deployed import USER
-from usher_core.kinds.described import DescribedKind, Description
+from usher_core.kinds.described import Description
 from usher_core.model.manifest import FieldPath, Manifest
 from usher_core.model.resources import Resource
 from usher_core.model.yaml_loader import load_all
@@ -27,6 +28,28 @@ _RERUN_RULE = {
     "messageExpression": "'This edit could run the finished job again, outside its queue. Set '"
     " + variables.holdField + ' in the same request, and Usher will queue the new run.'",
 }
+
+
+_HOLD_VARIABLES = ("holdField", "held", "wasHeld", "finished")
+_REQUIRED_VARIABLES = (
+    *_HOLD_VARIABLES,
+    "cancelled",
+    "wasCancelled",
+    "holdable",
+    "isApplication",
+    "runsAgain",
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the policies need to know of one kind."""
+
+    resource: Resource
+    name: str
+    """Ends the name of each policy."""
+    variables: Mapping[str, str]
+    """CEL, by the name of the variable."""
 
 
 def shipped(name: str) -> list[Manifest]:
@@ -59,14 +82,24 @@ def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
     }
 
 
-def hold_policy(resource: Resource, name: str, variables: Mapping[str, str]) -> list[Manifest]:
-    """The shared rules and their binding, with the variables that say how this kind is held."""
-    policy, binding = shipped("hold.yaml")
-    policy["metadata"]["name"] += f"-{name}"
+def policy_for(file: str, terms: Terms, used: Iterable[str]) -> list[Manifest]:
+    """A shipped policy and its binding, for one kind, with those of its variables that the policy uses."""
+    policy, binding = shipped(file)
+    spec = policy["spec"]
+    policy["metadata"]["name"] += f"-{terms.name}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
-    policy["spec"]["matchConstraints"]["resourceRules"] = [resource_rule([resource], "CREATE", "UPDATE")]
-    policy["spec"]["variables"] += [{"name": key, "expression": text} for key, text in variables.items()]
+    spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], "CREATE", "UPDATE")]
+    # First, since a variable can use only those before it.
+    spec["variables"][:0] = [{"name": name, "expression": terms.variables[name]} for name in used]
     return [policy, binding]
+
+
+def hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
+    return policy_for("hold.yaml", terms, (*_HOLD_VARIABLES, *more_variables))
+
+
+def required_policy(terms: Terms) -> list[Manifest]:
+    return policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
 
 
 def lookup_of(path: FieldPath) -> str:
@@ -78,34 +111,57 @@ def list_of(values: Iterable[object]) -> str:
     return "[" + ", ".join(f"dyn({json.dumps(value, ensure_ascii=False)})" for value in values) + "]"
 
 
-def policy_and_binding(kind: DescribedKind, name: str) -> list[Manifest]:
-    description, hold = kind.description, kind.description.hold
+def terms_of(description: Description, resource: Resource, name: str) -> Terms:
+    hold, cancelling = description.hold, description.cancelling_holds
     field, value = ".".join(hold.path), json.dumps(hold.held, ensure_ascii=False)
     lookup = lookup_of(hold.path)
+    # Without a status subresource, a client such as `argo retry` runs a job again by resetting its status.
+    again = f"!{_finished(description, 'object')}"
+    if description.status.reruns:
+        again += " || dyn(object).?spec != dyn(oldObject).?spec"
     variables = {
         "holdField": json.dumps(
             f"{field} absent" if hold.held is None else f"{field}: {value}", ensure_ascii=False
         ),
         "held": f"dyn(object){lookup} == {value}",
         "wasHeld": f"dyn(oldObject){lookup} == {value}",
-        "finished": _finished(description),
+        "finished": _finished(description, "oldObject"),
+        "cancelled": f"dyn(object){lookup} in {list_of(cancelling)}" if cancelling else "false",
+        "wasCancelled": f"dyn(oldObject){lookup} in {list_of(cancelling)}" if cancelling else "false",
+        "holdable": holdable(description),
+        "runsAgain": f"variables.finished && ({again})",
+        "isApplication": "false",
+        "driverNamesQueue": "false",
     }
-    if description.cancelling_holds:
-        variables["cancelled"] = f"dyn(object){lookup} in {list_of(description.cancelling_holds)}"
-        variables["wasCancelled"] = f"dyn(oldObject){lookup} in {list_of(description.cancelling_holds)}"
-    policy, binding = hold_policy(kind.resource, name, variables)
+    return Terms(resource, name, variables)
+
+
+def holdable(description: Description) -> str:
+    """Whether the hold applies to `object`."""
+    hold = description.hold
+    if hold.applies is None:
+        return "true"
+    if _NOT_IN_KUBERNETES.search(code_of(hold.applies.source)):
+        # The API server cannot evaluate it. Such a test is there to keep the field's parent from being made.
+        return f"dyn(object){lookup_of(hold.path[:-1])} != null" if hold.path[:-1] else "true"
+    return f"[dyn(object)].all(object, ({hold.applies.source.strip()}\n))"
+
+
+def described_policies(description: Description, terms: Terms) -> list[Manifest]:
+    cancelling = description.cancelling_holds
+    policy, binding = hold_policy(terms, *(("cancelled", "wasCancelled") if cancelling else ()))
     rules = policy["spec"]["validations"]
-    if description.cancelling_holds:
+    if cancelling:
         (rule,) = (rule for rule in rules if _HOLD_UNCHANGED in rule["expression"])
         rule["expression"] = rule["expression"].replace(_HOLD_UNCHANGED, _HOLD_UNCHANGED_OR_CANCELLED)
     if description.status.reruns:
-        unless_cancelled = " || variables.cancelled" if description.cancelling_holds else ""
+        unless_cancelled = " || variables.cancelled" if cancelling else ""
         rules.append(_RERUN_RULE | {"expression": _RERUN_RULE["expression"] + unless_cancelled})
-    return [policy, binding]
+    return [policy, binding, *required_policy(terms)]
 
 
-def _finished(description: Description) -> str:
+def _finished(description: Description, job: str) -> str:
     # A comprehension gives `object` its meaning with no rewriting. The line ends close any comments.
     status = description.status
     either = f"({status.succeeded.source.strip()}\n) || ({status.failed.source.strip()}\n)"
-    return f"[dyn(oldObject)].all(object, [dyn([])].all(pods, {either}))"
+    return f"[dyn({job})].all(object, [dyn([])].all(pods, {either}))"

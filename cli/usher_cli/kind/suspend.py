@@ -1,10 +1,10 @@
 """The mutating policy that holds a queued job when it is created."""
 
-import json
 from collections.abc import Sequence
 
 from usher_cli.common.hold_field import description_of, hold_field
-from usher_cli.kind.policy import list_of, lookup_of, resource_rule, shipped
+from usher_cli.kind.mutations import in_version, mutation
+from usher_cli.kind.policy import holdable, list_of, lookup_of, resource_rule, shipped
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import QUEUE_LABEL
@@ -16,20 +16,17 @@ def suspend_on_create(name: str, kinds: Sequence[Kind], version: str) -> list[Ma
     if held is None:
         return []
     applies = f"object.metadata.?labels[?'{QUEUE_LABEL}'].orValue('') != ''"
-    if (description := description_of(kinds[0])) and description.cancelling_holds:
-        applies += f" && !(dyn(object){lookup_of(path)} in {list_of(description.cancelling_holds)})"
-    for key in reversed(path[1:]):
-        held = {key: held}
-    change = f"{applies} ? Object{{{path[0]}: {json.dumps(held, ensure_ascii=False)}}} : Object{{}}"
+    if description := description_of(kinds[0]):
+        if description.hold.applies:
+            applies += f" && {holdable(description)}"
+        if description.cancelling_holds:
+            applies += f" && !(dyn(object){lookup_of(path)} in {list_of(description.cancelling_holds)})"
 
     policy, binding = shipped("suspend.yaml")
-    policy["apiVersion"] = binding["apiVersion"] = f"admissionregistration.k8s.io/{version}"
     policy["metadata"]["name"] += f"-{name}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
     # On an update, it would stop a running job.
     rule = resource_rule([kind.resource for kind in kinds], "CREATE")
     policy["spec"]["matchConstraints"]["resourceRules"] = [rule]
-    # On a CRD without the field, this fails. A JSONPatch would pass validation and then be pruned.
-    mutation = {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": change}}
-    policy["spec"]["mutations"] = [mutation]
-    return [policy, binding]
+    policy["spec"]["mutations"] = [mutation(kinds[0], applies)]
+    return in_version([policy, binding], version)

@@ -58,8 +58,7 @@ spec:
         + '. To edit the job, use kubectl patch or kubectl edit and leave that field as it is. To stop it,'
         + ' set spec.active to false on its Workload, or delete the job.'
         : 'Only Usher starts a job with a queue label, once Kueue admits it. Keep ' + variables.holdField
-        + '. To run it outside the queue, first remove the label kueue.x-k8s.io/queue-name, in a request'
-        + ' of its own.'
+        + '. To see what it waits for, run usher explain.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

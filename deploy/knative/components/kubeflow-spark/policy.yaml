@@ -29,12 +29,6 @@ spec:
     expression: request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager' && !('kueue-usher.dev:break-glass'
       in request.userInfo.groups)
   variables:
-  - name: creating
-    expression: request.operation == 'CREATE'
-  - name: queue
-    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
-  - name: oldQueue
-    expression: oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
   - name: holdField
     expression: '''spec.suspend: true'''
   - name: held
@@ -43,9 +37,15 @@ spec:
     expression: oldObject.?spec.?suspend.orValue(false)
   - name: finished
     expression: oldObject.?status.?applicationState.?state.orValue('') in ['COMPLETED', 'FAILED']
-  - name: reruns
+  - name: runsAgain
     expression: '[dyn(object.spec), dyn(oldObject.spec)].exists(spec, spec.exists(field, !(field in [''suspend'',
       ''timeToLiveSeconds'']) && dyn(object.spec)[?field] != dyn(oldObject.spec)[?field]))'
+  - name: creating
+    expression: request.operation == 'CREATE'
+  - name: queue
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+  - name: oldQueue
+    expression: oldObject.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
   validations:
   - expression: '!variables.creating || variables.queue == '''' || variables.held'
     reason: Forbidden
@@ -64,10 +64,10 @@ spec:
     messageExpression: 'variables.held ? ''Only Usher suspends a job with a queue label, and this request sets ''
       + variables.holdField + ''. To edit the job, use kubectl patch or kubectl edit and leave that field as it
       is. To stop it,'' + '' set spec.active to false on its Workload, or delete the job.'' : ''Only Usher starts
-      a job with a queue label, once Kueue admits it. Keep '' + variables.holdField + ''. To run it outside the
-      queue, first remove the label kueue.x-k8s.io/queue-name, in a request'' + '' of its own.'''
+      a job with a queue label, once Kueue admits it. Keep '' + variables.holdField + ''. To see what it waits for,
+      run usher explain.'''
   - expression: variables.creating || !variables.finished || variables.held || (variables.queue == '' && variables.oldQueue
-      == '') || !variables.reruns
+      == '') || !variables.runsAgain
     reason: Forbidden
     message: 'This edit would run the finished application again, outside its queue. Set spec.suspend: true in the
       same request, and Usher will queue the new run.'
@@ -80,5 +80,102 @@ metadata:
     app.kubernetes.io/part-of: usher
 spec:
   policyName: usher-hold-kubeflow-application
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-required-kubeflow-application
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kueue-usher.dev/queueing: required
+    objectSelector: {}
+    matchPolicy: Equivalent
+    resourceRules:
+    - apiGroups:
+      - sparkoperator.k8s.io
+      apiVersions:
+      - v1beta2
+      resources:
+      - sparkapplications
+      operations:
+      - CREATE
+      - UPDATE
+      scope: Namespaced
+  matchConditions:
+  - name: not-exempt
+    expression: request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager' && !('kueue-usher.dev:break-glass'
+      in request.userInfo.groups)
+  variables:
+  - name: holdField
+    expression: '''spec.suspend: true'''
+  - name: held
+    expression: object.?spec.?suspend.orValue(false)
+  - name: wasHeld
+    expression: oldObject.?spec.?suspend.orValue(false)
+  - name: finished
+    expression: oldObject.?status.?applicationState.?state.orValue('') in ['COMPLETED', 'FAILED']
+  - name: cancelled
+    expression: 'false'
+  - name: wasCancelled
+    expression: 'false'
+  - name: holdable
+    expression: 'true'
+  - name: isApplication
+    expression: 'true'
+  - name: runsAgain
+    expression: '[dyn(object.spec), dyn(oldObject.spec)].exists(spec, spec.exists(field, !(field in [''suspend'',
+      ''timeToLiveSeconds'']) && dyn(object.spec)[?field] != dyn(oldObject.spec)[?field]))'
+  - name: creating
+    expression: request.operation == 'CREATE'
+  - name: queue
+    expression: object.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+  - name: oldQueue
+    expression: 'variables.creating ? '''' : oldObject.metadata.?labels[?''kueue.x-k8s.io/queue-name''].orValue('''')'
+  - name: leftToItsDriver
+    expression: variables.isApplication && namespaceObject.metadata.?labels[?'kueue-usher.dev/hold'].orValue('')
+      == 'pods'
+  - name: unqueued
+    expression: variables.queue == '' && !variables.leftToItsDriver
+  - name: restored
+    expression: variables.held && object.metadata.?labels[?'kueue-usher.dev/state'].orValue('') == 'Finished'
+  - name: cause
+    expression: '''Namespace '' + request.namespace + '' requires queueing'''
+  validations:
+  - expression: '!variables.creating || !variables.unqueued || variables.restored'
+    reason: Forbidden
+    messageExpression: 'variables.cause + (variables.holdable ? '', and this job names no queue. Set the label kueue.x-k8s.io/queue-name
+      to one of its LocalQueues,'' + '' and set '' + variables.holdField + ''.'' : '', and this job cannot wait
+      in a queue, since '' + variables.holdField + '' does not apply to it.'' + '' Submit it in a form that has
+      that field, with the label kueue.x-k8s.io/queue-name.'')'
+  - expression: variables.oldQueue == '' || !variables.unqueued
+    reason: Forbidden
+    messageExpression: variables.cause + ', so the label kueue.x-k8s.io/queue-name cannot be removed or emptied.
+      Keep it as ' + variables.oldQueue + ', name another LocalQueue, or delete the job.'
+  - expression: variables.creating || !variables.unqueued || variables.held || variables.cancelled || !(variables.wasHeld
+      || variables.wasCancelled || variables.runsAgain)
+    reason: Forbidden
+    messageExpression: variables.cause + ', and this would start the job, or run it again, with no queue. Set '
+      + variables.holdField + ', then set the label kueue.x-k8s.io/queue-name to one of its LocalQueues.' + ' Usher
+      starts it once Kueue admits it.'
+  - expression: '!variables.leftToItsDriver || variables.queue == '''' || variables.oldQueue != '''''
+    reason: Forbidden
+    messageExpression: variables.cause + ' of driver pods, so this application would be charged twice. Move the
+      label' + ' kueue.x-k8s.io/queue-name to its driver pod, and leave ' + variables.holdField + ' out.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-required-kubeflow-application
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-required-kubeflow-application
   validationActions:
   - Deny
