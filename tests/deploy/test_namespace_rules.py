@@ -160,11 +160,17 @@ def held(kind, job):
 
 def upstream_examples():
     files = [*SHARED.glob("upstream/examples/*/*.yaml"), *SHARED.glob("upstream/other-kinds/flink-*.yaml")]
-    return [job for file in sorted(files) for job in parse(file.read_text()) if job and kind_of(job)]
+    # Some leave the registry to be filled in.
+    texts = (file.read_text().replace("{IMAGE_REGISTRY}/{IMAGE_REPOSITORY}/", "") for file in sorted(files))
+    return [job for text in texts for job in parse(text) if job and kind_of(job)]
+
+
+def older_version():
+    return yaml.safe_load((SHARED / "upstream/examples/apache/pi-v1beta1.yaml").read_text())
 
 
 def test_every_upstream_example_is_labelled_and_held_and_otherwise_as_it_came(site):
-    examples = upstream_examples()
+    examples = [job for job in upstream_examples() if job != older_version()]
     assert len(examples) > 50
     for job in examples:
         kind, name = kind_of(job), job["metadata"]["name"]
@@ -201,7 +207,7 @@ CREATIONS = {
     "being held is no queue": ("required", lambda: held(APACHE, sample(APACHE)), NO_QUEUE),
     "nor is another version": (
         "required",
-        lambda: sample(APACHE) | {"apiVersion": "spark.apache.org/v1beta1"},
+        older_version,
         NO_QUEUE,
     ),
     **{
@@ -415,7 +421,7 @@ def test_an_older_job_is_not_started_by_a_write_through_a_version_without_the_ho
 
 
 def test_a_job_made_through_that_version_is_stored_held(site):
-    job = sample(APACHE) | {"apiVersion": "spark.apache.org/v1beta1"}
+    job = older_version()
     try_creating(site, "default", job, dry_run=False)
     assert outcome(APACHE, site.tenant.get(ref_of(site, "default", job))) == DEFAULTED
 

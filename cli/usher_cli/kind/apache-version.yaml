@@ -28,8 +28,11 @@ spec:
         request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
         && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
   validations:
+    # A tenant cannot send the field in that version. If a new job has it, the default queue's policy put it there.
     - expression: >-
-        request.resource.version == 'v1' || [object, oldObject].all(job,
+        request.resource.version == 'v1'
+        || (request.operation == 'CREATE' && dyn(object).?spec.?suspend.orValue(false) == true)
+        || [object, oldObject].all(job,
         job == null || job.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') == '')
       reason: Forbidden
       messageExpression: >-
