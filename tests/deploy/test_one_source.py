@@ -18,13 +18,17 @@ from usher_core.model.resources import Resource
 
 IMAGE = "dev.local/kueue-usher:dev"
 SUSPEND = ["suspend-on-create/apache-spark", "suspend-on-create/kubeflow-spark"]
-SUSPEND += ["default-queue/apache-spark", "default-queue/kubeflow-spark"]
+SUSPEND += ["default-queue/apache-spark", "default-queue/kubeflow-spark", "kueue-claims"]
 BOTH = Choices(IMAGE, BUILT_IN, namespaces=("analytics", "research"))
 CASES = {
     "both operators": ([], BOTH),
     "fair sharing": (["fair-sharing"], replace(BOTH, fair_sharing=True)),
     "mutating policies before 1.36": (SUSPEND, replace(BOTH, mutating_version="v1beta1")),
     "mutating policies from 1.36": ([*SUSPEND, "suspend-on-create/v1"], replace(BOTH, mutating_version="v1")),
+    "spark-submit": (
+        [*SUSPEND, "spark-submit", "suspend-on-create/v1"],
+        replace(BOTH, mutating_version="v1", spark_submit=True),
+    ),
 }
 
 

@@ -16,6 +16,13 @@ USER = f"system:serviceaccount:{NAMESPACE}:{NAME}"
 
 HOLD_POLICY = "usher-hold"
 """In the name of each admission policy that guards a kind's hold."""
+SPARK_SUBMIT = "usher-spark-submit"
+"""The ClusterRole, and its binding, that only an installation with `--spark-submit` has."""
+ENABLE_MUTATING = (
+    "Upgrade Kubernetes to 1.36, or start the API server of 1.34 or 1.35 with "
+    "--feature-gates=MutatingAdmissionPolicy=true and "
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true"
+)
 WATCH_OPTION = "--watch="
 """Begins each argument of the Deployment that names a resource to watch."""
 REINSTALL = "Run `usher install` again, or apply Usher's manifests again."

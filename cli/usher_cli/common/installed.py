@@ -25,18 +25,22 @@ MUTATING_VERSIONS = ("v1", "v1beta1", "v1alpha1")
 RBAC = "rbac.authorization.k8s.io"
 
 _OPERATORS = "(apache|kubeflow)-spark"
-_CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing)?|usher-view-queues"
+_CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing|-spark-submit)?|usher-view-queues"
 # An administrator binds the roles for viewing, under any name.
-_CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing)?"
+_CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing|-spark-submit)?"
 _ROLES = "usher-(sweep|fair-sharing)"
 _KINDS = "(apache-application|apache-cluster|kubeflow-application)"
-_POLICIES = f"usher-((hold|required)-{_KINDS}|version-apache-spark|keep-kinds)|{'|'.join(POD_POLICIES)}"
+_POLICIES = (
+    "|".join((f"usher-((hold|required)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)", *POD_POLICIES))
+)
+_MUTATING_POLICIES = f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS}"
+    "|kueue-claims-(pods|apps)|spark-pods(-default-queue)?)"
 _EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
 
 
 def _mutating(kind: str, plural: str) -> dict[Resource, str]:
     versions = (Resource(ADMISSION_POLICIES.group, each, kind, plural, False) for each in MUTATING_VERSIONS)
-    return dict.fromkeys(versions, f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS})")
+    return dict.fromkeys(versions, _MUTATING_POLICIES)
 
 
 # In the order of writing: permissions, then policies, then the functions, then their events. Kustomize

@@ -37,8 +37,9 @@ def kinds(installation: Installation) -> Iterator[Finding]:
         yield warning(
             f"{first_few(unseen)}: described in the cluster but not here, so not checked.", FETCH_KINDS
         )
-    elif not installation.enabled_kinds:
-        yield failed("No kind of job can be queued.", "Install an operator, and Usher's component for it.")
+    elif not (installation.enabled_kinds or installation.has_spark_submit):
+        remedy = "Install an operator and Usher's component for it, or run `usher install --spark-submit`."
+        yield failed("No kind of job can be queued.", remedy)
     described = {kind.resource.qualified_name for kind in installation.enabled_kinds if description_of(kind)}
     if lacking := described - deployed:
         remedy = "Apply the output of `usher kind manifests` for every description."

@@ -9,12 +9,15 @@ from usher_cli.common.deployed import (
     HOLD_POLICY,
     NAME,
     SERVICES,
+    SPARK_SUBMIT,
     WATCH_OPTION,
     may,
     settings_of,
 )
+from usher_cli.common.installed import RBAC
 from usher_cli.common.label_selectors import namespaces_matching
 from usher_cli.common.references import refers_to
+from usher_cli.common.ungating_policies import served_policies
 from usher_core.cluster import Cluster
 from usher_core.fair_sharing.names import CONFIG_FILE, DEPLOYMENTS, POLICIES
 from usher_core.kinds import installed_kinds
@@ -27,8 +30,10 @@ from usher_core.model.settings import Settings
 from usher_core.model.yaml_loader import InvalidYaml, load
 from usher_functions.subscriptions import Subscription, subscriptions
 
+SPARK_PODS_POLICY = "usher-spark-pods"
 APACHE = "spark.apache.org"
 SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources")
+_CLUSTER_ROLES = Resource(RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
 
 
 class CannotLook(Exception):
@@ -92,6 +97,17 @@ class Installation:
     @cached_property
     def has_fair_sharing(self) -> bool:
         return self.watches(POLICIES) or bool(self.definition(POLICIES) and self.may("list", POLICIES, ""))
+
+    @cached_property
+    def has_spark_submit(self) -> bool:
+        """Either part counts, so that a component that lost the other is still checked."""
+        policy = self.mutating and self.get(Ref(self.mutating, "", SPARK_PODS_POLICY))
+        return bool(policy or self.get(Ref(_CLUSTER_ROLES, "", SPARK_SUBMIT)))
+
+    @cached_property
+    def mutating(self) -> Resource | None:
+        """MutatingAdmissionPolicies, if the cluster serves them."""
+        return served_policies(self.cluster)
 
     @cached_property
     def subscriptions(self) -> tuple[Subscription, ...]:

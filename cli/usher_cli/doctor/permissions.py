@@ -31,6 +31,7 @@ def needs(kinds: Iterable[Kind], system_namespace: str) -> Iterator[Need]:
     yield Need(resources.RUNTIME_CLASSES, ("get", "list"))
     yield Need(resources.LIMIT_RANGES, ("list",))
     yield Need(resources.PODS, ("get", "list", "patch", "delete"))
+    yield Need(resources.NAMESPACES, ("get",))
     yield Need(resources.EVENTS, ("create",))
     yield Need(LEASES, ("create",), namespace=system_namespace)
     yield Need(LEASES, ("get", "patch"), name=SWEEP_LEASE, namespace=system_namespace)
@@ -55,6 +56,8 @@ def rbac(installation: Installation) -> Iterator[Finding]:
     wanted = list(needs(installation.enabled_kinds, installation.settings.system_namespace))
     if installation.has_fair_sharing:
         wanted += fair_sharing_needs(installation.settings)
+    if installation.has_spark_submit:
+        wanted.append(Need(CONFIG_MAPS, ("get",)))
     if installation.deployment:
         wanted += [Need(each.resource, ("watch",)) for each in installation.subscriptions]
     for need in wanted:

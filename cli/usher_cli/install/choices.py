@@ -17,6 +17,7 @@ class Wishes:
     image: str
     namespaces: tuple[str, ...] | None
     fair_sharing: bool | None
+    spark_submit: bool | None
     knative: bool | None
     settings: Mapping[str, str]
     """An empty value removes one."""
@@ -32,6 +33,8 @@ class Choices:
     namespaces: tuple[str, ...] = ()
     """None listed means all."""
     fair_sharing: bool = False
+    spark_submit: bool = False
+    """Whether Spark's own pods are queued. It needs `mutating_version`."""
     knative: bool = True
     authenticated: bool = False
     """Whether Knative Eventing has `authentication-oidc` enabled."""

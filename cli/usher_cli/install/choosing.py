@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from usher_cli.common.deployed import ENABLE_MUTATING
 from usher_cli.common.hold_field import description_of
 from usher_cli.common.terminal import note
 from usher_cli.common.ungating_policies import served_policies
@@ -31,18 +32,23 @@ def choose(cluster: Cluster, wishes: Wishes, previous: Previous) -> Choices:
     settings = Settings.from_environment(environment)
     knative = previous.knative if wishes.knative is None else wishes.knative
     fair_sharing = previous.fair_sharing if wishes.fair_sharing is None else wishes.fair_sharing
+    spark_submit = previous.spark_submit if wishes.spark_submit is None else wishes.spark_submit
     kueue_config_map = Ref(CONFIG_MAPS, settings.kueue_namespace, settings.kueue_config_map)
     installation = Installation(cluster, Settings().system_namespace, kueue_config_map)
     fitness.require_fit(installation, settings, knative=knative, fair_sharing=fair_sharing)
-    described = _described(previous)
-    kinds = _fit_kinds(installation, [*BUILT_IN, *described], knative)
     mutating = served_policies(cluster)
+    if spark_submit and not mutating:
+        cause = "--spark-submit gates pods with a MutatingAdmissionPolicy, and the cluster serves none."
+        raise fitness.Unfit([f"{cause} {ENABLE_MUTATING}. Or use --no-spark-submit, and an operator."])
+    described = _described(previous)
+    kinds = _fit_kinds(installation, [*BUILT_IN, *described], knative, may_be_none=spark_submit)
     return Choices(
         wishes.image,
         kinds,
         {kind.resource.qualified_name: text for kind, text in described.items() if kind in kinds},
         tuple(sorted(settings.namespaces if wishes.namespaces is None else set(wishes.namespaces))),
         fair_sharing,
+        spark_submit,
         knative,
         authenticated=knative and _authenticates(cluster),
         mutating_version=mutating.version if mutating else None,
@@ -59,15 +65,18 @@ def _described(previous: Previous) -> dict[DescribedKind, str]:
         return deployable(load_files(Path(scratch), BUILT_IN))
 
 
-def _fit_kinds(installation: Installation, candidates: list[Kind], knative: bool) -> tuple[Kind, ...]:
+def _fit_kinds(
+    installation: Installation, candidates: list[Kind], knative: bool, *, may_be_none: bool
+) -> tuple[Kind, ...]:
     # Few clusters have every Spark operator, but a description was given on purpose.
     sought = [kind for kind in candidates if description_of(kind) or installation.definition(kind.resource)]
     faults = {kind: fitness.why_unfit(installation, kind, knative) for kind in sought}
-    if all(faults.values()):
+    if all(faults.values()) and not may_be_none:
         advice = (
-            f"Install Apache's or Kubeflow's Spark operator, or set {KINDS_DIR} to describe another kind."
+            "Install Apache's or Kubeflow's Spark operator, add --spark-submit to queue Spark's own pods, "
+            f"or set {KINDS_DIR} to describe another kind."
         )
-        raise fitness.Unfit(["No kind of job can be queued.", *(faults.values() or [advice])])
+        raise fitness.Unfit(["No kind of job can be queued.", *faults.values(), advice])
     for fault in filter(None, faults.values()):
         note(f"Left out: {fault}")
     return tuple(kind for kind, fault in faults.items() if not fault)

@@ -64,6 +64,11 @@ def _settings(_ctx: click.Context, _param: click.Parameter, pairs: tuple[str, ..
 @click.option("--all-namespaces", is_flag=True, help="Manage jobs everywhere, as a first installation does.")
 @click.option("--fair-sharing/--no-fair-sharing", default=None, help="Manage Kueue's admission fair sharing.")
 @click.option(
+    "--spark-submit/--no-spark-submit",
+    default=None,
+    help="Queue Spark's own pods, with or without an operator. It lets Usher get ConfigMaps.",
+)
+@click.option(
     "--with-knative/--without-knative",
     "knative",
     default=None,
@@ -94,6 +99,7 @@ def install(
     namespaces: tuple[str, ...],
     all_namespaces: bool,
     fair_sharing: bool | None,
+    spark_submit: bool | None,
     knative: bool | None,
     settings: dict[str, str],
     abandon_jobs: bool,
@@ -110,6 +116,7 @@ def install(
     \b
     Examples:
       usher install --image registry.example.com/usher:0.1.0
+      usher install --image IMAGE --spark-submit
       usher install --image IMAGE --namespaces analytics,research --without-knative
       usher install --image IMAGE --export > usher.yaml
     """
@@ -118,7 +125,8 @@ def install(
 
     if namespaces and all_namespaces:
         raise click.UsageError("Give --namespaces or --all-namespaces, not both.")
-    wishes = Wishes(image, () if all_namespaces else namespaces or None, fair_sharing, knative, settings)
+    chosen = () if all_namespaces else namespaces or None
+    wishes = Wishes(image, chosen, fair_sharing, spark_submit, knative, settings)
     plan = steps.plan(Connection(kubeconfig, context).connect(_API_SECONDS), wishes, abandon_jobs)
     if export:
         _refuse_credentials(plan.wanted.values())

@@ -5,15 +5,20 @@ from contextlib import suppress
 
 from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from usher_cli.common.installed import Installed
+from usher_cli.common.pod_policies import PODS_POLICY
+from usher_cli.common.spark_pods import CLIENT_MODE_EXECUTORS
 from usher_cli.install.choices import Choices
+from usher_cli.install.previous import Previous
 from usher_core.cluster import Cluster
+from usher_core.kinds import DRIVER_POD
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import STATE_LABEL, State
-from usher_core.model.resources import Ref, Resource
-from usher_core.model.selector import QUEUED_JOBS
+from usher_core.model.resources import PODS, Ref, Resource
+from usher_core.model.selector import ALL, QUEUED_JOBS
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
+_NOT_ENDED = ALL.differs("status.phase", "Succeeded").differs("status.phase", "Failed")
 _SELECTOR = ("spec", "matchResources", "namespaceSelector")
 
 
@@ -33,18 +38,35 @@ def listed_by(binding: Manifest) -> tuple[str, ...]:
     return tuple(next(lists, ()))
 
 
-def left_behind(cluster: Cluster, installed: Installed, choices: Choices) -> list[str]:
+def left_behind(cluster: Cluster, previous: Previous, choices: Choices) -> list[str]:
     """The unfinished jobs that are guarded now, and whose kind or namespace the choices leave out."""
     kept_kinds = {kind.resource.qualified_name for kind in choices.kinds}
     names = []
-    for resource, guarded in _guarded(installed):
+    for resource, guarded in _guarded(previous.objects):
         kept = resource.qualified_name in kept_kinds
         if kept and not choices.namespaces:
             continue
         for namespace, name in _unfinished(cluster, resource):
             if (not guarded or namespace in guarded) and not (kept and namespace in choices.namespaces):
                 names.append(f"{resource.qualified_name} {namespace}/{name}")
+    if previous.spark_submit:
+        names += _pods_left_behind(cluster, previous, choices)
     return names
+
+
+def _pods_left_behind(cluster: Cluster, previous: Previous, choices: Choices) -> Iterator[str]:
+    if choices.spark_submit and not choices.namespaces:
+        return
+    # The pods' own binding still covers a namespace that an unfinished upgrade is dropping.
+    guarded = listed_by(previous.objects.get(Ref(ADMISSION_BINDINGS, "", PODS_POLICY), {}))
+    for selector in (DRIVER_POD.job_filter, CLIENT_MODE_EXECUTORS):
+        for page in cluster.pages(PODS, selector=selector, fields=_NOT_ENDED, metadata_only=True):
+            for namespace, name in (
+                (e["metadata"]["namespace"], e["metadata"]["name"]) for e in page["items"] or ()
+            ):
+                kept = choices.spark_submit and namespace in choices.namespaces
+                if (not guarded or namespace in guarded) and not kept:
+                    yield f"pods {namespace}/{name}"
 
 
 def _guarded(installed: Installed) -> Iterator[tuple[Resource, tuple[str, ...]]]:

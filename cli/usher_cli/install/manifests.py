@@ -1,4 +1,4 @@
-"""The objects of an installation. The folders `base` and `fair-sharing` are links into deploy/knative."""
+"""The objects of an installation. The folders beside this file are links into deploy/knative."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -11,6 +11,7 @@ from usher_cli.install.authentication import authenticated
 from usher_cli.install.choices import Choices
 from usher_cli.install.coverage import limited_to, selector_of
 from usher_cli.kind import built_in, component
+from usher_cli.kind.mutations import in_version
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.kind import Kind
@@ -42,6 +43,10 @@ def _with_knative(choices: Choices) -> list[Manifest]:
     for kinds in _components(choices).values():
         for policy, entries in pod_policies.additions(kinds).items():
             pod_policies.extend(named(objects, "ValidatingAdmissionPolicy", policy), entries)
+    if choices.mutating_version:
+        objects += in_version(_folder("kueue-claims"), choices.mutating_version)
+        if choices.spark_submit:
+            objects += in_version(_folder("spark-submit"), choices.mutating_version)
     if choices.fair_sharing:
         objects += _fair_sharing(Settings.from_environment(choices.settings))
         watched = named(objects, "ApiServerSource", "kueue")["spec"]["resources"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, SERVICES, SETTINGS
+from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, SERVICES, SETTINGS, SPARK_SUBMIT
 from usher_cli.common.installed import Installed
 from usher_cli.install.choices import KINDS_DIR
 from usher_core.fair_sharing.names import DEPLOYMENTS
@@ -31,10 +31,15 @@ class Previous:
 
     @property
     def fair_sharing(self) -> bool:
+        return self._has_cluster_role("usher-fair-sharing")
+
+    @property
+    def spark_submit(self) -> bool:
+        return self._has_cluster_role(SPARK_SUBMIT)
+
+    def _has_cluster_role(self, name: str) -> bool:
         # Any tenant can make a Role of that name.
-        return any(
-            (ref.resource.kind, ref.name) == ("ClusterRole", "usher-fair-sharing") for ref in self.objects
-        )
+        return any((ref.resource.kind, ref.name) == ("ClusterRole", name) for ref in self.objects)
 
     @property
     def descriptions(self) -> dict[str, str]:

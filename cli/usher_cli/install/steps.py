@@ -32,6 +32,7 @@ from usher_core.model.manifest import dig, utc_now
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean, sentence
 
+_WITH_MUTATING = "are suspended by a policy, and get the LocalQueue `default` where there is one"
 _UNFINISHED = "What is no longer wanted is still in place. Run this again once that is mended."
 
 
@@ -80,7 +81,7 @@ def carry_out(plan: Plan, seconds: float) -> None:
 
 def _objections(plan: Plan) -> list[str]:
     objections = []
-    if not plan.abandon_jobs and (jobs := left_behind(plan.cluster, plan.previous.objects, plan.choices)):
+    if not plan.abandon_jobs and (jobs := left_behind(plan.cluster, plan.previous, plan.choices)):
         objections.append(
             f"This would drop the kind or the namespace of unfinished jobs: {first_few(jobs)}. Keep it, let "
             "them end, or add --abandon-jobs: waiting ones then never start, and running ones hold quota "
@@ -96,10 +97,11 @@ def _summarize(plan: Plan) -> None:
     senders = "authenticated" if choices.authenticated else "unauthenticated"
     summary = {
         "Cluster": plan.cluster.host,
-        "Kinds": ", ".join(kind.resource.qualified_name for kind in choices.kinds),
+        "Kinds": ", ".join(kind.resource.qualified_name for kind in choices.kinds) or "none",
+        "Spark's pods": "are queued" if choices.spark_submit else "are queued only with an application",
         "Namespaces": first_few(choices.namespaces, 20) or "all",
         "Runs": f"on Knative, with {senders} events" if choices.knative else "as one Deployment",
-        "New jobs": "are suspended by a policy" if choices.mutating_version else "must be created suspended",
+        "New jobs": _WITH_MUTATING if choices.mutating_version else "must be created labelled and suspended",
         "Fair sharing": "on" if choices.fair_sharing else "off",
     }
     for heading, value in summary.items():

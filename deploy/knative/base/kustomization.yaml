@@ -9,6 +9,7 @@ resources:
   - tenant-roles.yaml
   - tenant-policies.yaml
   - own-pods.yaml
+  - required-pods.yaml
   - service.yaml
   - broker.yaml
   - events.yaml

@@ -391,7 +391,8 @@ spec:
     expression: request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager' && !('kueue-usher.dev:break-glass'
       in request.userInfo.groups)
   validations:
-  - expression: request.resource.version == 'v1' || [object, oldObject].all(job, job == null || job.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
+  - expression: request.resource.version == 'v1' || (request.operation == 'CREATE' && dyn(object).?spec.?suspend.orValue(false)
+      == true) || [object, oldObject].all(job, job == null || job.metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('')
       == '')
     reason: Forbidden
     messageExpression: '''spark.apache.org/'' + request.resource.version + '' has no spec.suspend, so this write
