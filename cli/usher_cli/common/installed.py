@@ -31,10 +31,12 @@ _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing|-spark-submit
 _ROLES = "usher-(sweep|fair-sharing)"
 _KINDS = "(apache-application|apache-cluster|kubeflow-application)"
 _POLICIES = (
-    "|".join((f"usher-((hold|required)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)", *POD_POLICIES))
+    f"usher-((hold|required)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)|{'|'.join(POD_POLICIES)}"
 )
-_MUTATING_POLICIES = f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS}"
+_MUTATING_POLICIES = (
+    f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS}"
     "|kueue-claims-(pods|apps)|spark-pods(-default-queue)?)"
+)
 _EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"
 
 
