@@ -46,7 +46,8 @@ def bound(world, manifests, *other_namespaces):
 def _scoped(manifest, suffix, selector):
     name, spec = f"{manifest['metadata']['name']}-{suffix}", manifest["spec"]
     if "policyName" in spec:
-        spec = spec | {"policyName": name, "matchResources": {"namespaceSelector": selector}}
+        policy = f"{spec['policyName']}-{suffix}"
+        spec = spec | {"policyName": policy, "matchResources": {"namespaceSelector": selector}}
     return manifest | {"metadata": {"name": name}, "spec": spec}
 
 

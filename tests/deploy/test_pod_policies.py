@@ -81,10 +81,21 @@ def annotated(key, value="other"):
 WAITING = {"labels": EXECUTOR, "gates": [QUOTA, TOPOLOGY, OTHER]}
 PLACED = {"labels": EXECUTOR, "gates": [TOPOLOGY], "workload": "job"}
 RUNNING = {"labels": EXECUTOR, "workload": "job"}
+AS_JOB = MANAGED | {names.QUEUED_AS_LABEL: "driver", names.QUEUE_LABEL: "team", names.OWNER_LABEL: "job"}
+JOB = {"labels": AS_JOB, "workload": "job"}
+ALONE = {"labels": MANAGED | {names.GUARANTEE_LABEL: names.NO_GUARANTEE, names.QUEUE_LABEL: "team"}}
+MARKS = {
+    "metadata": {
+        "labels": dict.fromkeys(names.MARK_LABELS, "a"),
+        "annotations": dict.fromkeys(names.MARK_ANNOTATIONS, "a"),
+    }
+}
 SELECTOR = {"nodeSelector": {"zone": "a"}}
 UNGATING = gated(OTHER, **SELECTOR, tolerations=[{"key": "spot", "operator": "Exists"}]) | {
     "metadata": {"labels": {names.POD_SET_LABEL: "executor"}, "annotations": {names.WORKLOAD_ANNOTATION: "a"}}
 }
+ANY = [{"operator": "Exists"}]
+TOLERATING = {"spec": {"tolerations": [*ANY, {"key": "spot", "operator": "Exists"}]}}
 NO_UNGATING, FOUND_BY = "Only Usher removes the scheduling gate", "finds a job's pods by"
 NOT_GATED, FIELDS = "only its own pods, while they have", "may change only a pod's labels"
 OWNER = {"apiVersion": "v1", "kind": "Pod", "name": "a", "uid": "1"}
@@ -117,6 +128,17 @@ UPDATES = {
     "another pod is ungated": (TENANT, {"gates": [QUOTA]}, gated(), ALLOWED),
     "another pod takes the label": (TENANT, {}, labelled(names.MANAGED_LABEL, "true"), ALLOWED),
     "an unqueued job's pod is relabelled": (TENANT, {"labels": {APACHE: "a"}}, labelled(APACHE), ALLOWED),
+    "the owner is changed": (TENANT, JOB, labelled(names.OWNER_LABEL), names.OWNER_LABEL),
+    "a pod is made a job": (TENANT, RUNNING, labelled(names.QUEUED_AS_LABEL), names.QUEUED_AS_LABEL),
+    "a Workload's UID is named": (TENANT, RUNNING, annotated(names.WORKLOAD_UID_ANNOTATION), "workload-uid"),
+    "a client's executor changes its queue": (TENANT, ALONE, labelled(names.QUEUE_LABEL), "while the pod"),
+    "an application's does": (TENANT, RUNNING, labelled(names.QUEUE_LABEL), ALLOWED),
+    "Usher marks a running driver": (USHER, JOB, MARKS, ALLOWED),
+    "Usher relabels one": (USHER, JOB, labelled("app"), "only its marks"),
+    "Usher drops its Workload": (USHER, JOB, annotated(names.WORKLOAD_ANNOTATION, None), "only its marks"),
+    "Usher adds a toleration to it": (USHER, JOB | {"tolerations": ANY}, TOLERATING, "only its marks"),
+    "Usher marks an application's driver": (USHER, {"labels": DRIVER}, MARKS, NOT_GATED),
+    "Usher makes a pod a job": (USHER, WAITING, labelled(names.QUEUED_AS_LABEL, "driver"), "its rights"),
     "Usher ungates": (USHER, WAITING, UNGATING, ALLOWED),
     "Usher fences": (USHER, WAITING, labelled(names.FENCE_LABEL), ALLOWED),
     "Usher removes another's gate": (USHER, WAITING, gated(), "only its own scheduling gate"),
@@ -151,6 +173,7 @@ RESIZES = {
     "it asks for more kinds": (EXECUTOR, "containers", containers(memory="1Gi"), "cannot grow in place"),
     "its sidecar grows": (EXECUTOR, "initContainers", containers("side", cpu="2"), "cannot grow in place"),
     "it shrinks": (EXECUTOR, "containers", containers(cpu="500m"), ALLOWED),
+    "a driver that is a job grows": (AS_JOB, "containers", containers(cpu="2"), "cannot grow in place"),
     "a driver grows": (DRIVER, "containers", containers(cpu="2"), ALLOWED),
 }
 

@@ -61,9 +61,11 @@ spec:
         authorizer.group('sparkoperator.k8s.io').resource('sparkapplications').subresource('status')
         .namespace(request.namespace).check('update').allowed()
     # An operator runs only applications that Usher has started, unless the namespace holds pods instead.
+    # It also makes pods for other kinds, such as SparkConnect, with any labels that their owners wrote.
     - name: ofStartedApplication
       expression: >-
         variables.role == 'driver' && variables.managed && !variables.holdsPods
+        && object.metadata.?ownerReferences.orValue([]).all(owner, owner.kind == 'SparkApplication')
         && (variables.byApache || variables.byKubeflow)
     - name: remedy
       expression: >-

@@ -56,9 +56,10 @@ spec:
         .exists(key, key in variables.labels || key in variables.annotations)
     - name: required
       expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/queueing'].orValue('') == 'required'
-    # Whoever may create pods in every namespace is not bound by this one's quota anyway.
+    # Whoever may create pods in every namespace is not bound by this one's quota anyway. One that names no
+    # owner may be applying a tenant's manifest.
     - name: byClusterController
-      expression: authorizer.group('').resource('pods').check('create').allowed()
+      expression: size(variables.owners) > 0 && authorizer.group('').resource('pods').check('create').allowed()
     # The operator of a custom resource, which may be confined to some namespaces.
     - name: byOwnersOperator
       expression: >-
@@ -74,11 +75,12 @@ spec:
       expression: >-
         authorizer.group('sparkoperator.k8s.io').resource('sparkapplications').subresource('status')
         .namespace(request.namespace).check('update').allowed()
-    # The controllers of these kinds copy any tenant's template, and Kueue has not judged their owner.
+    # The controllers of these kinds copy any tenant's template, and Usher queues none of them.
     - name: trusted
       expression: >-
         !variables.required || (variables.managed && 'kueue-usher.dev/quota' in variables.gates)
-        || (!variables.owners.exists(owner, owner.kind in ['ReplicaSet', 'ReplicationController', 'DaemonSet'])
+        || (!variables.owners.exists(owner,
+        owner.kind in ['ReplicaSet', 'ReplicationController', 'DaemonSet', 'Job', 'SparkConnect'])
         && (variables.byClusterController || variables.byOwnersOperator
         || (variables.labels[?'spark-role'].orValue('') == 'driver' && (variables.byApache || variables.byKubeflow))))
     # Kueue appends its admission gate and then, if it is missing, its topology gate. One before them is Usher's.
@@ -157,9 +159,10 @@ spec:
         == request.kind.kind.lowerAscii()
     - name: required
       expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/queueing'].orValue('') == 'required'
-    # Whoever may create pods in every namespace is not bound by this one's quota anyway.
+    # Whoever may create pods in every namespace is not bound by this one's quota anyway. One that names no
+    # owner may be applying a tenant's manifest.
     - name: byClusterController
-      expression: authorizer.group('').resource('pods').check('create').allowed()
+      expression: size(variables.owners) > 0 && authorizer.group('').resource('pods').check('create').allowed()
     # The operator of a custom resource, which may be confined to some namespaces.
     - name: byOwnersOperator
       expression: >-

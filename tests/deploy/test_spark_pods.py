@@ -1,0 +1,360 @@
+"""What the policies do to new pods, on a real API server. The tests play Spark, the operators and Kueue."""
+
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+
+from tests.deploy.policies import assert_outcome, bound, refusal, validating
+from tests.deploy.spark_pods import (
+    ADMISSION,
+    APACHE,
+    ARGUMENTS,
+    HOLD,
+    KUBEFLOW,
+    MANAGED,
+    QUEUE,
+    QUOTA,
+    REQUIRED,
+    TOPOLOGY,
+    Namespace,
+    driver,
+    executor,
+    gates_of,
+    kueue_claims,
+    owner,
+    pod,
+    required_pods,
+    settings_of,
+    spark_submit,
+)
+from tests.harness.drivers import DriverWorld
+from usher_cli.sandbox.process import poll
+from usher_core.fair_sharing.names import DEPLOYMENTS
+from usher_core.model import names
+from usher_core.model.resources import PODS, Ref, Resource
+
+STATEFUL_SETS = Resource("apps", "v1", "StatefulSet", "statefulsets")
+# The labels of each, and whether it has a default queue. No mutating policy is bound to the last.
+NAMESPACES = {
+    "plain": ({}, False),
+    "default": ({}, True),
+    "hold": (HOLD, True),
+    "required": (REQUIRED, True),
+    "required-no-default": (REQUIRED, False),
+    "required-hold": (REQUIRED | HOLD, True),
+    "unmutated": (REQUIRED, True),
+}
+
+
+@pytest.fixture(scope="module")
+def spaces(any_sandbox):
+    """The mutating policies are bound to kube-system too, which they must leave out by themselves."""
+    suffix = uuid4().hex[:8]
+    made = {key: Namespace(any_sandbox, f"{key}-{suffix}", *row) for key, row in NAMESPACES.items()}
+    *mutated, unmutated = (each.name for each in made.values())
+    guards = [each for each in validating() if each["metadata"]["name"] != "usher-required-pods"]
+    with DriverWorld(any_sandbox) as world:
+        others = SimpleNamespace(sandbox=any_sandbox, admin=world.admin, namespace=unmutated)
+        with (
+            bound(others, [*guards, *required_pods()], world.namespace, *mutated),
+            bound(world, [*kueue_claims(), *spark_submit()], "kube-system", *mutated),
+        ):
+            assert poll(lambda: gates_of(made["default"].create(driver())), 30)
+            assert poll(lambda: refusal(lambda: made["unmutated"].create(driver())), 30)
+            yield made | {"usher": world}
+
+
+def job(queue):
+    return MANAGED | {names.QUEUED_AS_LABEL: "driver", names.QUEUE_LABEL: queue}, [QUOTA]
+
+
+def alone(queue):
+    return MANAGED | {names.GUARANTEE_LABEL: names.NO_GUARANTEE, names.QUEUE_LABEL: queue}, [QUOTA]
+
+
+UNTOUCHED = None
+GUARANTEE, NO_QUEUE = {names.GUARANTEE_LABEL: "job"}, {names.QUEUE_LABEL: ""}
+WORKLOAD = {names.WORKLOAD_ANNOTATION: "sparkapplication-pi-01234"}
+SERVICE, OTHER = "pi-0123-driver-svc.team.svc", "example.com/gate"
+BARE = [{"name": "main", "image": "none"}]
+GROUP = {"kueue.x-k8s.io/pod-group-name": "group"}
+
+CREATIONS = {
+    "a driver names its queue": ("plain", driver(QUEUE), job("team")),
+    "that wins over the default": ("default", driver(QUEUE), job("team")),
+    "it names none": ("default", driver(), job("default")),
+    "its label is empty": ("default", driver(NO_QUEUE), job("default")),
+    "there is no queue at all": ("plain", driver(), UNTOUCHED),
+    "it has no args or env": ("default", driver(containers=BARE), job("default")),
+    "it has a gate": ("default", driver(gates=[OTHER]), (job("default")[0], [OTHER, QUOTA])),
+    "it is in one of Kueue's groups": ("default", driver(QUEUE | GROUP), UNTOUCHED),
+    "a queued application's driver": ("hold", driver(APACHE | MANAGED | QUEUE), UNTOUCHED),
+    "one from an earlier release": ("hold", driver(APACHE, annotations=WORKLOAD), UNTOUCHED),
+    "an unqueued Apache driver": ("default", driver(APACHE), UNTOUCHED),
+    "an unqueued Kubeflow driver": ("default", driver(KUBEFLOW), UNTOUCHED),
+    "an operator's driver names its queue": ("plain", driver(KUBEFLOW | QUEUE), job("team")),
+    "its namespace holds pods": ("hold", driver(KUBEFLOW), job("default")),
+    "an executor in client mode": ("plain", executor(QUEUE), alone("team")),
+    "one that names no queue": ("default", executor(), alone("default")),
+    "one with no queue at all": ("plain", executor(), UNTOUCHED),
+    "one with no env": ("default", executor(containers=BARE), alone("default")),
+    "a queued driver's executor": ("plain", executor(GUARANTEE), (MANAGED, [QUOTA, TOPOLOGY])),
+    "an elastic application's": ("default", executor(MANAGED | GUARANTEE, gates=[QUOTA]), UNTOUCHED),
+    "a reserved job's": ("default", executor(MANAGED | APACHE), UNTOUCHED),
+    "that of a driver that Usher did not start": (
+        "default",
+        executor(MANAGED | {names.GUARANTEE_LABEL: ""}),
+        UNTOUCHED,
+    ),
+    "an unqueued application's": ("hold", executor(KUBEFLOW), UNTOUCHED),
+    "an unqueued submission's": ("default", executor(host=SERVICE), UNTOUCHED),
+    "the same, naming a queue": ("default", executor(QUEUE, host=SERVICE), alone("team")),
+    "the same, where queueing is required": ("required", executor(KUBEFLOW, SERVICE), alone("default")),
+    "a driver, where it is required": ("required", driver(), job("default")),
+    "a copy of a queued driver": ("required", driver(job("team")[0], annotations=WORKLOAD), job("team")),
+    "a copy of a client's executor": ("required", executor(alone("team")[0]), alone("team")),
+    "a copy of an elastic executor": ("required", executor(MANAGED | GUARANTEE), ({}, [QUOTA, TOPOLOGY])),
+    "a forged label, where pods are held": ("required-hold", driver(APACHE | MANAGED), job("default")),
+    "a pod with no labels": ("required", pod(), UNTOUCHED),
+    "another pod with a queue label": ("required", pod(QUEUE, gates=[OTHER]), UNTOUCHED),
+    "a cluster's worker": ("required", pod({"spark-role": "worker"}), UNTOUCHED),
+}
+
+
+def as_written(manifest):
+    containers = [(each.get("args"), len(each.get("env", ()))) for each in manifest["spec"]["containers"]]
+    metadata = manifest["metadata"]
+    return metadata.get("labels"), metadata.get("annotations"), gates_of(manifest), containers
+
+
+@pytest.mark.parametrize(("where", "written", "want"), CREATIONS.values(), ids=list(CREATIONS))
+def test_a_tenant_creates_a_pod(spaces, where, written, want):
+    stored = spaces[where].create(written)
+    if want is UNTOUCHED:
+        assert as_written(stored) == as_written(written)
+    else:
+        labels, gates = want
+        assert (stored["metadata"]["labels"], gates_of(stored)) == (
+            written["metadata"]["labels"] | labels,
+            gates,
+        )
+
+
+@pytest.mark.parametrize("namespace", ["kube-system", "default"], ids=["kube-system", "not managed"])
+def test_they_keep_out_of(spaces, any_sandbox, namespace):
+    for written in (driver(QUEUE), claimed(pod(MANAGED))):
+        written["metadata"]["namespace"] = namespace
+        assert as_written(any_sandbox.cluster.create(PODS, written, dry_run=True)) == as_written(written)
+
+
+@pytest.mark.parametrize("env", [True, False], ids=["with env", "without"])
+def test_only_sparks_container_gets_the_settings_and_only_once(spaces, env):
+    written = driver(containers=[*BARE, *driver()["spec"]["containers"]])
+    if not env:
+        del written["spec"]["containers"][1]["env"]
+    stored = spaces["default"].create(written)
+    sidecar, spark = stored["spec"]["containers"]
+    assert ("args" in sidecar, "env" in sidecar) == (False, False)
+    assert (spark["args"][0], spark["args"][1:11:2], spark["args"][11:]) == (
+        "driver",
+        ["--conf"] * 5,
+        ARGUMENTS,
+    )
+    assert len(spark["env"]) == 4 + 2 * env
+    again = spaces["default"].create(written | {"spec": stored["spec"]})
+    assert again["spec"] == stored["spec"]
+
+
+NAME_A_QUEUE, COPIED, NOT_INSTALLED = "Name a LocalQueue", "Submit the job again", "install --spark-submit"
+ALLOWED, CONNECT = "", owner("sparkoperator.k8s.io/v1alpha1", "SparkConnect")
+REFUSALS = {
+    "a driver names no queue": ("required-no-default", "tenant", driver(), NAME_A_QUEUE),
+    "nor does an executor": ("required-no-default", "tenant", executor(), "spark.kubernetes.executor.label"),
+    "a driver poses as an operator's": ("required", "tenant", driver(APACHE), NAME_A_QUEUE),
+    "and as a queued application's": ("required", "tenant", driver(APACHE | MANAGED), COPIED),
+    "and as an earlier release's": ("required", "tenant", driver(annotations=WORKLOAD), COPIED),
+    "an executor of a reserved job": ("required", "tenant", executor(APACHE | MANAGED), COPIED),
+    "even from an operator": ("required", "apache", executor(APACHE | MANAGED), COPIED),
+    "Apache starts a driver": ("required", "apache", driver(APACHE | MANAGED), ALLOWED),
+    "Kubeflow does": ("unmutated", "kubeflow", driver(KUBEFLOW | MANAGED), ALLOWED),
+    "it copies a SparkConnect's labels": ("required", "kubeflow", driver(MANAGED, owner=CONNECT), COPIED),
+    "it runs an unqueued application": ("required", "kubeflow", driver(KUBEFLOW), NAME_A_QUEUE),
+    "that has forged its way past the hold": (
+        "required-hold",
+        "kubeflow",
+        driver(KUBEFLOW | MANAGED | GROUP),
+        COPIED,
+    ),
+    "nothing gates a driver": ("unmutated", "tenant", driver(QUEUE), NOT_INSTALLED),
+    "or an executor": ("unmutated", "tenant", executor(QUEUE), NOT_INSTALLED),
+    "or a copy": ("unmutated", "tenant", driver(job("team")[0]), COPIED),
+    "a gate that its owner could remove": (
+        "unmutated",
+        "tenant",
+        executor(GUARANTEE, gates=[QUOTA]),
+        NAME_A_QUEUE,
+    ),
+    "a gate that nothing would remove": (
+        "unmutated",
+        "tenant",
+        driver(MANAGED | QUEUE, gates=[QUOTA]),
+        COPIED,
+    ),
+    "a template gates an executor": (
+        "unmutated",
+        "tenant",
+        executor(MANAGED | GUARANTEE, gates=[QUOTA]),
+        ALLOWED,
+    ),
+    "any other pod": ("unmutated", "tenant", pod(), ALLOWED),
+}
+
+
+@pytest.mark.parametrize(("where", "who", "written", "want"), REFUSALS.values(), ids=list(REFUSALS))
+def test_where_queueing_is_required(spaces, where, who, written, want):
+    assert_outcome(lambda: spaces[where].create(written, who), want)
+
+
+def labels(changes):
+    return {"metadata": {"labels": changes}}
+
+
+UNGATE, AS_DRIVER = {"spec": {"schedulingGates": None}}, labels({"spark-role": "driver"})
+EDITS = {
+    "ungating a driver": (driver(), UNGATE, "", "Only Usher removes"),
+    "ungating a client's executor": (executor(), UNGATE, "", "Only Usher removes"),
+    "removing the queue": (driver(), labels({names.QUEUE_LABEL: None}), "", "cannot be removed"),
+    "emptying an executor's": (executor(), labels(NO_QUEUE), "", "cannot be removed"),
+    "naming another while it waits": (driver(), labels(QUEUE), "", ALLOWED),
+    "removing queued-as": (driver(), labels({names.QUEUED_AS_LABEL: None}), "", "Only Usher changes"),
+    "removing the role": (driver(), labels({"spark-role": None}), "", "cannot change"),
+    "adding a role": (pod(), AS_DRIVER, "", "cannot become a Spark driver"),
+    "adding it through the status": (pod(), AS_DRIVER, "status", "cannot become a Spark driver"),
+    "changing a worker's": (pod({"spark-role": "worker"}), AS_DRIVER, "", "cannot become a Spark driver"),
+    "labelling another pod": (pod(), labels(QUEUE), "", ALLOWED),
+}
+
+
+@pytest.mark.parametrize(("written", "patch", "part", "want"), EDITS.values(), ids=list(EDITS))
+def test_a_tenant_edits_a_pod(spaces, written, patch, part, want):
+    space = spaces["required"]
+    ref = Ref(PODS, space.name, space.create(written, dry_run=False)["metadata"]["name"])
+    assert_outcome(lambda: space.client().patch(ref, patch, None, part), want)
+    space.client().delete(ref, None)
+
+
+def test_usher_runs_a_driver_to_its_end_under_them(spaces):
+    world = spaces["usher"]
+    world.running(workers=1)
+    stored = world.job()
+    assert settings_of(stored) == {
+        f"spark.kubernetes.executor.label.{names.MANAGED_LABEL}": "true",
+        f"spark.kubernetes.executor.label.{names.GUARANTEE_LABEL}": world.workload()["metadata"]["name"],
+        f"spark.kubernetes.executor.label.{names.OWNER_LABEL}": stored["metadata"]["labels"][
+            names.OWNER_LABEL
+        ],
+        "spark.kubernetes.allocation.maxPendingPods": "51",
+        "spark.executor.maxNumFailures": "3",
+    }
+    assert_outcome(lambda: world.label(names.QUEUE_LABEL, "other"), "delete the pod and submit")
+    placed, extra = world.running_executors(2)
+    assert (world.places(), world.extras()) == ([placed], [extra])
+    world.enter("job", "Succeeded")
+    for each in (placed, extra):
+        world.remove(each)
+    world.usher.sweep()
+    assert (world.state(), world.has_quota()) == ("Finished", False)
+
+    world.running("evicted")
+    world.evict("evicted")
+    assert (world.pod("evicted"), world.workload("evicted")) == (None, None)
+
+
+def claimed(written):
+    """As Kueue's webhook leaves it. tests/conformance has the real one."""
+    metadata, gates = written["metadata"], gates_of(written)
+    own = {names.QUEUE_LABEL: "default", **(metadata["labels"] or {}), "kueue.x-k8s.io/managed": "true"}
+    added = [{"name": name} for name in (ADMISSION, TOPOLOGY) if name not in gates]
+    return written | {
+        "metadata": metadata | {"labels": own, "finalizers": ["kueue.x-k8s.io/managed"]},
+        "spec": written["spec"] | {"schedulingGates": written["spec"]["schedulingGates"] + added},
+    }
+
+
+SET, REPLICAS = owner("apps/v1", "StatefulSet"), owner("apps/v1", "ReplicaSet")
+WORKFLOW, CLUSTER = owner("argoproj.io/v1alpha1", "Workflow"), owner("spark.apache.org/v1", "SparkCluster")
+PARENT = {"kueue.x-k8s.io/pod-suspending-parent": "statefulset"}
+OLDER = {names.WORKLOAD_ANNOTATION: "job-0123456789abcdef"}
+CLAIMS = {
+    "a pod of Usher's": ("default", "tenant", pod(MANAGED), True),
+    "one that is placed by topology": ("default", "tenant", pod(MANAGED, gates=[OTHER, TOPOLOGY]), True),
+    "one from before the label": ("default", "tenant", pod(annotations=OLDER), True),
+    "an unqueued application's driver": ("default", "apache", driver(APACHE), False),
+    "any other pod": ("default", "tenant", pod(), False),
+    "a queued driver keeps its queue": ("required", "tenant", driver(job("default")[0], gates=[QUOTA]), True),
+    "so does a client's executor": ("required", "tenant", executor(alone("default")[0], gates=[QUOTA]), True),
+    "Apache's driver": ("required", "apache", driver(APACHE | MANAGED), True),
+    "Kubeflow's driver": ("required", "kubeflow", driver(KUBEFLOW | MANAGED), True),
+    "a cluster's worker": ("required", "controller", pod(MANAGED, owner=SET), True),
+    "a workflow's step": ("required", "controller", pod(MANAGED, owner=WORKFLOW), True),
+    "a pod from its owner's operator": ("required", "apache", pod(MANAGED, owner=CLUSTER), True),
+    "a copied label": ("required", "tenant", pod(MANAGED), False),
+    "a copied owner too": ("required", "tenant", pod(MANAGED, owner=WORKFLOW), False),
+    "an owner whose status a tenant writes": (
+        "required",
+        "tenant",
+        pod(MANAGED, owner=owner("v1", "Pod")),
+        False,
+    ),
+    "a gate that a tenant could remove": ("required", "tenant", pod(gates=[QUOTA], annotations=OLDER), False),
+    "a copy that a GitOps tool applies": ("required", "controller", pod(MANAGED), False),
+    "a copy in a SparkConnect": ("required", "controller", pod(MANAGED, owner=CONNECT), False),
+    "a copy in a ReplicaSet": ("required", "controller", pod(MANAGED, owner=REPLICAS), False),
+    "one in a StatefulSet of Kueue's": (
+        "required",
+        "controller",
+        pod(MANAGED, owner=SET, annotations=PARENT),
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("where", "who", "written", "taken_off"), CLAIMS.values(), ids=list(CLAIMS))
+def test_kueues_claim_on_a_pod(spaces, where, who, written, taken_off):
+    stored, want = spaces[where].create(claimed(written), who), written if taken_off else claimed(written)
+    assert (stored["metadata"].get("labels"), gates_of(stored)) == (
+        want["metadata"]["labels"],
+        gates_of(want),
+    )
+    assert stored["metadata"].get("finalizers") == want["metadata"].get("finalizers")
+
+
+FLINK = owner("flink.apache.org/v1beta1", "FlinkDeployment")
+PARENTS = {
+    "a cluster's StatefulSet": ("required", "apache", STATEFUL_SETS, MANAGED, CLUSTER, True),
+    "Flink's Deployment": ("required", "flink", DEPLOYMENTS, MANAGED, FLINK, True),
+    "a copy of it": ("required", "tenant", DEPLOYMENTS, MANAGED, FLINK, False),
+    "a copy, where nothing is required": ("default", "tenant", STATEFUL_SETS, MANAGED, None, True),
+    "any other": ("default", "controller", DEPLOYMENTS, {}, None, False),
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "who", "resource", "own", "by", "taken_off"), PARENTS.values(), ids=list(PARENTS)
+)
+def test_kueues_claim_on_a_template(spaces, where, who, resource, own, by, taken_off):
+    queue, clean = {names.QUEUE_LABEL: "default"}, {"labels": {"app": "a"} | own}
+    marked = {
+        "labels": clean["labels"]
+        | (queue | {"kueue.x-k8s.io/managed": "true"} if resource == DEPLOYMENTS else {}),
+        "annotations": dict.fromkeys(PARENT, resource.kind.lower()),
+    }
+    spec = {
+        "selector": {"matchLabels": {"app": "a"}},
+        "template": {"metadata": marked, "spec": {"containers": BARE}},
+    }
+    written = {"metadata": {"name": "a", "labels": queue, "ownerReferences": by and [by]}, "spec": spec}
+    stored = spaces[where].create(written, who, resource)
+    assert stored["spec"]["template"]["metadata"] == (clean if taken_off else marked)
+    assert stored["metadata"].get("labels") == (None if taken_off and resource == STATEFUL_SETS else queue)
