@@ -5,18 +5,22 @@ from itertools import count
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from tests.conftest import grant_shipped_rbac
 from tests.deploy.policies import bound, refusal, validating
+from tests.deploy.spark_pods import QUEUE, driver, executor, gates_of, settings_of, spark_submit
+from tests.harness.drivers import DriverWorld
 from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.world import World
 from usher_cli.common import ungating_policies
+from usher_cli.install.coverage import selector_of
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_cli.uninstall import command, removal, still_active, ungating_policy
+from usher_cli.uninstall import command, drivers, removal, still_active, ungating_policy
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Refused
@@ -295,8 +299,8 @@ def test_kueues_topology_gate_goes_too(elastic):
 
     uninstall(elastic)
 
-    for executor in (placed, waiting, later_executor(elastic)):
-        assert placement_of(elastic, executor) == (None, NODES, True)
+    for name in (placed, waiting, later_executor(elastic)):
+        assert placement_of(elastic, name) == (None, NODES, True)
 
 
 def test_a_held_elastic_job_gets_its_own_spec_back_and_needs_no_policy(elastic):
@@ -395,3 +399,83 @@ def test_a_policy_that_does_nothing_is_no_success(elastic, monkeypatch):
     result = uninstall(elastic)
 
     assert (result.exit_code, elastic.has_quota(), "--wait" in result.stderr) == (1, True, True)
+
+
+def test_drivers_that_are_jobs_and_executors_in_client_mode(box, monkeypatch):
+    """One story, since each change of a policy takes the API server a second."""
+    grant_shipped_rbac(box)
+    with DriverWorld(box) as world:
+
+        def created(pod):
+            pod["metadata"]["namespace"] = world.namespace
+            return world.admin.create(PODS, pod, dry_run=True)
+
+        def state():
+            return [*stored(world), *left_policies(world)]
+
+        def refused(*options):
+            before, result = state(), uninstall(world, *options)
+            assert (result.exit_code, state()) == (1, before)
+            return result.stderr
+
+        policies = spark_submit()
+        for binding in policies[1:]:
+            binding["spec"]["matchResources"] = {"namespaceSelector": selector_of((world.namespace,))}
+        box.apply(policies)
+        assert poll(lambda: is_authorized(world) and gates_of(created(driver(QUEUE))), 30)
+        world.flavor(world.namespace, nodeLabels=NODES, tolerations=[SPOT])
+        world.running(workers=1, admission={"flavors": {"executor": world.namespace}})
+        (running,), (extra,), alone = (
+            world.running_executors(1),
+            world.request(),
+            world.request_in_client_mode(),
+        )
+        world.queued("waiting", settings={"spark.executor.maxNumFailures": "7"})
+        world.create_driver("unread")
+        later = executor(world.pod(running)["metadata"]["labels"])
+        settings = settings_of(world.job())
+        revoke(world)
+
+        assert "usher-spark-pods-default-queue still gates" in refused("--start-waiting")
+        assert f"leaves out {world.namespace}" in refused("--start-waiting", "-n", world.namespace)
+        assert uninstall(world, "-n", "default").exit_code == 0
+        with monkeypatch.context() as patched:
+            patched.setattr(drivers, "gating_bindings", lambda *_: [])
+            patched.setattr(drivers, "LOADING_SECONDS", 0)
+            assert "still get the gate" in refused("--start-waiting")
+        box.kubectl("delete", "-f", "-", input=yaml.safe_dump_all(policies))
+        assert "/waiting. Let them start first, or delete them, or add --start-waiting" in refused()
+        assert "waiting starts now, outside quota" in uninstall(world, "--dry-run").stdout
+        assert world.held("waiting")
+
+        result = uninstall(world, "--start-waiting", "-n", world.namespace)
+
+        assert (result.exit_code, world.workloads()) == (0, []), result.output
+        assert "waiting starts now, outside quota" in result.stdout
+        pods = {each["metadata"]["name"]: each for each in stored(world)}
+        assert {name: gates_of(each) for name, each in pods.items()} == {
+            name: [] for name in ("job", "waiting", "unread", running, extra, alone)
+        }
+        assert (settings_of(pods["job"]), world.state(), world.message("waiting")) == (settings, None, None)
+        assert settings_of(pods["waiting"])["spark.executor.maxNumFailures"] == "7"
+        assert settings_of(pods["unread"])["spark.kubernetes.allocation.maxPendingPods"] == "50"
+        assert placement_of(world, extra) == (None, NODES, True)
+        placed = created(later)
+        assert (gates_of(placed), placed["spec"]["nodeSelector"]) == ([], NODES)
+        assert names.GUARANTEE_LABEL not in placed["metadata"]["labels"]
+
+        assert (uninstall(world).exit_code, len(left_policies(world))) == (0, 2)
+        world.operator.set_phase(world.job(), "Succeeded")
+        assert (uninstall(world).exit_code, left_policies(world)) == (0, [])
+        box.kubectl("delete", "pods", "--all", "-n", world.namespace, "--wait=false")
+
+
+def test_a_driver_that_arrives_meanwhile_is_not_started_unasked(box, monkeypatch):
+    grant_shipped_rbac(box)
+    with DriverWorld(box) as world:
+        revoke(world)
+        monkeypatch.setattr(drivers, "still_gated_in", lambda *_: world.submit() and [])
+
+        result = uninstall(world)
+
+        assert (result.exit_code, world.held(), "--start-waiting" in result.stdout) == (1, True, True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from usher_cli.common.deployed import ADMISSION_POLICIES
 from usher_cli.common.installed import MUTATING_VERSIONS, remove
 from usher_core.cluster import Cluster
-from usher_core.kinds import BUILT_IN
+from usher_core.kinds import BUILT_IN, DRIVER_POD
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS, Ref, Resource
@@ -68,7 +68,7 @@ def prune(cluster: Cluster, report: Callable[[str], None], namespace: str = "") 
 def _run_lives(cluster: Cluster, policy: Manifest) -> bool:
     namespace, annotations = policy["labels"][UNGATES_LABEL], policy.get("annotations", {})
     resource, _, name = annotations.get(_JOB, "").partition("/")
-    kind = next((each for each in BUILT_IN if each.resource.qualified_name == resource), None)
+    kind = next((each for each in (*BUILT_IN, DRIVER_POD) if each.resource.qualified_name == resource), None)
     manifest = _get(cluster, Ref(kind.resource, namespace, name)) if kind and name else None
     if not (kind and manifest):
         return False

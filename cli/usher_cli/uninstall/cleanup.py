@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from usher_cli.common.references import refers_to
-from usher_cli.uninstall import executors
+from usher_cli.uninstall import drivers, executors
 from usher_cli.uninstall.executors import Run
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
-from usher_core.model.kind import Kind
-from usher_core.model.manifest import Manifest, merge_patch
+from usher_core.model.kind import Kind, jobs_among
+from usher_core.model.manifest import Manifest, merge_patch, with_value
 from usher_core.model.resources import WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.workload import Workload
@@ -29,6 +29,7 @@ class Effect(StrEnum):
     FINISHED = "is finished"
     FINISHED_ELASTIC = f"is finished. To run it again, first take the gate {names.QUOTA_GATE} out of its spec"
     SUSPENDED = "stays suspended"
+    STARTS = "starts now, outside quota"
     GATED = "keeps its Workload, without which Kueue would never ungate its new pods"
 
 
@@ -50,7 +51,11 @@ class Inventory:
 
 def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
     # Every job is listed, since one that has lost its labels may still carry annotations.
-    listed = (Job(kind, job) for kind in kinds for job in _list(cluster, kind.resource, namespace))
+    listed = (
+        Job(kind, job)
+        for kind in kinds
+        for job in _list(cluster, kind.resource, namespace, jobs_among(kind, ALL))
+    )
     workloads = list(_list(cluster, WORKLOADS, namespace, USHERS_WORKLOADS))
     # An extra's belongs to a pod.
     of_jobs = [each for each in workloads if names.GUARANTEE_LABEL not in each["metadata"]["labels"]]
@@ -76,7 +81,9 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
 
 def effect_on(job: Job) -> Effect:
     if job.progress.finished:
-        return Effect.FINISHED_ELASTIC if _has_gate(job) else Effect.FINISHED
+        return Effect.FINISHED_ELASTIC if _has_gate(job) and not job.is_pod else Effect.FINISHED
+    if job.is_pod:
+        return Effect.STARTS if drivers.waits(job) else Effect.RUNS_ON
     if job.progress.held:
         return Effect.SUSPENDED
     gated = job.record and _mentions(job.record.placed, {"name": names.TOPOLOGY_GATE})
@@ -127,6 +134,9 @@ def _has_gate(job: Job) -> bool:
 def _restoring_patch(job: Job) -> Manifest:
     # Some operators run a job again when its spec changes, so only a suspended one gets its own back.
     wanted = job.original if effect_on(job) is Effect.SUSPENDED else job.manifest
+    if job.is_pod:
+        wanted = drivers.started(wanted) if drivers.waits(job) else wanted
+        wanted = with_value(wanted, ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION), None)
     return merge_patch(job.manifest, without_marks(wanted))
 
 

@@ -11,14 +11,15 @@ from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import first_few
 from usher_cli.common.terminal import note, say
 from usher_cli.common.ungating_policies import served_policies
-from usher_cli.uninstall import cleanup, installation, still_active
+from usher_cli.uninstall import cleanup, drivers, installation, still_active
 from usher_cli.uninstall.cleanup import Effect, Inventory
 from usher_cli.uninstall.removal import Removal
 from usher_core.cluster import Cluster
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import installed_kinds, queued_kinds
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import merge_patch
-from usher_core.model.resources import NAMESPACES, Ref, is_object_name
+from usher_core.model.names import QUOTA_GATE
+from usher_core.model.resources import NAMESPACES, Ref, Resource, is_object_name
 from usher_core.rules.job import Job
 
 
@@ -26,6 +27,7 @@ from usher_core.rules.job import Job
 @click.option("-n", "--namespace", help="Only this namespace, which Usher no longer manages. Default: all.")
 @click.option("--all", "everything", is_flag=True, help="Remove the installation itself first.")
 @click.option("--wait", is_flag=True, help="Stay to ungate elastic jobs' executors until those jobs end.")
+@click.option("--start-waiting", is_flag=True, help="Start the driver pods that wait, outside quota.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @kubeconfig_option
 @context_option
@@ -33,6 +35,7 @@ def uninstall(
     namespace: str | None,
     everything: bool,
     wait: bool,
+    start_waiting: bool,
     dry_run: bool,
     kubeconfig: Path | None,
     context: str | None,
@@ -41,6 +44,9 @@ def uninstall(
 
     Running jobs run on, outside quota. Waiting jobs stay suspended, as their users wrote them. It is
     safe to interrupt and to repeat. The exit status is 1 if anything is left.
+
+    A driver pod cannot stay suspended, since its spark-submit would wait for ever. So while one waits,
+    this refuses, unless --start-waiting lets it start them.
 
     A running elastic job keeps making gated executors. A small MutatingAdmissionPolicy is left to
     ungate them, which a later run removes. A cluster that serves none needs --wait.
@@ -58,35 +64,46 @@ def uninstall(
     cluster = Cluster.from_kubeconfig(kubeconfig, context) if chosen else Cluster.from_environment()
     if namespace is not None:
         _require_namespace(cluster, namespace)
-    found = cleanup.find(cluster, installed_kinds(), namespace or "")
-    removal = Removal(cluster, namespace or "", dry_run, None if wait else served_policies(cluster))
-    refusal = _reason_to_refuse(cluster, found, namespace or "", everything)
+    found = cleanup.find(cluster, queued_kinds(), namespace or "")
+    policies = served_policies(cluster)
+    removal = Removal(cluster, namespace or "", dry_run, None if wait else policies, start_waiting)
+    refusal = (
+        _reason_to_refuse(cluster, found, namespace or "", everything)
+        or ("" if everything else _why_pods_would_be_gated(cluster, policies, namespace or ""))
+        or ("" if start_waiting else _why_drivers_would_hang(found))
+    )
     if refusal := refusal or ("" if wait or removal.mutating else _why_runs_would_starve(found)):
         if not dry_run:
             raise click.ClickException(refusal)
         note(f"A real run would refuse. {refusal}")
     if everything:
         installation.remove_all(cluster, found.namespaces, dry_run)
-        # Usher was at work until now.
-        found = cleanup.find(cluster, installed_kinds(), "")
+    if not dry_run:
+        _wait_until_none_is_gated(cluster, {namespace} if namespace else {"default", *found.namespaces})
+        # Usher, or its policies, were at work until now.
+        found = cleanup.find(cluster, queued_kinds(), namespace or "")
     left = removal.remove(found)
     if wait and found.runs and not dry_run:
         note(f"Ungating executors until these end: {first_few(str(run.job.ref) for run in found.runs)}.")
         removal.ungate_until_they_end(found.runs)
-        found = cleanup.find(cluster, installed_kinds(), namespace or "")
+        found = cleanup.find(cluster, queued_kinds(), namespace or "")
         left = removal.remove(found)
     _say_how_to_release(found)
     if dry_run:
         note("This was a dry run, so nothing was changed.")
-    elif left:
+    else:
+        _conclude(found, left, f"{namespace or 'any namespace'} of {cluster.host}")
+
+
+def _conclude(found: Inventory, left: int, where: str) -> None:
+    if left:
         or_wait = " With --wait, it ungates executors itself until their jobs end." if found.runs else ""
         raise click.ClickException(
             f"Left to do: {left}. Run this again once the causes above are gone.{or_wait}"
         )
-    else:
-        note(f"No Workload or mark of Usher's is left in {namespace or 'any namespace'} of {cluster.host}.")
-        if found.runs:
-            note("Once the elastic jobs have ended, run this again to remove their policies.")
+    note(f"No Workload or mark of Usher's is left in {where}.")
+    if found.runs:
+        note("Once the elastic jobs have ended, run this again to remove their policies.")
 
 
 def _require_namespace(cluster: Cluster, namespace: str) -> None:
@@ -120,6 +137,35 @@ def _reason_to_refuse(cluster: Cluster, found: Inventory, namespace: str, everyt
     return (
         f"Usher can still act in {namespace}, and would stop every job whose Workload is deleted. Deploy "
         "it with a list of namespaces that leaves this one out, and wait until its old pods are gone."
+    )
+
+
+def _why_pods_would_be_gated(cluster: Cluster, policies: Resource | None, namespace: str) -> str:
+    if not (bindings := drivers.gating_bindings(cluster, policies, namespace)):
+        return ""
+    remedy = (
+        f"Deploy Usher with a list of namespaces that leaves out {namespace}" if namespace else "Add --all"
+    )
+    return (
+        f"The MutatingAdmissionPolicyBinding {first_few(bindings)} still gates new Spark pods, which "
+        f"nothing would ungate. {remedy}, or delete that."
+    )
+
+
+def _wait_until_none_is_gated(cluster: Cluster, namespaces: set[str]) -> None:
+    if gating := drivers.still_gated_in(cluster, namespaces):
+        raise click.ClickException(
+            f"New Spark pods in {first_few(gating)} still get the gate {QUOTA_GATE}, which nothing would "
+            "remove. Have the admission policy that adds it deleted or limited, and run this again."
+        )
+
+
+def _why_drivers_would_hang(found: Inventory) -> str:
+    if not (waiting := [str(job.ref) for job in found.jobs if drivers.waits(job)]):
+        return ""
+    return (
+        f"Without Usher, these drivers and their submitters would wait for ever: {first_few(waiting)}. "
+        "Let them start first, or delete them, or add --start-waiting, which starts them all outside quota."
     )
 
 

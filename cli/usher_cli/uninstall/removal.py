@@ -14,6 +14,7 @@ from usher_cli.uninstall.ungating_policy import LOADING_SECONDS, POLL_SECONDS
 from usher_core.cluster import Cluster
 from usher_core.model.errors import Conflict, Forbidden, Refused, Unavailable
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
+from usher_core.rules.job import Job
 
 _UNGATING_SECONDS = 2
 
@@ -25,6 +26,7 @@ class Removal:
     dry_run: bool
     mutating: Resource | None
     """Unless the cluster serves no MutatingAdmissionPolicies, or they are not to be used."""
+    start_waiting: bool
 
     def remove(self, found: Inventory) -> int:
         """Returns how many jobs, pods and Workloads remain to be dealt with."""
@@ -32,14 +34,16 @@ class Removal:
         unserved = [run.job.ref for run in self._leave_policies(found.runs)]
         still_gated = self.ungate(found.runs, self.namespace)
         kept: set[Ref] = set()
-        left = len(still_gated)
+        left, deadline = len(still_gated), time.monotonic() + LOADING_SECONDS
         for job in found.jobs:
             effect = cleanup.effect_on(job)
             if job.ref in unserved or job.ref in still_gated.values():
                 say(f"{job.ref} keeps its Workload, while its executors need this command to ungate them.")
             elif effect is Effect.GATED:
                 say(f"{job.ref} {effect}. Let it end, or delete it.")
-            elif self._succeeds(job.ref, partial(cleanup.restore, self.cluster, job)):
+            elif effect is Effect.STARTS and not (self.start_waiting or self.dry_run):
+                say(f"{job.ref} waits for quota that will never come. Delete it, or add --start-waiting.")
+            elif self._succeeds(job.ref, partial(self._restore, job, deadline)):
                 say(f"{job.ref} {effect}.")
                 continue
             # A job that still has its marks but no Workload would be stopped if Usher came back.
@@ -59,7 +63,8 @@ class Removal:
         deadline, left = time.monotonic() + LOADING_SECONDS, {}
         for pod in list(executors.gated(self.cluster, namespace)):
             ref = Ref(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"])
-            if self._succeeds(ref, partial(self._ungate, ref, runs, deadline)):
+            ungate = partial(cleanup.ungate, self.cluster, ref, runs)
+            if self._succeeds(ref, partial(_past_the_policy, ungate, deadline)):
                 say(f"{ref} {self._is} ungated.")
             else:
                 left[ref] = next((run.job.ref for run in runs if run.has(pod)), None)
@@ -75,15 +80,9 @@ class Removal:
             except Unavailable as fault:
                 note(f"Trying again: {fault}")
 
-    def _ungate(self, ref: Ref, runs: list[Run], deadline: float) -> None:
-        while True:
-            try:
-                return cleanup.ungate(self.cluster, ref, runs)
-            except Refused:
-                # The policy usher-pods holds for a moment after it was deleted or narrowed.
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(POLL_SECONDS)
+    def _restore(self, job: Job, deadline: float) -> None:
+        restore = partial(cleanup.restore, self.cluster, job)
+        return _past_the_policy(restore, deadline) if job.is_pod else restore()
 
     def _leave_policies(self, runs: list[Run]) -> list[Run]:
         """Returns the runs whose later executors nothing will ungate."""
@@ -123,3 +122,14 @@ class Removal:
     @property
     def _is(self) -> str:
         return "would be" if self.dry_run else "is"
+
+
+def _past_the_policy(write: Callable[[], None], deadline: float) -> None:
+    """The policy usher-pods holds for a moment after it was deleted or narrowed."""
+    while True:
+        try:
+            return write()
+        except Refused:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(POLL_SECONDS)

@@ -2,21 +2,21 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from usher_cli.common.ungating_policies import binding_of, metadata_for, policy_name
 from usher_cli.uninstall.executors import GATES, Run
 from usher_core.cluster import Cluster
 from usher_core.model import names
-from usher_core.model.errors import Conflict, Forbidden, Refused
-from usher_core.model.kind import Placement
+from usher_core.model.errors import Conflict, Forbidden, NotFound, Refused
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, Ref, Resource
 
 LOADING_SECONDS = 10
 """The API server loads policies about once a second."""
 POLL_SECONDS = 0.2
+_GATE = {"name": names.QUOTA_GATE}
 
 
 def ref_for(run: Run, policies: Resource) -> Ref:
@@ -42,26 +42,29 @@ def not_in_effect(cluster: Cluster, runs: Sequence[Run]) -> list[Run]:
     """Waits for the policies. Where no pod can be tried, as under a strict pod policy, it waits in full."""
     deadline = time.monotonic() + LOADING_SECONDS
     while True:
-        outcomes = [(run, _ungates(cluster, run)) for run in runs]
-        runs = [run for run, ungates in outcomes if not ungates]
+        outcomes = [(run, _stays_gated(cluster, run)) for run in runs]
+        runs = [run for run, gated in outcomes if gated is not False]
         if not runs or time.monotonic() > deadline:
-            return [run for run, ungates in outcomes if ungates is False]
+            return [run for run, gated in outcomes if gated]
         time.sleep(POLL_SECONDS)
 
 
-def _ungates(cluster: Cluster, run: Run) -> bool | None:
-    gate = {"name": names.QUOTA_GATE}
+def is_created_gated(
+    cluster: Cluster, namespace: str, labels: Mapping[str, str], gates: Sequence[Manifest] = ()
+) -> bool | None:
+    """By a dry run. None if the pod is refused."""
     probe = {
-        "metadata": {
-            "namespace": run.job.ref.namespace,
-            "generateName": "usher-probe-",
-            "labels": {names.GUARANTEE_LABEL: run.job.workload_name},
-        },
-        "spec": {"containers": [{"name": "probe", "image": "none"}], "schedulingGates": [gate]},
+        "metadata": {"namespace": namespace, "generateName": "usher-probe-", "labels": dict(labels)},
+        "spec": {"containers": [{"name": "probe", "image": "none"}], "schedulingGates": list(gates)},
     }
-    with suppress(Forbidden, Refused):
-        return gate not in cluster.create(PODS, probe, dry_run=True)["spec"].get("schedulingGates", ())
+    with suppress(Forbidden, NotFound, Refused):
+        return _GATE in cluster.create(PODS, probe, dry_run=True)["spec"].get("schedulingGates", ())
     return None
+
+
+def _stays_gated(cluster: Cluster, run: Run) -> bool | None:
+    labels = {names.GUARANTEE_LABEL: run.job.workload_name}
+    return is_created_gated(cluster, run.job.ref.namespace, labels, [_GATE])
 
 
 def _spec(run: Run) -> Manifest:
@@ -78,14 +81,16 @@ def _spec(run: Run) -> Manifest:
                 {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
             ],
         },
-        "matchConditions": [{"name": "gated", "expression": gated}],
-        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": _patch(run.placement)}}],
+        # A driver pod's executors got their gate from a policy that is gone, and still need their placement.
+        "matchConditions": [] if run.job.is_pod else [{"name": "gated", "expression": gated}],
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": _patch(run)}}],
     }
 
 
-def _patch(placement: Placement) -> str:
+def _patch(run: Run) -> str:
     """What `ungating_patch` does, in CEL. An apply configuration may change none of these fields."""
-    others = f"object.spec.schedulingGates.filter(gate, !(gate.name in {list(GATES)}))"
+    placement = run.placement
+    others = f"object.spec.?schedulingGates.orValue([]).filter(gate, !(gate.name in {list(GATES)}))"
     steps = [
         _add("/spec/schedulingGates", f"{others}.map(gate, {{'name': gate.name}})"),
         f"has(object.spec.nodeSelector) ? [] : {_add('/spec/nodeSelector', '{}')}",
@@ -97,6 +102,10 @@ def _patch(placement: Placement) -> str:
     for toleration in placement.tolerations:
         fields = (f"{json.dumps(key)}: dyn({json.dumps(value)})" for key, value in toleration.items())
         steps.append(_add("/spec/tolerations/-", f"{{{', '.join(fields)}}}"))
+    if run.job.is_pod:
+        # By this label a later installation would gate it again, for a Workload that is gone.
+        label = f"/metadata/labels/{names.GUARANTEE_LABEL.replace('/', '~1')}"
+        steps.append(f"[JSONPatch{{op: 'remove', path: '{label}'}}]")
     return " + ".join(f"({step})" for step in steps)
 
 
