@@ -139,4 +139,5 @@ def test_more_elastic_jobs_and_executors_cost_list_no_more_requests(world):
     world.with_driver("other")
     world.request(3, "other")
     assert requests() == few
-    assert sum("/pods" in uri for uri in few) == 1
+    # One list of executors, and one of the drivers that are jobs.
+    assert sum("/pods" in uri for uri in few) == 2

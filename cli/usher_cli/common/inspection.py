@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from usher_cli.common import spark_pods
 from usher_cli.common.executors import Executors
 from usher_cli.common.user_client import UserClient
+from usher_core.kinds import DRIVER_POD
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
 from usher_core.model.manifest import dig, utc_now
@@ -32,6 +34,30 @@ T = TypeVar("T")
 class Inspection:
     client: UserClient
     job: Job
+    other_queue: str = ""
+    """For an executor, whose queue is that of its own Workload."""
+
+    @property
+    def queue(self) -> str:
+        return self.other_queue or self.job.queue
+
+    @property
+    def is_a_job(self) -> bool:
+        """Most pods are not, and the rules for jobs are not for those."""
+        return not self.job.is_pod or spark_pods.is_a_job(self.job.manifest)
+
+    @cached_property
+    def queued_driver(self) -> "Inspection | None":
+        """Of a job that is not queued itself, the driver pod that is. The latest, if there are several."""
+        if self.job.is_pod or self.job.queue or self.workload:
+            return None
+        own = Inspection(self.client.aside(), self.job).pods or ()
+        drivers = [*filter(spark_pods.is_queued_driver, own)]
+        latest = max(
+            drivers, key=lambda pod: (not pod.ended, str(pod.metadata.creation_timestamp)), default=None
+        )
+        found = self.client.get(latest.ref) if latest else None
+        return Inspection(self.client, Job(DRIVER_POD, found)) if isinstance(found, dict) else None
 
     @property
     def namespace(self) -> str:
@@ -40,6 +66,8 @@ class Inspection:
     @cached_property
     def step(self) -> Write | Done | None:
         """What Usher would do now. None if that depends on something that the user may not read."""
+        if not self.is_a_job:
+            return None
         snapshot = Snapshot(self.job.kind, self.job.ref, _settings_shown_by(self.job))
         snapshot = snapshot.knowing(snapshot.job_read(), self.job.manifest)
         return decide_with(snapshot, self.client.for_rules, utc_now)[1]

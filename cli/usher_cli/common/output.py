@@ -6,7 +6,6 @@ Each function returns text for `click.echo`, which drops colour when its stream 
 import json
 import os
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from typing import Any
 
 import click
@@ -53,11 +52,6 @@ def first_few(names: Iterable[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def timestamp(moment: datetime | None) -> str | None:
-    """As the API server writes one."""
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
 def good(text: str) -> str:

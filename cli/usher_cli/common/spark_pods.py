@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from usher_core.kinds import DRIVER_POD, spark
+from usher_core.kinds import BUILT_IN, DRIVER_POD, spark
 from usher_core.model import names
-from usher_core.model.kind import Kind
+from usher_core.model.kind import Kind, PodSet
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod import Pod
 from usher_core.model.selector import ALL
+from usher_core.rules.job import Job
+from usher_core.rules.sizing.demand import Demand
 
-SPARK_PODS = ALL.among(DRIVER_POD.role_label, spark.DRIVER, spark.EXECUTOR)
+ROLE_LABEL = DRIVER_POD.role_label
+SPARK_PODS = ALL.among(ROLE_LABEL, spark.DRIVER, spark.EXECUTOR)
 KUEUES_PODS = ALL.equals("kueue.x-k8s.io/managed", "true")
 """Those that Kueue's own pod integration queues."""
 CLIENT_MODE_EXECUTORS = ALL.equals(names.GUARANTEE_LABEL, names.NO_GUARANTEE)
@@ -19,12 +23,36 @@ _EXECUTOR_NAME = re.compile(r"(.+)-exec-\d+")
 
 
 def is_driver(pod: Pod) -> bool:
-    return pod.labels.get(DRIVER_POD.role_label) == spark.DRIVER
+    return pod.labels.get(ROLE_LABEL) == spark.DRIVER
 
 
 def is_queued_driver(pod: Pod) -> bool:
     """Whether it is a job in its own right."""
     return DRIVER_POD.job_filter.selects(pod.labels)
+
+
+def is_a_job(pod: Manifest) -> bool:
+    """The same, of a pod's manifest."""
+    return DRIVER_POD.job_filter.selects(dig(pod, "metadata", "labels") or {})
+
+
+def in_client_mode(pod: Manifest) -> bool:
+    return CLIENT_MODE_EXECUTORS.selects(dig(pod, "metadata", "labels") or {})
+
+
+def driver_of(job: Job) -> PodSet | None:
+    """None unless the job is a SparkApplication. The policies leave no other kind to its driver."""
+    if job.kind not in BUILT_IN:
+        return None
+    pod_sets = job.demand.as_submitted if isinstance(job.demand, Demand) else ()
+    return next((each for each in pod_sets if each.name == spark.DRIVER), None)
+
+
+def drivers_queue(job: Job) -> str:
+    """The queue that an application names for its driver pod."""
+    driver = driver_of(job)
+    declared = (each for each in (driver.declarations if driver else ()) if each.section == "label")
+    return next((each.value for each in reversed([*declared]) if each.key == names.QUEUE_LABEL), "")
 
 
 def is_charged(pod: Pod) -> bool:

@@ -13,7 +13,6 @@ from usher_cli.common import spark_pods
 from usher_cli.common.discovery import is_served
 from usher_cli.common.output import counted
 from usher_core.cluster import Cluster
-from usher_core.kinds import spark
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
 from usher_core.model.kind import Kind
@@ -23,7 +22,6 @@ from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, PODS, Ref, Reso
 from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.slim import slim_pod
 from usher_core.rules.job import Job
-from usher_core.rules.sizing.demand import Demand
 
 # One that has lost its label is Usher's for as long as it has the marks.
 _UNLABELLED = ALL.lacks(names.QUEUE_LABEL).lacks(names.STATE_LABEL)
@@ -137,7 +135,7 @@ class _Surveyor:
         for job in jobs:
             # There, a driver is queued as soon as its operator creates it.
             awaits_driver = job.ref.namespace in self._holding_pods and job.ref not in with_pods
-            if job.ref not in queued_by_pods and not (awaits_driver and _has_a_driver(job)):
+            if job.ref not in queued_by_pods and not (awaits_driver and spark_pods.driver_of(job)):
                 reason = f"It has no queue label.{doubt}"
                 yield Unqueued(job.ref, job.metadata.creation_timestamp, reason, certain=certain)
 
@@ -178,7 +176,3 @@ def _live(pods: Iterable[Pod]) -> Iterator[Pod]:
 
 def _application_id(pod: Pod) -> tuple[str, str]:
     return pod.metadata.namespace, spark_pods.application_id(pod.labels)
-
-
-def _has_a_driver(job: Job) -> bool:
-    return isinstance(job.demand, Demand) and any(each.name == spark.DRIVER for each in job.demand.pod_sets)

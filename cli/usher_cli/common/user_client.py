@@ -3,7 +3,7 @@
 from usher_core.cluster import Cluster
 from usher_core.engine.reconcile import read_live
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
 from usher_core.rules.steps import Absent, Answer, Find, Get, Read
 
 
@@ -13,6 +13,10 @@ class UserClient:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._answers: dict[Read, Answer] = {}
+
+    def aside(self) -> "UserClient":
+        """For a read that most answers can do without, so that its refusal is not worth telling."""
+        return UserClient(self._cluster)
 
     def get(self, ref: Ref) -> Manifest | Absent:
         answer = self.read(Get(ref, dict))
@@ -34,7 +38,12 @@ class UserClient:
         return [found["metadata"]["name"] for found in self.all(resource, namespace)]
 
     def for_rules(self, read: Read) -> Answer | None:
-        """The rules take a 403 for Usher's own, so the user's reaches them as no answer at all."""
+        """The rules take a 403 for Usher's own, so the user's reaches them as no answer at all.
+
+        Nor do they get a driver's ConfigMap, which has credentials. Usher's marks say what it made of that.
+        """
+        if isinstance(read, Get) and read.ref.resource == CONFIG_MAPS:
+            return None
         answer = self.read(read)
         return None if answer is Absent.FORBIDDEN else answer
 

@@ -3,6 +3,7 @@
 import shlex
 from datetime import UTC, datetime
 
+from usher_cli.common import spark_pods
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.output import counted, first_few
 from usher_cli.common.spelling import suggestion
@@ -13,10 +14,12 @@ from usher_cli.explain.queues import ClusterQueue, cluster_queue_of
 from usher_cli.explain.summary import ExplainReason, Summary
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import Phase
-from usher_core.model.names import QUEUE_LABEL, Reason, State
+from usher_core.model.manifest import dig
+from usher_core.model.names import HOLD_LABEL, HOLD_PODS, QUEUE_LABEL, Reason, State
 from usher_core.model.pod import Pod
+from usher_core.model.resources import NAMESPACES, Ref
 from usher_core.model.text import sentence
-from usher_core.model.workload import Workload, WorkloadStatus
+from usher_core.model.workload import Workload, WorkloadStatus, pod_label_value
 from usher_core.rules.actions import Action
 from usher_core.rules.reporting import pending
 from usher_core.rules.sizing.demand import Demand
@@ -29,10 +32,9 @@ _NOT_FOUND = (Reason.WORKLOAD_PRIORITY_CLASS_NOT_FOUND, Reason.PRIORITY_CLASS_NO
 def summarize(inspection: Inspection) -> Summary:
     job, workload = inspection.job, inspection.workload
     if not (job.queue or workload):
-        cause = f"It has no label {QUEUE_LABEL}, so Usher leaves it alone."
-        return Summary(
-            ExplainReason.NOT_QUEUED, cause, "To queue it, set that label to the name of a LocalQueue."
-        )
+        return _not_queued(inspection)
+    if job.is_pod and job.deleting:
+        return _being_deleted(inspection)
     if job.progress.finished:
         return _ended(inspection)
     if job.progress.cancelled and inspection.state == State.FINISHED:
@@ -44,15 +46,39 @@ def summarize(inspection: Inspection) -> Summary:
     if overdue := _overdue(inspection):
         return overdue
     if inspection.state == State.STOPPING:
-        remedy = (
-            "Its quota goes back once its pods are gone. If this lasts, look at them and at its operator."
-        )
+        remedy = "Its quota goes back once its pods are gone. If this lasts, look at them"
+        remedy += "." if job.is_pod else " and at its operator."
         return Summary.quoting(State.STOPPING, inspection.message, remedy)
     if not job.progress.held:
         return _started(inspection)
     if workload is None:
         return queue_fault(inspection) or _as_marked(inspection)
-    return _reserved(inspection, workload) if workload.reserved else _pending(inspection, workload)
+    return _reserved(inspection, workload) if workload.reserved else in_the_queue(inspection, workload)
+
+
+def _not_queued(inspection: Inspection) -> Summary:
+    job = inspection.job
+    if job.is_pod:
+        remedy = "Set it to the name of a LocalQueue, or delete the pod and submit the job again."
+        return Summary(ExplainReason.NOT_QUEUED, f"It has lost its label {QUEUE_LABEL}.", remedy)
+    namespace = inspection.client.aside().get(Ref(NAMESPACES, "", inspection.namespace))
+    holds_pods = dig(namespace, "metadata", "labels", HOLD_LABEL) == HOLD_PODS
+    if spark_pods.drivers_queue(job) or (holds_pods and spark_pods.driver_of(job)):
+        return Summary(
+            ExplainReason.NOT_QUEUED,
+            "Its driver pod is to be queued in its place, but it has no queued driver that you can see.",
+            "Its operator creates the driver, and an eviction deletes it. See its status and its Events.",
+        )
+    cause = f"It has no label {QUEUE_LABEL}, so it is not queued."
+    return Summary(
+        ExplainReason.NOT_QUEUED, cause, "To queue it, set that label to the name of a LocalQueue."
+    )
+
+
+def _being_deleted(inspection: Inspection) -> Summary:
+    evicted = inspection.workload and inspection.workload.if_true(ConditionType.EVICTED)
+    cause = "Kueue evicted it, and a driver pod can only be deleted." if evicted else "It is being deleted."
+    return Summary(State.STOPPING, cause, "It will not run again unless the job is submitted again.")
 
 
 def _ended(inspection: Inspection) -> Summary:
@@ -132,7 +158,7 @@ def _behind(inspection: Inspection, reason: ExplainReason, cause: str) -> Summar
 
 def _started(inspection: Inspection) -> Summary:
     pods = inspection.pods
-    if pods is not None and not pods:
+    if pods is not None and not pods and not inspection.job.is_pod:
         return Summary(
             ExplainReason.NO_PODS,
             "It is started, but it has no pods.",
@@ -141,13 +167,15 @@ def _started(inspection: Inspection) -> Summary:
     run = inspection.executors
     waiting = counted(run.counts.waiting, "executor") if run and run.counts.waiting else ""
     if pods and not _pods_ready(inspection, pods):
-        if run and waiting and (empty := executors.empty_places(run)):
+        if run and waiting and (empty := executors.empty_places(inspection, run)):
             return empty
         if run and waiting and (run.counts.guaranteed or 0) < run.counts.places:
             cause = f"It is started, but has {waiting} still gated, and is short of its guarantee."
             return Summary(ExplainReason.EXECUTORS_WAITING, cause, "See why under Waiting executors.")
         kind = inspection.job.kind
-        selector = str(kind.pod_filter.equals(kind.pod_label, inspection.job.metadata.name))
+        selector = str(
+            kind.pod_filter.equals(kind.pod_label, pod_label_value(kind.pod_label, inspection.job.ref))
+        )
         return Summary(
             ExplainReason.PODS_NOT_READY,
             "It is started, but the pods that it needs are not all ready.",
@@ -187,7 +215,8 @@ def _reserved(inspection: Inspection, workload: Workload) -> Summary:
     )
 
 
-def _pending(inspection: Inspection, workload: Workload) -> Summary:
+def in_the_queue(inspection: Inspection, workload: Workload) -> Summary:
+    """For a Workload without quota, be it a job's or an executor's."""
     if not workload.spec.active:
         return Summary.of(pending.deactivated(workload))
     if fault := queue_fault(inspection):
@@ -200,7 +229,8 @@ def _pending(inspection: Inspection, workload: Workload) -> Summary:
     if isinstance(queue, ClusterQueue) and (found := _lack_of_room(inspection, workload, queue)):
         return found
     if condition := pending.verdict(workload):
-        remedy = "Wait, if that is about quota in use. Otherwise change the job or its queue."
+        change = "have its queue changed, or submit the job anew" if inspection.job.is_pod else ""
+        remedy = f"Wait, if that is about quota in use. Otherwise {change or 'change the job or its queue'}."
         return Summary(State.PENDING, sentence(f"Kueue says: {condition.message}"), remedy)
     return Summary(
         State.PENDING,

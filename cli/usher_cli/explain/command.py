@@ -10,9 +10,7 @@ from usher_cli.common.inspection import Inspection
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import dump, output_option
 from usher_cli.common.user_client import UserClient
-from usher_cli.explain.causes import summarize
-from usher_cli.explain.explanation import Explanation
-from usher_cli.explain.sections import sections_for
+from usher_cli.explain import jobs, pods
 
 
 @click.command()
@@ -32,16 +30,12 @@ def explain(
 
     \b
     usher explain sparkapp/report
+    usher explain pod/report-driver
     usher explain sparkcluster shared -n analytics -o json
     """
     kind, name = targets.split(target)
     connection = Connection(kubeconfig, context, namespace)
     cluster = connection.connect()
     inspection = Inspection(UserClient(cluster), targets.find(cluster, connection.namespace, kind, name))
-    summary = summarize(inspection)
-    sections = sections_for(inspection, summary)
-    counts = inspection.executors.counts if inspection.executors else None
-    explanation = Explanation(
-        inspection.job.ref, inspection.state, summary, sections, inspection.client.forbidden, counts
-    )
+    explanation = (jobs if inspection.is_a_job else pods).explanation(inspection)
     click.echo(dump(explanation.as_data(), output) if output else "\n".join(explanation.lines()))

@@ -18,6 +18,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, format_quantity
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload, uncovered
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.reporting import pending
 from usher_core.rules.steps import Absent
 
@@ -54,14 +55,14 @@ def sections(inspection: Inspection) -> Iterator[Section]:
     if executors is None:
         return
     notes = [] if executors.pods is not None else ["Counted from Workloads, since you may not list its pods."]
-    if empty := empty_places(executors):
+    if empty := empty_places(inspection, executors):
         notes += [empty.cause, empty.remedy]
     figures = asdict(executors.counts).items()
     yield Section("Executors", notes, [{name: "?" if count is None else count for name, count in figures}])
     yield _waiting(inspection, executors)
 
 
-def empty_places(executors: Executors) -> Summary | None:
+def empty_places(inspection: Inspection, executors: Executors) -> Summary | None:
     """If places stay empty because no executor fits one."""
     guarantee = executors.guarantee
     place = guarantee.workload.quota_per_pod(guarantee.run.pod_set)
@@ -69,13 +70,15 @@ def empty_places(executors: Executors) -> Summary | None:
     larger = [pod for pod in outside if uncovered(pod.requests, place)]
     if not (larger and guarantee.free_places and guarantee.takes_executors):
         return None
+    where, whose = ("Spark's settings", "driver's ") if inspection.job.is_pod else ("its spec", "")
     return Summary(
         Reason.PLACES_TOO_SMALL,
         f"It holds quota for {counted(guarantee.free_places, 'empty place')}, yet has "
         f"{counted(len(larger), 'executor')} too large for one: {_excess(larger[0], place)}. "
         "Such an executor needs quota of its own, and can be preempted.",
-        "For its next run, state the executors' real size in its spec, with any sidecar that a webhook adds. "
-        f'Or set the annotation {names.MIN_EXECUTORS_ANNOTATION} to "0", so that it reserves no places.',
+        f"For its next run, state the executors' real size in {where}, with any sidecar that a webhook adds. "
+        f'Or set the {whose}annotation {names.MIN_EXECUTORS_ANNOTATION} to "0", '
+        "so that it reserves no places.",
     )
 
 
@@ -91,7 +94,7 @@ def _excess(pod: Pod, place: Amounts) -> str:
 def _waiting(inspection: Inspection, executors: Executors) -> Section:
     groups: dict[_Wait, list[_Waiter]] = defaultdict(list)
     for waiter in _waiters(executors):
-        groups[_why(executors, waiter)].append(waiter)
+        groups[_why(executors.guarantee, waiter)].append(waiter)
     commonest = sorted(groups.items(), key=lambda group: -len(group[1]))[:_SHOWN]
     rows: list[Row] = [
         {"count": len(waiters), "first": waiters[0].pod_name, "reason": why.reason, "message": why.message}
@@ -116,11 +119,20 @@ def _waiters(executors: Executors) -> list[_Waiter]:
     return [_Waiter(pod.name, by_name.get(pod.extra_name)) for pod in executors.waiting]
 
 
-def _why(executors: Executors, waiter: _Waiter) -> _Wait:
+def why_it_waits(
+    inspection: Inspection, guarantee: Guarantee | None, pod_name: str, extra: Workload | None
+) -> Summary:
+    """Of one gated executor. In client mode it has no guarantee."""
+    waiter = _Waiter(pod_name, extra)
+    why = _why(guarantee, waiter)
+    return Summary(why.reason, why.message, _remedy(inspection, why.reason, waiter))
+
+
+def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
     extra = waiter.extra
-    if not executors.guarantee.takes_executors:
+    if guarantee and not guarantee.takes_executors:
         return _RUN_IS_ENDING
-    if waiter.pod_name in executors.guarantee.places:
+    if guarantee and waiter.pod_name in guarantee.places:
         return _NOT_UNGATED
     if extra is None or extra.finished:
         return _NO_WORKLOAD

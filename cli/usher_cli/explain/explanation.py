@@ -33,6 +33,8 @@ class Explanation:
     sections: Sequence[Section]
     forbidden: Sequence[str]
     executors: Counts | None
+    driver: str = ""
+    """The pod that is queued in the job's place, and that all the rest is about."""
 
     def as_data(self) -> Manifest:
         return {
@@ -40,6 +42,7 @@ class Explanation:
             "kind": self.ref.resource.kind,
             "namespace": self.ref.namespace,
             "name": self.ref.name,
+            **({"driver": self.driver} if self.driver else {}),
             "state": self.state,
             "reason": self.summary.reason.value,
             "cause": self.summary.cause,

@@ -9,7 +9,7 @@ from usher_cli.common.inspection import Inspection
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.fair_sharing import FairSharing, fair_sharing_of
 from usher_cli.explain.kueue_reasons import EvictionReason
-from usher_cli.explain.owners import Owners
+from usher_cli.explain.owners import Owners, client_mode_application
 from usher_cli.explain.queues import LocalQueue, cluster_queue_of
 from usher_core.model.conditions import ConditionType
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
@@ -95,9 +95,10 @@ def backs_off(workload: Workload) -> bool:
     return requeued is not None and requeued.status == "False" and requeued.reason in _REQUEUED_LAST
 
 
-def _row_key(workload: Workload) -> tuple[str, str, int | None]:
+def _row_key(workload: Workload) -> tuple[str, str, str, int | None]:
     """A job's extras that follow one another share a row, so that they crowd out no job."""
-    return workload.metadata.namespace, workload.guarantee or workload.name, workload.spec.priority
+    whose = client_mode_application(workload) or workload.guarantee or workload.name
+    return *_queue_of(workload), whose, workload.spec.priority
 
 
 def _queue_of(workload: Workload) -> tuple[str, str]:

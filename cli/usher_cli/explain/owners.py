@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 
 from usher_cli.common.output import counted
+from usher_cli.common.spark_pods import application_of
+from usher_core.model import names
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import Workload
+
+
+def client_mode_application(workload: Workload) -> str:
+    return application_of(workload.pod_name, {}) if workload.guarantee == names.NO_GUARANTEE else ""
 
 
 class Owners:
@@ -21,6 +27,8 @@ class Owners:
             owner = workload.owner
             kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
             return f"{kind} {namespace}/{name}"
+        if application := client_mode_application(workload):
+            return f"{counted(count, 'client-mode executor')} of {namespace}/{application}"
         found = self._by_name.get((namespace, workload.guarantee))
         parent = Workload.model_validate(found) if found else None
         job = self.of(parent) if parent and not parent.guarantee else f"a former job in {namespace}"

@@ -30,7 +30,7 @@ def queue_fault(inspection: Inspection) -> Summary | None:
 
 
 def _no_local_queue(inspection: Inspection) -> Summary:
-    name = inspection.job.queue
+    name = inspection.queue
     local = [
         LocalQueue.model_validate(found)
         for found in inspection.client.all(LOCAL_QUEUES, inspection.namespace)

@@ -105,7 +105,7 @@ class ClusterQueue(Object):
 
 
 def local_queue_of(inspection: Inspection) -> LocalQueue | Absent:
-    found = _get(inspection, Ref(LOCAL_QUEUES, inspection.namespace, inspection.job.queue))
+    found = _get(inspection, Ref(LOCAL_QUEUES, inspection.namespace, inspection.queue))
     return found if isinstance(found, Absent) else LocalQueue.model_validate(found)
 
 

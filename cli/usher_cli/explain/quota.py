@@ -71,7 +71,7 @@ def section(inspection: Inspection, workload: Workload, queue: ClusterQueue) -> 
     ]
     cohort = f", which can borrow from cohort {queue.spec.cohort_name!r}" if queue.spec.cohort_name else ""
     return Section(
-        "Quota", [f"LocalQueue {inspection.job.queue!r} feeds ClusterQueue {queue.name!r}{cohort}."], rows
+        "Quota", [f"LocalQueue {inspection.queue!r} feeds ClusterQueue {queue.name!r}{cohort}."], rows
     )
 
 

@@ -27,12 +27,21 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
     sections = [
         Section("Warnings", [*_warnings(inspection, summary)]),
         Section("Eviction", [*_eviction(inspection)]),
-        Section("Admission checks", rows=_checks(inspection)),
+        Section("Admission checks", rows=_checks(inspection.workload)),
         *executors.sections(inspection),
-        *_quota_and_order(inspection),
+        *_quota_and_order(inspection, inspection.workload),
         Section("Priority", [*_priority(inspection)]),
         Section("Size", [*_size(inspection)]),
         Section("Status", [*_status(inspection, summary)]),
+    ]
+    return [section for section in sections if section.notes or section.rows]
+
+
+def of_extra(inspection: Inspection, extra: Workload) -> list[Section]:
+    sections = [
+        Section("Admission checks", rows=_checks(extra)),
+        *_quota_and_order(inspection, extra),
+        Section("Status", [f"Workload: {extra.name}", f"Priority: {extra.spec.priority or 0}"]),
     ]
     return [section for section in sections if section.notes or section.rows]
 
@@ -63,13 +72,12 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
     yield sentence(f"{eviction.reason}: {eviction.message}")
 
 
-def _checks(inspection: Inspection) -> list[Row]:
-    checks = inspection.workload.status.admission_checks if inspection.workload else ()
+def _checks(workload: Workload | None) -> list[Row]:
+    checks = workload.status.admission_checks if workload else ()
     return [{"check": check.name, "state": check.state, "message": check.message} for check in checks]
 
 
-def _quota_and_order(inspection: Inspection) -> Iterator[Section]:
-    workload = inspection.workload
+def _quota_and_order(inspection: Inspection, workload: Workload | None) -> Iterator[Section]:
     if not (workload and order.is_queued(workload)) or isinstance(
         local := local_queue_of(inspection), Absent
     ):
@@ -119,7 +127,7 @@ def _status(inspection: Inspection, summary: Summary) -> Iterator[str]:
     if reservation and not reservation.is_true and reservation.message:
         yield f"Kueue: {reservation.message}"
     if inspection.job.progress.operator_state:
-        yield f"Operator: {inspection.job.progress.operator_state}"
+        yield f"{'Driver' if inspection.job.is_pod else 'Operator'}: {inspection.job.progress.operator_state}"
     if own := inspection.pods:
         phases = Counter(pod.status.phase for pod in own)
         yield "Pods: " + ", ".join(f"{count} {phase}" for phase, count in sorted(phases.items()))

@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 from usher_cli.common import spark_pods
 from usher_cli.common.executors import Counts
-from usher_cli.common.output import counted, timestamp
-from usher_core.model.manifest import Manifest
+from usher_cli.common.output import counted
+from usher_core.model.manifest import Manifest, timestamp
 from usher_core.model.names import State
 from usher_core.model.pod import Pod
 from usher_core.model.quantity import add_amounts, format_amounts
@@ -27,6 +27,7 @@ def entries(pods: Iterable[Pod], workloads: Sequence[Workload]) -> Iterator[Mani
         first = spark_pods.oldest(waiting or own)
         extra = extras.get((namespace, first.extra_name))
         running = [pod for pod in own if not pod.gated]
+        created = spark_pods.oldest(own).metadata.creation_timestamp
         yield {
             "apiVersion": PODS.api_version,
             "kind": PODS.kind,
@@ -38,6 +39,6 @@ def entries(pods: Iterable[Pod], workloads: Sequence[Workload]) -> Iterator[Mani
             "priority": extra.spec.priority if extra else None,
             "charge": format_amounts(add_amounts(*(pod.requests for pod in running))),
             "executors": asdict(Counts(0, 0, len(running), len(waiting))),
-            "created": timestamp(spark_pods.oldest(own).metadata.creation_timestamp),
+            "created": created and timestamp(created),
             "reason": f"{application} has {counted(len(own), 'executor')} in client mode, queued one by one.",
         }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from usher_cli.common import spark_pods
 from usher_cli.common.discovery import is_served
@@ -13,12 +14,11 @@ from usher_cli.list import client_mode
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
-from usher_core.model.kind import Kind, is_pod_kind, jobs_among
+from usher_core.model.kind import Kind, is_pod_kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.selector import USHERS_WORKLOADS, Selector
-from usher_core.model.slim import slim_pod
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
 from usher_core.rules.guarantee import Guarantee
@@ -35,7 +35,8 @@ def entries(
     """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
     workloads = _workloads(cluster, namespace, tell)
     priorities = {each.job_uid: each.spec.priority for each in workloads if not each.guarantee}
-    executors = _executors(cluster, namespace, workloads, tell)
+    pods = cache(partial(executor_pods, cluster, namespace))
+    executors = _executors(pods, workloads, tell)
     found: list[Manifest] = []
     listed, refusals = False, {}
     for kind in kinds:
@@ -44,7 +45,7 @@ def entries(
                 _entry(job, priorities, executors) for job in _queued(cluster, kind, namespace, selector)
             ]
             if is_pod_kind(kind):
-                found += client_mode.entries(_client_mode_pods(cluster, namespace, selector), workloads)
+                found += client_mode.entries(_in_client_mode(cluster, namespace, selector, pods()), workloads)
             listed = True
         except NotFound:
             continue
@@ -80,14 +81,18 @@ def age(elapsed: timedelta) -> str:
 
 
 def _queued(cluster: Cluster, kind: Kind, namespace: str, selector: str) -> Iterator[Job]:
-    for managed in Scope().selectors:
-        for manifest in cluster.list(kind.resource, namespace, _both(jobs_among(kind, managed), selector)):
+    for managed in (kind.job_filter,) if is_pod_kind(kind) else Scope().selectors:
+        for manifest in cluster.list(kind.resource, namespace, _both(managed, selector)):
             yield Job(kind, manifest)
 
 
-def _client_mode_pods(cluster: Cluster, namespace: str, selector: str) -> Iterator[Pod]:
-    found = cluster.list(PODS, namespace, _both(spark_pods.CLIENT_MODE_EXECUTORS, selector))
-    return (Pod.model_validate(slim_pod(pod, (names.QUEUE_LABEL,))) for pod in found)
+def _in_client_mode(cluster: Cluster, namespace: str, selector: str, executors: Sequence[Pod]) -> list[Pod]:
+    own = [pod for pod in executors if pod.has_no_queued_driver]
+    if not (own and selector):
+        return own
+    found = cluster.search(PODS, namespace, _both(spark_pods.CLIENT_MODE_EXECUTORS, selector))
+    selected = {each["metadata"]["uid"] for each in found}
+    return [pod for pod in own if pod.metadata.uid in selected]
 
 
 def _both(ours: Selector, users: str) -> str:
@@ -117,12 +122,12 @@ def _without_templates(workload: Manifest) -> Manifest:
 
 
 def _executors(
-    cluster: Cluster, namespace: str, workloads: Sequence[Workload], tell: Callable[[str], None]
+    pods: Callable[[], list[Pod]], workloads: Sequence[Workload], tell: Callable[[str], None]
 ) -> dict[str, Executors]:
     if not any(map(Guarantee.of, workloads)):
         return {}
     try:
-        return Executors.by_job_uid(workloads, executor_pods(cluster, namespace))
+        return Executors.by_job_uid(workloads, pods())
     except Forbidden:
         tell("Executors are counted from their Workloads, because you may not list pods.")
         return Executors.by_job_uid(workloads, None)

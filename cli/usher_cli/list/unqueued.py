@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from functools import cache
 
-from usher_cli.common.output import timestamp
 from usher_cli.common.unqueued import Unqueued, survey
 from usher_core.cluster import Cluster
 from usher_core.kinds import installed_kinds
 from usher_core.model.kind import Kind
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, timestamp
 from usher_core.model.resources import Resource
 
 
@@ -42,7 +41,7 @@ def _entry(found: Unqueued) -> Manifest:
         "namespace": found.ref.namespace,
         "name": found.ref.name,
         **({"application": found.application, "pods": found.executors} if found.executors else {}),
-        "created": timestamp(found.created),
+        "created": found.created and timestamp(found.created),
         "certain": found.certain,
         "reason": found.reason,
     }

@@ -55,11 +55,12 @@ def wait(
 
     \b
     usher wait sparkapp/report --timeout 6h
+    usher wait pod/report-driver
     usher wait sparkcluster/shared --for started
 
     \b
     Exit codes: 0 succeeded or started, 1 could not look, 2 wrong usage, 3 failed,
-    4 SchedulingFailure, 5 deactivated, 6 deleted or replaced, 7 timed out.
+    4 SchedulingFailure, 5 deactivated, 6 deleted, replaced or an evicted pod, 7 timed out.
     """
     kind, name = targets.split(target)
     watcher = JobWatcher(Connection(kubeconfig, context, namespace), until, timeout, note)

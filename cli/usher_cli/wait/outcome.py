@@ -5,8 +5,10 @@ from enum import IntEnum
 
 from usher_cli.common.inspection import Inspection
 from usher_core.model.conditions import ConditionType
-from usher_core.model.kind import Phase
+from usher_core.model.kind import Phase, is_pod_kind
+from usher_core.model.manifest import dig
 from usher_core.model.names import Reason, State
+from usher_core.rules.job import Job
 from usher_core.rules.steps import Absent
 
 
@@ -35,6 +37,8 @@ DELETED = Outcome(Exit.DELETED, "was deleted")
 def outcome(inspection: Inspection, until: str) -> Outcome | None:
     job = inspection.job
     progress = job.progress
+    if job.is_pod and _is_being_killed(job):
+        return DELETED
     if progress.finished and not inspection.awaits_rerun:
         if progress.phase is Phase.FAILED:
             return Outcome(Exit.FAILED, "failed")
@@ -50,7 +54,15 @@ def outcome(inspection: Inspection, until: str) -> Outcome | None:
     if job.state == State.SCHEDULING_FAILURE:
         return _scheduling_failure(inspection)
     runs = progress.started and not (progress.finished or progress.held or job.state == State.STOPPING)
-    return Outcome(Exit.SUCCESS, "started") if until == "started" and runs else None
+    if not (until == "started" and runs):
+        return None
+    driver = inspection.queued_driver
+    return None if driver and driver.job.progress.held else Outcome(Exit.SUCCESS, "started")
+
+
+def _is_being_killed(pod: Job) -> bool:
+    """Then its exit code says nothing about its work. One that had already ended gets no grace period."""
+    return bool(dig(pod.manifest, "metadata", "deletionGracePeriodSeconds"))
 
 
 def _is_deactivated(inspection: Inspection) -> bool:
@@ -66,4 +78,7 @@ def _is_deactivated(inspection: Inspection) -> bool:
 def _scheduling_failure(inspection: Inspection) -> Outcome:
     confirmed = inspection.report is not None and inspection.report.state is State.SCHEDULING_FAILURE
     message = inspection.message if confirmed else inspection.job.message
-    return Outcome(Exit.SCHEDULING_FAILURE, f"cannot be queued: {message}", certain=confirmed)
+    kind = inspection.job.kind
+    # Then the fault is in its ConfigMaps, which only Usher reads, and which no edit of the pod can mend.
+    unsized = is_pod_kind(kind) and bool(kind.config_maps(inspection.job.manifest))
+    return Outcome(Exit.SCHEDULING_FAILURE, f"cannot be queued: {message}", certain=confirmed or unsized)

@@ -8,10 +8,12 @@ from usher_cli.common import targets
 from usher_cli.common.connection import Connection
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.user_client import UserClient
+from usher_cli.wait.deletion import why_deleted
 from usher_cli.wait.outcome import DELETED, Exit, Outcome, outcome
 from usher_core.model.errors import Expired, Forbidden, NotFound, Unavailable
 from usher_core.model.manifest import Manifest
 from usher_core.model.selector import ALL
+from usher_core.model.text import sentence
 from usher_core.rules.job import Job
 
 WATCH_SECONDS = 15
@@ -106,16 +108,29 @@ class JobWatcher:
 
     def _outcome(self, first: Job, manifest: Manifest | None) -> Outcome | None:
         if manifest is None:
-            return DELETED
+            return self._deleted(first)
         job = Job(first.kind, manifest)
         if job.metadata.uid != first.metadata.uid:
             return Outcome(Exit.DELETED, "was replaced by another of the same name")
-        result = outcome(Inspection(UserClient(self._cluster), job), self._until)
+        inspection = Inspection(UserClient(self._cluster), job)
+        result = outcome(inspection, self._until)
         self._answered_at = time.monotonic()
         if result and (result.certain or self._mark_has_lasted(job)):
-            return result
-        self._say(f"{job.state}: {job.message}" if job.state else "Usher has not marked it.")
+            return self._deleted(job) if result is DELETED else result
+        marked = (inspection.queued_driver or inspection).job
+        whose = "" if marked is job else f"Its driver, pod/{marked.metadata.name}: "
+        self._say(
+            whose + (f"{marked.state}: {marked.message}" if marked.state else "Usher has not marked it.")
+        )
         return None
+
+    def _deleted(self, job: Job) -> Outcome:
+        inspection = Inspection(UserClient(self._cluster), job)
+        if not (job.is_pod and inspection.is_a_job and (why := why_deleted(self._cluster, inspection))):
+            return DELETED
+        deactivated = inspection.workload is not None and not inspection.workload.spec.active
+        text = f"was deleted, and must be submitted again. {sentence(why)}"
+        return Outcome(Exit.DEACTIVATED if deactivated else Exit.DELETED, text)
 
     def _mark_has_lasted(self, job: Job) -> bool:
         if self._unverified[0] != job.metadata.resource_version:

@@ -1,0 +1,24 @@
+"""The explanation of a job, or of the driver that is queued in its place."""
+
+from dataclasses import replace
+
+from usher_cli.common.inspection import Inspection
+from usher_cli.explain import remedies
+from usher_cli.explain.causes import summarize
+from usher_cli.explain.explanation import Explanation
+from usher_cli.explain.sections import sections_for
+
+
+def explanation(inspection: Inspection) -> Explanation:
+    if driver := inspection.queued_driver:
+        own, name = explanation(driver), driver.job.metadata.name
+        cause = f"Its driver, pod/{name}, is queued in its place. {own.summary.cause}"
+        return replace(own, ref=inspection.job.ref, summary=replace(own.summary, cause=cause), driver=name)
+    summary = summarize(inspection)
+    sections = sections_for(inspection, summary)
+    if inspection.job.is_pod:
+        summary = remedies.fitted(summary, remedies.FOR_DRIVERS)
+    counts = inspection.executors.counts if inspection.executors else None
+    return Explanation(
+        inspection.job.ref, inspection.state, summary, sections, inspection.client.forbidden, counts
+    )

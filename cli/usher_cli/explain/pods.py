@@ -1,0 +1,144 @@
+"""A pod that is no job: what an executor waits for, or why another pod is not queued."""
+
+from dataclasses import replace
+
+from usher_cli.common import spark_pods
+from usher_cli.common.inspection import Inspection
+from usher_cli.common.targets import kind_name
+from usher_cli.explain import causes, executors, remedies, sections
+from usher_cli.explain.explanation import Explanation, Section
+from usher_cli.explain.summary import ExplainReason, Summary
+from usher_core.kinds import installed_kinds
+from usher_core.model import names
+from usher_core.model.manifest import utc_now
+from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_object_name
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload
+from usher_core.rules.decide import decide_with
+from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent, Announce, Write
+
+_INSTALL = "Have an administrator run `usher install --spark-submit`"
+
+
+def explanation(inspection: Inspection) -> Explanation:
+    pod = Pod.model_validate(inspection.job.manifest)
+    evidence: list[Section] = []
+    if pod.guarantee:
+        extra = _workload(inspection, pod.extra_name)
+        if isinstance(extra, Workload):
+            inspection = replace(inspection, other_queue=extra.spec.queue_name)
+            evidence = sections.of_extra(inspection, extra)
+        summary = remedies.fitted(_executor(inspection, pod, extra), remedies.FOR_EXECUTORS)
+        state = _state(pod).value
+    else:
+        summary, state = _other(pod), pod.status.phase
+    return Explanation(pod.ref, state, summary, evidence, inspection.client.forbidden, None)
+
+
+def _state(executor: Pod) -> State:
+    if executor.ended:
+        return State.FINISHED
+    if executor.terminating:
+        return State.STOPPING
+    return State.PENDING if executor.gated else State.RUNNING
+
+
+def _workload(inspection: Inspection, name: str) -> Workload | Absent:
+    # Whoever creates a pod chooses its labels.
+    if name == names.NO_GUARANTEE or not is_object_name(name):
+        return Absent.MISSING
+    found = inspection.client.get(Ref(WORKLOADS, inspection.namespace, name))
+    return found if isinstance(found, Absent) else Workload.model_validate(found)
+
+
+def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Summary:
+    parent = _workload(inspection, pod.guarantee)
+    guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
+    owner = guarantee.workload.owner if guarantee else None
+    whose = f"of {owner.kind} {owner.name}" if owner else "of a queued job"
+    lead = f"It is an executor {'in client mode' if pod.has_no_queued_driver else whose}."
+    summary = _ungated(pod, guarantee) or _gated(inspection, pod, extra, guarantee)
+    return replace(summary, cause=f"{lead} {summary.cause}")
+
+
+def _ungated(pod: Pod, guarantee: Guarantee | None) -> Summary | None:
+    if pod.ended:
+        return Summary(Reason.FINISHED, "It has ended, and needs no quota.")
+    if pod.terminating:
+        return Summary(
+            State.STOPPING, "It is being deleted. Any quota that it has goes back once it is gone."
+        )
+    if pod.gated:
+        return None
+    is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.places)
+    quota = "quota of its own, which Kueue can take back" if is_extra else "a place in its job's guarantee"
+    if pod.ready:
+        return Summary(State.RUNNING, f"It runs, with {quota}.")
+    look = f"Quota does not guarantee a node. Run `kubectl describe pod {pod.name} -n {pod.ref.namespace}`."
+    return Summary(ExplainReason.PODS_NOT_READY, f"It has {quota}, but is not ready.", look)
+
+
+def _gated(
+    inspection: Inspection, pod: Pod, extra: Workload | Absent, guarantee: Guarantee | None
+) -> Summary:
+    if extra is Absent.FORBIDDEN:
+        return Summary(
+            State.PENDING, "It waits for quota. Only its Workload tells why, and you may not read it."
+        )
+    if guarantee is None and not pod.has_no_queued_driver:
+        return Summary(State.STOPPING, "Its job has no run with quota, so it will not start.")
+    if obstacle := _obstacle(inspection, pod):
+        return obstacle
+    own = None if isinstance(extra, Absent) else extra
+    summary = executors.why_it_waits(inspection, guarantee, pod.name, own)
+    return causes.in_the_queue(inspection, own) if own and summary.reason is State.PENDING else summary
+
+
+def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:
+    """An executor has no marks. What keeps it back is in the Warning that Usher would give now."""
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    if isinstance(step, Write) and isinstance(step.change, Announce):
+        event = step.change.event
+        return Summary(Reason(event["reason"]), sentence(event["message"]))
+    return None
+
+
+def _other(pod: Pod) -> Summary:
+    if spark_pods.KUEUES_PODS.selects(pod.labels):
+        look = f"Run `kubectl get workloads -n {pod.ref.namespace}`."
+        return Summary(
+            ExplainReason.NOT_QUEUED, "Kueue's own pod integration queues it, and not Usher.", look
+        )
+    if job := _job_of(pod):
+        cause = f"It is a pod of {job}, and is not queued by itself."
+        return Summary(ExplainReason.NOT_QUEUED, cause, f"Run `usher explain {job} -n {pod.ref.namespace}`.")
+    if spark_pods.is_charged(pod):
+        cause = "It is a pod of a queued job, and is not queued by itself."
+        return Summary(ExplainReason.NOT_QUEUED, cause, f"Run `usher list -n {pod.ref.namespace}`.")
+    if not spark_pods.SPARK_PODS.selects(pod.labels):
+        cause = "It is neither a Spark driver nor an executor, and belongs to no job that Usher knows."
+        return Summary(ExplainReason.NOT_QUEUED, cause, "Kueue's pod integration queues such pods.")
+    if pod.queue:
+        cause = (
+            "It names a queue, but no admission policy gated it, and a pod cannot be gated once it exists."
+        )
+        return Summary(ExplainReason.NOT_QUEUED, cause, f"{_INSTALL}, and submit the job again.")
+    role = pod.labels[spark_pods.ROLE_LABEL]
+    return Summary(
+        ExplainReason.NOT_QUEUED,
+        f"It is a Spark {role} that was created with no queue, and a pod cannot be gated once it exists.",
+        f"Submit the job again with `--conf spark.kubernetes.{role}.label.{names.QUEUE_LABEL}=NAME`, or in a "
+        f"namespace that has a LocalQueue {names.DEFAULT_QUEUE!r}. Both need `usher install --spark-submit`.",
+    )
+
+
+def _job_of(pod: Pod) -> str:
+    named = ((kind.resource, spark_pods.job_name(pod, kind)) for kind in installed_kinds())
+    jobs = [f"{kind_name(resource)}/{name}" for resource, name in named if name]
+    if spark_pods.SPARK_PODS.selects(pod.labels) and not spark_pods.is_driver(pod):
+        jobs += [f"pod/{owner.name}" for owner in pod.metadata.owner_references if owner.kind == PODS.kind]
+    return next(iter(jobs), "")
