@@ -272,3 +272,54 @@ def test_a_folder_gives_workloads_that_the_api_server_accepts(upstream_sandbox):
     result = CliRunner().invoke(usher, ["plan", "-f", str(EXAMPLES), "-o", "yaml"])
     created = upstream_sandbox.kubectl("create", "--dry-run=server", "--filename=-", input=result.stdout)
     assert created.stdout.count("created") == result.stdout.count("priorityClassRef") >= 3
+
+
+UNEDITED = JOB.replace('  labels:\n    kueue.x-k8s.io/queue-name: "team"\n', "").replace(
+    "  suspend: true\n", ""
+)
+CLUSTER = re.sub(r".*(queue-name|suspend):.*\n", "", (EXAMPLES / "apache-spark-cluster.yaml").read_text())
+DRIVER_QUEUED = UNEDITED + "    spark.kubernetes.driver.label.kueue.x-k8s.io/queue-name: other\n"
+
+
+def with_queue(job, name="default", namespace="default", **labels):
+    queue = {"metadata": {"name": name, "namespace": namespace}}
+    own = {"name": "default", "labels": {f"kueue-usher.dev/{key}": value for key, value in labels.items()}}
+    job = beside(job, "kueue.x-k8s.io/v1beta2", "LocalQueue", name, **queue)
+    return beside(job, "v1", "Namespace", "default", metadata=own)
+
+
+DEFAULT_QUEUE = {
+    "it applies to a job that names none": (with_queue(UNEDITED), ["default"], ""),
+    "a job's own queue stands": (with_queue(JOB), ["team"], ""),
+    "another name is no default": (with_queue(UNEDITED, "team"), [], "NoQueue"),
+    "nor is another namespace's": (with_queue(UNEDITED, namespace="other"), [], "NoQueue"),
+    "pods are held there": (with_queue(UNEDITED, hold="pods"), [], "in its place, in 'default'"),
+    "a cluster has no driver to hold": (
+        with_queue(CLUSTER, hold="pods"),
+        ["default"],
+        "",
+    ),
+    "the driver names a queue": (with_queue(DRIVER_QUEUED), [], "in its place, in 'other'"),
+    "which is no route where queueing is required": (
+        with_queue(DRIVER_QUEUED, queueing="required"),
+        ["default"],
+        "",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "queues", "said"), DEFAULT_QUEUE.values(), ids=list(DEFAULT_QUEUE))
+def test_the_default_queue(content, queues, said):
+    result = plan(content, "-o", "json")
+    assert [each["spec"]["queueName"] for each in json.loads(result.stdout)["items"]] == queues
+    assert said in result.stderr
+    assert "NotSuspended" not in result.stderr
+
+
+def test_the_example_of_a_default_queue():
+    result = CliRunner().invoke(usher, ["plan", "-f", str(EXAMPLES / "default-queue")])
+    assert (result.exit_code, result.stderr, result.stdout.splitlines()[1].split()) == (
+        0,
+        "",
+        ["queue", "default"],
+    )

@@ -28,8 +28,9 @@ from usher_core.model.text import clean
 def plan(files: Sequence[str], namespace: str, output: str | None) -> None:
     """Show what jobs would ask of Kueue, without a cluster.
 
-    Priority classes, LimitRanges and RuntimeClasses count if they are in the input. With -o it prints
-    the Workloads. It exits with 1 on a SchedulingFailure, or if the input has no job.
+    Priority classes, LimitRanges, RuntimeClasses and a LocalQueue named default count if they are in the
+    input. With -o it prints the Workloads. It exits with 1 on a SchedulingFailure, or if the input has
+    no job.
 
     \b
       usher plan -f job.yaml -f queues.yaml

@@ -1,12 +1,12 @@
-"""The classes and LimitRanges in the input, standing in for a cluster's."""
+"""The classes, LimitRanges, default queues and namespaces in the input, standing in for a cluster's."""
 
 from pydantic import ValidationError
 
 from usher_cli.common.manifests import UnreadableManifest
 from usher_cli.plan.as_stored import with_limit_defaults
-from usher_core.model import resources
+from usher_core.model import names, resources
 from usher_core.model.classes import PriorityClass
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod_defaults import LimitRange, RuntimeClass
 from usher_core.model.resources import LIMIT_RANGES, PRIORITY_CLASSES, RUNTIME_CLASSES, Ref, Resource
 from usher_core.model.text import clean
@@ -20,6 +20,8 @@ _VIEWS: dict[Resource, type[Object]] = {
     PRIORITY_CLASSES: PriorityClass,
     RUNTIME_CLASSES: RuntimeClass,
     LIMIT_RANGES: LimitRange,
+    resources.LOCAL_QUEUES: Object,
+    resources.NAMESPACES: Object,
 }
 
 
@@ -32,7 +34,7 @@ class InputObjects:
         """Whether the object bears on a plan. Of two with one name the later stands, as when applied."""
         group, kind = str(manifest.get("apiVersion")).rpartition("/")[0], manifest.get("kind")
         resource = next((known for known in _VIEWS if (known.group, known.kind) == (group, kind)), None)
-        if resource is None:
+        if resource is None or not _matters(resource, manifest):
             return False
         try:
             view = _VIEWS[resource].model_validate(manifest)
@@ -44,6 +46,9 @@ class InputObjects:
         defaulted = with_limit_defaults(manifest) if resource == LIMIT_RANGES else manifest
         self._objects[Ref(resource, namespace, view.name)] = defaulted
         return True
+
+    def namespace_of(self, job: Job) -> str:
+        return job.metadata.namespace or self._namespace
 
     def get(self, ref: Ref) -> Manifest | None:
         return self._objects.get(ref)
@@ -83,6 +88,10 @@ class InputReader:
             return Absent.MISSING
         self.assumed.append(ref)
         return {"metadata": {"name": ref.name}}
+
+
+def _matters(resource: Resource, manifest: Manifest) -> bool:
+    return resource != resources.LOCAL_QUEUES or dig(manifest, "metadata", "name") == names.DEFAULT_QUEUE
 
 
 def first_fault(invalid: ValidationError) -> str:

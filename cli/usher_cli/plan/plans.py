@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from usher_cli.common.hold_field import hold_field
 from usher_cli.common.manifests import Document
 from usher_cli.plan.as_stored import needing_quotes, stored
+from usher_cli.plan.default_queue import queue_of_driver_pod, with_default_queue
 from usher_cli.plan.elastic import Range
 from usher_cli.plan.input_objects import InputObjects, InputReader, first_fault
 from usher_core.model import names
@@ -67,7 +68,7 @@ def plan_for(
         plan = Plan(f"{kind.resource.kind} {_shown_name(written)}".rstrip(), document.origin)
         plan.add(State.SCHEDULING_FAILURE, refusal)
         return plan
-    job = Job(kind, _named(written, namespace))
+    job = with_default_queue(Job(kind, _named(written, namespace)), inputs)
     subject = Ref(kind.resource, job.metadata.namespace, _shown_name(written))
     plan = Plan(str(subject), document.origin, subject, job.queue)
     new = _as_new(job)
@@ -86,7 +87,7 @@ def plan_for(
     if workload:
         plan.priority, workload = _known_priority(workload, reader.assumed)
         plan.workload = _without_unknowns(workload, written) if job.queue else None
-    plan.problems += _manifest_problems(job, document)
+    plan.problems += _manifest_problems(job, document, inputs)
     return plan
 
 
@@ -147,8 +148,11 @@ def _refusals(kind: Kind, written: Manifest) -> Iterator[str]:
         yield "It has no spec, or one that is not a mapping. Check the indentation."
 
 
-def _manifest_problems(job: Job, document: Document) -> Iterator[Problem]:
-    if not job.queue:
+def _manifest_problems(job: Job, document: Document, inputs: InputObjects) -> Iterator[Problem]:
+    if not job.queue and (queue := queue_of_driver_pod(job, inputs)):
+        cause = f"It gets no Workload. Its driver pod is queued in its place, in {queue!r}"
+        yield Problem("NoQueue", f"{cause}, if Usher is installed with --spark-submit.")
+    elif not job.queue:
         remedy = f"Name a LocalQueue in the label {names.QUEUE_LABEL}."
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
     elif not job.progress.held and not job.metadata.uid:
