@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.harness.drivers import driver_pod
 from tests.kinds.recorded import SPARK_PODS
 from usher_cli.common.manifests import UnreadableManifest, read_manifests
 from usher_cli.demo import objects
@@ -19,7 +20,7 @@ from usher_cli.record.redact import redact
 from usher_cli.replay.capture import read_capture
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import DRIVER_POD, installed_kinds
 from usher_core.model import names
 from usher_core.model.errors import Refused
 from usher_core.model.kind import InvalidJob
@@ -276,3 +277,20 @@ def test_an_existing_file_is_left_alone(box, tmp_path):
     result = CliRunner().invoke(usher, ["record", f"--output={path}", f"--kubeconfig={box.kubeconfig}"])
     assert (result.exit_code, path.read_text()) == (1, "precious")
     assert "already exists" in result.stderr
+
+
+def test_a_queued_driver_keeps_only_what_tells_how_spark_ended():
+    volumes = [{"name": "keys", "secret": {"secretName": SECRET}}]
+    pod = driver_pod(
+        containers=[{"name": "sidecar", "args": [SECRET]}, {"name": "spark", "args": ["driver", SECRET]}]
+    )
+    pod["spec"]["volumes"] += volumes
+    exited = {"name": "spark", "state": {"terminated": {"exitCode": 1, "message": SECRET}}}
+    pod["status"] = {"phase": "Running", "containerStatuses": [exited]}
+    kept = redact(pod)
+    assert SECRET not in json.dumps(kept)
+    assert (DRIVER_POD.observe(kept), DRIVER_POD.config_maps(kept)) == (
+        DRIVER_POD.observe(pod),
+        ("job-conf",),
+    )
+    assert DRIVER_POD.observe(kept).finished

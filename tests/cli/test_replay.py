@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from tests.harness.drivers import DriverWorld, container
+from tests.harness.scripted import SECRET
 from usher_cli.common.executors import Counts, Executors
 from usher_cli.common.job_status import JobStatus
 from usher_cli.demo.objects import SPARK_APPLICATIONS
@@ -19,6 +21,7 @@ from usher_cli.local_knative import server
 from usher_cli.local_knative.events import UNLABELLED, change_event
 from usher_cli.local_knative.server import confined_functions
 from usher_cli.main import usher
+from usher_cli.record.redact import redact
 from usher_cli.replay import capture
 from usher_cli.replay.capture import InvalidCapture, read_capture
 from usher_cli.replay.order import in_playing_order
@@ -30,7 +33,7 @@ from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import with_value
-from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resource
 
 EXAMPLE = Path(__file__).parents[2] / "examples/captures/queue-and-admit.jsonl"
 WITH_PODS = EXAMPLE.with_name("grow-and-shrink.jsonl")
@@ -51,7 +54,8 @@ class Replays:
         self.namespace = f"replay-{uuid.uuid4().hex[:8]}"
         text = "\n".join(map(json.dumps, events))
         moved = text.replace('"namespace": "default"', f'"namespace": "{self.namespace}"')
-        return Replayer(self.cluster, self.functions).play(read(moved.encode()))
+        self.replayer = Replayer(self.cluster, self.functions)
+        return self.replayer.play(read(moved.encode()))
 
     def status(self, name, resource=SPARK_APPLICATIONS):
         return JobStatus.read(self.cluster, Ref(resource, self.namespace, name))
@@ -382,3 +386,85 @@ def test_a_capture_past_a_limit_is_refused(monkeypatch, limit, value):
     monkeypatch.setattr(capture, limit, value)
     with pytest.raises(InvalidCapture, match="holds more than"):
         read(FIRST + b"\n" + FIRST)
+
+
+@pytest.fixture(scope="module")
+def without_an_operator(sandbox):
+    """The redacted events of a driver, of its executors and of one in client mode, and then of an eviction.
+
+    The world plays Kueue, Spark and the admission policy.
+    """
+    seen, events = {}, []
+
+    def capture():
+        now = {
+            each["metadata"]["uid"]: (
+                resource,
+                {"apiVersion": resource.api_version, "kind": resource.kind, **each},
+            )
+            for resource in (WORKLOADS, PODS)
+            for each in world.admin.list(resource, world.namespace)
+        }
+        changes = [
+            ("update" if uid in seen else "add", *new) for uid, new in now.items() if seen.get(uid) != new
+        ]
+        changes += [("delete", *old) for uid, old in seen.items() if uid not in now]
+        for verb, resource, manifest in changes:
+            event = json.dumps(change_event("host", verb, resource, redact(manifest)))
+            events.append(json.loads(event.replace(world.namespace, "default")))
+        seen.clear()
+        seen.update(now)
+        return list(events)
+
+    with DriverWorld(sandbox) as world:
+        toleration = {"key": "spot", "operator": "Exists"}
+        template = {"spec": {"tolerations": [toleration], "containers": [container("executor")]}}
+        world.create(CONFIG_MAPS, "job-template", data={"podspec-configmap-key": json.dumps(template)})
+        spark = container("driver") | {"args": ["driver", "--conf", f"password={SECRET}"]}
+        world.submit(workers=1, template=True, containers=[spark])
+        capture()
+        for step in (
+            world.reconcile,
+            world.kueue.admit,
+            world.reconcile,
+            lambda: world.enter("job", "Running"),
+        ):
+            step()
+            capture()
+        world.running_executors(2)
+        world.admit(world.request_in_client_mode())
+        running = capture()
+        events.clear()
+        seen.clear()
+        midway, events[:] = capture(), running
+        world.kueue.evict()
+        evicted = capture()
+    return {"from the start": running, "from midway": midway, "evicted": evicted}
+
+
+@pytest.mark.parametrize("part", ["from the start", "from midway"])
+def test_a_driver_pod_and_client_mode_replay_without_a_config_map(replays, without_an_operator, part):
+    events = without_an_operator[part]
+    assert SECRET not in json.dumps(events)
+    assert replays.play(events) == {Result.DELIVERED: len(events)}
+    driver = replays.status("job", PODS)
+    assert (driver.state, driver.quota, replays.executors().counts) == (
+        "Running",
+        "Admitted",
+        Counts(1, 1, 1, 0),
+    )
+    assert driver.workload["spec"]["podSets"][1]["template"]["spec"]["tolerations"][0]["key"] == "spot"
+    gated = [name for name, pod in replays.pods().items() if pod["spec"].get("schedulingGates")]
+    assert (len(replays.pods()), gated) == (4, [])
+
+
+def test_the_eviction_of_a_driver_pod_is_ushers_to_repeat(replays, without_an_operator, capsys):
+    assert Result.FAILED not in replays.play(without_an_operator["evicted"])
+    replays.replayer.say_final_state()
+    said = capsys.readouterr().out
+    assert [f"{replays.namespace}/job", "deleted"] in [line.split()[1:3] for line in said.splitlines()]
+    assert "Executors in client mode: 1 extra, 0 waiting." in said
+
+
+def test_a_driver_whose_sizes_were_never_captured_is_skipped(replays, without_an_operator):
+    assert replays.play(without_an_operator["from the start"][:1]) == {Result.SKIPPED: 1}

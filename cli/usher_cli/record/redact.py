@@ -7,7 +7,8 @@ Keys always stay, since the mere presence of a setting can change a size.
 import re
 from typing import Any
 
-from usher_cli.common.pod_outline import outline
+from usher_cli.common.pod_outline import outline, with_driver_parts
+from usher_core.kinds.driver.sizes import Sizes
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, WORKLOADS
@@ -68,6 +69,8 @@ _BARE_LOGIN = re.compile(r"[:/][^\s:/@]*@(?!sha\d+:)")
 def redact(manifest: Manifest) -> Manifest:
     is_pod = (manifest.get("apiVersion"), manifest.get("kind")) == (PODS.api_version, PODS.kind)
     redacted = _fields(outline(manifest) if is_pod else manifest)
+    if is_pod:
+        return with_driver_parts(redacted, manifest)
     if manifest.get("kind") == WORKLOADS.kind and "conditions" in (manifest.get("status") or {}):
         # Kueue's reasons for waiting and evicting are what a bug report is about, and it never sees a spec.
         redacted["status"]["conditions"] = manifest["status"]["conditions"]
@@ -119,6 +122,12 @@ def _annotation(key: str, text: Any) -> Any:
         # It contains parts of the spec, and undoes a start only while they match the rest.
         parts = {"placed": _fields(record.placed), "replaced": _fields(record.replaced)}
         return record.model_copy(update=parts).model_dump_json(by_alias=True, exclude_unset=True)
+    if key == names.EXECUTOR_SIZES_ANNOTATION and (sizes := Sizes.parse(text)):
+        # As one text it would be left out for the `key` of a toleration.
+        settings = {name: _text(value) for name, value in sizes.settings.items()}
+        return Sizes(settings=settings, template=_fields(sizes.template)).model_dump_json(
+            exclude_defaults=True
+        )
     public = _PUBLIC_ANNOTATION.match(key) and not _INLINE_SECRET.search(str(text))
     return text if public else _blanked(text)
 

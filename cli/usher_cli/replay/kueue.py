@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from usher_cli.common.job_status import condition, is_true, workload_of, workload_ref
+from usher_cli.common.spark_pods import is_a_job
 from usher_cli.local_knative.events import Verb
 from usher_cli.replay.objects import Counterpart, is_newer
 from usher_core.cluster import Cluster
@@ -40,7 +41,7 @@ class RecordedKueue:
         if before is None or is_newer(captured, before):
             self._captured[uid] = captured
             deleted = verb == "delete" or dig(captured, "metadata", "deletionTimestamp")
-            if deleted and owner.ref.resource == PODS:
+            if deleted and owner.ref.resource == PODS and not is_a_job(owner.live):
                 self._tell("the deletion of an extra's Workload is Usher's to make: not copied")
                 verb = "update"
             elif deleted:

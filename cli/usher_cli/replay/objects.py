@@ -91,7 +91,7 @@ class Counterparts:
         if (earlier := self._by_ref.get(ref)) and not earlier.deleted:
             self._tell("the capture missed the deletion of an earlier object of this name")
             self._delete(earlier)
-        self._ensure_namespace(ref.namespace)
+        self.ensure_namespace(ref.namespace)
         # The record of a start's placement stays, so that Usher can undo what is still in the spec.
         manifest = with_value(_as_submitted(captured), _PLACEMENT, dig(captured, *_PLACEMENT))
         if (kind := self._kinds.get(resource)) and _was_started(kind, captured):
@@ -120,7 +120,7 @@ class Counterparts:
         self._cluster.delete(counterpart.ref, None)
         counterpart.deleted = True
 
-    def _ensure_namespace(self, namespace: str) -> None:
+    def ensure_namespace(self, namespace: str) -> None:
         if namespace not in self._namespaces:
             with suppress(errors.Conflict):
                 self._cluster.create(NAMESPACES, {"metadata": {"name": namespace}})

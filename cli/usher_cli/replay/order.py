@@ -59,7 +59,7 @@ def in_playing_order(capture: Sequence[Captured], ownership: Ownership) -> Itera
         played.add(pod)
         return waiting[job].pop(pod).events
 
-    for captured in capture:
+    for captured in _owners_first(capture, ownership):
         manifest = captured.manifest
         is_pod = manifest is not None and is_a(PODS, manifest)
         owners = owner_uids(manifest) if manifest and is_a(WORKLOADS, manifest) else []
@@ -83,6 +83,22 @@ def in_playing_order(capture: Sequence[Captured], ownership: Ownership) -> Itera
         else:
             admitted.difference_update(owners)
     yield from (event for pods in waiting.values() for own in pods.values() for event in own.events)
+
+
+def _owners_first(capture: Sequence[Captured], ownership: Ownership) -> Iterator[Captured]:
+    """A pod that belongs to no job comes before its own Workload, as any job does."""
+    creations = {
+        each.manifest["metadata"]["uid"]: each
+        for each in reversed(capture)
+        if each.manifest and each.manifest["metadata"]["uid"] in ownership.standalone
+    }
+    early = {each.line for each in creations.values()}
+    for captured in capture:
+        if manifest := captured.manifest:
+            uids = [manifest["metadata"]["uid"], *(owner_uids(manifest) if is_a(WORKLOADS, manifest) else ())]
+            yield from (creations.pop(uid) for uid in uids if uid in creations)
+        if captured.line not in early:
+            yield captured
 
 
 def _allows_pods(workload: Manifest) -> bool:

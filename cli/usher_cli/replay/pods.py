@@ -6,20 +6,30 @@ from contextlib import suppress
 from usher_cli.common import kubelet
 from usher_cli.common.job_status import is_true
 from usher_cli.common.pod_outline import outline
+from usher_cli.common.spark_pods import is_a_job
 from usher_cli.local_knative.events import Verb
 from usher_cli.replay.objects import Counterpart, is_newer
 from usher_core.cluster import Cluster
+from usher_core.kinds import DRIVER_POD
 from usher_core.model import errors, names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
 from usher_core.model.resources import PODS, Ref, Resource
 from usher_core.model.workload import workload_name
+from usher_core.rules.job import Job
 
 _GATE = {"name": names.QUOTA_GATE}
 _GUARANTEE = ("metadata", "labels", names.GUARANTEE_LABEL)
 _WORKLOAD = ("metadata", "annotations", names.WORKLOAD_ANNOTATION)
 _USHERS_LABELS = (names.FENCE_LABEL, names.POD_SET_LABEL, names.LOCAL_QUEUE_LABEL, names.CLUSTER_QUEUE_LABEL)
+_DRIVERS_LABELS = (*_USHERS_LABELS, *names.MARK_LABELS, names.OWNER_LABEL)
+_DRIVERS_ANNOTATIONS = (
+    *names.MARK_ANNOTATIONS,
+    *(names.WORKLOAD_ANNOTATION, names.EXECUTOR_SIZES_ANNOTATION),
+    *(names.MAX_PENDING_ANNOTATION, names.MAX_FAILURES_ANNOTATION),
+)
+SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
 
 
 class Pods:
@@ -41,27 +51,53 @@ class Pods:
         """As it was before Usher or a node had it. False if its job is not started here."""
         if job.deleted or self._kinds[job.ref.resource].observe(self._cluster.get(job.ref)).held:
             return False
-        ref = Ref(PODS, job.ref.namespace, captured["metadata"]["name"])
-        if (earlier := self._by_ref.get(ref)) and self._refresh(earlier):
-            self._tell("the capture missed the deletion of an earlier pod of this name")
-            self._remove(earlier)
-        pod = with_value(self._as_created(captured), ("spec", "nodeName"), None)
+        pod = self._as_created(captured)
         name = workload_name(job.ref, job.live["metadata"]["uid"])
         if dig(pod, *_GUARANTEE):
-            pod = with_value(pod, _GUARANTEE, name)
-            if _GATE not in _gates(pod):
-                self._tell("it had been ungated before the capture began: recreated with its gate")
-                pod = with_value(pod, ("spec", "schedulingGates"), [*_gates(pod), _GATE])
+            pod = self._gated(with_value(pod, _GUARANTEE, name))
         elif dig(pod, *_WORKLOAD):
             pod = with_value(pod, _WORKLOAD, name)
+        self._store(captured, pod)
+        return True
+
+    def create_standalone(self, captured: Manifest, sizes: str | None) -> bool:
+        """A driver that is a job, or an executor in client mode. False for a driver that cannot be sized.
+
+        A capture has no ConfigMap, so a driver has from the start the sizes that Usher took from it.
+        """
+        is_driver = is_a_job(captured)
+        pod = with_value(self._as_created(captured), SIZES, sizes)
+        ended = is_driver and DRIVER_POD.observe(outline(captured)).finished
+        if is_driver and not ended:
+            if DRIVER_POD.config_maps(pod):
+                return False
+            unplaced = Job(DRIVER_POD, {**pod, "metadata": captured["metadata"]}).own_spec
+            pod = {**pod, "spec": unplaced}
+        counterpart = self._store(captured, pod if ended else self._gated(pod))
+        if ended:
+            self._run(counterpart)
+            self.exists(counterpart)
+        return True
+
+    def _gated(self, pod: Manifest) -> Manifest:
+        if _GATE in _gates(pod):
+            return pod
+        self._tell("it had been ungated before the capture began: recreated with its gate")
+        return with_value(pod, ("spec", "schedulingGates"), [*_gates(pod), _GATE])
+
+    def _store(self, captured: Manifest, pod: Manifest) -> Counterpart:
+        ref = Ref(PODS, captured["metadata"].get("namespace", ""), captured["metadata"]["name"])
+        if (earlier := self._by_ref.get(ref)) and self.exists(earlier):
+            self._tell("the capture missed the deletion of an earlier pod of this name")
+            self._remove(earlier)
         counterpart = Counterpart(ref, captured, self._cluster.create(PODS, pod))
         self._counterparts[captured["metadata"]["uid"]] = self._by_ref[ref] = counterpart
-        return True
+        return counterpart
 
     def change(self, verb: Verb, captured: Manifest, *, unlabelled: bool) -> Verb:
         """Makes the captured change, and returns the verb that describes the pod in the sandbox."""
         pod = self._counterparts[captured["metadata"]["uid"]]
-        if not self._refresh(pod):
+        if not self.exists(pod):
             return "delete"
         if verb != "delete" and not is_newer(captured, pod.captured):
             self._tell("a repeated or late event: delivered, with nothing to change")
@@ -87,7 +123,7 @@ class Pods:
 
     def catch_up(self, pod: Counterpart) -> bool:
         """Takes it as far as the capture has, unless it is gated. Returns whether that wrote."""
-        if not self._refresh(pod):
+        if not self.exists(pod):
             return False
         version = pod.live["metadata"]["resourceVersion"]
         if _GATE not in _gates(pod.live):
@@ -99,7 +135,7 @@ class Pods:
                 self._tell("deleted by the cluster's own Usher: not copied")
             else:
                 self._cluster.delete(pod.ref, None)
-        return not self._refresh(pod) or pod.live["metadata"]["resourceVersion"] != version
+        return not self.exists(pod) or pod.live["metadata"]["resourceVersion"] != version
 
     def _run(self, pod: Counterpart) -> None:
         captured = outline(pod.captured)
@@ -121,10 +157,11 @@ class Pods:
             else owner
             for owner in captured["metadata"].get("ownerReferences", ())
         ]
-        return with_value(outline({**captured, "metadata": metadata}), ("status",), None)
+        pod = with_value(outline({**captured, "metadata": metadata}), ("status",), None)
+        return with_value(pod, ("spec", "nodeName"), None)
 
-    def _refresh(self, pod: Counterpart) -> bool:
-        """Whether it still exists."""
+    def exists(self, pod: Counterpart) -> bool:
+        """Also reads it anew."""
         if not pod.deleted:
             try:
                 pod.live = self._cluster.get(pod.ref)
@@ -139,11 +176,14 @@ class Pods:
 
 
 def _editable(captured: Manifest) -> Manifest:
-    """Its labels and annotations, less those that Usher writes on an executor."""
+    """Its labels and annotations, less those that Usher writes on an executor or a queued driver."""
     labels, annotations = (captured["metadata"].get(key, {}) for key in ("labels", "annotations"))
     if names.GUARANTEE_LABEL in labels:
         labels = {key: value for key, value in labels.items() if key not in _USHERS_LABELS}
         annotations = {key: value for key, value in annotations.items() if key != names.WORKLOAD_ANNOTATION}
+    elif is_a_job(captured):
+        labels = {key: value for key, value in labels.items() if key not in _DRIVERS_LABELS}
+        annotations = {key: value for key, value in annotations.items() if key not in _DRIVERS_ANNOTATIONS}
     return {"labels": labels, "annotations": annotations}
 
 

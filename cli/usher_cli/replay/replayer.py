@@ -8,9 +8,10 @@ from typing import get_args
 
 import click
 
-from usher_cli.common.executors import Executors
+from usher_cli.common.executors import Counts, Executors
 from usher_cli.common.job_status import JobStatus, workload_of
 from usher_cli.common.output import table
+from usher_cli.common.spark_pods import in_client_mode, is_a_job
 from usher_cli.common.terminal import say
 from usher_cli.local_knative.delivery import Answer, Message, Sink
 from usher_cli.local_knative.events import PING, REFERENCE_PREFIX, UNLABELLED, Event, Verb, change_event
@@ -20,11 +21,12 @@ from usher_cli.replay.kueue import RecordedKueue
 from usher_cli.replay.objects import Counterpart, Counterparts, is_newer
 from usher_cli.replay.order import in_playing_order
 from usher_cli.replay.ownership import Ownership, owner_uids
-from usher_cli.replay.pods import Pods
+from usher_cli.replay.pods import SIZES, Pods
 from usher_core.cluster import Cluster
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import queued_kinds
 from usher_core.model import errors
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Resource
 from usher_functions.subscriptions import subscriptions
 
@@ -44,18 +46,21 @@ class Replayer:
         self._cluster = cluster
         self._functions = functions
         self._sink = Sink(functions.url)
-        self._kinds = {kind.resource: kind for kind in installed_kinds()}
+        self._kinds = {kind.resource: kind for kind in queued_kinds()}
         self._resources = {(s.resource.api_version, s.resource.kind): s.resource for s in subscriptions()}
         self._counterparts = Counterparts(cluster, self._kinds, _tell)
         self._kueue = RecordedKueue(cluster, _tell)
         self._pods = Pods(cluster, self._counterparts.by_uid, self._kinds, _tell)
         self._ownership = Ownership()
         self._newest: dict[str, Manifest] = {}
+        self._sizes: dict[str, str] = {}
 
     def play(self, capture: Sequence[Captured]) -> Counter[Result]:
         for manifest in filter(None, (captured.manifest for captured in capture)):
             if is_newer(manifest, self._newest.setdefault(manifest["metadata"]["uid"], manifest)):
                 self._newest[manifest["metadata"]["uid"]] = manifest
+            if sizes := dig(manifest, *SIZES):
+                self._sizes.setdefault(manifest["metadata"]["uid"], sizes)
         self._ownership = Ownership.of(capture, self._kinds.values())
         try:
             return Counter(map(self._play, in_playing_order(capture, self._ownership)))
@@ -63,19 +68,27 @@ class Replayer:
             self._sink.close()
 
     def say_final_state(self) -> None:
-        rows = [
-            self._row(each) for each in self._counterparts.by_uid.values() if each.ref.resource in self._kinds
-        ]
+        everything = self._counterparts.by_uid.values()
+        # Usher may have deleted one after the last event about it.
+        pods = [each for each in everything if each.ref.resource == PODS and self._pods.exists(each)]
+        rows = [self._row(each) for each in everything if self._is_a_job(each)]
         if rows:
             click.echo(table(("APPLICATION", "STATE", "HELD", "WORKLOAD", "PRIORITY", "MESSAGE"), rows))
         else:
             say("No job was recreated.")
-        everything = self._counterparts.by_uid.values()
         for namespace in sorted({each.ref.namespace for each in everything if each.ref.resource == PODS}):
             runs = Executors.in_namespace(self._cluster, namespace)
             for each in everything:
                 if run := runs.get(each.live["metadata"]["uid"]):
                     say(f"Executors of {each.ref}: {run.counts}.")
+        if alone := [Pod.model_validate(each.live) for each in pods if in_client_mode(each.live)]:
+            live = [pod for pod in alone if not (pod.ended or pod.terminating)]
+            waiting = sum(pod.gated for pod in live)
+            say(f"Executors in client mode: {Counts(0, None, len(live) - waiting, waiting)}.")
+
+    def _is_a_job(self, counterpart: Counterpart) -> bool:
+        resource = counterpart.ref.resource
+        return is_a_job(counterpart.live) if resource == PODS else resource in self._kinds
 
     def _play(self, captured: Captured) -> Result:
         say(f"{captured.line:>4}  {_title(captured)}")
@@ -115,16 +128,24 @@ class Replayer:
     def _play_pod(self, captured: Captured, manifest: Manifest) -> Result:
         uid, known = manifest["metadata"]["uid"], self._counterparts.by_uid
         if uid not in known:
-            job = known.get(self._ownership.job_of_pod.get(uid, ""))
-            if job is None:
-                return _skip("its job was not recreated")
-            if not self._pods.create(manifest, job):
-                return _skip("its job is not started here")
+            if obstacle := self._create_pod(uid, manifest):
+                return _skip(obstacle)
             if captured.verb != "delete":
                 result = self._announce(captured, PODS, _VERBS[captured.verb], known[uid].live)
                 return self._follow_pod(captured, known[uid]) if result is Result.DELIVERED else result
         verb = self._pods.change(_VERBS[captured.verb], manifest, unlabelled=UNLABELLED in captured.event)
         return self._announce(captured, PODS, verb, known[uid].live)
+
+    def _create_pod(self, uid: str, manifest: Manifest) -> str:
+        """Returns why not, if it cannot."""
+        if uid in self._ownership.standalone:
+            self._counterparts.ensure_namespace(manifest["metadata"].get("namespace", ""))
+            created = self._pods.create_standalone(manifest, self._sizes.get(uid))
+            return "" if created else "the capture never shows its executors' sizes"
+        job = self._counterparts.by_uid.get(self._ownership.job_of_pod.get(uid, ""))
+        if job is None:
+            return "its job was not recreated"
+        return "" if self._pods.create(manifest, job) else "its job is not started here"
 
     def _follow_pod(self, captured: Captured, pod: Counterpart) -> Result:
         if not self._pods.catch_up(pod):
