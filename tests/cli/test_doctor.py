@@ -10,7 +10,9 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from tests.deploy.manifests import everything, example, of_kind
+from tests.deploy.manifests import DEFAULT, everything, example, of_kind, parse
+from usher_cli.common import ungating_policies
+from usher_cli.common.installed import ref_of
 from usher_cli.doctor import knative, kueue_version, other_programs, permissions, preemption, triggers
 from usher_cli.doctor.checks import CHECKS
 from usher_cli.doctor.installation import Installation
@@ -177,6 +179,30 @@ def adapter(source, started):
     return step
 
 
+def labelled(**labels):
+    own = {f"kueue-usher.dev/{key}": value for key, value in labels.items()}
+    return patch("/api/v1/namespaces/default", {"metadata": {"labels": own}})
+
+
+def pod(labels):
+    spec = {"containers": [{"name": "a", "image": "a"}]}
+    return create("/api/v1/namespaces/default/pods", thing("v1", "Pod", "pod", {"labels": labels}, spec=spec))
+
+
+def component(*files):
+    """Of cluster-wide objects."""
+    found = [each for file in files for each in parse((DEFAULT / "components" / file).read_text())]
+    return [create(f"/apis/{each['apiVersion']}/{ref_of(each).resource.plural}", each) for each in found]
+
+
+def without_mutating_policies(_cluster, undo):
+    """Usher asks only for a version that no API server serves."""
+    undo.enter_context(pytest.MonkeyPatch.context()).setattr(ungating_policies, "MUTATING_VERSIONS", ("v0",))
+
+
+DEFAULTING = component("default-queue/apache-spark/policy.yaml", "default-queue/kubeflow-spark/policy.yaml")
+CLAIMS = component("kueue-claims/policy.yaml")
+SPARK_SUBMIT = component("spark-submit/rbac.yaml", "spark-submit/policy.yaml")
 DEFAULT_QUEUE = create(
     f"{QUEUES}/localqueues",
     thing("kueue.x-k8s.io/v1beta2", "LocalQueue", "default", spec={"clusterQueue": "a"}),
@@ -284,6 +310,11 @@ CASES = {
         {"admission-policy": "failed"},
         "Usher starts nothing",
     ),
+    "a label where Usher does not work": (
+        [managing("kueue-system"), labelled(queueing="required")],
+        {"admission-policy": "failed", "namespaces": "failed"},
+        "Usher does not manage default",
+    ),
     "no policy on tenants' pods": (
         [delete(f"{ADMISSION}/validatingadmissionpolicies/usher-pods")],
         {"pod-policies": "failed"},
@@ -296,7 +327,7 @@ CASES = {
     ),
     "a ClusterQueue with Kueue's defaults": (
         [DEFAULT_QUEUE, CLUSTER_QUEUE, patch(KUEUE, kueue([]))],
-        {"preemption": "warning"},
+        {"preemption": "warning", "namespaces": "warning"},
         "withinClusterQueue to LowerPriority",
     ),
     "Kueue's own integration": (
@@ -316,25 +347,89 @@ CASES = {
         "default/w",
     ),
     "a Job's Workload": ([workload_of("batch/v1", "Job")], {}, ""),
-    "a default queue": ([DEFAULT_QUEUE], {"double-counting": "warning"}, "would count"),
-    "a default queue and a job": (
-        [DEFAULT_QUEUE, create(APPLICATIONS, JOB)],
-        {"double-counting": "failed"},
-        "twice in default",
+    "a default queue without its policies": (
+        [DEFAULT_QUEUE],
+        {"double-counting": "failed", "namespaces": "warning"},
+        "add the component kueue-claims",
     ),
-    "a default queue without the pod integration": ([DEFAULT_QUEUE, patch(KUEUE, kueue([]))], {}, ""),
+    "a default queue with them, and Kueue as it is shipped": (
+        [
+            DEFAULT_QUEUE,
+            *DEFAULTING,
+            *CLAIMS,
+            *SPARK_SUBMIT,
+            create(APPLICATIONS, LABELLING),
+            labelled(hold="pods", queueing="required"),
+        ],
+        {},
+        "default: a default queue; default: queueing required; default: pods held.",
+    ),
+    "a default queue on a cluster without mutating policies": (
+        [DEFAULT_QUEUE, without_mutating_policies],
+        {"double-counting": "failed", "namespaces": "warning"},
+        "Or remove the LocalQueue named default",
+    ),
+    "a pod that both have claimed": (
+        [*CLAIMS, pod({"kueue.x-k8s.io/managed": "true", "kueue-usher.dev/managed": "true"})],
+        {"double-counting": "failed"},
+        "charges too: default/pod",
+    ),
+    "a job and a driver from before the namespace required queueing": (
+        [
+            create(APPLICATIONS, with_value(JOB, ("metadata", "labels"), None)),
+            pod({"spark-role": "driver"}),
+            labelled(queueing="required"),
+        ],
+        {"unqueued": "warning", "namespaces": "warning"},
+        f"Pod default/pod, SparkApplication default/{JOB['metadata']['name']}",
+    ),
+    "required without a kind's policy": (
+        [labelled(queueing="required"), delete(BINDING.replace("-hold-", "-required-"))],
+        {"namespaces": "failed"},
+        "sparkapplications.spark.apache.org can run unqueued in default",
+    ),
+    "required without the policy on pods": (
+        [
+            labelled(queueing="required"),
+            delete(f"{ADMISSION}/validatingadmissionpolicies/usher-required-pods"),
+        ],
+        {"namespaces": "failed"},
+        "Spark's pods can run unqueued in default",
+    ),
+    "pods held by nothing": (
+        [labelled(hold="pods")],
+        {"namespaces": "failed"},
+        "Run `usher install --spark-submit`",
+    ),
+    "pods held with no default queue": (
+        [labelled(hold="pods"), *CLAIMS, *SPARK_SUBMIT],
+        {"namespaces": "warning"},
+        "only drivers that name a queue",
+    ),
+    "a mistyped value": ([labelled(queueing="Required")], {"namespaces": "failed"}, "Set it to required"),
+    "a mistyped label": ([labelled(queuing="required")], {"namespaces": "failed"}, "Did you mean 'queueing'"),
+    "spark-submit with only its role": (
+        SPARK_SUBMIT[:1],
+        {"rbac": "failed", "pod-policies": "failed", "double-counting": "failed"},
+        "may not get configmaps",
+    ),
+    "a default queue without the pod integration": (
+        [DEFAULT_QUEUE, *DEFAULTING, patch(KUEUE, kueue([]))],
+        {},
+        "",
+    ),
     "a default queue where Kueue does not look": (
-        [DEFAULT_QUEUE, patch(KUEUE, kueue(managedJobsNamespaceSelector=only_in("a")))],
+        [DEFAULT_QUEUE, *DEFAULTING, patch(KUEUE, kueue(managedJobsNamespaceSelector=only_in("a")))],
         {},
         "",
     ),
     "Kueue manages everything": (
-        [patch(KUEUE, kueue(manageJobsWithoutQueueName=True))],
-        {"double-counting": "warning"},
-        "Remove manageJobsWithoutQueueName",
+        [patch(KUEUE, kueue(manageJobsWithoutQueueName=True)), without_mutating_policies],
+        {"double-counting": "failed"},
+        "remove manageJobsWithoutQueueName",
     ),
     "pods with a queue label": (
-        [create(APPLICATIONS, LABELLING)],
+        [create(APPLICATIONS, LABELLING), without_mutating_policies],
         {"double-counting": "failed"},
         "off the pods",
     ),

@@ -1,6 +1,7 @@
 """Installing, upgrading and removing, on a real API server. The tests play every controller."""
 
 import copy
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ from tests.deploy.manifests import (
     revision,
 )
 from tests.deploy.policies import mutating, refusal
+from usher_cli.common import ungating_policies
 from usher_cli.common.deployed import ADMISSION_BINDINGS, SERVICES
 from usher_cli.common.installed import find_installed, ref_of, remove
 from usher_cli.common.pod_policies import POD_POLICIES
@@ -34,8 +36,8 @@ from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
 from usher_core.model.manifest import with_value
-from usher_core.model.names import QUEUE_LABEL
-from usher_core.model.resources import CONFIG_MAPS, CRDS, WORKLOADS, Ref
+from usher_core.model.names import QUEUE_LABEL, QUEUED_AS_LABEL
+from usher_core.model.resources import CONFIG_MAPS, CRDS, PODS, WORKLOADS, Ref
 
 IMAGE = "registry.example.com/usher:1"
 APPLY = ("apply", "--validate=strict", "--filename=-")
@@ -164,6 +166,71 @@ def test_it_installs_changes_nothing_when_repeated_leaves_knative_and_is_removed
     assert versions(box) == before
     assert cluster.run("uninstall", "--all").exit_code == 0
     assert versions(box) == {}
+
+
+def spark_submit_parts(objects):
+    return {
+        (each["kind"], each["metadata"]["name"])
+        for each in objects
+        if SPARKS_OWN.search(each["metadata"]["name"])
+    }
+
+
+SPARKS_OWN = re.compile("spark-(submit|pods)")
+
+
+def test_spark_submit_is_kept_through_an_upgrade_and_is_taken_back_once_its_pods_have_ended(
+    box, cluster, request
+):
+    first = cluster.install("--spark-submit", "--without-knative", "--namespaces=research")
+    assert first.exit_code == 0, first.output
+    live = find_installed(box.cluster).values()
+    assert len(spark_submit_parts(live)) == 5
+    assert spark_submit_parts(parse(cluster.install("--export").stdout)) == spark_submit_parts(live)
+    assert {listed_by(each) for each in of_kind(live, "MutatingAdmissionPolicyBinding")} == {("research",)}
+
+    labels = {QUEUED_AS_LABEL: "driver", "spark-role": "driver"}
+    driver = thing("v1", "Pod", "driver", "research", spec={"containers": [{"name": "a", "image": "a"}]})
+    box.apply([with_value(driver, ("metadata", "labels"), labels)])
+    request.addfinalizer(lambda: box.cluster.delete(Ref(PODS, "research", "driver"), None))
+    for option in ("--no-spark-submit", "--namespaces=analytics"):
+        assert "unfinished jobs: pods research/driver" in cluster.install(option, "--export").stderr
+
+    box.cluster.patch(Ref(PODS, "research", "driver"), {"status": {"phase": "Succeeded"}}, None, "status")
+    assert cluster.install("--no-spark-submit").exit_code == 0
+    assert spark_submit_parts(find_installed(box.cluster).values()) == set()
+
+
+def test_spark_submit_is_refused_without_mutating_policies(box, cluster, monkeypatch):
+    """Usher asks only for a version that no API server serves."""
+    monkeypatch.setattr(ungating_policies, "MUTATING_VERSIONS", ("v0",))
+    result = cluster.install("--spark-submit")
+    assert (result.exit_code, "Upgrade Kubernetes to 1.36" in result.stderr, versions(box)) == (1, True, {})
+    assert "MutatingAdmissionPolicy" not in cluster.install("--export").stdout
+
+
+def test_what_the_mutating_components_apply_is_found_again(box, cluster):
+    files = [
+        *DEFAULT.glob("components/*/*-spark/policy.yaml"),
+        DEFAULT / "components/kueue-claims/policy.yaml",
+    ]
+    files += [DEFAULT / "components/spark-submit" / name for name in ("rbac.yaml", "policy.yaml")]
+    objects = [each for file in files for each in parse(file.read_text())]
+    box.apply(objects)
+    assert set(find_installed(box.cluster)) == set(map(ref_of, objects))
+
+
+def test_kind_manifests_has_the_default_queue_if_the_cluster_serves_it_or_says_that_it_cannot_tell(cluster):
+    asked = cluster.run("kind", "manifests", str(RENDER_JOB))
+    blind = CliRunner().invoke(usher, ["kind", "manifests", str(RENDER_JOB)], env={"KUBECONFIG": "/nowhere"})
+
+    printed = of_kind(parse(asked.stdout), "MutatingAdmissionPolicy")
+    assert [each["metadata"]["name"] for each in printed] == [
+        "usher-suspend-renderjobs-example-com",
+        "usher-default-queue-renderjobs-example-com",
+    ]
+    assert (blind.exit_code, of_kind(parse(blind.stdout), "MutatingAdmissionPolicy")) == (0, [])
+    assert "add --mutating-policies v1" in blind.stderr
 
 
 EXEMPTION = "!('on-call' in request.userInfo.groups)"
@@ -377,6 +444,8 @@ def test_it_leaves_out_an_operator_that_cannot_suspend_and_refuses_if_none_is_le
     assert (result.exit_code, versions(box)) == (1, {})
     assert "Upgrade the operator" in result.stderr
     assert "is queued by Kueue's own integration" in result.stderr
+    alone = cluster.install("--spark-submit", "--export")
+    assert (alone.exit_code, watched_kinds(alone)) == (0, set())
 
 
 def test_it_names_all_that_an_unfit_cluster_lacks(box, cluster, edit):

@@ -171,6 +171,10 @@ def test_writing_through_v1beta1(upstream, queue, patch, part, want):
 
 def test_creating_through_v1beta1(upstream):
     assert_outcome(lambda: upstream.admin.create(V1BETA1, manifest_of(upstream, resource=V1BETA1)), USE_V1)
+    # Without strict validation, the field is dropped before the policy sees it.
+    path = f"/apis/{V1BETA1.api_version}/namespaces/{upstream.namespace}/{V1BETA1.plural}"
+    job = manifest_of(upstream, resource=V1BETA1, suspend=True)
+    assert_outcome(lambda: upstream.admin.request("POST", path, body=job), USE_V1)
 
 
 def test_the_mutation_suspends_only_new_queued_jobs(world):

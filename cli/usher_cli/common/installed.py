@@ -14,6 +14,7 @@ from usher_cli.common.deployed import (
     SERVICES,
 )
 from usher_cli.common.pod_policies import POD_POLICIES
+from usher_cli.common.policy_names import BUILT_IN_SUFFIXES
 from usher_core.cluster import Cluster
 from usher_core.fair_sharing.names import DEPLOYMENTS, POLICIES, POLICY
 from usher_core.model.errors import NotFound
@@ -29,7 +30,7 @@ _CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing|-spark-sub
 # An administrator binds the roles for viewing, under any name.
 _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing|-spark-submit)?"
 _ROLES = "usher-(sweep|fair-sharing)"
-_KINDS = "(apache-application|apache-cluster|kubeflow-application)"
+_KINDS = f"({'|'.join(BUILT_IN_SUFFIXES.values())})"
 _POLICIES = (
     f"usher-((hold|required)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)|{'|'.join(POD_POLICIES)}"
 )

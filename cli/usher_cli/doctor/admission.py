@@ -17,7 +17,7 @@ def policy(installation: Installation) -> Iterator[Finding]:
         yield skipped("No kind of job is enabled.")
     bindings = [
         each["spec"]
-        for each in installation.find(ADMISSION_BINDINGS)
+        for each in installation.all_of(ADMISSION_BINDINGS)
         if "Deny" in each["spec"]["validationActions"]
     ]
     for kind in installation.enabled_kinds:

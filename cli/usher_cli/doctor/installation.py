@@ -1,7 +1,7 @@
 """What several checks need to know about a cluster. Each fact is read when first asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from usher_cli.common.deployed import (
@@ -24,7 +24,8 @@ from usher_core.kinds import installed_kinds
 from usher_core.model.errors import NotFound
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import CRDS, Ref, Resource
+from usher_core.model.names import DEFAULT_QUEUE
+from usher_core.model.resources import CRDS, LOCAL_QUEUES, Ref, Resource
 from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.settings import Settings
 from usher_core.model.yaml_loader import InvalidYaml, load
@@ -47,6 +48,9 @@ class Installation:
     kueue_config_map: Ref
     new: bool = False
     """Whether it is known to be too young for a sweep to be overdue."""
+    _lists: dict[Resource, list[Manifest]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def get(self, ref: Ref) -> Manifest | None:
         try:
@@ -60,6 +64,12 @@ class Installation:
             yield from self.cluster.list(resource, namespace, selector)
         except NotFound:
             return
+
+    def all_of(self, resource: Resource) -> list[Manifest]:
+        """For what several checks go through."""
+        if resource not in self._lists:
+            self._lists[resource] = list(self.find(resource))
+        return self._lists[resource]
 
     def definition(self, resource: Resource) -> Manifest | None:
         return self.get(Ref(CRDS, "", resource.qualified_name))
@@ -162,6 +172,20 @@ class Installation:
     def managed_namespaces(self) -> set[str]:
         return set(filter(self.settings.manages, self.namespaces()))
 
+    @property
+    def local_queues(self) -> list[Manifest]:
+        """Their metadata."""
+        return [each["metadata"] for each in self.all_of(LOCAL_QUEUES)]
+
+    @property
+    def with_default_queue(self) -> set[str]:
+        return {queue["namespace"] for queue in self.local_queues if queue["name"] == DEFAULT_QUEUE}
+
+    def integrations(self, key: str) -> set[str]:
+        """A list in that section of Kueue's configuration."""
+        listed = dig(self.kueue_config, "integrations", key)
+        return set(map(str, listed)) if isinstance(listed, list) else set()
+
     @cached_property
     def kueue_config(self) -> Manifest:
         text = dig(self.get(self.kueue_config_map), "data", CONFIG_FILE)
@@ -183,7 +207,7 @@ class Installation:
     @cached_property
     def _policies(self) -> list[Manifest]:
         return [
-            policy for policy in self.find(ADMISSION_POLICIES) if HOLD_POLICY in policy["metadata"]["name"]
+            policy for policy in self.all_of(ADMISSION_POLICIES) if HOLD_POLICY in policy["metadata"]["name"]
         ]
 
 

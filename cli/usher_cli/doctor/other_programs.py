@@ -7,27 +7,22 @@ from usher_cli.common.findings import Finding, failed, ok, skipped, warning
 from usher_cli.common.output import first_few
 from usher_cli.common.references import refers_to
 from usher_cli.doctor.installation import APACHE, Installation
-from usher_core.model.kind import Kind
-from usher_core.model.manifest import Manifest, dig
-from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
-from usher_core.model.resources import CONFIG_MAPS, LOCAL_QUEUES, PRIORITY_CLASSES, WORKLOADS
+from usher_core.model.manifest import Manifest
+from usher_core.model.names import MANAGED_LABEL
+from usher_core.model.resources import CONFIG_MAPS, PRIORITY_CLASSES, WORKLOADS
 from usher_core.model.selector import ALL
 from usher_core.model.workload import Workload
-from usher_core.rules.job import Job
-from usher_core.rules.sizing.demand import Demand
 
 _APACHE_CONFIGS = ALL.among(
     "app.kubernetes.io/component", "operator-config", "operator-dynamic-config-overrides"
 )
 _APACHE_SWITCH = "spark.kubernetes.operator.kueue.enabled"
 _APACHE_PROPERTY = re.compile(rf"^[ \t]*{re.escape(_APACHE_SWITCH)}[ \t=:]+(\S*)", re.MULTILINE)
-# Each of the others turns on the first.
-_POD_FRAMEWORKS = {"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"}
 
 
 def kueue_integration(installation: Installation) -> Iterator[Finding]:
     ours = {f"{kind.resource.group}/{kind.resource.kind.lower()}" for kind in installation.enabled_kinds}
-    if both := ours & _integrations(installation, "frameworks"):
+    if both := ours & installation.integrations("frameworks"):
         remedy = (
             f"Remove it from integrations.frameworks in {installation.kueue_config_map}, and restart Kueue."
         )
@@ -66,30 +61,6 @@ def foreign_workloads(installation: Installation) -> Iterator[Finding]:
         yield ok("No other integration has a live Workload for Usher's kinds.")
 
 
-def double_counting(installation: Installation) -> Iterator[Finding]:
-    if not _POD_FRAMEWORKS & _integrations(installation, "frameworks"):
-        yield ok("Kueue's pod integration is off.")
-        return
-    config = installation.kueue_config
-    exempt = {"kube-system", installation.kueue_config_map.namespace}
-    selector = config.get("managedJobsNamespaceSelector")
-    shared = installation.managed_namespaces & installation.namespaces(selector) - (
-        exempt if selector is None else set()
-    )
-    if config.get("manageJobsWithoutQueueName"):
-        exposed, cause = shared, "manageJobsWithoutQueueName"
-    else:
-        queues = (each["metadata"] for each in installation.find(LOCAL_QUEUES))
-        exposed = shared & {queue["namespace"] for queue in queues if queue["name"] == "default"}
-        cause = "the LocalQueue named default"
-    risks = [
-        risk
-        for kind in installation.enabled_kinds
-        for risk in _risks(installation, kind, shared, exposed, cause)
-    ]
-    yield from risks or [ok("Kueue's pod integration has no reason to claim the jobs' pods.")]
-
-
 def default_classes(installation: Installation) -> Iterator[Finding]:
     classes = (each for each in installation.find(PRIORITY_CLASSES) if each.get("globalDefault"))
     defaults = [name for _, name in sorted((each["value"], each["metadata"]["name"]) for each in classes)]
@@ -102,37 +73,6 @@ def default_classes(installation: Installation) -> Iterator[Finding]:
         yield ok(
             f"The default PriorityClass is {defaults[0]}." if defaults else "No PriorityClass is the default."
         )
-
-
-def _risks(
-    installation: Installation, kind: Kind, shared: set[str], exposed: set[str], cause: str
-) -> Iterator[Finding]:
-    resource = kind.resource
-    entry = f"{resource.kind}.{resource.version}.{resource.group}"
-    # Kueue follows only controller references to a pod's job, and Apache's operator sets none.
-    traceable = resource.group != APACHE
-    if traceable and entry in _integrations(installation, "externalFrameworks"):
-        return
-    register = (
-        f"add {entry} to integrations.externalFrameworks" if traceable else "turn off the pod integration"
-    )
-    jobs = [Job(kind, job) for job in installation.queued(kind) if job["metadata"]["namespace"] in shared]
-    jobs = [job for job in jobs if not job.progress.finished]
-    if exposed:
-        affected = exposed & {job.metadata.namespace for job in jobs}
-        finding, verb = (failed, "counts") if affected else (warning, "would count")
-        message = (
-            f"Kueue {verb} the pods of {resource.qualified_name} twice in {first_few(affected or exposed)}."
-        )
-        yield finding(message, f"Remove {cause}, or {register}.")
-    if labelled := [_namespaced_name(job.manifest) for job in jobs if _labels_its_pods(job)]:
-        message = f"Kueue counts the pods of {resource.kind} {first_few(labelled)} twice."
-        yield failed(message, f"Take the label {QUEUE_LABEL} off the pods, or {register}.")
-
-
-def _labels_its_pods(job: Job) -> bool:
-    pod_sets = job.demand.as_submitted if isinstance(job.demand, Demand) else ()
-    return any(dig(pod_set.template, "metadata", "labels", QUEUE_LABEL) for pod_set in pod_sets)
 
 
 def _competes(installation: Installation, workload: Manifest) -> bool:
@@ -152,11 +92,6 @@ def _turns_kueue_on(config_map: Manifest) -> bool:
         if values and values[-1].strip().lower() == "true":
             return True
     return False
-
-
-def _integrations(installation: Installation, field: str) -> set[str]:
-    listed = dig(installation.kueue_config, "integrations", field)
-    return set(map(str, listed)) if isinstance(listed, list) else set()
 
 
 def _namespaced_name(manifest: Manifest) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from usher_cli.common import pod_policies, ungating_policies
-from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES, REINSTALL
+from usher_cli.common.deployed import ADMISSION_POLICIES, REINSTALL
 from usher_cli.common.findings import Finding, failed, ok, warning
 from usher_cli.common.output import first_few
-from usher_cli.doctor.installation import Installation
-from usher_core.model.manifest import Manifest, dig
+from usher_cli.doctor.installation import SPARK_PODS_POLICY, Installation
+from usher_cli.doctor.policies import not_denying, not_mutating
+from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Ref
 
 _WITHOUT = {
@@ -19,30 +20,28 @@ _WITHOUT = {
 
 
 def policies(installation: Installation) -> Iterator[Finding]:
-    bindings = [each["spec"] for each in installation.find(ADMISSION_BINDINGS)]
-    found = {name: installation.get(Ref(ADMISSION_POLICIES, "", name)) for name in _WITHOUT}
+    managed = installation.managed_namespaces
     faults = [
-        failed(f"{_WITHOUT[name]} in {first_few(open_in)}, where no policy {name} denies that.", REINSTALL)
-        for name, policy in found.items()
-        if (open_in := _unguarded(installation, policy, bindings))
+        failed(f"{harm} in {first_few(open_in)}, where no policy {name} denies that.", REINSTALL)
+        for name, harm in _WITHOUT.items()
+        if (open_in := not_denying(installation, name, managed))
     ]
-    if deletions := found[pod_policies.DELETIONS_POLICY]:
+    if installation.has_spark_submit:
+        unbound = (
+            not_mutating(installation, SPARK_PODS_POLICY, managed, with_param=p) for p in (False, True)
+        )
+        if open_in := set[str]().union(*unbound):
+            cause = f"where {SPARK_PODS_POLICY} is not bound"
+            faults.append(
+                failed(f"Spark's own pods run unqueued in {first_few(open_in)}, {cause}.", REINSTALL)
+            )
+    if deletions := installation.get(Ref(ADMISSION_POLICIES, "", pod_policies.DELETIONS_POLICY)):
         faults += _undeletable(installation, deletions)
     if spent := [ref.name for ref in ungating_policies.spent(installation.cluster)]:
         message = f"An uninstall left {first_few(spent)}, which would ungate a new run of the same job."
         remedy = "Run `usher install` again, or delete that MutatingAdmissionPolicy and its binding."
         faults.append(warning(message, remedy))
     yield from faults or [ok("Pods and extra executors are guarded, and Usher may write only its own pods.")]
-
-
-def _unguarded(installation: Installation, policy: Manifest | None, bindings: list[Manifest]) -> list[str]:
-    unguarded = set(installation.managed_namespaces)
-    for binding in bindings:
-        denies = "Deny" in binding["validationActions"]
-        if policy and denies and binding["policyName"] == policy["metadata"]["name"]:
-            scopes = policy["spec"]["matchConstraints"], binding.get("matchResources")
-            unguarded -= installation.namespaces(*(dig(scope, "namespaceSelector") for scope in scopes))
-    return [each for each in unguarded if not each.startswith("kube-")]
 
 
 def _undeletable(installation: Installation, policy: Manifest) -> Iterator[Finding]:

@@ -14,12 +14,13 @@ _ELASTIC_KIND = "SparkApplication"
 
 
 def check(installation: Installation) -> Iterator[Finding]:
-    if not any(kind.resource.kind == _ELASTIC_KIND for kind in installation.enabled_kinds):
+    has_applications = any(kind.resource.kind == _ELASTIC_KIND for kind in installation.enabled_kinds)
+    if not (has_applications or installation.has_spark_submit):
         yield skipped("No enabled kind of job has extra executors.")
         return
     fed = {
         dig(each, "spec", "clusterQueue")
-        for each in installation.find(LOCAL_QUEUES)
+        for each in installation.all_of(LOCAL_QUEUES)
         if installation.settings.manages(each["metadata"]["namespace"])
     }
     queues = {each["metadata"]["name"]: each.get("spec") or {} for each in installation.find(CLUSTER_QUEUES)}

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from usher_cli.common.installed import Installed
+from usher_cli.common.label_selectors import NOT_ENDED
 from usher_cli.common.pod_policies import PODS_POLICY
 from usher_cli.common.spark_pods import CLIENT_MODE_EXECUTORS
 from usher_cli.install.choices import Choices
@@ -15,10 +16,9 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import STATE_LABEL, State
 from usher_core.model.resources import PODS, Ref, Resource
-from usher_core.model.selector import ALL, QUEUED_JOBS
+from usher_core.model.selector import QUEUED_JOBS
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
-_NOT_ENDED = ALL.differs("status.phase", "Succeeded").differs("status.phase", "Failed")
 _SELECTOR = ("spec", "matchResources", "namespaceSelector")
 
 
@@ -60,7 +60,7 @@ def _pods_left_behind(cluster: Cluster, previous: Previous, choices: Choices) ->
     # The pods' own binding still covers a namespace that an unfinished upgrade is dropping.
     guarded = listed_by(previous.objects.get(Ref(ADMISSION_BINDINGS, "", PODS_POLICY), {}))
     for selector in (DRIVER_POD.job_filter, CLIENT_MODE_EXECUTORS):
-        for page in cluster.pages(PODS, selector=selector, fields=_NOT_ENDED, metadata_only=True):
+        for page in cluster.pages(PODS, selector=selector, fields=NOT_ENDED, metadata_only=True):
             for namespace, name in (
                 (e["metadata"]["namespace"], e["metadata"]["name"]) for e in page["items"] or ()
             ):

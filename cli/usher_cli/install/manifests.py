@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from usher_cli.common import pod_policies
 from usher_cli.common.deployed import INSTALLED_LABEL, NAME, NAMESPACE, SETTINGS
+from usher_cli.common.policy_names import policy_suffix
 from usher_cli.install import without_knative
 from usher_cli.install.authentication import authenticated
 from usher_cli.install.choices import Choices
@@ -87,7 +88,7 @@ def _with_hashed_settings(objects: list[Manifest]) -> list[Manifest]:
 
 def _components(choices: Choices) -> dict[str, list[Kind]]:
     described = (kind for kind in choices.kinds if isinstance(kind, DescribedKind))
-    return built_in.components(choices.kinds) | {component.name_of(k.resource): [k] for k in described}
+    return built_in.components(choices.kinds) | {policy_suffix(k.resource): [k] for k in described}
 
 
 def _kinds(choices: Choices) -> Iterator[Manifest]:

@@ -28,7 +28,7 @@ spec:
         request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
         && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
   validations:
-    # A tenant cannot send the field in that version. If a new job has it, the default queue's policy put it there.
+    # The field is pruned from a request in another version. If a new job has it, a mutating policy put it there.
     - expression: >-
         request.resource.version == 'v1'
         || (request.operation == 'CREATE' && dyn(object).?spec.?suspend.orValue(false) == true)

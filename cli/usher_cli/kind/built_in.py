@@ -25,11 +25,11 @@ _SUSPEND = {
     "holdable": "true",
 }
 _APACHE_STATE = "oldObject.?status.?currentState.?currentStateSummary.orValue('')"
-_APACHE = {
+_APACHE_ENDS = {
     # Not Succeeded or Failed, after which the operator may restart it.
-    _APPLICATION: ("apache-application", ["ResourceReleased", "TerminatedWithoutReleaseResources"]),
+    _APPLICATION: ["ResourceReleased", "TerminatedWithoutReleaseResources"],
     # The operator never restarts a cluster that has failed.
-    _CLUSTER: ("apache-cluster", ["SchedulingFailure", "Failed", "ResourceReleased"]),
+    _CLUSTER: ["SchedulingFailure", "Failed", "ResourceReleased"],
 }
 _KUBEFLOW_VARIABLES = _SUSPEND | {
     # Not SUCCEEDING, FAILING or SUBMISSION_FAILED, after which the operator may restart it.
@@ -80,9 +80,9 @@ def components(kinds: Iterable[Kind] = BUILT_IN) -> dict[str, list[Kind]]:
 
 def terms_of(resource: Resource) -> Terms:
     if resource == _KUBEFLOW:
-        name, variables = "kubeflow-application", _KUBEFLOW_VARIABLES
+        variables = _KUBEFLOW_VARIABLES
     else:
-        name, ends = _APACHE[resource]
+        ends = _APACHE_ENDS[resource]
         variables = _SUSPEND | {"finished": f"{_APACHE_STATE} in {ends}", "runsAgain": "false"}
     named = [
         f"!(dyn(object){lookup_of(path)} in [dyn(null), dyn('')])"
@@ -92,7 +92,7 @@ def terms_of(resource: Resource) -> Terms:
         "isApplication": "true" if named else "false",
         "driverNamesQueue": " || ".join(named) or "false",
     }
-    return Terms(resource, name, variables | of_driver)
+    return Terms(resource, variables | of_driver)
 
 
 def policies(resources: Sequence[Resource]) -> list[Manifest]:

@@ -1,10 +1,10 @@
 """The objects that a kind of job needs in a cluster, whether it is built in or described."""
 
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 
 from usher_cli.common.deployed import KIND_LABEL, KINDS, NAME, NAMESPACE
 from usher_cli.common.installed import RBAC
+from usher_cli.common.policy_names import policy_suffix
 from usher_cli.common.references import watched_as
 from usher_cli.kind import built_in
 from usher_cli.kind.default_queue import default_queue
@@ -18,7 +18,6 @@ from usher_core.model.resources import Resource
 
 _SOURCES = f"{NAME}-sources"
 _SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions-check"
-_MAX_NAME = 63
 
 
 def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) -> list[Manifest]:
@@ -27,13 +26,6 @@ def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) 
     config_map = _object("v1", "ConfigMap", KINDS, NAMESPACE, data=data)
     components = (each for kind in texts for each in _component(kind, mutating_version))
     return [*shipped("keep-kinds.yaml"), config_map, *components]
-
-
-def name_of(resource: Resource) -> str:
-    """Fit to be a label's value, which Knative makes of it."""
-    name = resource.qualified_name.replace(".", "-")
-    digest = sha256(resource.qualified_name.encode()).hexdigest()[:8]
-    return name if len(name) <= _MAX_NAME else f"{name[: _MAX_NAME - len(digest)]}{digest}"
 
 
 def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[Manifest]]:
@@ -55,8 +47,8 @@ def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[s
 
 
 def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manifest]:
-    resources, name = [kind.resource], name_of(kind.resource)
-    terms = terms_of(kind.description, kind.resource, name)
+    resources, name = [kind.resource], policy_suffix(kind.resource)
+    terms = terms_of(kind.description, kind.resource)
     parts = [*_rbac(name, resources), *events(name, resources), *described_policies(kind.description, terms)]
     if mutating_version:
         parts += suspend_on_create(name, [kind], mutating_version)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from usher_cli.common.deployed import USER
+from usher_cli.common.policy_names import policy_suffix
 from usher_core.kinds.described import Description
 from usher_core.model.manifest import FieldPath, Manifest
 from usher_core.model.resources import Resource
@@ -46,8 +47,6 @@ class Terms:
     """What the policies need to know of one kind."""
 
     resource: Resource
-    name: str
-    """Ends the name of each policy."""
     variables: Mapping[str, str]
     """CEL, by the name of the variable."""
 
@@ -86,7 +85,7 @@ def policy_for(file: str, terms: Terms, used: Iterable[str]) -> list[Manifest]:
     """A shipped policy and its binding, for one kind, with those of its variables that the policy uses."""
     policy, binding = shipped(file)
     spec = policy["spec"]
-    policy["metadata"]["name"] += f"-{terms.name}"
+    policy["metadata"]["name"] += f"-{policy_suffix(terms.resource)}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
     spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], "CREATE", "UPDATE")]
     # First, since a variable can use only those before it.
@@ -111,7 +110,7 @@ def list_of(values: Iterable[object]) -> str:
     return "[" + ", ".join(f"dyn({json.dumps(value, ensure_ascii=False)})" for value in values) + "]"
 
 
-def terms_of(description: Description, resource: Resource, name: str) -> Terms:
+def terms_of(description: Description, resource: Resource) -> Terms:
     hold, cancelling = description.hold, description.cancelling_holds
     field, value = ".".join(hold.path), json.dumps(hold.held, ensure_ascii=False)
     lookup = lookup_of(hold.path)
@@ -133,7 +132,7 @@ def terms_of(description: Description, resource: Resource, name: str) -> Terms:
         "isApplication": "false",
         "driverNamesQueue": "false",
     }
-    return Terms(resource, name, variables)
+    return Terms(resource, variables)
 
 
 def holdable(description: Description) -> str:
