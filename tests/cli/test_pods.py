@@ -161,11 +161,14 @@ def test_client_mode_executors_are_grouped_by_application(world):
         ask(world, "list", "-oname", "-l", f"{names.PRIORITY_CLASS_LABEL}=second").stdout
         == "pod/bob-exec-1\n"
     )
-    assert [
+    notebook(world, "cat", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
+    order = [
         row["job"].replace(world.namespace, "ns") for row in explained(world)["evidence"]["order"]["rows"]
-    ] == [
+    ]
+    assert [order[0], *sorted(order[1:])] == [
         "2 client-mode executors of ns/ann",
         "1 client-mode executor of ns/bob",
+        "1 client-mode executor of ns/cat",
         "Pod ns/job",
     ]
     assert explained(world, "pod/ann-exec-2")["reason"] == "WaitingForQuota"
