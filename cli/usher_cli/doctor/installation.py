@@ -16,6 +16,7 @@ from usher_cli.common.deployed import (
 )
 from usher_cli.common.installed import RBAC
 from usher_cli.common.label_selectors import namespaces_matching
+from usher_cli.common.pod_policies import SPARK_PODS_POLICY
 from usher_cli.common.references import refers_to
 from usher_cli.common.ungating_policies import served_policies
 from usher_core.cluster import Cluster
@@ -31,7 +32,6 @@ from usher_core.model.settings import Settings
 from usher_core.model.yaml_loader import InvalidYaml, load
 from usher_functions.subscriptions import Subscription, subscriptions
 
-SPARK_PODS_POLICY = "usher-spark-pods"
 APACHE = "spark.apache.org"
 SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources")
 _CLUSTER_ROLES = Resource(RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)

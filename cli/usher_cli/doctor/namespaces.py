@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from usher_cli.common.deployed import ENABLE_MUTATING, REINSTALL
 from usher_cli.common.findings import Finding, failed, ok, skipped, warning
 from usher_cli.common.output import first_few
+from usher_cli.common.pod_policies import SPARK_PODS_POLICY
 from usher_cli.common.policy_names import policy_suffix
 from usher_cli.common.spelling import suggestion
 from usher_cli.common.unqueued import survey
-from usher_cli.doctor.installation import SPARK_PODS_POLICY, CannotLook, Installation
+from usher_cli.doctor.installation import CannotLook, Installation
 from usher_cli.doctor.policies import not_denying, not_mutating
 from usher_core.kinds import installed_kinds
 from usher_core.model import names

@@ -6,7 +6,8 @@ from usher_cli.common import pod_policies, ungating_policies
 from usher_cli.common.deployed import ADMISSION_POLICIES, REINSTALL
 from usher_cli.common.findings import Finding, failed, ok, warning
 from usher_cli.common.output import first_few
-from usher_cli.doctor.installation import SPARK_PODS_POLICY, Installation
+from usher_cli.common.pod_policies import SPARK_PODS_POLICY
+from usher_cli.doctor.installation import Installation
 from usher_cli.doctor.policies import not_denying, not_mutating
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Ref
