@@ -3,6 +3,7 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, reduce
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ import yaml
 from tests.conftest import ROOT, SHARED
 from tests.deploy.manifests import parse
 from tests.deploy.policies import GROUP, acting_as, assert_outcome, bound, refusal
-from tests.harness.jobs import ApacheApplications, RenderJobs
+from tests.harness.jobs import ApacheApplications, KubeflowApplications, RenderJobs
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
 from usher_cli.common.hold_field import hold_field
@@ -29,9 +30,9 @@ from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, Ref
 
 APACHE, CLUSTER, KUBEFLOW = BUILT_IN
 FLINK, ARGO = (load(ROOT / f"examples/kinds/{name}.yaml") for name in ("flink-deployment", "argo-workflow"))
-# Held by the absence of its field, through which it is cancelled too.
+# Held by the absence of its field, which can cancel it too. The API server cannot evaluate its `applies`.
 RENDER = RenderJobs(
-    hold={"path": "spec.scene", "held": None, "released": "go"},
+    hold={"path": "spec.scene", "held": None, "released": "go", "applies": "cel.bind(x, true, x)"},
     cancel={"path": "spec.scene", "values": ["off"]},
 ).kind
 KINDS = {
@@ -54,6 +55,7 @@ REQUIRED, PODS = {QUEUEING_LABEL: "required"}, {HOLD_LABEL: "pods"}
 NAMESPACES_WANTED = {
     "plain": ({}, False),
     "default": ({}, True),
+    "default, kubeflow": ({}, True),
     "default, pods": (PODS, True),
     "required": (REQUIRED, False),
     "required, default": (REQUIRED, True),
@@ -80,7 +82,10 @@ def site(upstream_sandbox):
         yaml.safe_load(file.read_text()) for file in (SHARED / "upstream/other-kinds").glob("*.crd.yaml")
     )
     with ExitStack() as stack:
-        worlds = {name: stack.enter_context(World(box, ApacheApplications())) for name in NAMESPACES_WANTED}
+        jobs = {"default, kubeflow": KubeflowApplications()}
+        worlds = {
+            n: stack.enter_context(World(box, jobs.get(n, ApacheApplications()))) for n in NAMESPACES_WANTED
+        }
         for name, (labels, has_default) in NAMESPACES_WANTED.items():
             furnish(worlds[name], labels, has_default)
         first, *others = worlds.values()
@@ -158,6 +163,7 @@ def held(kind, job):
     return with_value(job, *hold_field(kind))
 
 
+@cache
 def upstream_examples():
     files = [*SHARED.glob("upstream/examples/*/*.yaml"), *SHARED.glob("upstream/other-kinds/flink-*.yaml")]
     # Some leave the registry to be filled in.
@@ -261,7 +267,17 @@ def test_creating(site, where, build, want):
         assert outcome(kind_of(job), try_creating(site, where, job)) == want
 
 
-@pytest.mark.parametrize("options", [(), ("--server-side",)], ids=["client-side", "server-side"])
+MODES = {"client-side": (), "server-side": ("--server-side",)}
+
+
+def apply(site, jobs, *options):
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": jobs})
+    site.box.kubectl(
+        "apply", f"--kubeconfig={site.kubeconfig}", "--validate=false", *options, "-f-", input=listed
+    )
+
+
+@pytest.mark.parametrize("options", MODES.values(), ids=list(MODES))
 def test_applying_a_manifest_again_changes_nothing_whether_it_waits_or_runs(site, options):
     spelt_out = [
         with_value(sample(KUBEFLOW), ("spec", "suspend"), False),
@@ -277,11 +293,8 @@ def test_applying_a_manifest_again_changes_nothing_whether_it_waits_or_runs(site
             for e in map(site.tenant.get, refs)
         ]
 
-    def applied():
-        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": jobs})
-        site.box.kubectl(
-            "apply", f"--kubeconfig={site.kubeconfig}", "--validate=false", *options, "-f-", input=listed
-        )
+    def applied(*more):
+        apply(site, jobs, *options, *more)
         return stored()
 
     waiting = applied()
@@ -295,10 +308,19 @@ def test_applying_a_manifest_again_changes_nothing_whether_it_waits_or_runs(site
     running = stored()
     assert applied() == running != waiting
 
+    for job, ref in zip(jobs, refs, strict=True):
+        acting_as(site.box, SERVICE_ACCOUNT).patch(ref, stop(kind_of(job)), None)
+    assert applied(*(["--force-conflicts"] if options else [])) == waiting
+
 
 def start(kind):
     released = {FLINK: {"job": {"state": "running"}}, ARGO: {"suspend": None}, RENDER: {"scene": "go"}}
     return {"spec": released.get(kind, {"suspend": False})}
+
+
+def stop(kind):
+    path, value = hold_field(kind)
+    return reduce(lambda inner, key: {key: inner}, reversed(path), value)
 
 
 def label(queue):
@@ -316,6 +338,7 @@ def existing(site, where, kind, queue, phase):
     """As if it were older than the namespace's labels and queues."""
     job = sample(kind, {QUEUE_LABEL: queue} if queue else None)
     job = held(kind, job) if phase == "held" else job
+    job = with_value(job, ("spec", "job"), None) if phase == "session" else job
     job = with_value(job, ("spec", "scene"), "off") if phase == "cancelled" else job
     ref, exempt = ref_of(site, where, job), acting_as(site.box, "bob", "kueue-usher.dev:break-glass")
     exempt.create(kind.resource, placed(site, where, job))
@@ -390,6 +413,15 @@ UPDATES = {
         {"spec": {"entrypoint": "b"}},
         NO_RESTART,
     ),
+    "an older session cluster is edited": (
+        "required",
+        FLINK,
+        None,
+        "session",
+        {"spec": {"image": "b"}},
+        ALLOWED,
+    ),
+    "but gets no job": ("required", FLINK, None, "session", start(FLINK), NO_RESTART),
     "an older job is cancelled": ("required", RENDER, None, "held", {"spec": {"scene": "off"}}, ALLOWED),
     "which is no way to start it": ("required", RENDER, None, "cancelled", start(RENDER), NO_RESTART),
     "a rerun is left to its driver": ("required, pods", KUBEFLOW, None, "finished", EDIT, ALLOWED),
@@ -426,11 +458,33 @@ def test_a_job_made_through_that_version_is_stored_held(site):
     assert outcome(APACHE, site.tenant.get(ref_of(site, "default", job))) == DEFAULTED
 
 
-def test_usher_queues_and_starts_an_unedited_example(site):
-    world = site.worlds["default"]
-    try_creating(site, "default", with_value(sample(APACHE), ("metadata", "name"), "job"), dry_run=False)
-    world.reconcile()
-    assert (world.workload()["spec"]["queueName"], world.held()) == ("default", True)
-    world.kueue.admit()
-    world.reconcile()
-    assert not world.held()
+PLACING = {
+    "apache": (APACHE, "default", "spark-connect-server-usw2-az2"),
+    "kubeflow": (KUBEFLOW, "default, kubeflow", "spark-pi-pod-template"),
+}
+
+
+@pytest.mark.parametrize("options", MODES.values(), ids=list(MODES))
+@pytest.mark.parametrize(("kind", "where", "name"), PLACING.values(), ids=list(PLACING))
+def test_usher_starts_an_example_whose_own_placement_then_undoes_nothing(site, kind, where, name, options):
+    """The test plays Kueue."""
+    world, unique = site.worlds[where], uuid4().hex[:8]
+    (job,) = (
+        each for each in upstream_examples() if (kind_of(each), each["metadata"]["name"]) == (kind, name)
+    )
+    job = with_value(placed(site, where, job), ("metadata", "name"), unique)
+    world.flavor(unique, nodeLabels={"pool": "spot"}, tolerations=[{"key": "spot", "operator": "Exists"}])
+
+    apply(site, [job], *options)
+    world.reconcile(unique)
+    assert (world.workload(unique)["spec"]["queueName"], world.held(unique)) == ("default", True)
+    world.kueue.admit(unique, flavors={"driver": unique, "executor": unique})
+    world.reconcile(unique)
+    started = world.job(unique)
+    apply(site, [job], *options)
+
+    assert (world.held(unique), "spot" in str(started["spec"])) == (False, True)
+    assert (world.job(unique)["spec"], world.job(unique)["metadata"]["labels"]) == (
+        started["spec"],
+        started["metadata"]["labels"],
+    )

@@ -118,6 +118,10 @@ def terms_of(description: Description, resource: Resource) -> Terms:
     again = f"!{_finished(description, 'object')}"
     if description.status.reruns:
         again += " || dyn(object).?spec != dyn(oldObject).?spec"
+    runs_again = f"variables.finished && ({again})"
+    if hold.applies:
+        # As when a Flink session cluster is given a job.
+        runs_again += f" || variables.holdable && !({holdable(description, 'oldObject')})"
     variables = {
         "holdField": json.dumps(
             f"{field} absent" if hold.held is None else f"{field}: {value}", ensure_ascii=False
@@ -128,22 +132,22 @@ def terms_of(description: Description, resource: Resource) -> Terms:
         "cancelled": f"dyn(object){lookup} in {list_of(cancelling)}" if cancelling else "false",
         "wasCancelled": f"dyn(oldObject){lookup} in {list_of(cancelling)}" if cancelling else "false",
         "holdable": holdable(description),
-        "runsAgain": f"variables.finished && ({again})",
+        "runsAgain": runs_again,
         "isApplication": "false",
         "driverNamesQueue": "false",
     }
     return Terms(resource, variables)
 
 
-def holdable(description: Description) -> str:
-    """Whether the hold applies to `object`."""
+def holdable(description: Description, job: str = "object") -> str:
+    """Whether the hold applies to the job."""
     hold = description.hold
     if hold.applies is None:
         return "true"
     if _NOT_IN_KUBERNETES.search(code_of(hold.applies.source)):
         # The API server cannot evaluate it. Such a test is there to keep the field's parent from being made.
-        return f"dyn(object){lookup_of(hold.path[:-1])} != null" if hold.path[:-1] else "true"
-    return f"[dyn(object)].all(object, ({hold.applies.source.strip()}\n))"
+        return f"dyn({job}){lookup_of(hold.path[:-1])} != null" if hold.path[:-1] else "true"
+    return f"[dyn({job})].all(object, ({hold.applies.source.strip()}\n))"
 
 
 def described_policies(description: Description, terms: Terms) -> list[Manifest]:
