@@ -11,6 +11,7 @@ from tests.faults.elastic.facts import (
     name,
     pool_of,
 )
+from tests.faults.moves import duties as job_duties
 from tests.faults.promises import admissible, deleting, has_quota, is_true, owner, uid
 
 _MOST_PODS = 6
@@ -57,7 +58,7 @@ def replacements(world):
     """Spark asks for executors until it has its minimum."""
     due = []
     for job in world.tracked.values():
-        if job.uid and job.driver and is_usable(guarantee := job.workload()):
+        if job.uid and job.driver and not job_duties(job) and is_usable(guarantee := job.workload()):
             own = [pod for pod in world.executors.pods() if guarantee_of(pod, [guarantee])]
             if sum(is_live(pod) and not is_gated(pod) for pod in own) < executors_granted(guarantee):
                 due.append(partial(world.executors.request, job))

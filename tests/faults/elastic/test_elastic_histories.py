@@ -8,6 +8,7 @@ from tests.faults import moves as job_moves
 from tests.faults.elastic import moves
 from tests.faults.elastic.jobs import ELASTIC_JOBS
 from tests.faults.history import FAULTS, HISTORIES
+from tests.faults.promises import admissible
 from tests.faults.replica import at
 from tests.faults.rest import check_convergence
 from tests.harness.wire import stall
@@ -46,7 +47,10 @@ class ElasticHistory:
         job, random = self.job, self.random
         runs = job.uid and job.phase == "running" and not job.held()
         possible = moves.possible(job, random)
-        if not possible or random.random() < (0.1 if runs else 0.6):
+        onward = [] if runs else _onward(job)
+        if onward and random.random() < 0.6:
+            possible = onward
+        elif not possible or random.random() < (0.04 if runs else 0.5):
             possible = [(1, *job_moves.choose(job, random))]
         elif runs and random.random() < 0.05:
             possible = [
@@ -98,6 +102,12 @@ class ElasticHistory:
 
         position, waiting = self.random.randrange(1, 7), list(self.events)
         self.deliver(sabotage=at(position, stall(meanwhile)))
+
+
+def _onward(job):
+    """Executors need a job that runs, which the other moves would seldom let it do for long."""
+    moves = [(1, *duty) for duty in job_moves.duties(job).items()]
+    return [*moves, (1, "admit", job.admit)] if job.uid and admissible(job.workload()) else moves
 
 
 @pytest.mark.parametrize("number", range(-(-HISTORIES // (2 * len(ELASTIC_JOBS)))))
