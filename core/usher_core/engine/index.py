@@ -114,9 +114,12 @@ class Index:
 
     def executors(self) -> list[tuple[str, Executor]]:
         """The elastic executors that live or have quota, in the order of their keys."""
-        if not (self._workloads.any_elastic or self._workloads.executors):
+        workloads = self._workloads
+        # One that is queued again has forgotten its run, of which gated pods may be left.
+        any_unfinished = not all(owned.retired for owned in workloads.owned)
+        if not (workloads.any_elastic or workloads.executors or any_unfinished):
             return []
-        return sorted((self._executor_pods.by_key | self._workloads.executors).items())
+        return sorted((self._executor_pods.by_key | workloads.executors).items())
 
     def _everywhere(self, resource: Resource, selector: Selector = ALL) -> Iterator[Manifest]:
         for namespace in self.namespaces if resource.namespaced else ("",):

@@ -89,6 +89,15 @@ def test_a_job_is_queued_again_without_waiting_for_extras_or_gated_pods(world, s
     assert (stage.job.state(), stage.summary()) == ("Pending", {2: "extra", 3: "queued"})
 
 
+def test_a_sweep_finds_the_gated_pods_of_a_run_that_is_forgotten(world, stage):
+    stage.do("request", 1)
+    for act in STOP:
+        stage.do(*act)
+        world.first.notify(stage.job.manifest(), mode="ref")
+    assert (stage.job.state(), stage.summary()) == ("Pending", {1: "gated"})
+    assert settled(stage) == {}
+
+
 def test_a_release_waits_for_an_extra_that_has_moved(stage):
     stage.play(*placed(1), *extra(2), ("remove", 1), *STOP)
     assert (settled(stage), stage.job.has_quota()) == ({2: "placed"}, True)
