@@ -15,7 +15,7 @@ class Executors:
         self.world, self._numbers = world, count(1)
         # The UIDs of the pods whose own quota Kueue has asked back, and of those whose quota was deleted.
         self.evicted, self.lost = set(), set()
-        self.names_used = []
+        self.names_used, self.any_oversized = [], False
 
     def pods(self):
         return [pod for pod in self.world.store.all("pods") if is_executor(pod)]
@@ -37,6 +37,7 @@ class Executors:
         spec, metadata = template["spec"], template["metadata"]
         spec["containers"][-1] |= {"name": "spark", "image": "none"}
         if oversized:
+            self.any_oversized = True
             spec["containers"].append(
                 {"name": "mesh", "image": "none", "resources": {"requests": {"cpu": "1"}}}
             )

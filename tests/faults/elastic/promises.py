@@ -103,9 +103,17 @@ def _judge_new_extra(world, extra, seen):
     world.tally["extra"] += 1
 
 
-def judge_job_write(world, before):
+def judge_job_write(world, before, after):
+    if _warns_of_small_places(after) and not _warns_of_small_places(before):
+        # The one exception, once in a run: its executors are larger than it said, so it has no guarantee.
+        assert world.executors.any_oversized, "warned of places that every executor fits"
+        return
     runs = not world.kind.observe(before).held and not world.tracked[name(before)].over
     assert not (runs and world.only_executors_changed), "wrote on the application for an executor's sake"
+
+
+def _warns_of_small_places(job):
+    return "PlacesTooSmall" in (dig(job, "metadata", "annotations", names.REASONS_ANNOTATION) or "")
 
 
 def _guarantee_as_read(manifest, seen):

@@ -43,7 +43,7 @@ class ElasticJudgedWorld(JudgedWorld):
             if call.plural == "workloads":
                 promises.judge_places(self, before, after)
             elif call.plural != "pods":
-                promises.judge_job_write(self, before)
+                promises.judge_job_write(self, before, after)
         promises.judge_cover(self, excused=lambda pod: uid(pod) in self.executors.lost)
 
     def settle(self, replica=None):
