@@ -15,10 +15,12 @@ from tests.rules.decisions.executor import (
     an_executor,
     with_topology,
 )
-from tests.rules.decisions.situation import HOUR, SPOT, Situation
+from tests.rules.decisions.situation import HOUR, NOW, SPOT, Situation
 from usher_core.model import names
 from usher_core.model.resources import RESOURCE_FLAVORS
 from usher_core.rules.actions import Action
+from usher_core.rules.decide import decide, decide_with
+from usher_core.rules.steps import Done
 
 ON_SPOT = an_executor(flavor="spot")
 USED = NEW.with_places()
@@ -299,3 +301,9 @@ def test_the_end_of_the_run(situation, want):
 @rows(OBSTACLES)
 def test_it_stays_gated_with_a_warning_if(situation, want):
     assert decided(situation) == want
+
+
+def test_it_is_warned_once():
+    situation = NEW.claimed().refusing(Action.UNGATE)
+    snapshot, warning = decide_with(situation.snapshot, situation.read, lambda: NOW)
+    assert isinstance(decide(snapshot.after_announcing(warning.change.name), NOW), Done)
