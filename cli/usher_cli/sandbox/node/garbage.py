@@ -28,12 +28,13 @@ def collect(cluster: Cluster) -> None:
         except NotFound:
             return True
 
-    for resource in _COLLECTED:
-        for dependent in cluster.list(resource):
-            metadata = dependent["metadata"]
-            namespace, owners = metadata["namespace"], metadata.get("ownerReferences")
-            if not owners or "deletionTimestamp" in metadata:
-                continue
-            if all(is_gone(namespace, o["apiVersion"], o["kind"], o["name"], o["uid"]) for o in owners):
-                with suppress(Conflict, NotFound):
-                    cluster.delete(Ref(resource, namespace, metadata["name"]), metadata["resourceVersion"])
+    listed = [(resource, each["metadata"]) for resource in _COLLECTED for each in cluster.list(resource)]
+    # This spares a read for each extra executor, which owns a Workload.
+    present = {metadata["uid"] for _, metadata in listed}
+    for resource, metadata in listed:
+        namespace, owners = metadata["namespace"], metadata.get("ownerReferences")
+        if not owners or "deletionTimestamp" in metadata or any(o["uid"] in present for o in owners):
+            continue
+        if all(is_gone(namespace, o["apiVersion"], o["kind"], o["name"], o["uid"]) for o in owners):
+            with suppress(Conflict, NotFound):
+                cluster.delete(Ref(resource, namespace, metadata["name"]), metadata["resourceVersion"])
