@@ -1,10 +1,13 @@
-"""Every version of every job, Workload and pod that a watch has seen, and what can be judged from them."""
+"""Every version of each job, Workload, pod and ClusterQueue, and what can be judged from them."""
 
 from collections import Counter
 from typing import NamedTuple
 
 from usher_core.model import names
 from usher_core.model.manifest import dig
+from usher_core.model.quantity import add_amounts, parse_amounts, parse_quantity
+from usher_core.model.resources import CLUSTER_QUEUES, PODS, WORKLOADS
+from usher_functions.subscriptions import Subscription, subscriptions
 
 
 class Change(NamedTuple):
@@ -16,42 +19,86 @@ class History:
     def __init__(self):
         self._changes = []
 
+    @staticmethod
+    def subscriptions():
+        """Every pod, since one that lacks Usher's label needs quota too."""
+        others = (each for each in subscriptions() if each.resource != PODS)
+        return [*others, Subscription(PODS), Subscription(CLUSTER_QUEUES)]
+
     def record(self, event):
         self._changes.append(Change(event["data"], event["type"].endswith(".delete")))
 
     def of(self, namespace):
-        """The sandbox has one etcd, whose revisions order the changes of all objects."""
-        seen = (c for c in list(self._changes) if c.manifest["metadata"].get("namespace") == namespace)
+        """With the ClusterQueue of the same name. The revisions of the one etcd order all changes."""
+        seen = (c for c in list(self._changes) if _home(c.manifest) == namespace)
         return sorted(seen, key=lambda change: revision(change.manifest))
+
+
+def _home(manifest):
+    return manifest["metadata"].get("name" if manifest["kind"] == CLUSTER_QUEUES.kind else "namespace")
 
 
 def revision(manifest):
     return int(manifest["metadata"]["resourceVersion"])
 
 
-def pods_without_quota(changes, job_label):
-    """Each job and role that ever had a live pod beyond its quota, with the first such revision.
-
-    A pod that is terminating, or whose owner is gone, needs quota but may share it with its replacement.
-    """
-    stored, found = {}, {}
+def moments(changes):
+    """The revision of each change, with all that was stored after it, by UID."""
+    stored = {}
     for manifest, deleted in changes:
         stored[manifest["metadata"]["uid"]] = manifest
         if deleted:
             del stored[manifest["metadata"]["uid"]]
-        quota, needed = Counter(), Counter()
-        for each in stored.values():
-            metadata = each["metadata"]
-            if each["kind"] == "Workload":
-                job = metadata["ownerReferences"][0]["name"]
-                quota.update({(job, role): count for role, count in held(each).items()})
-            elif each["kind"] == "Pod" and is_live(each):
-                key = metadata["labels"][job_label], metadata["labels"]["spark-role"]
-                owned = all(owner["uid"] in stored for owner in metadata.get("ownerReferences", ()))
-                needed[key] += owned and "deletionTimestamp" not in metadata
-        short = (key for key, count in needed.items() if max(count, 1) > quota[key])
-        found = dict.fromkeys(short, revision(manifest)) | found
+        yield revision(manifest), stored
+
+
+def pods_without_quota(changes, job_label):
+    """Each job and role that ever had a live pod beyond what Workloads held, with the first such revision.
+
+    A pod needs a Workload of its own, or else room in its job's, and either must be large enough for it.
+    """
+    found = {}
+    for moment, stored in moments(changes):
+        own, shared = {}, {}
+        for workload in _of_kind(stored, WORKLOADS):
+            owner = workload["metadata"]["ownerReferences"][0]
+            for role, count in held(workload).items():
+                if owner["kind"] == PODS.kind:
+                    own[owner["uid"]] = _size(workload, role)
+                else:
+                    shared[owner["name"], role] = count, _size(workload, role)
+        taken = Counter()
+        for pod in filter(needs_quota, _of_kind(stored, PODS)):
+            metadata = pod["metadata"]
+            key = metadata["labels"][job_label], metadata["labels"]["spark-role"]
+            if metadata["uid"] in own:
+                covered = _fits(pod, own[metadata["uid"]])
+            else:
+                count, size = shared.get(key, (0, {}))
+                taken[key] += not _may_share(pod, stored)
+                covered = max(taken[key], 1) <= count and _fits(pod, size)
+            if not covered:
+                found.setdefault(key, moment)
     return found
+
+
+def first_excess(changes):
+    """The first revision at which live pods requested more CPUs than the ClusterQueue has, or None.
+
+    Its highest quota so far counts, since Kueue evicts nothing when a quota is lowered.
+    """
+    quota = 0
+    for moment, stored in moments(changes):
+        quota = max([quota, *map(_cpu_quota, _of_kind(stored, CLUSTER_QUEUES))])
+        pods = (pod for pod in _of_kind(stored, PODS) if needs_quota(pod) and not _may_share(pod, stored))
+        if sum(_requests(pod).get("cpu", 0) for pod in pods) > quota:
+            return moment
+    return None
+
+
+def most_pods(changes, counts):
+    """The most pods at any one time of which `counts` is true."""
+    return max(sum(map(counts, _of_kind(stored, PODS))) for _, stored in moments(changes))
 
 
 def held(workload):
@@ -68,20 +115,64 @@ def is_live(pod):
     return dig(pod, "status", "phase") not in ("Succeeded", "Failed")
 
 
+def is_gated(pod):
+    return {"name": names.QUOTA_GATE} in (dig(pod, "spec", "schedulingGates") or ())
+
+
+def needs_quota(pod):
+    return is_live(pod) and not is_gated(pod)
+
+
+def _may_share(pod, stored):
+    """Whether its replacement may overlap it. Only a gate could prevent that, so no elastic executor may."""
+    metadata = pod["metadata"]
+    orphaned = any(owner["uid"] not in stored for owner in metadata.get("ownerReferences", ()))
+    return (orphaned or "deletionTimestamp" in metadata) and names.GUARANTEE_LABEL not in metadata["labels"]
+
+
+def _of_kind(stored, resource):
+    return [each for each in stored.values() if each["kind"] == resource.kind]
+
+
+def _requests(pod):
+    containers = dig(pod, "spec", "containers") or ()
+    return add_amounts(*(parse_amounts(dig(each, "resources", "requests")) for each in containers))
+
+
+def _size(workload, role):
+    """What Kueue charges for one pod."""
+    (assignment,) = (a for a in workload["status"]["admission"]["podSetAssignments"] if a["name"] == role)
+    usage = parse_amounts(assignment.get("resourceUsage"))
+    return {name: amount / max(assignment["count"], 1) for name, amount in usage.items()}
+
+
+def _fits(pod, size):
+    return all(amount <= size.get(name, 0) for name, amount in _requests(pod).items())
+
+
+def _cpu_quota(queue):
+    flavors = (flavor for group in queue["spec"]["resourceGroups"] for flavor in group["flavors"])
+    quotas = (each for flavor in flavors for each in flavor["resources"] if each["name"] == "cpu")
+    return sum(parse_quantity(each["nominalQuota"]) for each in quotas)
+
+
 def story(changes):
     """One line for each change, for a failed test to show."""
     return "\n".join(
         f"{revision(m)} {m['kind']} {m['metadata']['name']}: {'deleted' if deleted else _summary(m)}"
         for m, deleted in changes
+        if m["kind"] != CLUSTER_QUEUES.kind
     )
 
 
 def _summary(manifest):
     metadata = manifest["metadata"]
     if manifest["kind"] == "Pod":
-        return dig(manifest, "status", "phase") + (", terminating" if "deletionTimestamp" in metadata else "")
+        notes = {"gated": is_gated(manifest), "terminating": "deletionTimestamp" in metadata}
+        return ", ".join([dig(manifest, "status", "phase"), *filter(notes.get, notes)])
     if manifest["kind"] == "Workload":
-        return f"{' '.join(_true_conditions(manifest))} {held(manifest)}"
+        places = dig(metadata, "annotations", names.PLACES_ANNOTATION) or ""
+        return f"{' '.join(_true_conditions(manifest))} {held(manifest)} {places}"
     reported = dig(manifest, "status", "applicationState", "state")
     state = dig(metadata, "labels", names.STATE_LABEL)
     message = dig(metadata, "annotations", names.MESSAGE_ANNOTATION) or ""

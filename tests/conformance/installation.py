@@ -16,8 +16,7 @@ from usher_cli.local_knative.server import run_functions
 from usher_cli.local_knative.source import Source
 from usher_cli.sandbox import Kueue, Sandbox
 from usher_core.cluster import Cluster
-from usher_core.model.resources import PODS
-from usher_functions.subscriptions import Subscription, subscriptions
+from usher_functions.subscriptions import subscriptions
 
 SOURCES_ACCOUNT = "system:serviceaccount:usher-system:usher-sources"
 
@@ -62,15 +61,10 @@ def install(**options):
         environment = {"KUBECONFIG": str(kubeconfig), "PYTHONPATH": os.pathsep.join(sys.path)}
         functions = cleanup.enter_context(run_functions(environment))
         broker = cleanup.enter_context(Broker(functions.url, complaints.append))
-
-        def emit(event):
-            history.record(event)
-            broker.publish(event)
-
         sources = Cluster.from_kubeconfig(sandbox.kubeconfig_for(SOURCES_ACCOUNT))
         for source, wanted in (
-            (Source(sources, emit, complaints.append), subscriptions()),
-            (Source(sandbox.cluster, history.record, complaints.append), [Subscription(PODS)]),
+            (Source(sources, broker.publish, complaints.append), subscriptions()),
+            (Source(sandbox.cluster, history.record, complaints.append), history.subscriptions()),
         ):
             cleanup.callback(source.stop)
             source.start(wanted)

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from tests.conformance.history import revision, story
+from tests.conformance.history import first_excess, pods_without_quota, revision, story
 from tests.harness.scripted import condition
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
@@ -13,7 +13,7 @@ from usher_cli.local_knative.events import ping_event
 from usher_cli.sandbox import KUEUE_USER
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import dig
-from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, WORKLOADS, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, PODS, WORKLOADS, Ref
 
 ADMISSION_CHECKS = replace(CLUSTER_QUEUES, kind="AdmissionCheck", plural="admissionchecks")
 TOPOLOGIES = replace(CLUSTER_QUEUES, kind="Topology", plural="topologies")
@@ -104,6 +104,11 @@ class LiveWorld(World):
         spells = (self._writes_during(lambda: time.sleep(_QUIET_SECONDS)) for _ in range(10))
         assert any(not writes for writes in spells), self._writes_during(lambda: time.sleep(_QUIET_SECONDS))
 
+    def rests(self):
+        """Waits until the Broker holds no event either, not even one to retry."""
+        self.settles()
+        assert self.installation.broker.drain(self.patience_seconds)
+
     # What is true after every scenario.
 
     def check_promises(self):
@@ -111,7 +116,12 @@ class LiveWorld(World):
         writes = self._writes_during(self.sweep)
         assert not writes, f"A sweep wrote {writes}\n{story(self.changes())}"
         assert not self.installation.complaints, self.installation.complaints
-        assert not self.starts_on_the_wrong_quota(), story(self.changes())
+        changes = self.changes()
+        assert not self.starts_on_the_wrong_quota(), story(changes)
+        uncovered = pods_without_quota(changes, self.kind.pod_label)
+        assert not uncovered, f"Pods without quota, and since when: {uncovered}\n{story(changes)}"
+        excess = first_excess(changes)
+        assert not excess, f"Live pods exceeded the ClusterQueue's quota at {excess}\n{story(changes)}"
 
     def starts_on_the_wrong_quota(self):
         return [
@@ -121,6 +131,17 @@ class LiveWorld(World):
             or granted(workload) != asked(workload)
             or granted(workload) != {pod_set.name: pod_set.count for pod_set in self.kind.pod_sets(job)}
         ]
+
+    def extras(self):
+        """The Workloads of extra executors, by the name of their pod."""
+        owners = ((workload["metadata"]["ownerReferences"][0], workload) for workload in self.workloads())
+        return {owner["name"]: workload for owner, workload in owners if owner["kind"] == PODS.kind}
+
+    def writes_on_the_job(self, since, name="job"):
+        """Usher's, since that mark of the audit log."""
+        job = (self.kind.resource.plural, self.namespace, name)
+        requests = self.sandbox.requests(SERVICE_ACCOUNT, since)
+        return [r for r in requests if (r.resource, r.namespace, r.name) == job and r.verb != "get"]
 
     def versions(self, resource):
         return [change.manifest for change in self.changes() if change.manifest["kind"] == resource.kind]

@@ -42,6 +42,24 @@ def test_a_preempted_job_makes_way_and_is_readmitted_on_the_same_workload(any_ki
     assert world.started_in_order() == ["low", "high", "low"]
 
 
+def test_the_events_of_pods_alone_report_readiness_and_release_the_quota(world):
+    world.queue(cpus=3)
+    world.submit()
+    world.reaches("Running")
+    world.operator.run(workers=0)
+    world.rests()
+    world.operator.add_pods("job", world.jobs.workers, 2)
+    world.has("PodsReady", "True", "Started")
+
+    world.edit_workload({"spec": {"active": False}})
+    world.reaches("Stopping")
+    world.operator.report("stopped")
+    world.rests()
+    assert world.has_quota()
+    world.operator.remove_pods()
+    world.stays_deactivated()
+
+
 def cpus_of(workload):
     return sum(
         pod_set["count"] * parse_quantity(container["resources"]["requests"]["cpu"])

@@ -1,12 +1,12 @@
 """Where a real Kueue puts a job's pods. The nodes, the operator and its pods are scripted."""
 
 from tests.conformance.live_world import TOPOLOGIES
+from tests.conformance.nodes import HOSTNAME, add_node
+from tests.conformance.spark_pods import pod_from_template
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS, Ref, Resource
+from usher_core.model.resources import PODS
 
-NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
-HOSTNAME = "kubernetes.io/hostname"
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 
 
@@ -58,23 +58,8 @@ def test_kueue_ungates_the_pods_onto_the_one_rack_that_holds_all_workers(world):
     }
 
 
-def add_node(world, name, labels, cpus):
-    ready = {"type": "Ready", "status": "True"}
-    status = {"allocatable": {"cpu": cpus, "memory": "64Gi", "pods": 10}, "conditions": [ready]}
-    world.create(NODES, name, {"labels": labels | {HOSTNAME: name}}, status=status)
-    # The API server taints a new node as not ready, and no controller is here to lift that.
-    world.admin.patch(Ref(NODES, "", name), {"spec": {"taints": None}}, None)
-
-
 def create_pods_as_written(world):
-    """Plays an operator that makes its pods from the job's templates."""
-    pods = []
-    for pod_set in world.kind.pod_sets(world.job()):
-        metadata, spec = pod_set.template["metadata"], pod_set.template["spec"]
-        labels = metadata["labels"] | world.jobs.pod_labels("job", pod_set.name)
-        pod = {
-            "metadata": metadata | {"namespace": world.namespace, "generateName": "job-", "labels": labels},
-            "spec": spec | {"containers": [{"image": "none"} | c for c in spec["containers"]]},
-        }
-        pods += [world.admin.create(PODS, pod) for _ in range(pod_set.count)]
-    return pods
+    job = world.job()
+    roles = [pod_set.name for pod_set in world.kind.pod_sets(job) for _ in range(pod_set.count)]
+    pods = (pod_from_template(world.jobs, job, role, f"job-{n}") for n, role in enumerate(roles))
+    return [world.admin.create(PODS, pod) for pod in pods]

@@ -23,9 +23,8 @@ from usher_cli.sandbox.private_network import require_namespaces
 from usher_cli.sandbox.process import poll
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS, Ref, Resource
+from usher_core.model.resources import Ref, Resource
 from usher_functions.events import CONTINUE, PING
-from usher_functions.subscriptions import Subscription, subscriptions
 
 BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
 SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources")
@@ -138,7 +137,7 @@ def knative_cluster():
         )
         watches = Source(sandbox.cluster, cluster.history.record, cluster.complaints.append)
         cleanup.callback(watches.stop)
-        watches.start([*subscriptions(), Subscription(PODS)])
+        watches.start(cluster.history.subscriptions())
         cluster.until(lambda: cluster.is_rolled_out() and _webhook_answers(sandbox.cluster))
         yield cluster
 

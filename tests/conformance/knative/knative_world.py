@@ -1,18 +1,14 @@
-"""A LiveWorld whose events go through Knative."""
+"""A LiveElasticWorld whose events go through Knative."""
 
 from itertools import count
 
-from tests.conformance.live_world import LiveWorld
-from tests.harness.jobs import ApacheApplications
+from tests.conformance.elastic.elastic_world import LiveElasticWorld
 from usher_cli.sandbox.process import poll
 from usher_core.model.names import QUEUE_LABEL
-from usher_core.model.resources import WORKLOADS
+from usher_core.model.resources import PODS, WORKLOADS
 
 
-class KnativeWorld(LiveWorld):
-    def __init__(self, installation):
-        super().__init__(installation, ApacheApplications())
-
+class KnativeWorld(LiveElasticWorld):
     def __enter__(self):
         """Knative replaces every source's adapter when a namespace comes, as this World's just has."""
         super().__enter__()
@@ -32,6 +28,9 @@ class KnativeWorld(LiveWorld):
         ]
         ids = {entry["event_id"] for entry in entries if entry["outcome"] == "retry"}
         return [[entry["outcome"] for entry in entries if entry["event_id"] == id_] for id_ in ids]
+
+    def outcomes_for_pod(self, name):
+        return [entry["outcome"] for entry in self._entries(f"{PODS.kind} {self.namespace}/{name}")]
 
     def until_events_arrive(self):
         """An adapter can be ready before it watches, and sends nothing for what it missed."""

@@ -7,6 +7,8 @@ import pytest
 
 from tests.conformance.knative.network import DISPATCHER
 from tests.harness.scripted import condition
+from usher_core.model import names
+from usher_core.model.resources import PODS, Ref
 
 
 def test_a_job_runs_to_its_end(world):
@@ -18,11 +20,28 @@ def test_a_job_runs_to_its_end(world):
     assert not world.has_quota()
 
 
+def test_the_events_of_pods_alone_ungate_executors_and_free_an_extras_quota(world):
+    world.queue(cpus=3)
+    (placed,) = world.starts_dynamic()
+    extra, waiting = world.grows(), world.asks()
+    world.waits_for_quota(waiting)
+    world.settles()
+
+    world.exits(extra)
+    world.executor_runs(waiting)
+    world.until(lambda: world.extra_has(waiting, "PodsReady") == "True")
+    assert list(world.extras()) == [waiting]
+    assert all("done" in world.outcomes_for_pod(pod) for pod in (placed, extra, waiting))
+
+
 def preempted_with_pods_left(world):
-    """The operator has had its last word, so no event will tell of the pods' end."""
+    """No event will tell of the pods' end: they lack Usher's label, as those of an earlier release do."""
     world.queue(cpus=3, preemption={"withinClusterQueue": "LowerPriority"})
     world.submit("low", priority=world.priority("low", 1))
     world.runs("low")
+    for pod in world.operator.pods("low"):
+        unlabelled = {"metadata": {"labels": {names.MANAGED_LABEL: None}}}
+        world.admin.patch(Ref(PODS, world.namespace, pod["metadata"]["name"]), unlabelled, None)
     world.submit("high", priority=world.priority("high", 100))
     world.reaches("Stopping", "low")
     world.operator.report("stopped", "low")

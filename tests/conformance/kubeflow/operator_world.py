@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from tests.conformance.history import is_live, pods_without_quota, story
+from tests.conformance.history import is_live
 from tests.conformance.installation import install, program
 from tests.conformance.live_world import LiveWorld
 from tests.deploy import policies
@@ -96,9 +96,3 @@ class OperatorWorld(LiveWorld):
     def finishes(self, outcome, name="job"):
         self.reports(outcome, name)
         self.until(lambda: self.state(name) == "Finished" and not self.has_quota(name), name)
-
-    def check_promises(self):
-        super().check_promises()
-        changes = self.changes()
-        uncovered = pods_without_quota(changes, self.kind.pod_label)
-        assert not uncovered, f"Pods without quota, and since when: {uncovered}\n{story(changes)}"

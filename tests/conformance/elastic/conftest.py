@@ -1,0 +1,12 @@
+"""Elastic executors under a real Kueue. The operator, Spark and the nodes are scripted."""
+
+import pytest
+
+from tests.conformance.elastic.elastic_world import LiveElasticWorld
+
+
+@pytest.fixture
+def world(installation):
+    with LiveElasticWorld(installation) as world:
+        yield world
+        world.check_promises()

@@ -1,0 +1,100 @@
+"""A LiveWorld in which a test plays Spark's driver and the kubelet, one executor at a time."""
+
+from itertools import count
+
+from tests.conformance.history import is_gated
+from tests.conformance.live_world import LiveWorld
+from tests.conformance.spark_pods import pod_from_template
+from tests.harness.jobs import ApacheApplications
+from tests.harness.scripted import condition
+from usher_core.model import names
+from usher_core.model.errors import NotFound
+from usher_core.model.manifest import dig
+from usher_core.model.resources import PODS, WORKLOADS, Ref
+
+PREEMPTION = {"withinClusterQueue": "LowerPriority"}
+
+
+class LiveElasticWorld(LiveWorld):
+    """A driver and an executor need one CPU each. Executors go by the names of their pods."""
+
+    def __init__(self, installation):
+        super().__init__(installation, ApacheApplications())
+        self._numbers = count(1)
+
+    def submit_dynamic(self, guarantee=1, **options):
+        conf = {"spark.dynamicAllocation.enabled": "true", "spark.executor.instances": str(guarantee)}
+        annotations = {names.MIN_EXECUTORS_ANNOTATION: str(guarantee)}
+        self.submit(spec={"sparkConf": conf}, annotations=annotations, **options)
+
+    def driver_runs(self):
+        self.reaches("Running")
+        driver = self.admin.create(PODS, pod_from_template(self.jobs, self.job(), "driver", "job-driver"))
+        self.operator.set_phase(driver, "Running")
+        self.operator.report("running")
+
+    def starts_dynamic(self, guarantee=1, **options):
+        """Returns the executors that hold its places."""
+        self.submit_dynamic(guarantee, **options)
+        self.driver_runs()
+        placed = [self.grows() for _ in range(guarantee)]
+        self.has("PodsReady", "True", "Started")
+        return placed
+
+    # What Spark and the kubelet do.
+
+    def asks(self, sidecar=None, name=None):
+        """`sidecar` has the requests of a container that a webhook injects."""
+        name = name or f"job-exec-{next(self._numbers)}"
+        pod = pod_from_template(self.jobs, self.job(), "executor", name)
+        if sidecar:
+            pod["spec"]["containers"] += [
+                {"name": "proxy", "image": "none", "resources": {"requests": sidecar}}
+            ]
+        assert is_gated(self.admin.create(PODS, pod))
+        return name
+
+    def executor_runs(self, executor):
+        """A bound pod that is deleted stays until `exits`."""
+        self.is_ungated(executor)
+        binding = {"metadata": {"name": executor}, "target": {"kind": "Node", "name": "any"}}
+        self.admin.request("POST", f"{self._path(executor)}/binding", body=binding)
+        self.operator.set_phase(self.pod(executor), "Running")
+        return executor
+
+    def grows(self, **options):
+        return self.executor_runs(self.asks(**options))
+
+    def exits(self, *executors):
+        for executor in executors:
+            self.admin.request("DELETE", self._path(executor), body={"gracePeriodSeconds": 0})
+
+    # Waiting.
+
+    def is_ungated(self, executor):
+        self.until(lambda: not dig(self.pod(executor), "spec", "schedulingGates"))
+
+    def is_told_to_stop(self, executor):
+        self.until(lambda: "deletionTimestamp" in self.pod(executor)["metadata"])
+
+    def waits_for_quota(self, executor):
+        self.until(lambda: self.extra_has(executor, "QuotaReserved") == "False")
+        assert is_gated(self.pod(executor))
+
+    # What is stored.
+
+    def pod(self, name):
+        try:
+            return self.admin.get(Ref(PODS, self.namespace, name))
+        except NotFound:
+            return None
+
+    def extra_has(self, executor, type_):
+        """The status of that condition on its Workload."""
+        return (condition(self.extras().get(executor), type_) or [None])[0]
+
+    def extra_ref(self, executor):
+        return Ref(WORKLOADS, self.namespace, self.extras()[executor]["metadata"]["name"])
+
+    def _path(self, pod):
+        return f"/api/v1/namespaces/{self.namespace}/pods/{pod}"

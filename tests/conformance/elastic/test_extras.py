@@ -1,0 +1,143 @@
+"""How a real Kueue admits, orders and preempts extras, and how they end."""
+
+from tests.conformance.elastic.elastic_world import PREEMPTION
+from tests.harness.usher import SERVICE_ACCOUNT
+from usher_core.model import names
+from usher_core.model.manifest import dig
+from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref
+
+
+def test_an_extra_takes_four_writes_and_none_is_on_the_job(world):
+    world.queue(cpus=3)
+    world.starts_dynamic()
+    world.settles()
+    mark = world.sandbox.audit_mark()
+    extra = world.grows()
+    world.until(lambda: world.extra_has(extra, "PodsReady") == "True")
+    world.exits(extra)
+    world.until(lambda: not world.extras())
+    world.settles()
+
+    requests = (r for r in world.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == world.namespace)
+    writes = [f"{r.verb} {r.resource}" for r in requests if r.verb not in ("get", "list") and r.code < 300]
+    assert writes == ["create workloads", "patch pods", "patch workloads", "delete workloads"]
+
+
+def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_gone(world):
+    world.queue(cpus=4, preemption=PREEMPTION)
+    world.starts_dynamic()
+    extras = [world.grows(), world.grows()]
+    world.submit("newcomer", workers=1)
+    for extra in extras:
+        world.is_told_to_stop(extra)
+    replacement = world.asks()
+    world.until(lambda: replacement in world.extras())
+    world.settles()
+    assert world.held("newcomer")
+
+    world.exits(*extras)
+    world.runs("newcomer", workers=1)
+    world.waits_for_quota(replacement)
+    world.operator.stop("newcomer", "succeeded")
+    world.executor_runs(replacement)
+    assert world.started_in_order() == ["job", "newcomer"]
+
+
+def test_an_extra_moves_into_a_freed_place_and_its_quota_goes_to_the_next(world):
+    world.queue(cpus=3)
+    (placed,) = world.starts_dynamic()
+    extra, waiting = world.grows(), world.asks()
+    world.waits_for_quota(waiting)
+    world.exits(placed)
+    world.executor_runs(waiting)
+    world.until(lambda: len(world.extras()) == 1)
+
+    (last,) = world.extras()
+    world.exits(*{extra, waiting} - {last})
+    world.until(lambda: not world.extras())
+    assert "deletionTimestamp" not in world.pod(last)["metadata"]
+
+
+def test_extras_follow_the_jobs_label_and_its_classs_value_and_none_preempts_another(world):
+    def extras_have(priority):
+        return lambda: [extra["spec"]["priority"] for extra in world.extras().values()] == [priority] * 8
+
+    world.queue(cpus=8, preemption=PREEMPTION)
+    world.starts_dynamic(priority=world.priority("low", 10))
+    running = [world.grows() for _ in range(6)]
+    # In a list, one that waits comes before those that run, and one after them.
+    for name in ("job-exec-10", "job-exec-90"):
+        world.asks(name=name)
+    world.until(extras_have(9))
+
+    high = world.priority("high", 100)
+    world.label(names.PRIORITY_CLASS_LABEL, high)
+    world.until(extras_have(99))
+    world.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", high), {"value": 50}, None)
+    world.until(extras_have(49))
+    world.settles()
+    assert world.workload()["spec"]["priority"] == 50
+    assert [extra for extra in running if world.extra_has(extra, "Evicted")] == []
+
+
+def test_an_executor_larger_than_its_place_is_charged_for_what_it_is(world):
+    world.queue(cpus=4)
+    world.submit_dynamic()
+    world.driver_runs()
+    large = world.grows(sidecar={"cpu": "500m"})
+    (assignment,) = dig(world.extras()[large], "status", "admission", "podSetAssignments")
+    assert assignment["resourceUsage"]["cpu"] == "1500m"
+
+    world.waits_for_quota(world.asks(sidecar={"cpu": "500m"}))
+    assert world.grows() not in world.extras()
+
+
+def test_with_a_guarantee_of_nothing_every_executor_is_an_extra(world):
+    world.queue(cpus=1)
+    world.starts_dynamic(guarantee=0)
+    executor = world.asks()
+    world.waits_for_quota(executor)
+    world.set_quota(2)
+    world.executor_runs(executor)
+    assert (world.counts(), list(world.extras())) == ([1, 0], [executor])
+
+
+def full_job(world, **options):
+    """Returns an executor with a place and a running extra. A third one waits."""
+    world.queue(cpus=3, preemption=PREEMPTION)
+    (placed,) = world.starts_dynamic(**options)
+    extra = world.grows()
+    world.waits_for_quota(world.asks())
+    return placed, extra
+
+
+def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(world):
+    placed, extra = full_job(world, priority=world.priority("low", 1))
+    world.submit("high", priority=world.priority("high", 100))
+    world.is_told_to_stop(extra)
+    world.reaches("Stopping")
+    world.operator.report("stopped")
+    world.exits("job-driver", placed)
+    world.until(lambda: not world.has_quota() and list(world.extras()) == [extra])
+    world.until(lambda: [pod["metadata"]["name"] for pod in world.operator.pods()] == [extra])
+    assert world.held("high")
+
+    world.exits(extra)
+    world.runs("high")
+    assert world.extras() == {}
+    world.operator.stop("high", "succeeded")
+    world.driver_runs()
+    _, second = world.grows(), world.grows()
+    assert list(world.extras()) == [second]
+
+
+def test_a_deleted_job_leaves_no_workload_once_its_pods_are_gone(world):
+    placed, extra = full_job(world)
+    world.delete()
+    world.settles()
+    assert (world.has_quota(), world.extra_has(extra, "Admitted")) == (True, "True")
+
+    # No garbage collector runs here.
+    world.operator.remove_pods()
+    world.exits(placed, extra)
+    world.until(lambda: not world.workloads())

@@ -1,0 +1,88 @@
+"""Elastic executors with nothing scripted: real Kueue, operator, spark-submit and Spark."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.conformance.history import is_gated, most_pods, needs_quota
+from tests.conformance.kubeflow import real_spark
+from tests.conformance.kubeflow.real_spark import answers, driver_log, submit_example, version_of
+from usher_core.model.resources import PODS
+
+SCRIPT = Path(__file__).with_name("primes_in_steps.py").absolute()
+ANSWER = "There are 9592 primes below 100000."
+# The guarantee and 50. The job has 80 tasks and no maximum, so nothing else stops Spark there.
+MOST_GATED = 51
+DYNAMIC = {
+    "spark.dynamicAllocation.enabled": "true",
+    "spark.dynamicAllocation.shuffleTracking.enabled": "true",
+    "spark.dynamicAllocation.minExecutors": "1",
+    "spark.dynamicAllocation.executorIdleTimeout": "3s",
+}
+SMALL = {"cores": 1, "memory": "512m"}
+
+
+@pytest.fixture(params=[real_spark.installed_spark, real_spark.second_spark])
+def real(request):
+    return request.param()
+
+
+@pytest.fixture
+def world(real):
+    with real_spark.world_with(real) as world:
+        yield world
+
+
+def executors(world, counts=needs_quota):
+    return {pod["metadata"]["name"] for pod in world.pods(role="executor") if counts(pod)}
+
+
+def works_on(world, count):
+    """Waits until the job has exactly that many executors, and its driver has given each a task."""
+
+    def all_working():
+        pods, log = list(filter(needs_quota, world.pods(role="executor"))), driver_log(world, "job")
+        numbers = [pod["metadata"]["labels"]["spark-exec-id"] for pod in pods]
+        return len(numbers) == count and all(f"executor {number}, partition" in log for number in numbers)
+
+    world.until(all_working)
+    return executors(world)
+
+
+def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(world, real, tmp_path, capsys):
+    version, priority = version_of(real), world.priority("same", 10)
+    world.queue(cpus=5, preemption={"withinClusterQueue": "LowerPriority"})
+    script = {"mainApplicationFile": f"local://{SCRIPT}", "arguments": [str(tmp_path)]}
+    submit_example(world, "job", priority, sparkVersion=version, sparkConf=DYNAMIC, executor=SMALL, **script)
+    world.has("PodsReady", "True", "Started")
+    mark = world.sandbox.audit_mark()
+    grown = works_on(world, 4)
+    world.until(lambda: len(executors(world, is_gated)) == MOST_GATED)
+    assert world.counts() == [1, 1]
+
+    # The newcomer needs two CPUs, so one extra is spared.
+    one = SMALL | {"instances": 1}
+    submit_example(world, "newcomer", priority, sparkVersion=version, arguments=["1000"], executor=one)
+    world.reaches("Running", "newcomer")
+    assert len(executors(world) & grown) == 2
+    world.finishes("COMPLETED", "newcomer")
+    assert answers(world, "newcomer") == ["There are 168 primes below 1000."]
+    assert len(works_on(world, 4) & grown) == 2
+    # Preempted executors do not count towards spark.executor.maxNumFailures.
+    assert "new failed executors" not in driver_log(world, "job")
+
+    (tmp_path / "work").touch()
+    world.until(lambda: answers(world, "job"))
+    world.until(lambda: len(world.pods(role="executor")) == len(executors(world)) == 1 and not world.extras())
+    assert world.writes_on_the_job(mark) == []
+
+    (tmp_path / "end").touch()
+    world.finishes("COMPLETED")
+    world.until(lambda: not world.extras() and not world.live_pods())
+    assert f"Spark {version} says: {ANSWER}" in driver_log(world, "job")
+    assert (world.started_in_order(), len(world.drivers())) == (["job", "newcomer"], 1)
+    assert world.warnings() == []
+    assert most_pods(world.changes(), is_gated) == MOST_GATED
+    made = {pod["metadata"]["uid"] for pod in world.versions(PODS) if is_gated(pod)}
+    with capsys.disabled():
+        print(f"\nSpark {version} created {len(made)} executors, and printed: {answers(world, 'job')}")
