@@ -15,7 +15,9 @@ test: $(READY)
 conformance: $(READY)
 	$(BIN)/pytest tests/conformance --verbose --no-fold-skipped
 
+# Only the plot needs the extra, so no other target waits for it.
 bench: $(READY)
+	$(if $(USHER_BENCH_PLOT),$(BIN)/pip install --quiet --editable '.[plot]')
 	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: $(READY)

@@ -8,10 +8,11 @@ from pathlib import Path
 import click
 
 from benchmarks import cold_start, counts, memory, peer, rig, scale
+from benchmarks.elastic import cost, delays, mixes
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
-PARTS = ("peer", "cold-start", "counts", "scale", "memory")
+PARTS = ("peer", "elastic", "cold-start", "counts", "scale", "memory")
 _EXISTING = click.Path(exists=True, path_type=Path)
 
 
@@ -29,8 +30,20 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     help="Knative's ApiServerSource adapter.",
 )
 @click.option("--rounds", default=3, show_default=True, help="Of each integration, in turn.")
+@click.option(
+    "--plot",
+    envvar="USHER_BENCH_PLOT",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    show_envvar=True,
+    help="An SVG file for the quota over time in `elastic`.",
+)
 def main(
-    parts: tuple[str, ...], kueue: Path | None, crds: Path | None, adapter: Path | None, rounds: int
+    parts: tuple[str, ...],
+    kueue: Path | None,
+    crds: Path | None,
+    adapter: Path | None,
+    rounds: int,
+    plot: Path | None,
 ) -> None:
     if adapter:
         _isolate_network()
@@ -39,20 +52,29 @@ def main(
     click.echo(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     if kueue and crds:
         source = "Knative's adapter, wired straight to the function" if adapter else "usher serve --watch"
-        click.echo(f"Against the peer, events are delivered by {source}.")
+        click.echo(f"In `peer` and `elastic`, events are delivered by {source}.")
     else:
-        click.echo("The peer needs USHER_KUEUE_BIN and USHER_KUEUE_CRDS, so its rows are left out.")
+        click.echo("`peer` and `elastic` need USHER_KUEUE_BIN and USHER_KUEUE_CRDS, so they are left out.")
     click.echo("\n| Measure | Target | Result | Met |\n|---|---|---|---|")
-    for row in _rows(parts or PARTS, kueue, crds, adapter, rounds):
+    for row in _rows(parts or PARTS, kueue, crds, adapter, rounds, plot):
         verdict = {True: "yes", False: "**no**", None: ""}[row.met]
         click.echo(f"| {row.measure} | {row.target} | {row.result} | {verdict} |")
 
 
 def _rows(
-    parts: tuple[str, ...], kueue: Path | None, crds: Path | None, adapter: Path | None, rounds: int
+    parts: tuple[str, ...],
+    kueue: Path | None,
+    crds: Path | None,
+    adapter: Path | None,
+    rounds: int,
+    plot: Path | None,
 ) -> Iterator[Row]:
     if "peer" in parts and kueue and crds:
         yield from peer.compare(crds, kueue, adapter, rounds)
+    if "elastic" in parts and kueue and crds:
+        yield from mixes.compare(crds, kueue, adapter, plot)
+        yield from cost.measure(crds, kueue)
+        yield from delays.measure(crds, kueue, adapter)
     if "cold-start" in parts or "counts" in parts:
         with rig.control_plane([crds] if crds else [], audit=True) as sandbox:
             yield from cold_start.measure(sandbox) if "cold-start" in parts else ()

@@ -15,7 +15,7 @@ from usher_cli.sandbox import KUEUE_USER, Kueue, Sandbox
 from usher_cli.sandbox.definitions import load_crds
 from usher_cli.sandbox.kueue import run_kueue
 from usher_cli.sandbox.process import Process, scratch_directory
-from usher_core.model.resources import WORKLOADS
+from usher_core.model.resources import PODS, WORKLOADS
 from usher_functions.subscriptions import subscriptions
 
 Processes: TypeAlias = dict[str, int]
@@ -47,10 +47,14 @@ class Integrations:
 
     @contextmanager
     def usher(self) -> Iterator[Processes]:
-        with self._kueue(Kueue(self._binary, _KUEUE_CONFIG)) as kueue, ExitStack() as stack:
+        with self.kueue() as kueue, ExitStack() as stack:
             directory = stack.enter_context(scratch_directory())
             start = self._with_adapter if self._adapter else self._with_serve
             yield {"Kueue": kueue.pid, **start(stack, directory)}
+
+    def kueue(self) -> AbstractContextManager[Process]:
+        """Alone, with no integration for Spark."""
+        return self._kueue(Kueue(self._binary, _KUEUE_CONFIG))
 
     @contextmanager
     def _kueue(self, kueue: Kueue) -> Iterator[Process]:
@@ -63,7 +67,7 @@ class Integrations:
 
     def _with_adapter(self, stack: ExitStack, directory: Path) -> Processes:
         served = stack.enter_context(rig.functions(self._sandbox))
-        watched = [s for s in subscriptions() if s.resource in (rig.JOBS, WORKLOADS)]
+        watched = [s for s in subscriptions() if s.resource in (rig.JOBS, WORKLOADS, PODS)]
         resources = [
             {
                 "gvr": {

@@ -17,15 +17,7 @@ from benchmarks.integrations import Integration, Integrations
 from benchmarks.rig import JOBS, Row
 from usher_cli.sandbox import Sandbox
 from usher_core.model.errors import ClusterError
-from usher_core.model.manifest import Manifest
-from usher_core.model.resources import (
-    CLUSTER_QUEUES,
-    LOCAL_QUEUES,
-    RESOURCE_FLAVORS,
-    WORKLOADS,
-    Ref,
-    Resource,
-)
+from usher_core.model.resources import WORKLOADS, Ref
 
 BURST, SINGLES, WARM_UP = 500, 30, 5
 
@@ -66,7 +58,8 @@ def compare(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
 
 def _play(sandbox: Sandbox, integration: Integration) -> Round:
     with integration() as processes:
-        namespace = _namespace_with_quota(sandbox)
+        namespace = rig.namespace(sandbox, f"bench-{uuid4().hex[:8]}")
+        rig.queue(sandbox, namespace, cpus=1_000_000)
         starts = _watch_starts(sandbox, namespace)
 
         def run(prefix: str, jobs: int) -> None:
@@ -98,24 +91,6 @@ def _requests(sandbox: Sandbox) -> Counter[str]:
             lost = " (conflict)" if label["code"] == "409" else ""
             counts[f"{label['verb']} {target}{lost}"] += int(float(line.split()[-1]))
     return counts
-
-
-def _namespace_with_quota(sandbox: Sandbox) -> str:
-    name = rig.namespace(sandbox, f"bench-{uuid4().hex[:8]}")
-
-    def manifest(resource: Resource, metadata: Manifest, spec: Manifest) -> Manifest:
-        return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
-
-    quotas = [{"name": "cpu", "nominalQuota": "1M"}, {"name": "memory", "nominalQuota": "1Pi"}]
-    group = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": quotas}]}
-    sandbox.apply(
-        [
-            manifest(RESOURCE_FLAVORS, {"name": name}, {"nodeLabels": {"pool": "batch"}}),
-            manifest(CLUSTER_QUEUES, {"name": name}, {"namespaceSelector": {}, "resourceGroups": [group]}),
-            manifest(LOCAL_QUEUES, {"name": "team", "namespace": name}, {"clusterQueue": name}),
-        ]
-    )
-    return name
 
 
 def _watch_starts(sandbox: Sandbox, namespace: str) -> Queue[str]:

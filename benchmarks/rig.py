@@ -18,7 +18,7 @@ from usher_cli.sandbox import Sandbox
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import NAMESPACES
+from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, NAMESPACES, RESOURCE_FLAVORS, Resource
 from usher_core.model.selector import ALL
 
 ROOT = Path(__file__).parent.parent
@@ -49,6 +49,25 @@ def functions(sandbox: Sandbox) -> AbstractContextManager[Functions]:
 def namespace(sandbox: Sandbox, name: str) -> str:
     sandbox.cluster.create(NAMESPACES, {"metadata": {"name": name}})
     return name
+
+
+def queue(sandbox: Sandbox, name: str, cpus: int, **spec: object) -> None:
+    """The LocalQueue `team` in the namespace of this name, with a ClusterQueue and a flavor of its own."""
+
+    def manifest(resource: Resource, metadata: Manifest, spec: Manifest) -> Manifest:
+        return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
+
+    quotas = [{"name": "cpu", "nominalQuota": cpus}, {"name": "memory", "nominalQuota": "1Pi"}]
+    group = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": quotas}]}
+    sandbox.apply(
+        [
+            manifest(RESOURCE_FLAVORS, {"name": name}, {"nodeLabels": {"pool": "batch"}}),
+            manifest(
+                CLUSTER_QUEUES, {"name": name}, {"namespaceSelector": {}, "resourceGroups": [group], **spec}
+            ),
+            manifest(LOCAL_QUEUES, {"name": "team", "namespace": name}, {"clusterQueue": name}),
+        ]
+    )
 
 
 def job(namespace: str, name: str, priority_class: str = "") -> Manifest:

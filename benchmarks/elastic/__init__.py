@@ -1,0 +1,1 @@
+"""Elastic executors: what they gain against a whole reservation, and what they cost."""
