@@ -192,6 +192,19 @@ def test_extras_follow_the_priority_of_their_job(world):
     assert [world.workload(each)["spec"]["priority"] for each in (running, waiting)] == [499, 499]
 
 
+@pytest.mark.parametrize(("priority", "in_turn"), [(500, "run run wait"), (-500, "wait run run")])
+def test_a_new_priority_never_puts_a_waiting_extra_above_a_running_one(world, priority, in_turn):
+    world.with_driver()
+    _, first, _, last = world.request(4)
+    for running in (first, last):
+        world.admit(running)
+    world.usher.notify(world.edit_workload({"spec": {"priority": priority}}))
+    written = sorted(
+        world.extras(), key=lambda each: int(world.workload(each)["metadata"]["resourceVersion"])
+    )
+    assert ["run" if world.has_quota(each) else "wait" for each in written] == in_turn.split()
+
+
 def test_an_extra_that_is_evicted_before_it_runs_keeps_its_pod_and_its_workload(world):
     world.with_driver()
     _, extra = world.request(2)

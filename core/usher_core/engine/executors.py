@@ -8,6 +8,7 @@ from itertools import islice
 from usher_core.cluster import PAGE_SIZE, Cluster
 from usher_core.engine.reconcile import MAX_SECONDS, Journal, reconcile
 from usher_core.model import errors, names
+from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
@@ -74,7 +75,7 @@ def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapsh
             yield from (of_pod(Pod.model_validate(pod)) for pod in page["items"] or ())
         return
     lagging = selector.differs(names.JOB_PRIORITY_LABEL, guarantee.priority_label)
-    yield from _extras(cluster, ref.namespace, lagging)
+    yield from _by_turn(cluster.list(WORKLOADS, ref.namespace, lagging, cached=True), guarantee)
     yield from _candidates(cluster, guarantee)
 
 
@@ -103,6 +104,18 @@ def _visit(cluster: Cluster, executors: Iterable[ExecutorSnapshot], journal: Jou
         done = reconcile(cluster, snapshot, journal)
         result = done if done.look_again else result
     return result
+
+
+def _by_turn(lagging: Iterable[Manifest], guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:
+    """So that no extra that waits ever outranks one that runs, which Kueue would preempt for it."""
+    later = []
+    for extra in map(Workload.model_validate, lagging):
+        rises = (extra.spec.priority or 0) < guarantee.extra_priority
+        if rises == extra.has_quota:
+            yield of_extra(extra)
+        else:
+            later.append(of_extra(extra))
+    yield from later
 
 
 def _extras(cluster: Cluster, namespace: str, selector: Selector) -> Iterator[ExecutorSnapshot]:
