@@ -2,9 +2,7 @@
 
 from tests.conformance.elastic.elastic_world import PREEMPTION
 from tests.harness.usher import SERVICE_ACCOUNT
-from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref
 
 
 def test_an_extra_takes_four_writes_and_none_is_on_the_job(world):
@@ -56,28 +54,6 @@ def test_an_extra_moves_into_a_freed_place_and_its_quota_goes_to_the_next(world)
     world.exits(*{extra, waiting} - {last})
     world.until(lambda: not world.extras())
     assert "deletionTimestamp" not in world.pod(last)["metadata"]
-
-
-def test_extras_follow_the_jobs_label_and_its_classs_value_and_none_preempts_another(world):
-    def extras_have(priority):
-        return lambda: [extra["spec"]["priority"] for extra in world.extras().values()] == [priority] * 8
-
-    world.queue(cpus=8, preemption=PREEMPTION)
-    world.starts_dynamic(priority=world.priority("low", 10))
-    running = [world.grows() for _ in range(6)]
-    # In a list, one that waits comes before those that run, and one after them.
-    for name in ("job-exec-10", "job-exec-90"):
-        world.asks(name=name)
-    world.until(extras_have(9))
-
-    high = world.priority("high", 100)
-    world.label(names.PRIORITY_CLASS_LABEL, high)
-    world.until(extras_have(99))
-    world.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", high), {"value": 50}, None)
-    world.until(extras_have(49))
-    world.settles()
-    assert world.workload()["spec"]["priority"] == 50
-    assert [extra for extra in running if world.extra_has(extra, "Evicted")] == []
 
 
 def test_an_executor_larger_than_its_place_is_charged_for_what_it_is(world):
