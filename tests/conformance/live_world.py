@@ -31,6 +31,17 @@ class LiveWorld(World):
         self.kueue = None
         installation.complaints.clear()
 
+    def __exit__(self, *_):
+        # The admission policy lets only Usher delete an extra's Workload, which it does when the pod is gone.
+        poll(self._clear_extras, self.patience_seconds)
+        super().__exit__()
+
+    def _clear_extras(self):
+        if extras := self.extras():
+            pods = f"/api/v1/namespaces/{self.namespace}/pods"
+            self.admin.request("DELETE", pods, body={"gracePeriodSeconds": 0})
+        return not extras
+
     def own(self, name):
         """A name for a cluster-wide object that no other test has."""
         return f"{self.namespace}-{name}"
