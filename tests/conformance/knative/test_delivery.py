@@ -7,8 +7,6 @@ import pytest
 
 from tests.conformance.knative.network import DISPATCHER
 from tests.harness.scripted import condition
-from usher_core.model import names
-from usher_core.model.resources import PODS, Ref
 
 
 def test_a_job_runs_to_its_end(world):
@@ -38,10 +36,11 @@ def preempted_with_pods_left(world):
     """No event will tell of the pods' end: they lack Usher's label, as those of an earlier release do."""
     world.queue(cpus=3, preemption={"withinClusterQueue": "LowerPriority"})
     world.submit("low", priority=world.priority("low", 1))
-    world.runs("low")
-    for pod in world.operator.pods("low"):
-        unlabelled = {"metadata": {"labels": {names.MANAGED_LABEL: None}}}
-        world.admin.patch(Ref(PODS, world.namespace, pod["metadata"]["name"]), unlabelled, None)
+    world.reaches("Running", "low")
+    for role, count in {world.jobs.leader: 1, world.jobs.workers: 2}.items():
+        world.operator.add_pods("low", role, count, labels=world.jobs.pod_labels("low", role))
+    world.operator.report("running", "low")
+    world.has("PodsReady", "True", "Started", "low")
     world.submit("high", priority=world.priority("high", 100))
     world.reaches("Stopping", "low")
     world.operator.report("stopped", "low")
