@@ -18,11 +18,29 @@ def test_a_job_runs_to_its_end(world):
     assert not world.has_quota()
 
 
+def test_the_events_of_pods_alone_ungate_executors_and_free_an_extras_quota(world):
+    world.queue(cpus=3)
+    (placed,) = world.starts_dynamic()
+    extra, waiting = world.grows(), world.asks()
+    world.waits_for_quota(waiting)
+    world.settles()
+
+    world.exits(extra)
+    world.executor_runs(waiting)
+    world.until(lambda: world.extra_has(waiting, "PodsReady") == "True")
+    assert list(world.extras()) == [waiting]
+    assert all("done" in world.outcomes_for_pod(pod) for pod in (placed, extra, waiting))
+
+
 def preempted_with_pods_left(world):
-    """The operator has had its last word, so no event will tell of the pods' end."""
+    """No event will tell of the pods' end: they lack Usher's label, as those of an earlier release do."""
     world.queue(cpus=3, preemption={"withinClusterQueue": "LowerPriority"})
     world.submit("low", priority=world.priority("low", 1))
-    world.runs("low")
+    world.reaches("Running", "low")
+    for role, count in {world.jobs.leader: 1, world.jobs.workers: 2}.items():
+        world.operator.add_pods("low", role, count, labels=world.jobs.pod_labels("low", role))
+    world.operator.report("running", "low")
+    world.has("PodsReady", "True", "Started", "low")
     world.submit("high", priority=world.priority("high", 100))
     world.reaches("Stopping", "low")
     world.operator.report("stopped", "low")
