@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 from tests.conftest import ROOT, SHARED
-from tests.deploy.manifests import parse
 from tests.deploy.policies import GROUP, acting_as, assert_outcome, bound, refusal
 from tests.harness.jobs import ApacheApplications, KubeflowApplications, RenderJobs
 from tests.harness.usher import SERVICE_ACCOUNT
@@ -78,9 +77,8 @@ def policies():
 @pytest.fixture(scope="module")
 def site(upstream_sandbox):
     box = upstream_sandbox
-    box.apply(
-        yaml.safe_load(file.read_text()) for file in (SHARED / "upstream/other-kinds").glob("*.crd.yaml")
-    )
+    crds = (SHARED / "upstream/other-kinds").glob("*.crd.yaml")
+    box.apply(yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in crds)
     with ExitStack() as stack:
         jobs = {"default, kubeflow": KubeflowApplications()}
         worlds = {
@@ -123,7 +121,10 @@ def is_in_force(site, kind):
 
 
 def sample(kind, labels=None):
-    spec = SPECS.get(kind) or yaml.safe_load((SHARED / "upstream" / SAMPLES[kind]).read_text())["spec"]
+    spec = (
+        SPECS.get(kind)
+        or yaml.load((SHARED / "upstream" / SAMPLES[kind]).read_bytes(), yaml.CSafeLoader)["spec"]
+    )
     metadata = {"name": f"job-{uuid4().hex[:8]}"} | ({"labels": labels} if labels else {})
     return {
         "apiVersion": kind.resource.api_version,
@@ -168,7 +169,7 @@ def upstream_examples():
     files = [*SHARED.glob("upstream/examples/*/*.yaml"), *SHARED.glob("upstream/other-kinds/flink-*.yaml")]
     # Some leave the registry to be filled in.
     texts = (file.read_text().replace("{IMAGE_REGISTRY}/{IMAGE_REPOSITORY}/", "") for file in sorted(files))
-    return [job for text in texts for job in parse(text) if job and kind_of(job)]
+    return [job for text in texts for job in yaml.load_all(text, yaml.CSafeLoader) if job and kind_of(job)]
 
 
 def older_version():
