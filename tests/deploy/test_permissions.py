@@ -44,6 +44,7 @@ def test_the_functions_may_do_this_and_no_more():
         "runtimeclasses.node.k8s.io": {"get", "list"},
         "limitranges": {"list"},
         "pods": {"get", "list", "patch", "delete"},
+        "namespaces": {"get"},
         "events": {"create"},
         "leases.coordination.k8s.io in usher-system": {"create"},
         "leases.coordination.k8s.io/usher-sweep in usher-system": {"get", "patch"},

@@ -200,7 +200,7 @@ def test_the_mutation_suspends_only_new_queued_jobs(world):
 def labelling(name):
     """A policy of somebody else's, which gives the job of that name a queue."""
     policy, binding = mutating()[:2]
-    policy["metadata"]["name"] = binding["metadata"]["name"] = name
+    policy["metadata"]["name"] = binding["metadata"]["name"] = binding["spec"]["policyName"] = name
     policy["spec"]["matchConditions"] = [{"name": "named", "expression": f"object.metadata.name == '{name}'"}]
     label = f"Object{{metadata: Object.metadata{{labels: {{'{QUEUE_LABEL}': 'team'}}}}}}"
     policy["spec"]["mutations"][0]["applyConfiguration"]["expression"] = label

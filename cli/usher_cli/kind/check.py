@@ -8,7 +8,7 @@ from usher_cli.common.output import first_few
 from usher_cli.common.references import watched_as
 from usher_cli.common.spelling import suggestion
 from usher_cli.kind.fields import check_fields
-from usher_cli.kind.policy import policy_and_binding, unfit_for_policy
+from usher_cli.kind.policy import described_policies, terms_of, unfit_for_policy
 from usher_core.cluster import Cluster
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.errors import Forbidden, NotFound, Refused
@@ -70,13 +70,15 @@ def _against(crd: Manifest, kind: DescribedKind) -> Iterator[Finding]:
 
 
 def _policy(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
-    remedy = "Write status.succeeded and status.failed in the CEL that Kubernetes has."
+    remedy = "Write status.succeeded, status.failed and hold.applies in the CEL that Kubernetes has."
     if mistakes := unfit_for_policy(kind.description):
         yield from (failed(mistake, remedy) for mistake in mistakes)
         return
-    policy, _ = policy_and_binding(kind, "dry-run")
+    manifests = described_policies(kind.description, terms_of(kind.description, kind.resource))
     try:
-        cluster.create(ADMISSION_POLICIES, policy, dry_run=True)
+        for policy in (each for each in manifests if each["kind"] == ADMISSION_POLICIES.kind):
+            # Under its own name, an installed one would be in the way.
+            cluster.create(ADMISSION_POLICIES, policy | {"metadata": {"name": "usher-dry-run"}}, dry_run=True)
     except Refused as refused:
         cause = str(refused).rpartition("compilation failed: ")[2].splitlines()[0]
         yield failed(f"status: the API server refuses the admission policy: {sentence(cause)}", remedy)
