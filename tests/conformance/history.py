@@ -63,14 +63,14 @@ def pods_without_quota(changes, job_label):
         for workload in _of_kind(stored, WORKLOADS):
             owner = workload["metadata"]["ownerReferences"][0]
             for role, count in held(workload).items():
-                if owner["kind"] == PODS.kind:
+                if is_extra(workload):
                     own[owner["uid"]] = _size(workload, role)
                 else:
                     shared[owner["name"], role] = count, _size(workload, role)
         taken = Counter()
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
             metadata = pod["metadata"]
-            key = metadata["labels"][job_label], metadata["labels"]["spark-role"]
+            key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if metadata["uid"] in own:
                 covered = _fits(pod, own[metadata["uid"]])
             else:
@@ -80,6 +80,14 @@ def pods_without_quota(changes, job_label):
             if not covered:
                 found.setdefault(key, moment)
     return found
+
+
+def _job_of(pod, job_label, shared):
+    """A driver that is a job is found as Spark finds it, by ownership, and not by Usher's labels."""
+    metadata = pod["metadata"]
+    owners = (each.get("name") for each in metadata.get("ownerReferences", ()) if each.get("kind") == "Pod")
+    own = [metadata["name"]] if is_queued_driver(pod) else [o for o in owners if (o, "driver") in shared]
+    return own[0] if own else metadata["labels"].get(job_label)
 
 
 def first_excess(changes):
@@ -109,6 +117,16 @@ def held(workload):
     reclaimed = {entry["name"]: entry["count"] for entry in status.get("reclaimablePods", ())}
     assignments = dig(status, "admission", "podSetAssignments") or ()
     return {each["name"]: each["count"] - reclaimed.get(each["name"], 0) for each in assignments}
+
+
+def is_extra(workload):
+    """A pod owns it, and that pod is no driver."""
+    roles = [pod_set["name"] for pod_set in dig(workload, "spec", "podSets") or ()]
+    return workload["metadata"]["ownerReferences"][0]["kind"] == PODS.kind and "driver" not in roles
+
+
+def is_queued_driver(pod):
+    return dig(pod, "metadata", "labels", names.QUEUED_AS_LABEL) == names.QUEUED_AS_DRIVER
 
 
 def is_live(pod):
@@ -169,7 +187,9 @@ def _summary(manifest):
     metadata = manifest["metadata"]
     if manifest["kind"] == "Pod":
         notes = {"gated": is_gated(manifest), "terminating": "deletionTimestamp" in metadata}
-        return ", ".join([dig(manifest, "status", "phase"), *filter(notes.get, notes)])
+        state = dig(metadata, "labels", names.STATE_LABEL)
+        marks = [f"queued: {state}"] if state else []
+        return ", ".join([dig(manifest, "status", "phase"), *filter(notes.get, notes), *marks])
     if manifest["kind"] == "Workload":
         places = dig(metadata, "annotations", names.PLACES_ANNOTATION) or ""
         return f"{' '.join(_true_conditions(manifest))} {held(manifest)} {places}"

@@ -5,7 +5,14 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
-from tests.conformance.history import first_excess, pods_without_quota, revision, story
+from tests.conformance.history import (
+    first_excess,
+    is_extra,
+    is_queued_driver,
+    pods_without_quota,
+    revision,
+    story,
+)
 from tests.harness.scripted import condition
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
@@ -145,8 +152,7 @@ class LiveWorld(World):
 
     def extras(self):
         """The Workloads of extra executors, by the name of their pod."""
-        owners = ((workload["metadata"]["ownerReferences"][0], workload) for workload in self.workloads())
-        return {owner["name"]: workload for owner, workload in owners if owner["kind"] == PODS.kind}
+        return {w["metadata"]["ownerReferences"][0]["name"]: w for w in self.workloads() if is_extra(w)}
 
     def writes_on_the_job(self, since, name="job"):
         """Usher's, since that mark of the audit log."""
@@ -162,7 +168,12 @@ class LiveWorld(World):
 
     def starts(self):
         """Each version of a job that lifted its hold, with its Workload at that moment."""
-        jobs = sorted(self.versions(self.kind.resource), key=lambda job: job["metadata"]["uid"])
+        jobs = [
+            job
+            for job in self.versions(self.kind.resource)
+            if job["kind"] != PODS.kind or is_queued_driver(job)
+        ]
+        jobs.sort(key=lambda job: job["metadata"]["uid"])
         starts = [
             job
             for before, job in pairwise(jobs)

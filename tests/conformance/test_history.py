@@ -84,6 +84,40 @@ def test_the_first_moment_without_quota_is_found(writes, first):
     assert pods_without_quota(changes(writes), "job").get(("a", "executor")) == first
 
 
+def driver(name, **options):
+    return pod(name, labels={"spark-role": "driver", names.QUEUED_AS_LABEL: "driver"}, name=name, **options)
+
+
+def executor_of(name, uid):
+    return elastic(uid, ownerReferences=[{"kind": "Pod", "name": name, "uid": name}])
+
+
+def gang(name, **status):
+    pod_sets = [{"name": role, "count": 1, "resourceUsage": {"cpu": 1}} for role in ("driver", "executor")]
+    return {
+        "kind": "Workload",
+        "metadata": {"uid": f"gang-{name}", "ownerReferences": [{"kind": "Pod", "name": name, "uid": name}]},
+        "spec": {"podSets": pod_sets},
+        "status": {"admission": {"podSetAssignments": pod_sets}, **status},
+    }
+
+
+RUNNING = [gang("d"), driver("d"), executor_of("d", "x")]
+DRIVERS = {
+    "a driver and its executor": (RUNNING, []),
+    "and an extra": ([*RUNNING, extra("y"), executor_of("d", "y")], []),
+    "an executor too many": ([*RUNNING, gang("e"), executor_of("d", "y")], [4]),
+    "a driver on another's quota": ([gang("d"), driver("e")], [1]),
+    "a driver too large": ([gang("d"), driver("d", cpu="2")], [1]),
+    "finished under its executor": ([*RUNNING, driver("d", phase="Failed"), gang("d", **FINISHED)], [4]),
+}
+
+
+@pytest.mark.parametrize(("writes", "moments"), DRIVERS.values(), ids=list(DRIVERS))
+def test_a_driver_that_is_a_job_shares_its_workload_with_the_pods_that_it_owns(writes, moments):
+    assert list(pods_without_quota(changes(writes), "job").values()) == moments
+
+
 EXCESSES = {
     "the flavors add up": ([queue(1, 2), pod("x"), pod("y", cpu="2")], None),
     "gated and finished pods use nothing": ([queue(1), gated("x"), pod("y", "Failed"), pod("z")], None),

@@ -20,9 +20,9 @@ def operator_binary():
 
 
 @contextmanager
-def install_with_operator(spark):
+def install_with_operator(spark, **kueue):
     operator = SparkOperator(operator_binary(), spark.environment)
-    with install(runtime=spark, spark_operator=operator) as installation:
+    with install(runtime=spark, spark_operator=operator, **kueue) as installation:
         _enforce_policies(installation.sandbox)
         yield installation
 
