@@ -184,6 +184,19 @@ def test_a_refused_write_on_a_pod_does_not_quote_its_environment(world):
     assert SECRET not in str(refusal.value)
 
 
+def test_waiting_extras_are_lowered_before_their_job_is(world):
+    world.workload_priority_class("before", 100)
+    world.workload_priority_class("after", 10)
+    world.with_driver(priority="before")
+    _, waiting = world.request(2)
+    world.usher.notify(world.label(names.PRIORITY_CLASS_LABEL, "after"))
+    extra, own = world.workload(waiting), world.workload()
+    assert (extra["spec"]["priority"], own["spec"]["priority"]) == (10, 10)
+    assert int(extra["metadata"]["resourceVersion"]) < int(own["metadata"]["resourceVersion"])
+    world.usher.notify(own)
+    assert world.workload(waiting)["spec"]["priority"] == 9
+
+
 def test_extras_follow_the_priority_of_their_job(world):
     world.with_driver()
     _, running = world.running_executors(2)

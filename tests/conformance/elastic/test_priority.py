@@ -61,8 +61,21 @@ def test_a_lower_priority_reaches_the_extras(world, change):
     extras_have(world, 9)
 
 
-@pytest.mark.xfail(reason="Kueue can see the job's lower priority before that of its waiting extras.")
-@EITHER_WAY
+KUEUE_WRITES_FIRST = pytest.mark.xfail(reason="Kueue lowers the job's Workload before Usher can hear of it.")
+
+
+def by_value_on_hold(world, value):
+    """As the manual advises."""
+    world.edit_queue(stopPolicy="Hold")
+    world.settles()
+    by_value(world, value)
+    extras_have(world, value - 1)
+    world.edit_queue(stopPolicy="None")
+
+
+@pytest.mark.parametrize(
+    "change", [by_label, by_value_on_hold, pytest.param(by_value, marks=KUEUE_WRITES_FIRST)]
+)
 def test_a_waiting_extra_does_not_preempt_its_own_job_when_that_gets_a_lower_priority(world, change):
     fill_queue(world, preemption=PREEMPTION)
     change(world, 10)

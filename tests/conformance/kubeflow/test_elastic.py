@@ -68,8 +68,9 @@ def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(world, real, tm
     world.finishes("COMPLETED", "newcomer")
     assert answers(world, "newcomer") == ["There are 168 primes below 1000."]
     assert len(works_on(world, 4) & grown) == 2
-    # Preempted executors do not count towards spark.executor.maxNumFailures.
-    assert "new failed executors" not in driver_log(world, "job")
+    # Spark may count the preempted executors as failures, of which the start has allowed any number.
+    assert world.job()["spec"]["sparkConf"]["spark.executor.maxNumFailures"] == str(2**31 - 1)
+    counted = "new failed executors" in driver_log(world, "job")
 
     (tmp_path / "work").touch()
     world.until(lambda: answers(world, "job"))
@@ -86,3 +87,4 @@ def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(world, real, tm
     made = {pod["metadata"]["uid"] for pod in world.versions(PODS) if is_gated(pod)}
     with capsys.disabled():
         print(f"\nSpark {version} created {len(made)} executors, and printed: {answers(world, 'job')}")
+        print(f"It {'counted' if counted else 'did not count'} the preempted ones as failures.")

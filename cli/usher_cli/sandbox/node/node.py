@@ -111,7 +111,12 @@ class Node:
             run.poll()
             if deleted:
                 run.terminate(metadata["deletionGracePeriodSeconds"])
-            self._report(pod, status.started(pod, container["name"], run.since, run.ended))
+            pod_status = status.started(pod, container["name"], run.since, run.ended)
+            if deleted and run.ended and not status.shows_an_exit(pod):
+                # As a kubelet does, it reports the exit before the phase. Spark counts that as a failure.
+                self._report(pod, {**pod_status, "phase": "Running"})
+                return
+            self._report(pod, pod_status)
             if deleted and run.ended:
                 self._remove(pod)
         elif deleted:

@@ -53,6 +53,10 @@ def started(pod: Manifest, spark: str, since: str, ended: Exit | None) -> Manife
     }
 
 
+def shows_an_exit(pod: Manifest) -> bool:
+    return any("terminated" in each["state"] for each in pod["status"].get("containerStatuses", ()))
+
+
 def _state(since: str, ended: Exit | None) -> Manifest:
     if ended is None:
         return {"running": {"startedAt": since}}

@@ -7,10 +7,12 @@ from usher_core.model import names
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import Reason
-from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref
+from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
+from usher_core.model.selector import ALL
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
 from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
 from usher_core.rules.reporting import marks
@@ -87,6 +89,8 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> W
     resolved = _standing_warning(snapshot, job, asked) or resolve(snapshot, asked)
     if isinstance(resolved, Notice):
         return resolved
+    if write := _lower_waiting_extras(snapshot, workload, resolved):
+        return write
     patch = {
         "metadata": {"annotations": {names.PRIORITY_SOURCE_ANNOTATION: resolved.source}},
         "spec": {"priority": resolved.value} if repairing and workload.reserved else resolved.spec,
@@ -95,6 +99,26 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> W
     notice = Notice(Reason.PRIORITY_UPDATED, f"Priority is now {resolved.value}, from {origin}")
     event = marks.announce(job, notice, now, occasion=workload.metadata.resource_version)
     return workload_writes.edit(Action.UPDATE_PRIORITY, workload, patch, then=event)
+
+
+def _lower_waiting_extras(snapshot: Snapshot, workload: Workload, resolved: Priority) -> Write | None:
+    """Before their job is lowered. One that outranked it for a moment would have Kueue preempt the job."""
+    value = resolved.value or 0
+    if value >= (workload.spec.priority or 0) or not Guarantee.of(workload):
+        return None
+    selector = ALL.equals(names.GUARANTEE_LABEL, workload.name)
+    for listed in snapshot.require_all(
+        Find(WORKLOADS, Workload.model_validate, snapshot.ref.namespace, selector)
+    ):
+        # The list is not read again after a write, and a Workload is.
+        extra = snapshot.workload(listed.name) if _waits_above(listed, value) else None
+        if extra and _waits_above(extra, value):
+            return workload_writes.edit(Action.UPDATE_PRIORITY, extra, {"spec": {"priority": value}})
+    return None
+
+
+def _waits_above(extra: Workload, value: int) -> bool:
+    return not extra.has_quota and (extra.spec.priority or 0) > value
 
 
 def _may_change_while_reserved(workload: Workload, asked: Ref | None) -> bool:
