@@ -81,7 +81,7 @@ def judge_job_write(job, before, after, seen):
     if job.submitting == job.uid and world.operator.statuses.loses_conflicts:
         assert held, "7: the operator loses its status write, and not to a stop"
     if was_held and not held:
-        _judge_start(job, after, seen)
+        judge_start(job, after, seen)
         job.started_under, job.excused, job.submissions = job.granted, False, 0
         # A policy may have rewritten the start.
         job.check_cover(after)
@@ -95,7 +95,7 @@ def judge_job_write(job, before, after, seen):
         assert before["spec"] == after["spec"], "7: edited the spec of a run"
 
 
-def _judge_start(job, after, seen):
+def judge_start(job, after, seen):
     workload = job.workload()
     assert has_quota(workload), "1: started without quota"
     # Kueue may evict between the read and the write. The quota then stands until the job has stopped.

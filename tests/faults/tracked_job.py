@@ -148,11 +148,14 @@ class TrackedJob:
         self.granted, self.cached = Grant(size(view), view["spec"]["queueName"], pinned, pool), None
         world.kueue.admit(
             self.name,
-            flavors={world.jobs.workers: f"faults-{pool}"},
+            flavors=self.flavors(pool),
             counts={name: count for name, count, _ in size(view)},
             generation=view["metadata"]["generation"],
         )
         return self.workload()
+
+    def flavors(self, pool):
+        return {self.world.jobs.workers: f"faults-{pool}"}
 
     def evict(self, reason="Preempted"):
         self.unprompted_starts = 0

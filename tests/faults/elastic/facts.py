@@ -18,7 +18,12 @@ def is_executor(manifest):
 
 
 def is_extra(manifest):
-    return manifest["kind"] == "Workload" and manifest["metadata"]["ownerReferences"][0]["kind"] == "Pod"
+    return manifest["kind"] == "Workload" and manifest["spec"]["podSets"][0]["name"] == "executor"
+
+
+def in_client_mode(manifest):
+    """Of an executor or an extra."""
+    return manifest["metadata"]["labels"][names.GUARANTEE_LABEL] == names.NO_GUARANTEE
 
 
 def is_live(pod):

@@ -37,7 +37,7 @@ def possible(job, random):
 def duties(world):
     """What the scheduler, the kubelet, the garbage collector and Kueue will do sooner or later."""
     executors, due = world.executors, []
-    drivers = {uid(job.driver) for job in world.tracked.values() if job.driver}
+    drivers = set(map(uid, world.drivers()))
     for pod in executors.pods():
         # Once their job's Workload is there and has no quota, the gated ones are for Usher to delete.
         guarantee = guarantee_of(pod, world.workloads())

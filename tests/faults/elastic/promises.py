@@ -8,6 +8,7 @@ from tests.faults.elastic.facts import (
     executors_granted,
     extra_of,
     guarantee_of,
+    in_client_mode,
     is_gated,
     is_live,
     is_usable,
@@ -16,6 +17,7 @@ from tests.faults.elastic.facts import (
     requests,
     size_per_executor,
 )
+from tests.faults.judged_world import CLASSES
 from tests.faults.promises import has_quota, is_true, owner, uid
 from usher_core.model import names
 from usher_core.model.manifest import dig
@@ -61,18 +63,18 @@ def _judge_ungating(world, before, pod, seen):
     as_extra = owner(read) == uid(pod)
     assert as_extra or name(read) == pod["metadata"]["labels"][names.GUARANTEE_LABEL], "1: not its quota"
     assert as_extra or name(pod) in places(read), "1: ungated without a claim"
-    assert is_usable(_guarantee_as_read(pod, seen)), "1: ungated for a run that is ending"
+    assert _run_goes_on(pod, seen), "1: ungated for a run that is ending"
     assert before["spec"]["nodeSelector"].items() <= pod["spec"]["nodeSelector"].items()
     world.tally["ungated as an extra" if as_extra else "ungated in a place"] += 1
 
 
 def _judge_deletion(world, pod, seen):
-    executors, job = world.executors, world.tracked[pod["metadata"]["labels"][world.kind.pod_label]]
+    executors, job = world.executors, world.job_of_executor(pod)
     world.tally["pod deletion"] += 1
     if uid(pod) in executors.lost:
         return
     if is_gated(pod):
-        assert not is_usable(_guarantee_as_read(pod, seen)), "7: deleted an executor that waits for its turn"
+        assert not _run_goes_on(pod, seen), "7: deleted an executor that waits for its turn"
         return
     guarantee = guarantee_of(pod, world.workloads())
     left_over = job.over and is_true(guarantee, "Evicted")
@@ -84,7 +86,7 @@ def judge_extra_write(world, before, after, seen):
     if before is None:
         _judge_new_extra(world, after, seen)
     if after and dig(before, "spec", "priority") != after["spec"]["priority"]:
-        job_priority = _guarantee_as_read(after, seen)["spec"].get("priority", 0)
+        job_priority = _terms_as_read(after, seen).get("priority", 0)
         assert after["spec"]["priority"] == job_priority - 1, "4: not its job's priority minus 1"
     if after and has_quota(before) and not has_quota(after):
         assert is_true(before, "Evicted"), "7: released quota that Kueue had not asked back"
@@ -94,12 +96,12 @@ def judge_extra_write(world, before, after, seen):
 
 def _judge_new_extra(world, extra, seen):
     promises.judge_new_workload(world, extra)
-    pod, guarantee = seen["uid", owner(extra)], _guarantee_as_read(extra, seen)
+    pod, terms = seen["uid", owner(extra)], _terms_as_read(extra, seen)
     assert is_gated(pod), "3: a Workload for an executor that does not wait"
-    assert is_usable(guarantee), "3: a Workload for an executor of a run that is ending"
+    assert _run_goes_on(pod, seen), "3: a Workload for an executor of a run that is ending"
     assert [pod_set["count"] for pod_set in extra["spec"]["podSets"]] == [1]
     assert size_per_executor(extra) == requests(pod["spec"]), "1: not the size of its pod"
-    assert extra["spec"]["queueName"] == guarantee["spec"]["queueName"], "1: not in its job's queue"
+    assert extra["spec"]["queueName"] == terms["queueName"], "1: not in its job's queue"
     world.tally["extra"] += 1
 
 
@@ -118,6 +120,18 @@ def _warns_of_small_places(job):
 
 def _guarantee_as_read(manifest, seen):
     return seen.get(("workloads", manifest["metadata"]["labels"][names.GUARANTEE_LABEL]))
+
+
+def _run_goes_on(pod, seen):
+    return in_client_mode(pod) or is_usable(_guarantee_as_read(pod, seen))
+
+
+def _terms_as_read(extra, seen):
+    """The queue and the priority of its job, which in client mode are on its pod."""
+    if not in_client_mode(extra):
+        return _guarantee_as_read(extra, seen)["spec"]
+    labels = seen["uid", owner(extra)]["metadata"]["labels"]
+    return {"queueName": labels[names.QUEUE_LABEL], "priority": CLASSES[labels[names.PRIORITY_CLASS_LABEL]]}
 
 
 def _was_held(world, job, seen):

@@ -5,6 +5,7 @@ from tests.faults.elastic.facts import (
     executors_granted,
     extra_of,
     guarantee_of,
+    in_client_mode,
     is_extra,
     is_gated,
     is_live,
@@ -24,7 +25,7 @@ def check_executors(world):
     def is_leaving(pod):
         """One that lost its Workload is deleted, unless its whole run is ending anyway."""
         return uid(pod) in world.executors.lost and (
-            deleting(pod) or not is_usable(guarantee_of(pod, workloads))
+            deleting(pod) or not (in_client_mode(pod) or is_usable(guarantee_of(pod, workloads)))
         )
 
     judge_cover(world, excused=is_leaving)
@@ -41,10 +42,10 @@ def check_executors(world):
 
 
 def _check_waiting(pod, extra, guarantee):
-    if not is_usable(guarantee):
+    if not (in_client_mode(pod) or is_usable(guarantee)):
         assert extra is None, f"6: {name(pod)} is queued for a run that is ending"
         assert guarantee is None or has_quota(guarantee), f"6: {name(pod)} is left gated after its run"
-    elif dig(guarantee, "metadata", "annotations", names.PLACEMENT_ANNOTATION):
+    elif in_client_mode(pod) or dig(guarantee, "metadata", "annotations", names.PLACEMENT_ANNOTATION):
         assert extra, f"6: {name(pod)} waits outside the queue"
         assert not is_usable(extra), f"6: {name(pod)} is admitted and still gated"
         assert not (has_quota(extra) and is_true(extra, "Evicted")), f"6: {name(pod)} keeps evicted quota"

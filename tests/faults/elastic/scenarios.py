@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tests.faults.elastic.facts import is_gated, name, places
 from tests.faults.promises import deleting, has_quota
 from tests.faults.replica import at, first
-from tests.harness.wire import crash
+from tests.harness.wire import ERRORS, crash, stall
 from usher_core.model.manifest import dig
 
 
@@ -94,6 +94,7 @@ class Scenario:
     given: tuple
     acts: tuple
     summary: dict
+    stage: type = Stage
 
 
 _BUSY = (*placed(1), *extra(2), ("request", 3))
@@ -128,7 +129,7 @@ def play(world, scenario, act=None, position=None, fault=None):
 
     `fault(stage, acts)` gives the fault, which may play the acts that are left.
     """
-    stage = Stage(world)
+    stage = scenario.stage(world)
     stage.play(*scenario.given)
     world.tally.clear()
     acts, requests = list(scenario.acts), []
@@ -150,7 +151,7 @@ def play(world, scenario, act=None, position=None, fault=None):
 
 def play_crashing(world, scenario):
     """With a crash after every write, and the same events again after each."""
-    stage = Stage(world)
+    stage = scenario.stage(world)
     stage.play(*scenario.given)
     world.tally.clear()
     for act in scenario.acts:
@@ -175,6 +176,35 @@ def check(world, scenario, trials_for):
         except AssertionError as failure:
             failure.add_note(f"With {what} at request {position} ({call}) of act {act}.")
             raise
+
+
+def possible_trials(world, requests):
+    """Those with a crash, those with an error, and those with a second replica."""
+    writes = [request for request in requests if request[2].writes]
+    return [
+        [(request, "a crash", lambda *_: crash) for request in writes],
+        [(request, what, lambda *_, f=f: f) for request in requests for what, f in ERRORS.items()],
+        [
+            (request, f"a second replica, {to_the_end=}", _overtaken(world, to_the_end))
+            for request in requests
+            for to_the_end in (False, True)
+        ],
+    ]
+
+
+def _overtaken(world, to_the_end):
+    """The other replica finds the same work, and perhaps does all that follows, before this one goes on."""
+
+    def fault(stage, acts):
+        def meanwhile():
+            world.second.sweep()
+            world.second.drain()
+            while to_the_end and acts:
+                stage.play(acts.pop(0))
+
+        return stall(meanwhile)
+
+    return fault
 
 
 def _outcome(world):

@@ -29,6 +29,13 @@ class ElasticJudgedWorld(JudgedWorld):
         """Of a job, or by its own name."""
         return super().workload(name) if name in self.tracked else self.store.get("workloads", name)
 
+    def job_of_executor(self, pod):
+        return self.tracked[pod["metadata"]["labels"][self.kind.pod_label]]
+
+    def drivers(self):
+        """Those that can still ask for executors."""
+        return [job.driver for job in self.tracked.values() if job.driver]
+
     def note_write(self, manifest):
         self.only_executors_changed &= bool(manifest and (is_executor(manifest) or is_extra(manifest)))
 

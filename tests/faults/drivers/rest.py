@@ -1,0 +1,41 @@
+"""Promise 6 for a driver pod: what must hold whenever a sweep has nothing more to write."""
+
+from tests.faults.elastic.facts import guarantee_of, is_extra, is_gated, is_live, is_usable, name, places
+from tests.faults.judged_world import CLASSES
+from tests.faults.promises import deleting, has_quota, is_true, owner, size
+
+
+def check_driver(job):
+    world, workload = job.world, job.workload()
+    for each in world.workloads():
+        has_ended = owner(each) != job.uid or job.over
+        if has_ended and not is_extra(each) and not _holders(world, each):
+            assert not has_quota(each), f"6: {name(each)} keeps quota that no pod uses"
+            assert owner(each) == job.uid, f"6: {name(each)} outlives its driver"
+    if job.pod is None or deleting(job.pod):
+        return
+    if job.over:
+        assert job.state() == ("Stopping" if has_quota(workload) else "Finished")
+    elif not job.held():
+        assert is_usable(workload), "6: it outlives its admission"
+        assert job.state() == "Running"
+    elif job.has_settings:
+        spec = workload["spec"]
+        assert (job.state(), has_quota(workload)) == ("Pending", False), f"6: not queued: {job.message()}"
+        assert size(workload) == world.sizes[job.workers]
+        assert (spec["queueName"], spec["priority"]) == (job.queue, CLASSES[job.priority])
+        assert not is_true(workload, "Finished")
+    else:
+        assert workload is None, "1: queued without its executors"
+
+
+def _holders(world, workload):
+    """The pods that may still use its quota."""
+    job = world.job_of(workload)
+    own = [pod for pod in world.executors.pods() if is_live(pod) and guarantee_of(pod, [workload])]
+    placed = [
+        pod
+        for pod in own
+        if name(pod) in places(workload) or not (is_gated(pod) or world.executors.extra(pod))
+    ]
+    return placed + job.pods.get(owner(workload), [])

@@ -1,0 +1,49 @@
+"""The lives of a driver pod, and of an executor in client mode. The job has one place."""
+
+from functools import partial
+
+from tests.faults.elastic.scenarios import Scenario, Stage, extra, placed
+from tests.faults.promises import deleting
+
+
+class DriverStage(Stage):
+    """An empty namespace."""
+
+    def __init__(self, world):
+        self.world = world
+        world.clear()
+
+    def summary(self):
+        pod = self.world.subject.pod
+        driver = {"driver": "terminating" if deleting(pod) else self.job.state()} if pod else {}
+        return driver | super().summary()
+
+
+class NotebookStage(DriverStage):
+    @property
+    def job(self):
+        return self.world.notebook
+
+
+_driver, _client = partial(Scenario, stage=DriverStage), partial(Scenario, stage=NotebookStage)
+QUEUED = (("job.arrive",),)
+RUNNING = (*QUEUED, ("job.admit",), ("job.launch",), *placed(1))
+GONE = (("job.depart",), ("job.reap",))
+SCENARIOS = {
+    "a late ConfigMap": _driver(
+        (), (("job.arrive", 1, "faults-low", False), ("job.add_settings",)), {"driver": "Pending"}
+    ),
+    "start": _driver(QUEUED, RUNNING[1:], {"driver": "Running", 1: "placed"}),
+    "eviction before the start": _driver(QUEUED, (("job.admit_and_evict",),), {"driver": "Pending"}),
+    "eviction": _driver(RUNNING, (("job.evict",), ("job.reap",), ("remove", 1)), {}),
+    "finish with executors left": _driver(
+        (*RUNNING, *extra(2)),
+        (("job.conclude",), ("remove", 1), ("end", 2)),
+        {"driver": "Finished", 2: "ended"},
+    ),
+    "delete while it waits": _driver(QUEUED, (("job.depart",),), {}),
+    "delete, and a new driver of its name": _driver(
+        RUNNING, (*GONE, ("job.arrive", 2), ("job.admit",), ("remove", 1)), {"driver": "Running"}
+    ),
+    "client mode": _client((), (*extra(1, "on-demand"), ("evict", 1), ("remove", 1)), {}),
+}

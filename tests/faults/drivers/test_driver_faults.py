@@ -1,0 +1,111 @@
+"""Driver pods and client-mode executors, under crashes, errors, a second replica and random histories."""
+
+from random import Random
+
+import pytest
+
+from tests.faults.drivers.history import DriverHistory, duties
+from tests.faults.drivers.scenarios import GONE, QUEUED, RUNNING, SCENARIOS, DriverStage
+from tests.faults.elastic import moves
+from tests.faults.elastic.scenarios import check, possible_trials
+from tests.faults.history import HISTORIES
+from tests.faults.judged_world import EXHAUSTIVE
+from tests.faults.replica import first
+from tests.harness.wire import stall
+
+STEPS = 40
+
+
+@pytest.fixture
+def stage(shared_world):
+    return DriverStage(shared_world)
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=list(SCENARIOS))
+def test_no_crash_error_or_second_replica_changes_a_drivers_life(shared_world, scenario):
+    def trials(requests):
+        kinds = possible_trials(shared_world, requests)
+        if EXHAUSTIVE:
+            return [trial for kind in kinds for trial in kind]
+        # Every write is followed by a crash anyway.
+        position = list(SCENARIOS.values()).index(scenario)
+        return [Random(position).choice(kinds[1 + position % 2])]
+
+    check(shared_world, scenario, trials)
+
+
+def race(stage, before, meanwhile):
+    """One replica takes the events that wait, and is stalled at the first request that matches."""
+    reached = []
+    stage.world.first.drain(sabotage=first(before, stall(lambda: reached.append(meanwhile()))))
+    assert reached, "the request was never made"
+    stage.world.settle()
+    return stage.summary()
+
+
+def is_start(call):
+    return (call.method, call.plural) == ("PATCH", "pods") and "spec" in call.body
+
+
+def is_deletion(call):
+    return (call.method, call.plural) == ("DELETE", "pods")
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "state"),
+    [
+        ([("job.evict",)], "Pending"),
+        ([("job.evict",), ("job.admit", None, "on-demand")], "Running"),
+        ([("job.depart",), ("job.arrive",)], "Pending"),
+    ],
+    ids=["an eviction", "an admission on another flavor", "a new driver of its name"],
+)
+def test_a_start_loses_against(stage, meanwhile, state):
+    stage.play(*QUEUED)
+    stage.do("job.admit")
+    assert race(stage, is_start, lambda: stage.play(*meanwhile)) == {"driver": state}
+
+
+def test_a_start_that_wins_against_an_eviction_ends_in_a_deletion(stage):
+    stage.play(*QUEUED)
+    stage.do("job.admit")
+    assert (race(stage, is_start, stage.job.evict), stage.world.workloads()) == ({}, [])
+
+
+def test_a_slow_eviction_spares_a_new_driver_of_the_same_name(stage):
+    stage.play(*RUNNING)
+    stage.do("job.evict")
+    assert race(stage, is_deletion, lambda: stage.play(*GONE, ("remove", 1), *RUNNING)) == {
+        "driver": "Running",
+        1: "placed",
+    }
+
+
+@pytest.mark.parametrize("number", range(-(-HISTORIES // 4)))
+def test_the_promises_hold_for_drivers_in_any_history(world, number):
+    history = DriverHistory(world, f"driver {number}")
+    for steps in range(1, 10 * STEPS):
+        history.step()
+        if steps >= STEPS and world.tally["ungated in a place"] and world.tally["ungated as an extra"]:
+            break
+    else:
+        pytest.fail("the history never got an executor into a place and another beyond")
+    print(dict(world.tally))
+    come_to_rest(world)
+    if world.subject.pod:
+        world.subject.depart()
+    for pod in world.executors.pods():
+        world.executors.delete(pod)
+    come_to_rest(world)
+    assert world.workloads() == [], "6: something is left"
+    world.check_store()
+
+
+def come_to_rest(world):
+    for _ in range(40):
+        world.settle()
+        due = [*duties(world.subject).values(), *(move for _, move in moves.duties(world))]
+        if not due:
+            return
+        due[0]()
+    raise AssertionError("6: it never comes to rest")
