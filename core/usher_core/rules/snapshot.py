@@ -10,6 +10,7 @@ from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
+from usher_core.model.selector import ALL
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload, pod_label_value
 from usher_core.rules.job import Job
@@ -74,6 +75,12 @@ class ExecutorSnapshot(Reads):
 
     def workload(self, name: str) -> Workload | None:
         return None if name == names.NO_GUARANTEE else self.require(_workload_read(self.ref.namespace, name))
+
+    def drivers(self, owner: str) -> tuple[Pod, ...]:
+        """The pods that are jobs, and have started with this owner label."""
+        label = names.OWNER_LABEL
+        selector = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER).equals(label, owner)
+        return self.require_all(Find(PODS, Pod.model_validate, self.ref.namespace, selector, labels=(label,)))
 
 
 AnySnapshot: TypeAlias = Snapshot | ExecutorSnapshot

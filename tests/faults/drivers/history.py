@@ -20,6 +20,8 @@ class DriverHistory(ElasticHistory):
     def move(self):
         job, random = self.job, self.random
         possible = [(12, *duty) for duty in duties(job).items()] + _choices(job, random)
+        for orphan in self.world.orphans():
+            possible.append((3, "Kueue finalizes an orphan", partial(job.finalize, orphan)))
         if random.random() < (0.8 if job.driver else 0.3):
             client = self.world.notebook if random.random() < 0.2 else job
             possible = moves.possible(client, random) or possible

@@ -3,12 +3,12 @@
 from itertools import count
 from uuid import uuid4
 
-from tests.faults.elastic.facts import is_gated, is_live
+from tests.faults.elastic.facts import guarantee_of, is_gated, is_live, name
 from tests.faults.promises import deleting, uid
 from tests.faults.tracked_job import TrackedJob
 from tests.harness.drivers import GATE, container, driver_pod, properties
 from usher_core.model import names
-from usher_core.model.resources import CONFIG_MAPS, PODS
+from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref
 
 _SUBMISSIONS = count()
 
@@ -108,6 +108,14 @@ class DriverJob(TrackedJob):
         """Both before Usher looks."""
         self.admit()
         self.evict()
+
+    def finalize(self, workload):
+        """As its pod integration does once the driver is gone, whatever executors are left."""
+        world = self.world
+        world.executors.lost |= {uid(pod) for pod in world.executors.pods() if guarantee_of(pod, [workload])}
+        world.executors.finish(workload)
+        ref = Ref(WORKLOADS, world.namespace, name(workload))
+        world.admin.patch(ref, {"metadata": {"finalizers": None}}, None)
 
     # The scheduler and the kubelet.
 

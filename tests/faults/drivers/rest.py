@@ -1,6 +1,15 @@
 """Promise 6 for a driver pod: what must hold whenever a sweep has nothing more to write."""
 
-from tests.faults.elastic.facts import guarantee_of, is_extra, is_gated, is_live, is_usable, name, places
+from tests.faults.elastic.facts import (
+    guarantee_of,
+    in_client_mode,
+    is_extra,
+    is_gated,
+    is_live,
+    is_usable,
+    name,
+    places,
+)
 from tests.faults.judged_world import CLASSES
 from tests.faults.promises import deleting, has_quota, is_true, owner, size
 
@@ -12,6 +21,11 @@ def check_driver(job):
         if has_ended and not is_extra(each) and not _holders(world, each):
             assert not has_quota(each), f"6: {name(each)} keeps quota that no pod uses"
             assert owner(each) == job.uid, f"6: {name(each)} outlives its driver"
+    for pod in filter(is_live, world.executors.pods()):
+        is_charged_alone = is_gated(pod) or world.executors.extra(pod) or in_client_mode(pod)
+        assert is_charged_alone or deleting(pod) or owner(pod) == job.uid, (
+            f"6: {name(pod)} outlives its driver"
+        )
     if job.pod is None or deleting(job.pod):
         return
     if job.over:

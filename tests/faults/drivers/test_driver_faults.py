@@ -81,6 +81,19 @@ def test_a_slow_eviction_spares_a_new_driver_of_the_same_name(stage):
     }
 
 
+@pytest.mark.parametrize("finalized", [False, True], ids=["keeping its quota", "after Kueue took its quota"])
+def test_an_executor_that_no_garbage_collector_takes_does_not_outlive_its_driver(stage, finalized):
+    stage.play(*RUNNING)
+    workload = stage.job.workload()
+    for act in GONE:
+        stage.do(*act)
+    if finalized:
+        stage.job.finalize(workload)
+    stage.play(*RUNNING[:3], ("request", 2))
+    stage.world.settle()
+    assert stage.summary() == {"driver": "Running", 1: "terminating", 2: "placed"}
+
+
 @pytest.mark.parametrize("number", range(-(-HISTORIES // 4)))
 def test_the_promises_hold_for_drivers_in_any_history(world, number):
     history = DriverHistory(world, f"driver {number}")

@@ -7,6 +7,7 @@ from tests.faults.drivers.jobs import DriverJob, Notebook
 from tests.faults.drivers.rest import check_driver
 from tests.faults.elastic.facts import in_client_mode, is_executor, name
 from tests.faults.elastic.world import ElasticJudgedWorld
+from tests.faults.promises import owner
 from tests.harness.drivers import DriverPods
 from tests.harness.scripted import SECRET
 
@@ -21,6 +22,9 @@ class DriverJudgedWorld(ElasticJudgedWorld):
     def job_of_executor(self, pod):
         spark_app = pod["metadata"]["labels"]["spark-app-selector"]
         return self.notebook if in_client_mode(pod) else self.tracked[spark_app]
+
+    def has_outlived_its_driver(self, pod):
+        return not in_client_mode(pod) and owner(pod) != self.job_of_executor(pod).uid
 
     def drivers(self):
         return [*super().drivers(), self.notebook.driver]

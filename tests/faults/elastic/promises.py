@@ -76,6 +76,8 @@ def _judge_deletion(world, pod, seen):
     if is_gated(pod):
         assert not _run_goes_on(pod, seen), "7: deleted an executor that waits for its turn"
         return
+    if world.has_outlived_its_driver(pod):
+        return
     guarantee = guarantee_of(pod, world.workloads())
     left_over = job.over and is_true(guarantee, "Evicted")
     stopped_unscheduled = pod["status"]["phase"] == "Pending" and _was_held(world, job, seen)

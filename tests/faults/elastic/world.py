@@ -32,6 +32,10 @@ class ElasticJudgedWorld(JudgedWorld):
     def job_of_executor(self, pod):
         return self.tracked[pod["metadata"]["labels"][self.kind.pod_label]]
 
+    def has_outlived_its_driver(self, pod):
+        """That is a cause to delete it only where the driver is the job."""
+        return False
+
     def drivers(self):
         """Those that can still ask for executors."""
         return [job.driver for job in self.tracked.values() if job.driver]

@@ -7,6 +7,7 @@ only after a write to that pod, and from an ungated one only when it has ended o
 
 from datetime import datetime
 
+from usher_core.model import names
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
@@ -49,11 +50,23 @@ def _ungated(
             return pods.delete(pod)
         return Done() if extra.deleting else workload_writes.delete(extra)
     if extra is None:
-        # Without a guarantee either, the job is being stopped, or Usher was uninstalled in this run.
-        has_no_place = guarantee and guarantee.takes_executors and pod.name not in guarantee.places
-        return pods.delete(pod) if pod.ungated_as_extra and has_no_place else Done()
+        if guarantee and guarantee.takes_executors:
+            return pods.delete(pod) if pod.ungated_as_extra and pod.name not in guarantee.places else Done()
+        # The job is ending or being stopped, or Usher was uninstalled in this run.
+        return pods.delete(pod) if _outlives_its_driver(snapshot, pod) else Done()
     moving = guarantee and placing.move(snapshot, pod, extra, guarantee)
     return moving or extras.keep(pod, extra, guarantee, now)
+
+
+def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
+    """Kueue's pod integration drops a deleted driver's quota at once.
+
+    The garbage collector takes only the executors that the driver owns, and a tenant can make others.
+    """
+    owner = pod.labels.get(names.OWNER_LABEL)
+    if not owner:
+        return False
+    return not any(each.workload_name == pod.guarantee and not each.gated for each in snapshot.drivers(owner))
 
 
 def _withdraw(
