@@ -46,4 +46,5 @@ SCENARIOS = {
         RUNNING, (*GONE, ("job.arrive", 2), ("job.admit",), ("remove", 1)), {"driver": "Running"}
     ),
     "client mode": _client((), (*extra(1, "on-demand"), ("evict", 1), ("remove", 1)), {}),
+    "client mode, and a lost Workload": _client(extra(1), (("delete_extra", 1),), {1: "terminating"}),
 }

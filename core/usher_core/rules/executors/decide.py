@@ -50,6 +50,8 @@ def _ungated(
             return pods.delete(pod)
         return Done() if extra.deleting else workload_writes.delete(extra)
     if extra is None:
+        if pod.has_no_queued_driver:
+            return pods.delete(pod) if pod.ungated_as_extra else Done()
         if guarantee and guarantee.takes_executors:
             return pods.delete(pod) if pod.ungated_as_extra and pod.name not in guarantee.places else Done()
         # The job is ending or being stopped, or Usher was uninstalled in this run.
