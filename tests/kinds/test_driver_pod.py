@@ -69,6 +69,11 @@ def test_sizes(settings, options, want):
     assert sizes(sized(settings, **options)) == want
 
 
+def test_the_remedy_for_a_setting_ends_in_a_new_submission():
+    with pytest.raises(InvalidJob, match=r"spark\.executor\.memory.*and submit the job again\.$"):
+        sizes(sized({"spark.executor.memory": "plenty"}))
+
+
 def test_a_pod_that_spark_submit_did_not_make_is_a_job_of_one_pod():
     pod = driver_pod(volumes=[])
     assert (KIND.config_maps(pod), sizes(pod)) == ((), [DRIVER])

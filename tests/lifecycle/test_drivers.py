@@ -90,6 +90,29 @@ def test_a_driver_that_someone_else_ungates_is_deleted(world, admitted):
     assert (world.pod("job"), world.workloads()) == (None, [])
 
 
+def test_one_that_cannot_start_is_told_what_a_pod_can_change(world):
+    world.flavor("elsewhere", nodeLabels={"pool": "spot"})
+    world.queued(nodeSelector={"pool": "mine"})
+    world.kueue.admit(flavors={"driver": "elsewhere"})
+    world.reconcile()
+    assert (world.state(), "Name another queue in its label" in world.message()) == (
+        "SchedulingFailure",
+        True,
+    )
+    world.usher.notify(world.label(names.QUEUE_LABEL, "other"))
+    assert (world.state(), world.workload()["spec"]["queueName"]) == ("Pending", "other")
+
+
+def test_one_whose_places_are_too_small_is_not_told_to_reserve_them(world):
+    world.running()
+    world.request(1, cpu="2")
+    world.usher.sweep()
+    assert world.reasons() == ["PlacesTooSmall"]
+    assert world.message().endswith(
+        "an executor pod template that has what a webhook adds, such as a sidecar."
+    )
+
+
 def test_the_loss_of_its_sizes_changes_nothing(world):
     before = world.queued(workers=3)
     world.usher.notify(world.annotate(names.EXECUTOR_SIZES_ANNOTATION, None))

@@ -122,7 +122,8 @@ def _use_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) 
     if job.progress.held:
         return starting.start(snapshot, job, workload, now)
     if not workload.admitted:
-        return Cause(Ending.REPLACED, "it was unsuspended before its admission")
+        released = "ungated" if job.is_pod else "unsuspended"
+        return Cause(Ending.REPLACED, f"it was {released} before its admission")
     return coverage.reason_to_stop(job, workload, now) or running.keep_running(snapshot, job, workload, now)
 
 
@@ -154,6 +155,7 @@ def _failure_to_start(job: Job, workload: Workload) -> Notice | None:
     if not ending or ending.reason != ConditionReason.FAILED_TO_START:
         return None
     if job.is_sized_as(workload) and workload.spec.queue_name == job.queue:
-        remedy = f"Edit it, or delete Workload {workload.name}, to try again"
+        change = "Name another queue in its label" if job.is_pod else "Edit it"
+        remedy = f"{change}, or delete Workload {workload.name}, to try again"
         return Notice(Reason.SCHEDULING_FAILURE, f"It could not start: {ending.message}", remedy)
     return None

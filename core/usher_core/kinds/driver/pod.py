@@ -47,8 +47,15 @@ class DriverPod:
         own = ungating.without_gates({"metadata": job["metadata"], "spec": job["spec"]}, [names.QUOTA_GATE])
         lines = (f"{each['name']}: {spark.asked_by(each)} (the pod)" for each in job["spec"]["containers"])
         driver = PodSet(spark.DRIVER, 1, own, arithmetic=tuple(lines))
-        # One that spark-submit did not make has no settings to read, so each of its executors is an extra.
-        return spark.beside(driver, _submission(job)) if sizes.config_maps(job) else (driver,)
+        if not sizes.config_maps(job):
+            # spark-submit did not make it, so it has no settings, and each of its executors is an extra.
+            return (driver,)
+        submission = _submission(job)
+        try:
+            return spark.beside(driver, submission)
+        except InvalidJob as invalid:
+            # Its settings are read once, so no edit of them would help.
+            raise InvalidJob(invalid.cause, f"{invalid.remedy} {sizes.RESUBMIT}") from None
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
         try:

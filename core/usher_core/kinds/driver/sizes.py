@@ -34,7 +34,7 @@ _SIZES = re.compile(
     )""",
     re.VERBOSE,
 )
-_RESUBMIT = "Delete the pod, and submit the job again."
+RESUBMIT = "Delete the pod, and submit the job again."
 
 
 class Sizes(View):
@@ -73,13 +73,13 @@ def _settings(config_map: Manifest) -> dict[str, str]:
         written: Mapping[str, str] = javaproperties.loads(_file(config_map, _PROPERTIES_FILE))
     except ValueError:
         # The parser's own message quotes the file.
-        raise InvalidJob(f"Its {_PROPERTIES_FILE} is not in Java's properties format.", _RESUBMIT) from None
+        raise InvalidJob(f"Its {_PROPERTIES_FILE} is not in Java's properties format.", RESUBMIT) from None
     sizes = {key: value for key, value in written.items() if _SIZES.fullmatch(key)}
     if len(sizes) > _MAX_SETTINGS or any(len(key + value) > _MAX_TEXT for key, value in sizes.items()):
         raise InvalidJob(
             f"Its {_PROPERTIES_FILE} has over {_MAX_SETTINGS} settings about the executors' size and nodes, "
             f"or one of over {_MAX_TEXT} characters.",
-            _RESUBMIT,
+            RESUBMIT,
         )
     # The master's URL may have credentials.
     masters = (written.get(key, "") for key in ("spark.master", "spark.kubernetes.driver.master"))
@@ -90,9 +90,9 @@ def _template(config_map: Manifest) -> Manifest:
     try:
         written = yaml_loader.load(_file(config_map, _TEMPLATE_FILE))
     except yaml_loader.InvalidYaml:
-        raise InvalidJob("The executors' pod template is not valid YAML.", _RESUBMIT) from None
+        raise InvalidJob("The executors' pod template is not valid YAML.", RESUBMIT) from None
     if not isinstance(dig(written, "spec") or {}, dict):
-        raise InvalidJob("The spec of the executors' pod template is not an object.", _RESUBMIT)
+        raise InvalidJob("The spec of the executors' pod template is not an object.", RESUBMIT)
     pod_set = for_workload(PodSet(spark.EXECUTOR, 1, written if isinstance(written, dict) else {}))
     annotations = dig(written, "metadata", "annotations") or {}
     topology = {key: value for key, value in annotations.items() if str(key).startswith(ANNOTATION_PREFIX)}
@@ -103,5 +103,5 @@ def _template(config_map: Manifest) -> Manifest:
 def _file(config_map: Manifest, name: str) -> str:
     text = dig(config_map, "data", name)
     if not isinstance(text, str):
-        raise InvalidJob(f"ConfigMap {dig(config_map, 'metadata', 'name')} has no {name}.", _RESUBMIT)
+        raise InvalidJob(f"ConfigMap {dig(config_map, 'metadata', 'name')} has no {name}.", RESUBMIT)
     return text

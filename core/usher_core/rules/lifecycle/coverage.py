@@ -16,6 +16,7 @@ from usher_core.rules.workload import placement
 
 _RESHAPED = Cause(Ending.REPLACED, "an edit changed its counts, requests or placement")
 _UNPLACED = Cause(Ending.REPLACED, "its spec lacks the placement that its admission requires")
+_UNGATED = Cause(Ending.REPLACED, "it was not Usher that removed its scheduling gate")
 _HIDDEN = Cause(Ending.REPLACED, "an edit changed the label by which its pods are found")
 _REWRITTEN = Cause(
     Ending.FAILED_TO_START,
@@ -31,7 +32,7 @@ _REVERTED = Cause(
 
 def reason_to_stop(job: Job, workload: Workload, now: datetime) -> Cause | None:
     if job.start is None or job.start.admission != workload.admission_key:
-        return _UNPLACED
+        return _UNGATED if job.is_pod else _UNPLACED
     if job.is_pod:
         # Its placement cannot be edited, and each of its executors is charged for what it is.
         return None

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from usher_core.model import names
+from usher_core.model.kind import Mode
 from usher_core.model.names import Reason
 from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts, format_quantity, parse_amounts
@@ -46,9 +47,18 @@ def warnings(workload: Workload) -> Iterator[Notice]:
         yield Notice(
             Reason.PLACES_TOO_SMALL,
             f"Each executor requests {figures}, so its places stay empty, and it has no guarantee",
-            "State in its spec what a webhook adds, such as a sidecar, or annotate it "
-            f"{names.EXECUTORS_ANNOTATION}: reserved",
+            _remedy_for_small_places(guarantee),
         )
+
+
+def _remedy_for_small_places(guarantee: Guarantee) -> str:
+    """Reserving is no remedy where reserved executors take places too."""
+    added = "what a webhook adds, such as a sidecar"
+    if guarantee.run.pod_label == names.OWNER_LABEL:
+        return f"Submit the job again, with an executor pod template that has {added}"
+    if (guarantee.start.annotations or {}).get(names.EXECUTORS_ANNOTATION) == Mode.GATED:
+        return f"State in its spec {added}"
+    return f"State in its spec {added}, or annotate it {names.EXECUTORS_ANNOTATION}: reserved"
 
 
 def reclaim(job: Job, workload: Workload, live: Sequence[Pod]) -> Write | None:
