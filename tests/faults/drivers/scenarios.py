@@ -13,6 +13,11 @@ class DriverStage(Stage):
         self.world = world
         world.clear()
 
+    @staticmethod
+    def excuses(what, call, reason):
+        """Sizing a job reads things that Usher may lack the right to, and it says so."""
+        return what == "403" and not call.writes and reason.endswith("Unreadable")
+
     def summary(self):
         pod = self.world.subject.pod
         driver = {"driver": "terminating" if deleting(pod) else self.job.state()} if pod else {}
@@ -35,7 +40,7 @@ SCENARIOS = {
     ),
     "start": _driver(QUEUED, RUNNING[1:], {"driver": "Running", 1: "placed"}),
     "eviction before the start": _driver(QUEUED, (("job.admit_and_evict",),), {"driver": "Pending"}),
-    "eviction": _driver(RUNNING, (("job.evict",), ("job.reap",), ("remove", 1)), {}),
+    "eviction": _driver(RUNNING, (("job.evict",), ("delete", 1), ("job.reap",), ("remove", 1)), {}),
     "finish with executors left": _driver(
         (*RUNNING, *extra(2)),
         (("job.conclude",), ("remove", 1), ("end", 2)),
@@ -43,7 +48,9 @@ SCENARIOS = {
     ),
     "delete while it waits": _driver(QUEUED, (("job.depart",),), {}),
     "delete, and a new driver of its name": _driver(
-        RUNNING, (*GONE, ("job.arrive", 2), ("job.admit",), ("remove", 1)), {"driver": "Running"}
+        RUNNING,
+        (("delete", 1), *GONE, ("job.arrive", 2), ("job.admit",), ("remove", 1)),
+        {"driver": "Running"},
     ),
     "client mode": _client((), (*extra(1, "on-demand"), ("evict", 1), ("remove", 1)), {}),
     "client mode, and a lost Workload": _client(extra(1), (("delete_extra", 1),), {1: "terminating"}),

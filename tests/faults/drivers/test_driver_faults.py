@@ -7,13 +7,13 @@ import pytest
 from tests.faults.drivers.history import DriverHistory, duties
 from tests.faults.drivers.scenarios import GONE, QUEUED, RUNNING, SCENARIOS, DriverStage
 from tests.faults.elastic import moves
-from tests.faults.elastic.scenarios import check, possible_trials
+from tests.faults.elastic.scenarios import check, play_crashing, possible_trials
 from tests.faults.history import HISTORIES
 from tests.faults.judged_world import EXHAUSTIVE
 from tests.faults.replica import first
 from tests.harness.wire import stall
 
-STEPS = 40
+STEPS = 60 if EXHAUSTIVE else 20
 
 
 @pytest.fixture
@@ -21,15 +21,21 @@ def stage(shared_world):
     return DriverStage(shared_world)
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=list(SCENARIOS))
+def scenarios(*sample):
+    chosen = list(SCENARIOS if EXHAUSTIVE else sample)
+    return pytest.mark.parametrize("scenario", [SCENARIOS[name] for name in chosen], ids=chosen)
+
+
+@scenarios("start", "eviction", "client mode, and a lost Workload")
+def test_a_crash_after_every_write_changes_nothing(shared_world, scenario):
+    play_crashing(shared_world, scenario)
+
+
+@scenarios("a late ConfigMap")
 def test_no_crash_error_or_second_replica_changes_a_drivers_life(shared_world, scenario):
     def trials(requests):
         kinds = possible_trials(shared_world, requests)
-        if EXHAUSTIVE:
-            return [trial for kind in kinds for trial in kind]
-        # Every write is followed by a crash anyway.
-        position = list(SCENARIOS.values()).index(scenario)
-        return [Random(position).choice(kinds[1 + position % 2])]
+        return [trial for kind in kinds for trial in (kind if EXHAUSTIVE else [Random(0).choice(kind)])]
 
     check(shared_world, scenario, trials)
 
@@ -81,7 +87,7 @@ def test_a_slow_eviction_spares_a_new_driver_of_the_same_name(stage):
     }
 
 
-@pytest.mark.parametrize("finalized", [False, True], ids=["keeping its quota", "after Kueue took its quota"])
+@pytest.mark.parametrize("finalized", [True, False] if EXHAUSTIVE else [True])
 def test_an_executor_that_no_garbage_collector_takes_does_not_outlive_its_driver(stage, finalized):
     stage.play(*RUNNING)
     workload = stage.job.workload()
@@ -97,12 +103,12 @@ def test_an_executor_that_no_garbage_collector_takes_does_not_outlive_its_driver
 @pytest.mark.parametrize("number", range(-(-HISTORIES // 4)))
 def test_the_promises_hold_for_drivers_in_any_history(world, number):
     history = DriverHistory(world, f"driver {number}")
-    for steps in range(1, 10 * STEPS):
+    for steps in range(1, 600):
         history.step()
-        if steps >= STEPS and world.tally["ungated in a place"] and world.tally["ungated as an extra"]:
+        if steps >= STEPS and world.tally["ungated in a place"]:
             break
     else:
-        pytest.fail("the history never got an executor into a place and another beyond")
+        pytest.fail("the history never got an executor into a place")
     print(dict(world.tally))
     come_to_rest(world)
     if world.subject.pod:

@@ -66,6 +66,11 @@ class Stage:
             self.do(*act)
             (replica or self.world.second).drain()
 
+    @staticmethod
+    def excuses(what, call, reason):
+        """Whether this fault at this request may cause a warning that a clean run lacks."""
+        return False
+
     def summary(self):
         """Of each executor: where its quota is, or that it waits for some."""
         return {int(name(pod).rpartition("-")[2]): self._standing(pod) for pod in self.world.executors.pods()}
@@ -172,7 +177,9 @@ def check(world, scenario, trials_for):
     assert play_crashing(world, scenario) == clean
     for (act, position, call), what, fault in trials_for(requests):
         try:
-            assert play(world, scenario, act, position, fault)[1] == clean
+            *outcome, warned = play(world, scenario, act, position, fault)[1]
+            warned = [reason for reason in warned if not scenario.stage.excuses(what, call, reason)]
+            assert (*outcome, warned) == clean
         except AssertionError as failure:
             failure.add_note(f"With {what} at request {position} ({call}) of act {act}.")
             raise
