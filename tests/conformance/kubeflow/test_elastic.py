@@ -82,7 +82,10 @@ def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(world, real, tm
     world.until(lambda: not world.extras() and not world.live_pods())
     assert f"Spark {version} says: {ANSWER}" in driver_log(world, "job")
     assert (world.started_in_order(), len(world.drivers())) == (["job", "newcomer"], 1)
-    assert world.warnings() == []
+    # The operator has Warnings of its own, such as one for each executor that was preempted.
+    assert [
+        e["reason"] for e in world.events(type_="Warning") if e["source"].get("component") == "usher"
+    ] == []
     assert most_pods(world.changes(), is_gated) == MOST_GATED
     made = {pod["metadata"]["uid"] for pod in world.versions(PODS) if is_gated(pod)}
     with capsys.disabled():
