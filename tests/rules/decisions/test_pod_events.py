@@ -71,7 +71,7 @@ def test_an_extras_event(situation, want):
 
 
 def stopped_but_for(executor):
-    return executor.run.evicted().stopped().having(PODS, NAME, **executor.pod).marked()
+    return executor.run.evicted().stopped().having(PODS, NAME, **executor.terminating().pod).marked()
 
 
 def with_events(situation):
@@ -97,7 +97,15 @@ RELEASES = {
         stopped_but_for(EXTRA.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: "another"}})),
         looks_again(State.STOPPING),
     ),
-    "but not for an extra": (stopped_but_for(EXTRA), writes(Action.RELEASE)),
+    "one that outlives its driver is deleted": (
+        IN_PLACE.run.evicted().stopped().having(PODS, NAME, **IN_PLACE.pod),
+        writes(Action.DELETE_POD),
+    ),
+    "but not while the driver lives": (
+        IN_PLACE.run.evicted().stopped().with_pods(workers=0).having(PODS, NAME, **IN_PLACE.pod).marked(),
+        looks_again(State.STOPPING),
+    ),
+    "it does not wait for an extra": (stopped_but_for(EXTRA), writes(Action.RELEASE)),
     "nor for one that waits": (stopped_but_for(WAITING), writes(Action.RELEASE)),
     "pods that have events need no retry": (
         with_events(RUNNING.evicted().stopping().marked()),

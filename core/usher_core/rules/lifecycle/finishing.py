@@ -65,6 +65,6 @@ def _listed(live: list[Pod]) -> str:
 
 
 def _is_leftover(pod: Pod, job: Job) -> bool:
-    """A pod of a ReplicaSet or the like would only be made again."""
-    owners = () if pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
+    """A pod of a ReplicaSet or the like would only be made again. An elastic executor would be gated."""
+    owners = () if pod.guarantee or pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
     return not pod.terminating and all(o.uid == job.metadata.uid or o.kind == PODS.kind for o in owners)

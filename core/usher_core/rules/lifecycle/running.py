@@ -33,7 +33,8 @@ def keep_running(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
 
 def accept_spec(job: Job, workload: Workload) -> Write | None:
     """The next edit is judged against the spec, and the rules, of today."""
-    if job.sized_from.items() <= workload.metadata.annotations.items():
+    # Nothing judges a pod's edits, and its spec changes when it gets a node.
+    if job.is_pod or job.sized_from.items() <= workload.metadata.annotations.items():
         return None
     return workload_writes.annotate(Action.ACCEPT_SPEC, workload, job.sized_from)
 

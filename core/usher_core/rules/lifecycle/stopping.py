@@ -1,6 +1,6 @@
 """Holds a job, waits for its operator and its pods, and gives it its own spec back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,6 +8,8 @@ from usher_core.model import names
 from usher_core.model.kind import HoldEffect, Phase
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
@@ -53,6 +55,8 @@ def stop(
     if job.kind.deletes_pending_pods and (pod := next((p for p in remaining if p.awaits_node), None)):
         # It may never get a node, and if it got one after the release it would run without quota.
         return pods.delete(pod)
+    if operator_has_stopped(job) and (pod := _without_a_driver(remaining)):
+        return pods.delete(pod)
     if remaining or not operator_has_stopped(job):
         return marks.publish(snapshot, job, report, now, look_again=pods.end_unnoticed(remaining))
     return None
@@ -82,6 +86,14 @@ def operator_has_stopped(job: Job) -> bool:
 
 def stopping_report(why: str, fence: str) -> Report:
     return Report(State.STOPPING, f"Stopping, because {why}", fence=fence)
+
+
+def _without_a_driver(remaining: Sequence[Pod]) -> Pod | None:
+    """The garbage collector takes only the executors that a driver owned, and a tenant can make others."""
+    if not all(pod.guarantee for pod in remaining):
+        return None
+    unowned = (pod for pod in remaining if all(o.kind != PODS.kind for o in pod.metadata.owner_references))
+    return next((pod for pod in unowned if not pod.terminating), None)
 
 
 def _cannot_be_held(job: Job) -> str:
