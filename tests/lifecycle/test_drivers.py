@@ -58,12 +58,28 @@ def test_a_driver_is_queued_as_a_gang_and_its_executors_take_its_places(world, n
     assert SECRET not in json.dumps(stored)
 
 
-def test_an_eviction_deletes_the_driver_and_the_quota_outlasts_its_executors(world):
+def test_an_eviction_deletes_the_executors_in_its_places_and_then_the_driver(world):
     world.running()
     (executor,) = world.running_executors(1)
+    # The finalizer plays the kubelet, which keeps a deleted pod until it has exited.
+    world.admin.patch(world.pod_ref(executor), {"metadata": {"finalizers": ["example.com/exit"]}}, None)
     world.evict("job")
-    assert (world.pod("job"), world.has_quota()) == (None, True)
+    assert "deletionTimestamp" in world.pod(executor)["metadata"]
+    (replacement,) = world.request()
+    assert (world.state(), world.has_quota(), world.gated(replacement)) == ("Stopping", True, True)
+    assert is_quiet(world)
+
+    exited = world.admin.patch(world.pod_ref(executor), {"metadata": {"finalizers": None}}, None)
+    assert world.usher.notify(exited, "delete") == 204
+    assert (world.pod("job"), world.workloads()) == (None, [])
     assert "Stopped" in [event["reason"] for event in world.events()]
+
+
+def test_the_quota_of_a_deleted_driver_outlasts_its_executors(world):
+    world.running()
+    (executor,) = world.running_executors(1)
+    world.remove("job")
+    assert world.has_quota()
     world.remove(executor)
     assert world.workloads() == []
 

@@ -31,8 +31,7 @@ def check_driver(job):
     if job.over:
         assert job.state() == ("Stopping" if has_quota(workload) else "Finished")
     elif not job.held():
-        assert is_usable(workload), "6: it outlives its admission"
-        assert job.state() == "Running"
+        _check_started(job, workload)
     elif job.has_settings:
         spec = workload["spec"]
         assert (job.state(), has_quota(workload)) == ("Pending", False), f"6: not queued: {job.message()}"
@@ -41,6 +40,17 @@ def check_driver(job):
         assert not is_true(workload, "Finished")
     else:
         assert workload is None, "1: queued without its executors"
+
+
+def _check_started(job, workload):
+    if is_usable(workload):
+        assert job.state() == "Running"
+        return
+    live = filter(is_live, job.world.executors.pods())
+    placed = [pod for pod in live if has_quota(workload) and name(pod) in places(workload)]
+    assert placed, "6: it outlives its admission"
+    assert all(map(deleting, placed)), "6: its executors outlive its admission"
+    assert job.state() == "Stopping"
 
 
 def _holders(world, workload):

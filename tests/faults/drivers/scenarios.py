@@ -40,7 +40,7 @@ SCENARIOS = {
     ),
     "start": _driver(QUEUED, RUNNING[1:], {"driver": "Running", 1: "placed"}),
     "eviction before the start": _driver(QUEUED, (("job.admit_and_evict",),), {"driver": "Pending"}),
-    "eviction": _driver(RUNNING, (("job.evict",), ("delete", 1), ("job.reap",), ("remove", 1)), {}),
+    "eviction": _driver(RUNNING, (("job.evict",), ("remove", 1), ("job.reap",)), {}),
     "finish with executors left": _driver(
         (*RUNNING, *extra(2)),
         (("job.conclude",), ("remove", 1), ("end", 2)),

@@ -5,9 +5,9 @@ import json
 from tests.faults.drivers import promises
 from tests.faults.drivers.jobs import DriverJob, Notebook
 from tests.faults.drivers.rest import check_driver
-from tests.faults.elastic.facts import in_client_mode, is_executor, name
+from tests.faults.elastic.facts import in_client_mode, is_executor, name, places
 from tests.faults.elastic.world import ElasticJudgedWorld
-from tests.faults.promises import owner
+from tests.faults.promises import deleting, is_true, owner
 from tests.harness.drivers import DriverPods
 from tests.harness.scripted import SECRET
 
@@ -25,6 +25,10 @@ class DriverJudgedWorld(ElasticJudgedWorld):
 
     def has_outlived_its_driver(self, pod):
         return not in_client_mode(pod) and owner(pod) != self.job_of_executor(pod).uid
+
+    def goes_before_its_driver(self, pod, guarantee):
+        ending = guarantee and (deleting(guarantee) or is_true(guarantee, "Evicted"))
+        return ending and name(pod) in places(guarantee)
 
     def drivers(self):
         return [*super().drivers(), self.notebook.driver]

@@ -81,6 +81,8 @@ def _judge_deletion(world, pod, seen):
     guarantee = guarantee_of(pod, world.workloads())
     left_over = job.over and is_true(guarantee, "Evicted")
     stopped_unscheduled = pod["status"]["phase"] == "Pending" and _was_held(world, job, seen)
+    if world.goes_before_its_driver(pod, guarantee):
+        return
     assert uid(pod) in executors.evicted or left_over or stopped_unscheduled, "7: deleted a running executor"
 
 

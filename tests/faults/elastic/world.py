@@ -32,6 +32,9 @@ class ElasticJudgedWorld(JudgedWorld):
     def job_of_executor(self, pod):
         return self.tracked[pod["metadata"]["labels"][self.kind.pod_label]]
 
+    def goes_before_its_driver(self, pod, guarantee):
+        return False
+
     def has_outlived_its_driver(self, pod):
         """That is a cause to delete it only where the driver is the job."""
         return False

@@ -13,6 +13,7 @@ from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
+from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
@@ -36,7 +37,7 @@ def stop(
     """
     report = replace(stopping_report(why, fence), annotations=annotations or {})
     if job.is_pod and not job.progress.held:
-        return _delete(job, why, now)
+        return _empty_places(snapshot, job, workload, why, now) or _delete(job, why, now)
     if not job.progress.held and (obstacle := _cannot_be_held(job)):
         return marks.publish(snapshot, job, replace(report, summary=f"{obstacle}, although {why}"), now)
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
@@ -104,6 +105,25 @@ def _cannot_be_held(job: Job) -> str:
     if job.kind.hold_effect is HoldEffect.NOTHING and job.progress.started:
         return "This kind cannot be stopped once started, so it runs on"
     return ""
+
+
+def _empty_places(
+    snapshot: Snapshot, job: Job, workload: Workload | None, why: str, now: datetime
+) -> Step | None:
+    """Kueue's pod integration takes the quota back as soon as the driver is gone, so that goes last.
+
+    The executors that it makes meanwhile stay gated, since a run that is ending gives out no place.
+    """
+    guarantee = Guarantee.of(workload)
+    if guarantee is None or not guarantee.workload.has_quota:
+        return None
+    holders = [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.places]
+    if not holders:
+        return None
+    # The mark comes first. Its write fails if the cause came from an old version of the driver.
+    step = marks.publish(snapshot, job, stopping_report(why, ""), now, look_again=pods.end_unnoticed(holders))
+    live = next((pod for pod in holders if not pod.terminating), None)
+    return pods.delete(live) if live and not isinstance(step, Write) else step
 
 
 def _delete(job: Job, why: str, now: datetime) -> Write:
