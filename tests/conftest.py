@@ -17,9 +17,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-def grant_shipped_rbac(sandbox):
+def grant_shipped_rbac(sandbox, without=None):
+    """That of every component, or of all but one."""
     for path in sorted((ROOT / "deploy").rglob("rbac.yaml")):
-        sandbox.apply(yaml.safe_load_all(path.read_text()))
+        if path.parent.name != without:
+            sandbox.apply(yaml.safe_load_all(path.read_text()))
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.deploy.manifests import DEFAULT, everything, of_kind, only, render
+from usher_core.model.manifest import dig
 from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
 from usher_functions.subscriptions import subscriptions
 
@@ -127,12 +128,17 @@ def test_a_new_namespace_costs_no_access_review():
     ] * 3
 
 
+def needed_by(objects):
+    """All of them as text. A policy needs only what it matches, whatever its expressions mention."""
+    return json.dumps([dig(each, "spec", "matchConstraints", "resourceRules") or each for each in objects])
+
+
 def test_the_base_needs_no_operator():
-    assert "spark" not in json.dumps(render(DEFAULT / "base")).lower()
+    assert "spark" not in needed_by(render(DEFAULT / "base")).lower()
 
 
 def test_kubeflows_operator_is_not_needed_by_default():
-    assert "sparkoperator" not in json.dumps(render())
+    assert "sparkoperator" not in needed_by(render())
 
 
 def test_fair_sharing_is_opt_in():

@@ -12,7 +12,7 @@ def with_component():
     with Sandbox(crds=[COMPONENT / "crd.yaml"], audit=True) as box:
         box.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kueue-system"}}])
         box.apply(yaml.safe_load_all((COMPONENT / "kueue-access.yaml").read_text()))
-        grant_shipped_rbac(box)
+        grant_shipped_rbac(box, without="spark-submit")
         yield box
 
 

@@ -2,17 +2,17 @@ import pytest
 
 from tests.faults.judged_world import EXHAUSTIVE, JudgedWorld
 from tests.faults.scenarios import SCENARIOS
-from tests.harness.jobs import JOBS, RenderJobs
+from tests.harness.jobs import JOBS
 
-# Between them these call every method of an adapter. The rest run for a described kind in exhaustive mode.
-_FOR_A_DESCRIBED_KIND = [SCENARIOS[name] for name in ("start", "eviction", "finish")]
+# Between them these call every method of an adapter. The rest run for further kinds in exhaustive mode.
+_FOR_FURTHER_KINDS = [SCENARIOS[name] for name in ("start", "eviction", "finish")]
 
 
 def pytest_collection_modifyitems(items):
     def left_out(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
-        described = isinstance(params.get("shared_world"), RenderJobs)
-        return described and "scenario" in params and params["scenario"] not in _FOR_A_DESCRIBED_KIND
+        further = item.path.name == "test_scenarios.py" and params.get("shared_world") in JOBS[1:]
+        return further and params["scenario"] not in _FOR_FURTHER_KINDS
 
     items[:] = [item for item in items if EXHAUSTIVE or not left_out(item)]
 

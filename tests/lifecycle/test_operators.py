@@ -131,7 +131,7 @@ def rewriting(world, path, value):
                 "apiVersion": version,
                 "kind": f"{kind}Binding",
                 "metadata": metadata,
-                "spec": {"policyName": ""},
+                "spec": {"policyName": metadata["name"]},
             },
         ],
     )

@@ -152,6 +152,7 @@ def test_finished_jobs_cost_lists_only(world):
     world.usher.sweep()
     assert set(world.usher.requests_during(world.usher.sweep)) == {
         "list fairsharingpolicies",
+        "list pods",
         "list sparkapplications",
         "list workloads",
         "patch leases",

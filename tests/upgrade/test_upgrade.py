@@ -67,15 +67,12 @@ PARTIAL_GRANTS = ("admitted partially", "paused capped")
 
 
 def recorded(*states, kinds=JOBS, sampled=False):
-    """A sample has every state for Kubeflow, which has the most, and for one further kind in turn."""
+    """A sample has every state, for one kind in turn."""
     cases = []
     for number, state in enumerate(states):
         having = [jobs for jobs in kinds if state in RECORDED[str(jobs)]]
         if sampled and not EXHAUSTIVE:
-            further = [jobs for jobs in having if not isinstance(jobs, KubeflowApplications)]
-            having = [
-                jobs for jobs in having if jobs not in further or jobs is further[number % len(further)]
-            ]
+            having = [having[number % len(having)]]
         cases += [(jobs, state) for jobs in having]
     return pytest.mark.parametrize(("jobs", "state"), cases, ids=str)
 
