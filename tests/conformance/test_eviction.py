@@ -35,6 +35,8 @@ def test_a_preempted_job_makes_way_and_is_readmitted_on_the_same_workload(any_ki
     world.runs("high")
     world.reaches("Pending", "low")
 
+    # A reconcile in flight could see the job without its pods. Its quota would then wait out a retry.
+    world.rests()
     world.delete("high")
     world.operator.remove_pods("high")
     world.runs("low")
