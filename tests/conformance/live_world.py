@@ -202,6 +202,8 @@ class LiveWorld(World):
             for user in (SERVICE_ACCOUNT, KUEUE_USER)
             for request in self.sandbox.requests(user, mark)
             if request.namespace == self.namespace and request.verb not in ("get", "list", "watch")
+            # Kueue's recorder writes the count of a repeated Event on a clock of its own.
+            if (user, request.verb, request.resource) != (KUEUE_USER, "patch", "events")
         ]
 
 
