@@ -153,6 +153,15 @@ def test_a_claim_reads_neither_the_job_nor_its_pods(world):
     assert requests == ["list workloads"]
 
 
+def test_the_pods_are_counted_only_once_no_ready_extra_makes_up_for_a_lost_holder(world):
+    world.with_driver(guarantee=3)
+    first, second, *_ = world.running_executors(4)
+    assert "list pods" not in world.usher.requests_during(lambda: world.remove(first))
+    assert condition(world.workload(), "PodsReady") == ("True", "Started")
+    world.remove(second)
+    assert condition(world.workload(), "PodsReady") == ("False", "WaitForRecovery")
+
+
 def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(world):
     world.with_driver()
     holder, waiting = world.request(2)

@@ -43,9 +43,12 @@ def bears_on_job(cluster: Cluster, event: PodEvent) -> bool:
     pod = event.pod
     if not (event.may_bear_on_job and is_label_value(pod.guarantee) and is_object_name(pod.guarantee)):
         return event.may_bear_on_job
-    enough = event.bears_on_job_below(_live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee)))
+    guarantee = _live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee))
+    enough = event.bears_on_job_below(guarantee)
     if enough in (NEVER, ALWAYS):
         return enough == ALWAYS
+    if guarantee and enough > 1 and _has_enough_extras(cluster, guarantee, pod):
+        return False
     selector, running = ALL.equals(names.GUARANTEE_LABEL, pod.guarantee), _in_phase("Running")
     return not cluster.has_at_least(enough, PODS, pod.ref.namespace, selector, running)
 
@@ -65,6 +68,14 @@ def refill(cluster: Cluster, deleted: Workload, journal: Journal) -> Done:
     if not (guarantee and guarantee.takes_executors and guarantee.could_replace(deleted)):
         return Done()
     return _visit(cluster, _candidates(cluster, guarantee), journal)
+
+
+def _has_enough_extras(cluster: Cluster, guarantee: Guarantee, ended: Pod) -> bool:
+    """Whether ready extras make up for its empty places. Counting its executors would read them all."""
+    ref, wanted = guarantee.workload.ref, max(1, guarantee.free_places + (ended.name in guarantee.places))
+    listed = cluster.list(WORKLOADS, ref.namespace, ALL.equals(names.GUARANTEE_LABEL, ref.name))
+    extras = (each for each in map(Workload.model_validate, listed) if each.pod_name != ended.name)
+    return len(list(islice(filter(guarantee.has_spare, extras), wanted))) == wanted
 
 
 def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:

@@ -91,6 +91,12 @@ class Guarantee:
         is_the_jobs = owner and pod.labels.get(label) == pod_label_value(label, Ref(PODS, "", owner.name))
         return bool(is_the_jobs) and pod.fits(self.workload, self.run.pod_set)
 
+    def has_spare(self, extra: Workload) -> bool:
+        """Whether that Workload shows a ready executor beyond those in the places."""
+        ending = extra.deleting or extra.finished or extra.if_true(ConditionType.EVICTED)
+        is_ready = extra.if_true(ConditionType.PODS_READY) is not None
+        return is_ready and not ending and extra.pod_name not in self.places
+
     def could_replace(self, extra: Workload) -> bool:
         """Whether a place has all that this Workload asks for, and on the same nodes if it has quota."""
         if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.workload.quota_per_pod(self.run.pod_set)):
