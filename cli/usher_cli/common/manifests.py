@@ -1,5 +1,6 @@
 """Manifests from files, folders and standard input, read as kubectl reads them."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,21 @@ import yaml
 from usher_core.model.decoding import MAX_DEPTH, down_to, is_modest
 from usher_core.model.manifest import Manifest
 from usher_core.model.text import clean
-from usher_core.model.yaml_loader import NULL, InvalidYaml, Loader, Location, line_of, loading
+from usher_core.model.yaml_loader import (
+    NULL,
+    InvalidYaml,
+    Loader,
+    Location,
+    Part,
+    files_in,
+    line_of,
+    loading,
+    parts,
+    text_of,
+)
 
 MAX_BYTES = 32 * 2**20
 
-_SUFFIXES = (".json", ".yaml", ".yml")
 _LIST_LEVELS = 10
 
 files_option = click.option(
@@ -41,51 +52,129 @@ class Document:
     """Each number and boolean as it was typed, since `1.10` and `010` do not survive parsing."""
 
 
+@dataclass(frozen=True)
+class Fault:
+    """A file or an object that could not be read."""
+
+    message: str
+    """The place, the cause and the remedy. It never quotes a value, which could be a secret."""
+    api_version: str = ""
+    kind: str = ""
+    """Of the object that the fault is in. Both are empty where that cannot be told."""
+
+
+@dataclass(frozen=True)
+class Input:
+    documents: list[Document]
+    faults: list[Fault]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    text: str
+
+
+def read_input(paths: Sequence[str]) -> Input:
+    """Every object that can be read, in the order given. Lists are unpacked, and empty documents passed over."""
+    found: list[Document | Fault] = []
+    for file in read_files(paths):
+        found += [file] if isinstance(file, Fault) else _contents(file)
+    return Input(
+        [each for each in found if isinstance(each, Document)],
+        list(dict.fromkeys(each for each in found if isinstance(each, Fault))),
+    )
+
+
 def read_manifests(paths: Sequence[str]) -> list[Document]:
-    """Every object in the order given. Lists are unpacked, and empty documents passed over."""
-    return [document for path in paths for file in _files(path) for document in _read(file)]
+    """For a command that needs all of its input."""
+    found = read_input(paths)
+    if found.faults:
+        raise UnreadableManifest(found.faults[0].message)
+    return found.documents
 
 
-def _files(path: str) -> list[str]:
-    if path == "-" or not Path(path).is_dir():
-        return [path]
-    found = sorted(str(file) for file in Path(path).glob("*") if file.suffix in _SUFFIXES and file.is_file())
-    if not found:
-        raise UnreadableManifest(f"{clean(path)} has no .yaml, .yml or .json file. Name one that has.")
-    return found
+def read_files(paths: Sequence[str]) -> Iterator[File | Fault]:
+    """The text of each file, of those in each folder, and of standard input for `-`."""
+    for path in paths:
+        try:
+            files = list(map(str, files_in(Path(path)))) if path != "-" and Path(path).is_dir() else [path]
+        except OSError as fault:
+            yield _unreadable(clean(path), fault)
+            continue
+        if not files:
+            yield Fault(f"{clean(path)} has no .yaml, .yml or .json file. Name one that has.")
+        yield from map(_read, files)
 
 
-def _read(path: str) -> Iterator[Document]:
+def _read(path: str) -> File | Fault:
     name = "standard input" if path == "-" else clean(path)
     try:
         with click.open_file(path, "rb") as file:
             content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            return Fault(f"{name} is larger than {MAX_BYTES // 2**20} MiB. Split it.")
+        return File(name, text_of(content))
     except OSError as fault:
-        raise UnreadableManifest(f"Cannot read {name}: {fault.strerror}. Check the path.") from None
-    if len(content) > MAX_BYTES:
-        raise UnreadableManifest(f"{name} is larger than {MAX_BYTES // 2**20} MiB. Split it.")
+        return _unreadable(name, fault)
+    except InvalidYaml as fault:
+        return Fault(fault.message(name))
+
+
+def _unreadable(name: str, fault: OSError) -> Fault:
+    return Fault(f"Cannot read {name}: {fault.strerror}. Check the path.")
+
+
+def _contents(file: File) -> Iterator[Document | Fault]:
+    content = file.text.encode()
     if content.lstrip().startswith(b"{") and not is_modest(content):
         # Enough stays for the rules to refuse a job that is too deep, and the others in a List are read.
         content = down_to(content, MAX_DEPTH + _LIST_LEVELS)
+    numbers = itertools.count(1)
+    for part in parts(content.decode()):
+        try:
+            with loading(part) as loader:
+                for node in loader.documents():
+                    yield from _objects(loader, node, f"{file.name}, document {next(numbers)}", file, part)
+        except InvalidYaml as fault:
+            next(numbers)
+            yield Fault(fault.message(file.name))
+
+
+def _objects(
+    loader: Loader, node: yaml.Node, origin: str, file: File, part: Part
+) -> Iterator[Document | Fault]:
     try:
-        with loading(content) as loader:
-            for number, node in enumerate(loader.documents(), 1):
-                yield from _objects(loader, node, f"{name}, document {number}")
+        if (items := _items(loader, node)) is None:
+            unquoted: dict[Location, str] = {}
+            yield Document(loader.value(node, unquoted), origin, unquoted)
     except InvalidYaml as fault:
-        raise UnreadableManifest(fault.message(name)) from None
+        yield Fault(part.in_file(fault).message(file.name), *_type_of(node))
+        return
+    for number, item in enumerate(items or (), 1):
+        yield from _objects(loader, item, f"{origin}, item {number}", file, part)
 
 
-def _objects(loader: Loader, node: yaml.Node, origin: str) -> Iterator[Document]:
+def _items(loader: Loader, node: yaml.Node) -> list[yaml.Node] | None:
+    """None for an object that is no List."""
     if not isinstance(node, yaml.MappingNode):
         remedy = "Separate objects with `---`, or make them the items of a `kind: List`."
         raise InvalidYaml(f"this is not a Kubernetes object. {remedy}", line_of(node))
-    fields = loader.fields(node)
-    if "kind" in fields and str(fields["kind"].value).endswith("List") and "items" in fields:
-        items = fields["items"]
-        if not isinstance(items, yaml.SequenceNode) and items.tag != NULL:
-            raise InvalidYaml("`items` is not a list. Start each object with a dash.", line_of(items))
-        for number, item in enumerate(items.value if isinstance(items, yaml.SequenceNode) else (), 1):
-            yield from _objects(loader, item, f"{origin}, item {number}")
-        return
-    unquoted: dict[Location, str] = {}
-    yield Document(loader.value(node, unquoted), origin, unquoted)
+    if not _text(node, "kind").endswith("List") or not (items := loader.fields(node).get("items")):
+        return None
+    if not isinstance(items, yaml.SequenceNode) and items.tag != NULL:
+        raise InvalidYaml("`items` is not a list. Start each object with a dash.", line_of(items))
+    return list(items.value) if isinstance(items, yaml.SequenceNode) else []
+
+
+def _type_of(node: yaml.Node) -> tuple[str, str]:
+    api_version, kind = _text(node, "apiVersion"), _text(node, "kind")
+    # A List may hold anything.
+    return (api_version, kind) if api_version and kind and not kind.endswith("List") else ("", "")
+
+
+def _text(node: yaml.Node, key: str) -> str:
+    """Empty if the key has two values, as where the `---` between two objects is missing."""
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    values = {v.value if isinstance(v, yaml.ScalarNode) else "" for k, v in pairs if k.value == key}
+    return str(values.pop()) if len(values) == 1 else ""

@@ -1,9 +1,14 @@
 """Reads YAML and JSON as Kubernetes does: keys and dates are text, and `1e3` is a number."""
 
+import io
+import itertools
+import json
 import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import yaml
@@ -23,6 +28,10 @@ _TAG = "tag:yaml.org,2002:"
 NULL = _TAG + "null"
 _NOT_TEXT = {_TAG + name for name in ("bool", "int", "float")}
 _LIBYAML_TOO_DEEP = "exceeded maximum nesting depth"
+_SUFFIXES = (".json", ".yaml", ".yml")
+_DOCUMENT_START = re.compile(r"^(?:%.*\n){0,8}---(?![^ \t\n])", re.MULTILINE)
+_JSON_START = re.compile(r"(?:---)?[ \t\n]*(?=\{)")
+_JSON_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\.", re.IGNORECASE)
 
 
 class InvalidYaml(Exception):
@@ -40,28 +49,92 @@ class DuplicateKey(InvalidYaml):
     pass
 
 
+@dataclass(frozen=True)
+class Part:
+    """The text of one document. Each is parsed alone, so that a mistake in it spares the others."""
+
+    text: str
+    lines_before: int
+    aliased: Iterator[int]
+    """Counts for the whole file."""
+
+    def in_file(self, fault: InvalidYaml) -> InvalidYaml:
+        return type(fault)(str(fault), fault.line and fault.line + self.lines_before)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Not the hidden ones, which editors and a mounted ConfigMap leave. A broken link is kept, to be named."""
+    named = (f for f in folder.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith("."))
+    return sorted(file for file in named if file.is_file() or not file.exists())
+
+
+def text_of(content: bytes) -> str:
+    """With Unix line ends and no byte order mark. Files joined with `cat` have one mark each."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as fault:
+        line = fault.object.count(b"\n", 0, fault.start) + 1
+        raise InvalidYaml("this is not UTF-8. Save it as UTF-8 text.", line) from None
+    return io.StringIO(text, newline=None).read().replace("\n\ufeff", "\n")
+
+
+def parts(content: bytes | str) -> Iterator[Part]:
+    """Cuts where kubectl does: at `---`, and between JSON objects that follow one another."""
+    text = content if isinstance(content, str) else text_of(content)
+    cuts = [0, *(match.start() for match in _DOCUMENT_START.finditer(text)), len(text)]
+    lines, aliased = 0, itertools.count(1)
+    for start, end in itertools.pairwise(cuts):
+        for piece in _json_objects_and_rest(text[start:end]):
+            yield Part(piece, lines, aliased)
+            lines += piece.count("\n")
+
+
+def _json_objects_and_rest(text: str) -> Iterator[str]:
+    position, decoder = 0, json.JSONDecoder()
+    while start := _JSON_START.match(text, position):
+        try:
+            _, end = decoder.raw_decode(text, start.end())
+        except (ValueError, RecursionError):
+            break
+        # libyaml refuses a tab outside the braces, and the two escapes in which JSON writes an emoji.
+        piece = text[position:end].replace("\t", " ")
+        yield _JSON_ESCAPE.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], piece)
+        position = end
+    if text[position:].strip():
+        yield text[position:]
+    else:
+        yield "\n" * text.count("\n", position)
+
+
 def load_all(content: bytes | str) -> list[Any]:
     """The documents that are not empty."""
-    with loading(content) as loader:
-        return [loader.value(node, {}) for node in loader.documents()]
+    return [value for _, value in _values(content)]
 
 
 def load(content: bytes | str) -> Any:
     """The only document, or None if it is empty."""
-    with loading(content) as loader:
-        nodes = list(loader.documents())
-        if nodes[1:]:
-            raise InvalidYaml("a second document starts here. Keep one.", line_of(nodes[1]))
-        return loader.value(nodes[0], {}) if nodes else None
+    found = list(itertools.islice(_values(content), 2))
+    if found[1:]:
+        raise InvalidYaml("a second document starts here. Keep one.", found[1][0])
+    return found[0][1] if found else None
+
+
+def _values(content: bytes | str) -> Iterator[tuple[int, Any]]:
+    for part in parts(content):
+        with loading(part) as loader:
+            for node in loader.documents():
+                yield part.lines_before + line_of(node), loader.value(node, {})
 
 
 @contextmanager
-def loading(content: bytes | str) -> Iterator["Loader"]:
+def loading(part: Part) -> Iterator["Loader"]:
     """For a caller that walks the nodes. Whatever the parser raises in the block becomes InvalidYaml."""
-    data = content.encode() if isinstance(content, str) else content
+    data = part.text.encode(errors="surrogatepass")
     too_deep = InvalidYaml("nests too deeply. Flatten it, or give it as JSON.")
     try:
-        yield Loader(data)
+        yield Loader(data, part.aliased)
+    except InvalidYaml as fault:
+        raise part.in_file(fault) from None
     except yaml.MarkedYAMLError as fault:
         if fault.problem == _LIBYAML_TOO_DEEP:
             raise too_deep from None
@@ -69,10 +142,10 @@ def loading(content: bytes | str) -> Iterator["Loader"]:
         cause = "an alias or anchor is amiss" if isinstance(fault, ComposerError) else fault.problem
         remedy = "Indent with spaces, close quotes and brackets, and quote values with *, { or a colon."
         line = fault.problem_mark.line + 1 if fault.problem_mark else 1
-        raise InvalidYaml(f"not YAML or JSON: {cause}. {remedy}", line) from None
+        raise part.in_file(InvalidYaml(f"not YAML or JSON: {cause}. {remedy}", line)) from None
     except yaml.reader.ReaderError as fault:
         line = data.count(b"\n", 0, fault.position) + 1
-        raise InvalidYaml(f"{fault.reason}. Save it as UTF-8 text.", line) from None
+        raise part.in_file(InvalidYaml(f"{fault.reason}. Save it as UTF-8 text.", line)) from None
     except RecursionError:
         raise too_deep from None
 
@@ -82,14 +155,14 @@ def line_of(node: yaml.Node) -> int:
 
 
 class Loader(Composer, CParser, Resolver):
-    """libyaml decodes and parses. The tree is built in Python, where deep nesting cannot crash it."""
+    """libyaml parses. The tree is built in Python, where deep nesting cannot crash it."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, aliased: Iterator[int]) -> None:
         CParser.__init__(self, content)
         Composer.__init__(self)
         Resolver.__init__(self)
         self._seen: set[yaml.Node] = set()
-        self._aliased = 0
+        self._aliased = aliased
 
     def documents(self) -> Iterator[yaml.Node]:
         while self.check_node() and (node := self.get_node()):
@@ -146,11 +219,10 @@ class Loader(Composer, CParser, Resolver):
         return merged
 
     def _visit(self, node: yaml.Node) -> None:
-        self._aliased += node in self._seen
-        self._seen.add(node)
-        if self._aliased > MAX_ALIASED_VALUES:
+        if node in self._seen and next(self._aliased) > MAX_ALIASED_VALUES:
             too_many = f"aliases expand to over {MAX_ALIASED_VALUES:,} values. Use fewer."
             raise InvalidYaml(too_many, line_of(node))
+        self._seen.add(node)
 
 
 # A number to Kubernetes and in JSON, though not in the YAML 1.1 of PyYAML.
