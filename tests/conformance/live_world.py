@@ -23,7 +23,6 @@ from usher_core.model.manifest import dig
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, PODS, WORKLOADS, Ref
 
 ADMISSION_CHECKS = replace(CLUSTER_QUEUES, kind="AdmissionCheck", plural="admissionchecks")
-TOPOLOGIES = replace(CLUSTER_QUEUES, kind="Topology", plural="topologies")
 
 # Longer than the second for which Kueue batches updates.
 _QUIET_SECONDS = 1.5

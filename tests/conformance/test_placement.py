@@ -1,11 +1,10 @@
 """Where a real Kueue puts a job's pods. The nodes, the operator and its pods are scripted."""
 
-from tests.conformance.live_world import TOPOLOGIES
 from tests.conformance.nodes import HOSTNAME, add_node
 from tests.conformance.spark_pods import pod_from_template
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS
+from usher_core.model.resources import PODS, TOPOLOGIES
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 

@@ -10,6 +10,8 @@ from usher_core.rules.steps import Absent, Answer, Find, Get, Read
 class UserClient:
     """Each thing is read once, so that the parts of one answer agree."""
 
+    is_live = True
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._answers: dict[Read, Answer] = {}

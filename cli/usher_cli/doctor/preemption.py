@@ -7,9 +7,8 @@ from usher_cli.common.output import first_few
 from usher_cli.doctor.installation import Installation
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.quantity import parse_quantity
-from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, Resource
+from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
 
-_COHORTS = Resource(CLUSTER_QUEUES.group, CLUSTER_QUEUES.version, "Cohort", "cohorts", namespaced=False)
 _ELASTIC_KIND = "SparkApplication"
 
 
@@ -24,7 +23,7 @@ def check(installation: Installation) -> Iterator[Finding]:
         if installation.settings.manages(each["metadata"]["namespace"])
     }
     queues = {each["metadata"]["name"]: each.get("spec") or {} for each in installation.find(CLUSTER_QUEUES)}
-    parents = {e["metadata"]["name"]: dig(e, "spec", "parentName") for e in installation.find(_COHORTS)}
+    parents = {e["metadata"]["name"]: dig(e, "spec", "parentName") for e in installation.find(COHORTS)}
     faults = list(findings(queues, fed, parents))
     yield from faults or [
         ok("No ClusterQueue's policy keeps it from taking quota back from extra executors.")

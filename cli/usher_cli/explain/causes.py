@@ -7,10 +7,7 @@ from usher_cli.common import spark_pods
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.output import counted, first_few
 from usher_cli.common.spelling import suggestion
-from usher_cli.explain import executors, next_sweep, order, quota
-from usher_cli.explain.kueue_reasons import QUOTA_IN_USE, QuotaReason
-from usher_cli.explain.queue_faults import queue_fault
-from usher_cli.explain.queues import ClusterQueue, cluster_queue_of
+from usher_cli.explain import executors, in_the_queue, next_sweep
 from usher_cli.explain.summary import ExplainReason, Summary
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import Phase
@@ -52,8 +49,8 @@ def summarize(inspection: Inspection) -> Summary:
     if not job.progress.held:
         return _started(inspection)
     if workload is None:
-        return queue_fault(inspection) or _as_marked(inspection)
-    return _reserved(inspection, workload) if workload.reserved else in_the_queue(inspection, workload)
+        return in_the_queue.queue_fault(inspection) or _as_marked(inspection)
+    return (_reserved if workload.reserved else in_the_queue.summarize)(inspection, workload)
 
 
 def _not_queued(inspection: Inspection) -> Summary:
@@ -213,53 +210,3 @@ def _reserved(inspection: Inspection, workload: Workload) -> Summary:
     return Summary.quoting(
         ExplainReason.ADMISSION_PENDING, pending.pending_report(workload, None).message, remedy
     )
-
-
-def in_the_queue(inspection: Inspection, workload: Workload) -> Summary:
-    """For a Workload without quota, be it a job's or an executor's."""
-    if not workload.spec.active:
-        return Summary.of(pending.deactivated(workload))
-    if fault := queue_fault(inspection):
-        return fault
-    if order.backs_off(workload):
-        return Summary(
-            ExplainReason.BACKING_OFF, "Kueue evicted it, and pauses before it queues it again.", "Wait."
-        )
-    queue = cluster_queue_of(inspection)
-    if isinstance(queue, ClusterQueue) and (found := _lack_of_room(inspection, workload, queue)):
-        return found
-    if condition := pending.verdict(workload):
-        change = "have its queue changed, or submit the job anew" if inspection.job.is_pod else ""
-        remedy = f"Wait, if that is about quota in use. Otherwise {change or 'change the job or its queue'}."
-        return Summary(State.PENDING, sentence(f"Kueue says: {condition.message}"), remedy)
-    return Summary(
-        State.PENDING,
-        "It is queued, and Kueue has given no reason, as is usual behind another job that waits.",
-        "Wait. If nobody is ahead of it and this lasts, check that Kueue is running.",
-    )
-
-
-def _lack_of_room(inspection: Inspection, workload: Workload, queue: ClusterQueue) -> Summary | None:
-    if never_fits := quota.never_fits(inspection, workload, queue):
-        return never_fits
-    queue_order = order.QueueOrder.of(inspection, workload, queue.name)
-    preempted = "It was preempted. " if workload.if_true(ConditionType.PREEMPTED) else ""
-    short, condition = quota.shortfall(inspection, workload, queue), pending.verdict(workload)
-    # Kueue may have a reason that free quota would not remove, such as a taint or a namespace selector.
-    # Where it does not say which it has, a lack of room is still a true one.
-    unsaid = condition is not None and condition.reason == QuotaReason.PENDING
-    if condition and condition.reason not in QUOTA_IN_USE and not (unsaid and short):
-        return None
-    may_overtake = queue_order.ahead and queue_order.fair_sharing.weights is None
-    # Behind the head of such a queue, neither free quota nor a smaller request helps.
-    if queue_order.ahead and queue.spec.queueing_strategy == "StrictFIFO":
-        cause = f"{preempted}ClusterQueue {queue.name!r} admits strictly in order. {queue_order.position}"
-        room = f" It also lacks room: it needs {short}." if short else ""
-        overtake = ", or give this one a higher priority" if may_overtake else ""
-        remedy = f"Wait for {queue_order.owners.of(queue_order.ahead[0])}, which is first{overtake}."
-        return Summary(ExplainReason.WAITING_FOR_TURN, cause + room, remedy)
-    if not short:
-        return None
-    cause = f"{preempted}ClusterQueue {queue.name!r} has no room: it needs {short}. {queue_order.position}"
-    otherwise = "ask for less, or give it a higher priority" if may_overtake else "or ask for less"
-    return Summary(ExplainReason.WAITING_FOR_QUOTA, cause, f"Wait for running jobs to end, {otherwise}.")

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from usher_cli.common.executors import Executors
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.output import counted
-from usher_cli.explain import next_sweep, order
+from usher_cli.explain import next_sweep
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.summary import AnyReason, ExplainReason, Summary
+from usher_cli.scheduling import order
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.names import Reason, State

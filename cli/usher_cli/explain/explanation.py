@@ -46,7 +46,8 @@ class Explanation:
             "state": self.state,
             "reason": self.summary.reason.value,
             "cause": self.summary.cause,
-            "remedy": self.summary.remedy,
+            "remedy": self.summary.remedies,
+            "doubts": self.summary.doubts,
             **({"executors": asdict(self.executors)} if self.executors else {}),
             "evidence": {
                 to_camel(s.title.lower().replace(" ", "_")): {"notes": s.notes, "rows": s.rows}
@@ -59,8 +60,10 @@ class Explanation:
         yield bold(f"{self.ref}: {self.state or 'no state yet'}")
         yield ""
         yield _wrapped("Cause:   ", self.summary.cause)
-        if self.summary.remedy:
-            yield _wrapped("Remedy:  ", self.summary.remedy)
+        if self.summary.remedies:
+            yield _wrapped("Remedy:  ", self.summary.remedies)
+        if self.summary.doubts:
+            yield _wrapped("Unsure:  ", " ".join(self.summary.doubts))
         not_seen = Section("Not seen, because your own RBAC does not let you", self.forbidden)
         for section in (*self.sections, *([not_seen] if self.forbidden else [])):
             yield ""

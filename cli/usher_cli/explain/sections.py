@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.explain import executors, order, quota
+from usher_cli.explain import executors, quota
 from usher_cli.explain.explanation import Row, Section
-from usher_cli.explain.owners import Owners
-from usher_cli.explain.queue_faults import queue_fault
-from usher_cli.explain.queues import ClusterQueue, cluster_queue_of, local_queue_of
+from usher_cli.explain.in_the_queue import queue_fault
 from usher_cli.explain.summary import Summary
+from usher_cli.scheduling.owners import Owners
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.quantity import format_amounts
@@ -29,7 +28,7 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
         Section("Eviction", [*_eviction(inspection)]),
         Section("Admission checks", rows=_checks(inspection.workload)),
         *executors.sections(inspection),
-        *_quota_and_order(inspection, inspection.workload),
+        *quota.sections(inspection, inspection.workload),
         Section("Priority", [*_priority(inspection)]),
         Section("Size", [*_size(inspection)]),
         Section("Status", [*_status(inspection, summary)]),
@@ -40,7 +39,7 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
 def of_extra(inspection: Inspection, extra: Workload) -> list[Section]:
     sections = [
         Section("Admission checks", rows=_checks(extra)),
-        *_quota_and_order(inspection, extra),
+        *quota.sections(inspection, extra),
         Section("Status", [f"Workload: {extra.name}", f"Priority: {extra.spec.priority or 0}"]),
     ]
     return [section for section in sections if section.notes or section.rows]
@@ -52,7 +51,7 @@ def _warnings(inspection: Inspection, summary: Summary) -> Iterator[str]:
         yield from (notice.message for notice in shown if notice.reason.is_warning)
     waits = inspection.job.queue and inspection.job.progress.held and not inspection.job.progress.finished
     if waits and (fault := queue_fault(inspection)) and fault != summary:
-        yield f"{fault.cause} {fault.remedy}"
+        yield f"{fault.cause} {fault.remedies}"
     if inspection.report and inspection.report.state != inspection.job.state:
         yield f"Its state label is {inspection.job.state or 'missing'}. If that lasts, run `usher doctor`."
 
@@ -75,17 +74,6 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
 def _checks(workload: Workload | None) -> list[Row]:
     checks = workload.status.admission_checks if workload else ()
     return [{"check": check.name, "state": check.state, "message": check.message} for check in checks]
-
-
-def _quota_and_order(inspection: Inspection, workload: Workload | None) -> Iterator[Section]:
-    if not (workload and order.is_queued(workload)) or isinstance(
-        local := local_queue_of(inspection), Absent
-    ):
-        return
-    if isinstance(queue := cluster_queue_of(inspection), ClusterQueue):
-        yield quota.section(inspection, workload, queue)
-    if queue is not Absent.MISSING:
-        yield order.QueueOrder.of(inspection, workload, local.spec.cluster_queue).section()
 
 
 def _priority(inspection: Inspection) -> Iterator[str]:

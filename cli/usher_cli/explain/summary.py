@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self, TypeAlias
 
+from usher_cli.scheduling.forecast import Forecast, QueueReason
 from usher_core.model.names import Reason, State
 from usher_core.model.text import sentence
 from usher_core.rules.notice import Notice
@@ -19,18 +20,7 @@ class ExplainReason(StrEnum):
     ADMITTED_NOT_STARTED = "AdmittedNotStarted"
     USHER_BEHIND = "UsherBehind"
 
-    # Its queue admits nothing.
-    LOCAL_QUEUE_NOT_FOUND = "LocalQueueNotFound"
-    CLUSTER_QUEUE_NOT_FOUND = "ClusterQueueNotFound"
-    CLUSTER_QUEUE_NAMED = "ClusterQueueNamed"
-    QUEUE_STOPPED = "QueueStopped"
-    QUEUE_INACTIVE = "QueueInactive"
-
-    # Kueue has not admitted it.
-    RESOURCE_NOT_COVERED = "ResourceNotCovered"
-    NEVER_FITS = "NeverFits"
-    WAITING_FOR_QUOTA = "WaitingForQuota"
-    WAITING_FOR_TURN = "WaitingForTurn"
+    # Kueue has not admitted it, for a reason other than those of a forecast.
     BACKING_OFF = "BackingOff"
     ADMISSION_PENDING = "AdmissionPending"
 
@@ -44,7 +34,7 @@ class ExplainReason(StrEnum):
     AWAITING_RERUN = "AwaitingRerun"
 
 
-AnyReason: TypeAlias = ExplainReason | Reason | State
+AnyReason: TypeAlias = ExplainReason | QueueReason | Reason | State
 
 
 @dataclass(frozen=True)
@@ -54,6 +44,17 @@ class Summary:
     remedy: str = ""
     quoted: str = ""
     """The message of Usher's that it contains, which no section need repeat."""
+    settings: str = ""
+    """What an administrator can change instead."""
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def remedies(self) -> str:
+        return f"{self.remedy} {self.settings}".strip()
+
+    @classmethod
+    def forecasting(cls, forecast: Forecast) -> Self:
+        return cls(forecast.reason, forecast.cause, forecast.remedy, "", forecast.settings, forecast.doubts)
 
     @classmethod
     def of(cls, notice: Notice, hint: str = "") -> Self:

@@ -1,1 +1,1 @@
-"""`usher plan`: what Usher would make of manifests, worked out without a cluster."""
+"""`usher plan`: what Usher would make of manifests, and what Kueue would then do."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from usher_cli.common.manifests import Document
 from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.resources import CLUSTER_QUEUES
 from usher_core.model.yaml_loader import Location
 
 _MAP_OF_TEXT = re.compile(r"(?i)(conf|configuration|labels|annotations|nodeSelector|envVars)$")
@@ -19,6 +20,12 @@ def stored(document: Document) -> Manifest:
 
 def needing_quotes(document: Document) -> dict[Location, str]:
     return {at: text for at, text in document.unquoted.items() if _takes_only_text(at)}
+
+
+def in_current_version(manifest: Manifest) -> Manifest:
+    """Of all that Kueue's webhook converts from v1beta1, only this bears on a plan."""
+    cohort = dig(manifest, "spec", "cohort") if manifest.get("kind") == CLUSTER_QUEUES.kind else None
+    return with_value(manifest, ("spec", "cohortName"), cohort) if cohort else manifest
 
 
 def with_limit_defaults(limit_range: Manifest) -> Manifest:

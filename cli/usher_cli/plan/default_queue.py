@@ -9,7 +9,7 @@ from usher_core.rules.job import Job
 
 
 def with_default_queue(job: Job, inputs: InputObjects) -> Job:
-    """Labelled and held, if the input has that queue for its namespace."""
+    """Labelled and held, if its namespace has that queue."""
     if job.queue or not _has_default_queue(job, inputs) or queue_of_driver_pod(job, inputs):
         return job
     if job.progress.cancelled or not job.has_hold_field:
@@ -28,7 +28,7 @@ def queue_of_driver_pod(job: Job, inputs: InputObjects) -> str:
 
 
 def _has_default_queue(job: Job, inputs: InputObjects) -> bool:
-    return inputs.get(Ref(LOCAL_QUEUES, inputs.namespace_of(job), names.DEFAULT_QUEUE)) is not None
+    return isinstance(inputs.get(Ref(LOCAL_QUEUES, inputs.namespace_of(job), names.DEFAULT_QUEUE)), dict)
 
 
 def _namespace_label(job: Job, inputs: InputObjects, key: str) -> object:

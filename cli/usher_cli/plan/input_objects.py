@@ -1,41 +1,59 @@
-"""The classes, LimitRanges, default queues and namespaces in the input, standing in for a cluster's."""
+"""The objects in the input that bear on a plan. They stand in for a cluster's, or add to them."""
 
 from pydantic import ValidationError
 
 from usher_cli.common.manifests import UnreadableManifest
-from usher_cli.plan.as_stored import with_limit_defaults
-from usher_core.model import names, resources
+from usher_cli.common.user_client import UserClient
+from usher_cli.plan.as_stored import in_current_version, with_limit_defaults
+from usher_cli.scheduling.flavors import Flavor, Topology
+from usher_cli.scheduling.kueue_config import config_map
+from usher_cli.scheduling.queues import ClusterQueue, Cohort, LocalQueue
+from usher_core.model import resources
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod_defaults import LimitRange, RuntimeClass
-from usher_core.model.resources import LIMIT_RANGES, PRIORITY_CLASSES, RUNTIME_CLASSES, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, LIMIT_RANGES, Ref, Resource
 from usher_core.model.text import clean
 from usher_core.model.view import Object
+from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
-from usher_core.rules.steps import Absent, Answer, Get, Read
-from usher_core.rules.workload import priority
+from usher_core.rules.steps import Absent
 
 _VIEWS: dict[Resource, type[Object]] = {
     resources.WORKLOAD_PRIORITY_CLASSES: PriorityClass,
-    PRIORITY_CLASSES: PriorityClass,
-    RUNTIME_CLASSES: RuntimeClass,
+    resources.PRIORITY_CLASSES: PriorityClass,
+    resources.RUNTIME_CLASSES: RuntimeClass,
     LIMIT_RANGES: LimitRange,
-    resources.LOCAL_QUEUES: Object,
     resources.NAMESPACES: Object,
+    resources.LOCAL_QUEUES: LocalQueue,
+    resources.CLUSTER_QUEUES: ClusterQueue,
+    resources.COHORTS: Cohort,
+    resources.RESOURCE_FLAVORS: Flavor,
+    resources.TOPOLOGIES: Topology,
+    resources.WORKLOADS: Workload,
 }
 
 
 class InputObjects:
-    def __init__(self, namespace: str) -> None:
-        self._namespace = namespace or "default"
+    """With a cluster, an object of the input counts only where the cluster shows none of that name."""
+
+    def __init__(self, namespace: str, cluster: UserClient | None = None) -> None:
+        self._namespace, self._cluster = namespace or "default", cluster
         self._objects: dict[Ref, Manifest] = {}
+
+    @property
+    def is_live(self) -> bool:
+        return self._cluster is not None
 
     def add(self, manifest: Manifest, origin: str) -> bool:
         """Whether the object bears on a plan. Of two with one name the later stands, as when applied."""
-        group, kind = str(manifest.get("apiVersion")).rpartition("/")[0], manifest.get("kind")
-        resource = next((known for known in _VIEWS if (known.group, known.kind) == (group, kind)), None)
-        if resource is None or not _matters(resource, manifest):
+        kind = str(manifest.get("kind"))
+        if kind == CONFIG_MAPS.kind and dig(manifest, "metadata", "name") == config_map().name:
+            self._objects[config_map()] = manifest
+            return True
+        if (resource := resource_of(str(manifest.get("apiVersion")), kind)) is None:
             return False
+        manifest = in_current_version(manifest)
         try:
             view = _VIEWS[resource].model_validate(manifest)
         except ValidationError as invalid:
@@ -43,6 +61,7 @@ class InputObjects:
         if isinstance(view, PriorityClass) and "value" not in manifest:
             raise UnreadableManifest(f"{origin}: the {kind} has no value. Add one, beside metadata.")
         namespace = (view.metadata.namespace or self._namespace) if resource.namespaced else ""
+        manifest = manifest | {"metadata": manifest["metadata"] | {"name": view.name, "namespace": namespace}}
         defaulted = with_limit_defaults(manifest) if resource == LIMIT_RANGES else manifest
         self._objects[Ref(resource, namespace, view.name)] = defaulted
         return True
@@ -50,48 +69,42 @@ class InputObjects:
     def namespace_of(self, job: Job) -> str:
         return job.metadata.namespace or self._namespace
 
-    def get(self, ref: Ref) -> Manifest | None:
-        return self._objects.get(ref)
+    def get(self, ref: Ref) -> Manifest | Absent:
+        live = self._cluster.get(ref) if self._cluster else Absent.MISSING
+        return self._objects.get(ref, live) if isinstance(live, Absent) else live
 
-    def all(self, resource: Resource, namespace: str) -> list[Manifest]:
-        return [
+    def all(self, resource: Resource, namespace: str = "") -> list[Manifest]:
+        return self._beside(
+            self._cluster.all(resource, namespace) if self._cluster else [], resource, namespace
+        )
+
+    def visible(self, resource: Resource, namespace: str) -> list[Manifest]:
+        return self._beside(self._cluster.visible(resource, namespace) if self._cluster else [], resource, "")
+
+    def may_list(self, resource: Resource, namespace: str = "") -> bool:
+        return self._cluster is None or self._cluster.may_list(resource, namespace)
+
+    def names(self, resource: Resource, namespace: str = "") -> list[str]:
+        return [found["metadata"]["name"] for found in self.all(resource, namespace)]
+
+    def aside(self) -> "InputObjects":
+        return self
+
+    def _beside(self, live: list[Manifest], resource: Resource, namespace: str) -> list[Manifest]:
+        taken = {
+            Ref(resource, each["metadata"].get("namespace", ""), each["metadata"]["name"]) for each in live
+        }
+        return live + [
             manifest
             for ref, manifest in self._objects.items()
-            if ref.resource == resource and ref.namespace in ("", namespace or self._namespace)
+            if ref.resource == resource and namespace in ("", ref.namespace) and ref not in taken
         ]
 
 
-class InputReader:
-    """Answers the rules' reads as a cluster would that had one job, the input's objects and no more."""
-
-    def __init__(self, job: Job, inputs: InputObjects) -> None:
-        self._job, self._inputs = job, inputs
-        self.assumed: list[Ref] = []
-        """The classes that were asked for and are not in the input. Each was given as an empty one."""
-
-    def __call__(self, read: Read) -> Answer:
-        if isinstance(read, Get):
-            return self._get(read.ref)
-        found = self._inputs.all(read.resource, read.namespace)
-        if read.resource == PRIORITY_CLASSES and not any(read.parse(each).global_default for each in found):
-            # The cluster may have a default all the same, so the priority is unknown and not 0.
-            return Absent.FORBIDDEN
-        return found
-
-    def _get(self, ref: Ref) -> Manifest | Absent:
-        if ref == self._job.ref:
-            return self._job.manifest
-        if found := self._inputs.get(ref):
-            return found
-        # A class that the input lacks may well be in the cluster. Few have one named default, though.
-        if ref.resource not in _VIEWS or ref == priority.DEFAULT_CLASS:
-            return Absent.MISSING
-        self.assumed.append(ref)
-        return {"metadata": {"name": ref.name}}
-
-
-def _matters(resource: Resource, manifest: Manifest) -> bool:
-    return resource != resources.LOCAL_QUEUES or dig(manifest, "metadata", "name") == names.DEFAULT_QUEUE
+def resource_of(api_version: str, kind: str) -> Resource | None:
+    """If such objects bear on a plan."""
+    wanted = api_version.rpartition("/")[0], kind
+    return next((known for known in _VIEWS if (known.group, known.kind) == wanted), None)
 
 
 def first_fault(invalid: ValidationError) -> str:

@@ -9,11 +9,15 @@ import click
 from pydantic import ValidationError
 
 from usher_cli.common.hold_field import hold_field
-from usher_cli.common.manifests import Document
+from usher_cli.plan.admission import Admission, admission_of
 from usher_cli.plan.as_stored import needing_quotes, stored
 from usher_cli.plan.default_queue import queue_of_driver_pod, with_default_queue
 from usher_cli.plan.elastic import Range
-from usher_cli.plan.input_objects import InputObjects, InputReader, first_fault
+from usher_cli.plan.input_objects import InputObjects, first_fault
+from usher_cli.plan.input_reader import InputReader
+from usher_cli.plan.jobs import WrittenJob
+from usher_cli.scheduling.forecast import Outlook, QueueReason
+from usher_core.kinds import BUILT_IN
 from usher_core.model import names
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig, utc_now, with_value
@@ -30,13 +34,20 @@ from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Create, Write
 from usher_core.rules.workload import priority
 
+NOTE = "Note"
+
 _ANY_QUEUE = "any"
+_SHUT = (QueueReason.QUEUE_STOPPED, QueueReason.QUEUE_INACTIVE)
+# These end without a change to the job, or come only of the user's own rights.
+_PASSING = (Reason.ADMISSION_GATED, Reason.PRIORITY_CLASS_UNREADABLE, Reason.POD_DEFAULTS_UNREADABLE)
 
 
 @dataclass(frozen=True)
 class Problem:
     label: str
     message: str
+    fails: bool = False
+    """Whether the job could never run as it is written."""
 
 
 @dataclass
@@ -50,24 +61,31 @@ class Plan:
     total: dict[str, str] = field(default_factory=dict)
     elastic: Range | None = None
     workload: Manifest | None = None
+    admission: Admission | None = None
     problems: list[Problem] = field(default_factory=list)
 
     @property
     def failed(self) -> bool:
-        return any(problem.label == State.SCHEDULING_FAILURE for problem in self.problems)
+        forecast = self.admission.forecast if self.admission else None
+        never_fits = forecast is not None and forecast.outlook is Outlook.NEVER and not forecast.doubts
+        return never_fits or any(problem.fails for problem in self.problems)
 
-    def add(self, label: str, message: str) -> None:
-        self.problems.append(Problem(label, message))
+    @property
+    def warns(self) -> bool:
+        """A wait for other jobs is no fault of this one."""
+        forecast = self.admission.forecast if self.admission else None
+        lasts = forecast is not None and (forecast.outlook is Outlook.NEVER or forecast.reason in _SHUT)
+        return lasts or any(problem.label != NOTE for problem in self.problems)
 
 
-def plan_for(
-    kind: Kind, document: Document, inputs: InputObjects, settings: Settings, namespace: str
-) -> Plan:
+def plan_for(source: WrittenJob, inputs: InputObjects, settings: Settings, namespace: str) -> Plan:
+    kind, document = source.kind, source.document
     written = stored(document)
     if refusal := next(_refusals(kind, written), None):
-        plan = Plan(f"{kind.resource.kind} {_shown_name(written)}".rstrip(), document.origin)
-        plan.add(State.SCHEDULING_FAILURE, refusal)
-        return plan
+        problem = Problem(State.SCHEDULING_FAILURE, refusal, fails=True)
+        return Plan(
+            f"{kind.resource.kind} {_shown_name(written)}".rstrip(), document.origin, problems=[problem]
+        )
     job = with_default_queue(Job(kind, _named(written, namespace)), inputs)
     subject = Ref(kind.resource, job.metadata.namespace, _shown_name(written))
     plan = Plan(str(subject), document.origin, subject, job.queue)
@@ -82,12 +100,18 @@ def plan_for(
         plan.demand, plan.total = new.demand, json.loads(total)
         plan.elastic = Range.of(snapshot, new, new.demand)
     plan.problems += _reported(report)
+    unseen = "is out of sight" if inputs.is_live else "is not in the input"
     for ref in (ref for ref in reader.assumed if ref.resource == RUNTIME_CLASSES):
-        plan.add("Note", f"RuntimeClass {ref.name!r} is not in the input, so the total lacks its overhead.")
+        plan.problems.append(
+            Problem(NOTE, f"RuntimeClass {ref.name!r} {unseen}, so the total lacks its overhead.")
+        )
     if workload:
-        plan.priority, workload = _known_priority(workload, reader.assumed)
-        plan.workload = _without_unknowns(workload, written) if job.queue else None
-    plan.problems += _manifest_problems(job, document, inputs)
+        plan.priority, workload = _known_priority(workload, reader.assumed, unseen)
+    if workload and job.queue:
+        plan.workload = _without_unknowns(workload, written)
+        has_priority = "priority" in workload["spec"]
+        plan.admission = admission_of(workload, inputs.namespace_of(job), inputs, has_priority=has_priority)
+    plan.problems += _manifest_problems(job, source, inputs)
     return plan
 
 
@@ -113,20 +137,23 @@ def _decide(job: Job, reader: InputReader, settings: Settings) -> tuple[Snapshot
 def _reported(report: Report) -> Iterator[Problem]:
     for notice in report.notices:
         is_obstacle = report.state is not State.PENDING and notice not in report.advisories
-        yield Problem(report.state if is_obstacle else notice.reason, notice.message)
+        fails = is_obstacle and notice.reason not in _PASSING
+        yield Problem(report.state if is_obstacle else notice.reason, notice.message, fails)
 
 
-def _known_priority(workload: Manifest, assumed: list[Ref]) -> tuple[str, Manifest]:
+def _known_priority(workload: Manifest, assumed: list[Ref], unseen: str) -> tuple[str, Manifest]:
     """Where the priority comes from, and the Workload without one that only the cluster can give."""
     spec = workload["spec"]
     source = "{kind} {name}".format_map(spec["priorityClassRef"]) if "priorityClassRef" in spec else ""
     if source and source not in map(str, assumed):
         return f"{spec['priority']}, from {source}", workload
+    annotation = ("metadata", "annotations", names.PRIORITY_SOURCE_ANNOTATION)
+    if not source and dig(workload, *annotation) != priority.UNRESOLVED_SOURCE:
+        return "0, since it names no class and the cluster has no default", workload
     for key in ("priority", "priorityClassRef"):
         workload = with_value(workload, ("spec", key), None)
-    annotation = ("metadata", "annotations", names.PRIORITY_SOURCE_ANNOTATION)
     unresolved = with_value(workload, annotation, priority.UNRESOLVED_SOURCE)
-    return f"from {source or 'the default PriorityClass'}, which is not in the input", unresolved
+    return f"from {source or 'the default PriorityClass'}, which {unseen}", unresolved
 
 
 def _refusals(kind: Kind, written: Manifest) -> Iterator[str]:
@@ -148,7 +175,7 @@ def _refusals(kind: Kind, written: Manifest) -> Iterator[str]:
         yield "It has no spec, or one that is not a mapping. Check the indentation."
 
 
-def _manifest_problems(job: Job, document: Document, inputs: InputObjects) -> Iterator[Problem]:
+def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> Iterator[Problem]:
     if not job.queue and (queue := queue_of_driver_pod(job, inputs)):
         cause = f"It gets no Workload. Its driver pod is queued in its place, in {queue!r}"
         yield Problem("NoQueue", f"{cause}, if Usher is installed with --spark-submit.")
@@ -157,11 +184,15 @@ def _manifest_problems(job: Job, document: Document, inputs: InputObjects) -> It
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
     elif not job.progress.held and not job.metadata.uid:
         path, value = hold_field(job.kind)
-        remedy = f"Set {'.'.join(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
+        remedy = f"Set {source.place(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
         yield Problem("NotSuspended", f"The admission policy refuses a job that is not suspended. {remedy}")
-    if places := [".".join(map(str, at)) for at in needing_quotes(document)]:
+    if unquoted := needing_quotes(source.document):
+        places = [*map(source.place, unquoted)]
         listed = ", ".join(places[:3]) + (f" and {len(places) - 3} more" if places[3:] else "")
-        yield Problem("Unquoted", f"Read as typed, but the API server takes only text there. Quote {listed}.")
+        # Only its CRD says whether a described kind takes other values in its spec.
+        is_refused = job.kind in BUILT_IN or any(at[0] == "metadata" for at in unquoted)
+        message = f"Read as typed, but the API server takes only text there. Quote {listed}."
+        yield Problem("Unquoted", message, fails=is_refused)
 
 
 def _name(written: Manifest) -> str:

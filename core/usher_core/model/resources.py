@@ -40,6 +40,8 @@ def _kueue(kind: str, plural: str, *, namespaced: bool) -> Resource:
 WORKLOADS = _kueue("Workload", "workloads", namespaced=True)
 LOCAL_QUEUES = _kueue("LocalQueue", "localqueues", namespaced=True)
 CLUSTER_QUEUES = _kueue("ClusterQueue", "clusterqueues", namespaced=False)
+COHORTS = _kueue("Cohort", "cohorts", namespaced=False)
+TOPOLOGIES = _kueue("Topology", "topologies", namespaced=False)
 RESOURCE_FLAVORS = _kueue("ResourceFlavor", "resourceflavors", namespaced=False)
 WORKLOAD_PRIORITY_CLASSES = _kueue("WorkloadPriorityClass", "workloadpriorityclasses", namespaced=False)
 PRIORITY_CLASSES = Resource("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses", namespaced=False)

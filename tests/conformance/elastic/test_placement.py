@@ -1,8 +1,8 @@
 """Where a real Kueue puts places and extras."""
 
-from tests.conformance.live_world import TOPOLOGIES
 from tests.conformance.nodes import HOSTNAME, add_node
 from usher_core.model import names
+from usher_core.model.resources import TOPOLOGIES
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 

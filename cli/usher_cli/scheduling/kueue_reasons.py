@@ -8,12 +8,15 @@ class QuotaReason(StrEnum):
 
     WAITING_FOR_QUOTA = "WaitingForQuota"
     WAITING_FOR_PREEMPTED_WORKLOADS = "WaitingForPreemptedWorkloads"
+    WAITING_FOR_PODS_READY = "WaitingForPodsReady"
     EXCEEDS_MAX_QUOTA = "ExceedsMaxQuota"
+    NO_MATCHING_FLAVOR = "NoMatchingFlavor"
+    TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
+    MISCONFIGURED = "Misconfigured"
+    # A Kueue without UnadmittedWorkloadsObservability has only these two.
+    WAITING = "Waiting"
+    """For pods to be ready."""
     PENDING = "Pending"
-    """Any of these or another, from a Kueue without UnadmittedWorkloadsObservability."""
-
-
-QUOTA_IN_USE = (QuotaReason.WAITING_FOR_QUOTA, QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS)
 
 
 class EvictionReason(StrEnum):

@@ -1,5 +1,6 @@
 """Whose a Workload is. An extra's is its job's, though its owner is a pod."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from usher_cli.common.output import counted
@@ -12,6 +13,13 @@ from usher_core.model.workload import Workload
 
 def client_mode_application(workload: Workload) -> str:
     return application_of(workload.pod_name, {}) if workload.guarantee == names.NO_GUARANTEE else ""
+
+
+def job_key(workload: Workload) -> tuple[str, str]:
+    """The same for all extras of one job."""
+    return workload.metadata.namespace, client_mode_application(
+        workload
+    ) or workload.guarantee or workload.name
 
 
 class Owners:
@@ -33,3 +41,10 @@ class Owners:
         parent = Workload.model_validate(found) if found else None
         job = self.of(parent) if parent and not parent.guarantee else f"a former job in {namespace}"
         return f"{counted(count, 'extra executor')} of {job}"
+
+    def of_each(self, workloads: Iterable[Workload]) -> list[str]:
+        """With a job's extras counted, and not named one by one."""
+        alike = defaultdict(list)
+        for workload in workloads:
+            alike[job_key(workload), bool(workload.guarantee)].append(workload)
+        return [self.of(each[0], len(each)) for each in alike.values()]

@@ -1,0 +1,128 @@
+"""Why Kueue has given a Workload no quota, be it a job's or an executor's."""
+
+from dataclasses import replace
+
+from usher_cli.common.inspection import Inspection
+from usher_cli.explain.summary import ExplainReason, Summary
+from usher_cli.scheduling import kueue_status, order, outlook, queue_faults, queues
+from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
+from usher_cli.scheduling.kueue_reasons import EvictionReason, QuotaReason
+from usher_cli.scheduling.pending_workload import PendingWorkload
+from usher_core.model.conditions import ConditionType
+from usher_core.model.manifest import dig
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload
+from usher_core.rules.reporting import pending
+from usher_core.rules.steps import Absent
+
+# No arithmetic on quota finds these.
+_KUEUES_OWN = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
+_PASSING = (QuotaReason.WAITING_FOR_QUOTA, QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS)
+
+
+def summarize(inspection: Inspection, workload: Workload) -> Summary:
+    if not workload.spec.active:
+        return Summary.of(pending.deactivated(workload))
+    if fault := queue_fault(inspection):
+        return fault
+    seen = pending_workload(inspection, workload)
+    found = _checked(seen, outlook.forecast(seen)) if seen else _from_workloads(inspection, workload)
+    if found.outlook is not Outlook.NEVER and order.backs_off(workload):
+        return backing_off(inspection, workload)
+    if found.outlook in (Outlook.WAITS, Outlook.PREEMPTS) and workload.if_true(ConditionType.PREEMPTED):
+        found = replace(found, cause=f"It was preempted. {found.cause}")
+    return Summary.forecasting(found)
+
+
+def queue_fault(inspection: Inspection) -> Summary | None:
+    fault = queue_faults.queue_fault(inspection.client, inspection.namespace, inspection.queue)
+    return Summary.forecasting(fault) if fault else None
+
+
+def pending_workload(inspection: Inspection, workload: Workload) -> PendingWorkload | None:
+    """None unless both of its queues are in sight."""
+    local = queues.local_queue(inspection.client, inspection.namespace, inspection.queue)
+    shared = queues.cluster_queue(inspection.client, local)
+    if isinstance(local, Absent) or isinstance(shared, Absent):
+        return None
+    return PendingWorkload(inspection.client, workload, local, shared)
+
+
+def backing_off(inspection: Inspection, workload: Workload) -> Summary:
+    until = dig(inspection.client.get(workload.ref), "status", "requeueState", "requeueAt")
+    eviction = workload.if_true(ConditionType.EVICTED)
+    by_check = eviction is not None and eviction.reason == EvictionReason.ADMISSION_CHECK
+    why = "an admission check asked for a retry" if by_check else "its pods were not ready in time"
+    setting = (
+        ""
+        if by_check
+        else " The pause is set by waitForPodsReady.requeuingStrategy in Kueue's configuration."
+    )
+    return Summary(
+        ExplainReason.BACKING_OFF,
+        f"Kueue evicted it because {why}, and queues it again {f'at {until}' if until else 'after a pause'}.",
+        f"Wait.{setting}",
+    )
+
+
+def _checked(seen: PendingWorkload, found: Forecast) -> Forecast:
+    """Kueue sees what the user cannot, so its word counts wherever the forecast is unsure."""
+    workload, condition = seen.workload, pending.verdict(seen.workload)
+    if found.outlook is Outlook.NEVER:
+        return found
+    if found.doubts and (never := kueue_status.never(workload, seen.local)):
+        return never
+    if condition and condition.reason in _KUEUES_OWN:
+        is_unsure = queue_faults.selects(seen.objects, seen.queue, seen.namespace) is None
+        if is_unsure and condition.reason == QuotaReason.MISCONFIGURED:
+            return replace(queue_faults.not_selected(seen.queue, seen.namespace), doubts=found.doubts)
+        return replace(_in_kueues_words(workload), doubts=found.doubts)
+    if found.reason is not QueueReason.PENDING:
+        return found
+    said = (
+        sentence(f"Kueue last said: {condition.message}") if condition else "Kueue has not looked at it yet."
+    )
+    if found.outlook is Outlook.UNKNOWN:
+        return replace(
+            found, cause=f"{found.cause} {said}", remedy=found.remedy or _in_kueues_words(workload).remedy
+        )
+    remedy = "It should start within seconds. If it does not, check that Kueue is running."
+    return replace(found, cause=f"{found.cause} {said}", remedy="Wait." if found.doubts else remedy)
+
+
+def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
+    client, condition = inspection.client, pending.verdict(workload)
+    found = queues.local_queue(client, inspection.namespace, inspection.queue)
+    local = None if isinstance(found, Absent) else found
+    if never := kueue_status.never(workload, local):
+        return never
+    doubts = ["Its ClusterQueue is out of sight, so it may also be one that could never fit."]
+    may_mislead = condition and condition.reason not in (*_PASSING, *_KUEUES_OWN)
+    if condition and may_mislead and not kueue_status.has_tried_all(condition.message, local):
+        doubts.append(
+            "Kueue tries flavors in turn, and tells only of its last try, which may not be the cause."
+        )
+    said = (
+        kueue_status.preemption_under_way(client, workload)
+        or kueue_status.blocked(client, workload, None)
+        or _in_kueues_words(workload)
+    )
+    return said if said.outlook is Outlook.PREEMPTS else replace(said, doubts=(*doubts,))
+
+
+def _in_kueues_words(workload: Workload) -> Forecast:
+    condition = pending.verdict(workload)
+    if condition is None:
+        cause = "It is queued, and Kueue has given no reason, as is usual behind another job that waits."
+        remedy = "Wait. If nobody is ahead of it and this lasts, check that Kueue is running."
+        return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)
+    remedies: dict[str, str] = {
+        QuotaReason.MISCONFIGURED: (
+            "Waiting will not help. Have the spec.namespaceSelector of its ClusterQueue checked against the "
+            "labels of its namespace, and its pods against the LimitRanges there."
+        ),
+        QuotaReason.TOPOLOGY_PLACEMENT_FAILED: "Ask for a wider topology or for less, or have nodes added.",
+    }
+    remedy = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
+    cause = sentence(f"Kueue says: {condition.message}")
+    return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedies.get(condition.reason, remedy))

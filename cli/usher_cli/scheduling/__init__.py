@@ -1,0 +1,1 @@
+"""What Kueue's scheduler will do with a Workload, worked out for `explain` and `plan`."""

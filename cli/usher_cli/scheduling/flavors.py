@@ -1,0 +1,133 @@
+"""Whether a flavor's taints, node labels and topology let a pod set use it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.pod_set import Toleration, WorkloadPodSet
+from usher_core.model.view import Object, View
+
+_REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+class Taint(View):
+    key: str
+    value: str = ""
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class FlavorSpec(View):
+    node_labels: dict[str, str] = {}
+    node_taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_name: str = ""
+
+
+class Flavor(Object):
+    spec: FlavorSpec = FlavorSpec()
+
+
+class Level(View):
+    node_label: str
+
+
+class TopologySpec(View):
+    levels: tuple[Level, ...]
+
+
+class Topology(Object):
+    spec: TopologySpec
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    cause: str
+    """It follows "its pods"."""
+    change: str
+    """It follows "if you"."""
+
+
+def mismatches(pod_set: WorkloadPodSet, flavor: Flavor) -> Iterator[Mismatch]:
+    """Kueue compares only the labels that the flavor has. Any others are left to the node's scheduler."""
+    pod, labels = pod_set.pod, flavor.spec.node_labels
+    for key, wanted in pod.node_selector.items():
+        if labels.get(key, wanted) != wanted:
+            cause = f"select {key}={wanted}, and it has {key}={labels[key]}"
+            yield Mismatch(cause, f"drop {key} from their nodeSelector")
+    terms = dig(pod.affinity, *_REQUIRED_TERMS) or ()
+    if terms and not any(_term_allows(term, labels) for term in terms):
+        shown = ", ".join(f"{key}={value}" for key, value in labels.items())
+        yield Mismatch(f"have a node affinity against its labels ({shown})", "loosen their node affinity")
+    tolerations = (*pod.tolerations, *flavor.spec.tolerations)
+    for taint in flavor.spec.node_taints:
+        if taint.effect != "PreferNoSchedule" and not any(_tolerates(each, taint) for each in tolerations):
+            yield Mismatch(f"do not tolerate its taint {taint}", f"add a toleration of {taint}")
+
+
+def topology_mismatch(
+    pod_set: WorkloadPodSet, flavor: Flavor, levels: Sequence[str] | None, *, all_have_topology: bool
+) -> Mismatch | None:
+    """`levels` is None if the flavor's Topology is out of sight."""
+    request, topology = pod_set.topology_request, flavor.spec.topology_name
+    if not asks_for_topology(pod_set):
+        if topology and not all_have_topology:
+            change = "annotate them kueue.x-k8s.io/podset-unconstrained-topology: 'true'"
+            return Mismatch("ask for no topology, and it takes only pods that do", change)
+        return None
+    if not topology:
+        return Mismatch("ask for a topology, and it has no topologyName", "drop their topology annotations")
+    asked = [request.get(key) for key in ("required", "preferred", "podSetSliceRequiredTopology")]
+    asked += [layer.get("topology") for layer in request.get("podsetSliceRequiredTopologyConstraints", ())]
+    if levels is not None and (unknown := next((each for each in asked if each and each not in levels), "")):
+        cause = f"ask for the level {unknown}, which its Topology {topology!r} lacks"
+        return Mismatch(cause, f"ask for one of the levels {', '.join(levels)}")
+    return None
+
+
+def asks_for_topology(pod_set: WorkloadPodSet) -> bool:
+    modes = {
+        "required",
+        "preferred",
+        "unconstrained",
+        "podSetSliceSize",
+        "podsetSliceRequiredTopologyConstraints",
+    }
+    return not modes.isdisjoint(pod_set.topology_request)
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.effect not in ("", taint.effect) or toleration.key not in ("", taint.key):
+        return False
+    if toleration.operator in ("", "Equal"):
+        return toleration.value == taint.value
+    return toleration.operator == "Exists" or _compares(taint.value, toleration.operator, toleration.value)
+
+
+def _term_allows(term: Manifest, labels: Mapping[str, str]) -> bool:
+    relevant = (each for each in term.get("matchExpressions") or () if each.get("key") in labels)
+    return all(
+        _holds(labels[each["key"]], each.get("operator"), each.get("values") or []) for each in relevant
+    )
+
+
+def _holds(value: str, operator: object, values: Sequence[str]) -> bool:
+    match operator:
+        case "In":
+            return value in values
+        case "NotIn":
+            return value not in values
+        case "Exists":
+            return True
+        case _:
+            return len(values) == 1 and _compares(value, operator, values[0])
+
+
+def _compares(value: str, operator: object, bound: str) -> bool:
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(str(bound))):
+        return False
+    return {"Gt": int(value) > int(bound), "Lt": int(value) < int(bound)}.get(str(operator), False)

@@ -1,0 +1,154 @@
+"""Whom Kueue would preempt for a Workload, where cohorts do not share by fair sharing."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, IntEnum
+
+from usher_cli.scheduling.cohort import Holder, SharedQuota
+from usher_cli.scheduling.order import queued_at
+from usher_cli.scheduling.queues import FlavorResource, Policy, Preemption, Usage
+from usher_cli.scheduling.quota_tree import Node
+from usher_core.model.conditions import ConditionType
+
+
+class Protection(Enum):
+    """Why a Workload cannot be preempted for this one."""
+
+    WITHIN_NEVER = "withinClusterQueue is Never"
+    RECLAIM_NEVER = "reclaimWithinCohort is Never"
+    PRIORITY = "its priority is not lower"
+    NOT_BORROWING = "its queue borrows none from this one's"
+    INACTIVE = "its queue is stopped or inactive"
+
+
+class _Claim(IntEnum):
+    """What the preemptor has over a Workload. Kueue tries them in this order."""
+
+    NEARER_TO_THE_QUOTA = 0
+    OTHER_QUEUE = 1
+    SAME_QUEUE = 2
+
+
+@dataclass(frozen=True)
+class Preemptor:
+    shared: SharedQuota
+    tree: Mapping[str, Node]
+    policy: Preemption
+    priority: int
+    since: datetime
+
+    @property
+    def node(self) -> Node:
+        return self.tree[self.shared.own.name]
+
+    @property
+    def may_borrow(self) -> bool:
+        """While it preempts in other queues."""
+        return self.policy.borrow_within_cohort.policy is not Policy.NEVER
+
+    def protection(self, holder: Holder, short: Collection[FlavorResource]) -> Protection | None:
+        queue, is_own = self.shared.queues[holder.queue], self._is_own(holder)
+        policy = self.policy.within_cluster_queue if is_own else self.policy.reclaim_within_cohort
+        if not (is_own or self._borrows(holder, short)):
+            return Protection.NOT_BORROWING
+        if policy is Policy.NEVER:
+            return Protection.WITHIN_NEVER if is_own else Protection.RECLAIM_NEVER
+        if queue.spec.stopped or queue.status.inactive:
+            return Protection.INACTIVE
+        theirs = holder.workload.spec.priority or 0
+        is_newer = theirs == self.priority and self.since < queued_at(holder.workload)
+        yields = (
+            theirs < self.priority or policy is Policy.ANY or (policy is Policy.LOWER_OR_NEWER and is_newer)
+        )
+        return None if yields else Protection.PRIORITY
+
+    def victims(self, usage: Usage, short: Collection[FlavorResource]) -> list[Holder]:
+        """Empty if no preemption would make room for that usage."""
+        nearest = self.node.nearest_with_room(usage)
+        claims = {
+            holder: self._claim(holder, nearest)
+            for holder in self.shared.holders
+            if any(key in holder.usage for key in short) and not self.protection(holder, short)
+        }
+        candidates = sorted(claims, key=lambda holder: _turn(holder, claims[holder]))
+        for borrowing in self._ways(set(claims.values()), short):
+            allowed = [
+                each for each in candidates if not borrowing or self._even_to_borrow(each, claims[each])
+            ]
+            if victims := self._fewest(allowed, usage, short, borrowing=borrowing):
+                return victims
+        return []
+
+    def _ways(self, claims: set[_Claim], short: Collection[FlavorResource]) -> tuple[bool, ...]:
+        """Whether the preemptor may end up borrowing, in the order that Kueue tries."""
+        has_quota_left = all(self.node.used[key] < self.node.total(key) for key in short)
+        if claims <= {_Claim.SAME_QUEUE} or not (self.may_borrow or has_quota_left):
+            return (True,)
+        return (True, False) if self.may_borrow or _Claim.NEARER_TO_THE_QUOTA in claims else (False, True)
+
+    def _fewest(
+        self,
+        candidates: Sequence[Holder],
+        usage: Usage,
+        short: Collection[FlavorResource],
+        *,
+        borrowing: bool,
+    ) -> list[Holder]:
+        """Takes them in turn until there is room, then spares those that it can. The tree ends as it was."""
+
+        def has_room() -> bool:
+            within_quota = borrowing or self.node.nearest_with_room(usage) is self.node
+            return within_quota and all(amount <= self.node.available(key) for key, amount in usage.items())
+
+        taken, enough = [], False
+        for holder in candidates:
+            if self._is_own(holder) or self._borrows(holder, short):
+                taken.append(holder)
+                self.release([holder])
+                if enough := has_room():
+                    break
+        if not enough:
+            self.release(taken, undo=True)
+            return []
+        victims = [taken.pop()]
+        for holder in reversed(taken):
+            self.release([holder], undo=True)
+            if not has_room():
+                self.release([holder])
+                victims.append(holder)
+        self.release(victims, undo=True)
+        return victims[::-1]
+
+    def release(self, holders: Sequence[Holder], *, undo: bool = False) -> None:
+        for holder in holders:
+            self.tree[holder.queue].use(holder.usage, 1 if undo else -1)
+
+    def _is_own(self, holder: Holder) -> bool:
+        return holder.queue == self.shared.own.name
+
+    def _borrows(self, holder: Holder, short: Collection[FlavorResource]) -> bool:
+        """Its queue, and each cohort above that up to the one that it has in common with the preemptor's."""
+        apart = (node for node in self.tree[holder.queue].path if node not in self.node.path)
+        return all(any(node.borrowed(key) for key in short) for node in apart)
+
+    def _claim(self, holder: Holder, nearest: Node | None) -> _Claim:
+        if self._is_own(holder):
+            return _Claim.SAME_QUEUE
+        is_outside = nearest is not None and nearest not in self.tree[holder.queue].path
+        return _Claim.NEARER_TO_THE_QUOTA if is_outside else _Claim.OTHER_QUEUE
+
+    def _even_to_borrow(self, holder: Holder, claim: _Claim) -> bool:
+        theirs, threshold = (
+            holder.workload.spec.priority or 0,
+            self.policy.borrow_within_cohort.max_priority_threshold,
+        )
+        is_low = theirs < self.priority and (threshold is None or theirs <= threshold)
+        return claim is not _Claim.OTHER_QUEUE or (self.may_borrow and is_low)
+
+
+def _turn(holder: Holder, claim: _Claim) -> tuple[bool, _Claim, int, float, str]:
+    workload = holder.workload
+    reserved = workload.reserved_at.timestamp() if workload.reserved_at else 0
+    is_leaving = workload.if_true(ConditionType.EVICTED) is not None
+    return not is_leaving, claim, workload.spec.priority or 0, -reserved, workload.metadata.uid

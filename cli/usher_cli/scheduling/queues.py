@@ -1,0 +1,196 @@
+"""Kueue's queues and cohorts, which only the tools for people read."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from fractions import Fraction
+from typing import Annotated, NamedTuple
+
+from pydantic import PlainValidator
+
+from usher_cli.scheduling.objects import Objects
+from usher_core.model.conditions import Condition
+from usher_core.model.manifest import Manifest
+from usher_core.model.quantity import format_quantity, parse_quantity
+from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, Ref
+from usher_core.model.view import Object, View
+from usher_core.rules.steps import Absent
+
+Quantity = Annotated[Fraction, PlainValidator(parse_quantity)]
+
+
+class FlavorResource(NamedTuple):
+    """What a quota is for."""
+
+    flavor: str
+    resource: str
+
+    def quantity(self, amount: Fraction) -> str:
+        return format_quantity(amount, self.resource)
+
+    def describe(self, amount: Fraction) -> str:
+        return f"{self.quantity(amount)} {self.resource}"
+
+
+Usage = dict[FlavorResource, Fraction]
+
+
+class Quota(View):
+    name: str
+    nominal_quota: Quantity = Fraction(0)
+    borrowing_limit: Quantity | None = None
+    lending_limit: Quantity | None = None
+
+
+class FlavorQuotas(View):
+    name: str
+    resources: tuple[Quota, ...] = ()
+
+
+class ResourceGroup(View):
+    covered_resources: tuple[str, ...] = ()
+    flavors: tuple[FlavorQuotas, ...] = ()
+
+
+class QuotaSpec(View):
+    resource_groups: tuple[ResourceGroup, ...] = ()
+
+    @property
+    def quotas(self) -> dict[FlavorResource, Quota]:
+        return {FlavorResource(f.name, q.name): q for f in self.flavors for q in f.resources}
+
+    @property
+    def flavors(self) -> Iterator[FlavorQuotas]:
+        return (flavor for group in self.resource_groups for flavor in group.flavors)
+
+    @property
+    def covered(self) -> set[str]:
+        return {name for group in self.resource_groups for name in group.covered_resources}
+
+
+class ResourceUsage(View):
+    name: str
+    total: Quantity = Fraction(0)
+
+
+class FlavorUsage(View):
+    name: str
+    resources: tuple[ResourceUsage, ...] = ()
+
+
+class QueueStatus(View):
+    conditions: tuple[Condition, ...] = ()
+    flavors_reservation: tuple[FlavorUsage, ...] = ()
+    pending_workloads: int = 0
+    fair_sharing: Manifest | None = None
+
+    @property
+    def inactive(self) -> Condition | None:
+        return next((c for c in self.conditions if c.type == "Active" and c.status == "False"), None)
+
+    @property
+    def reserved(self) -> Usage:
+        return {
+            FlavorResource(f.name, r.name): r.total for f in self.flavors_reservation for r in f.resources
+        }
+
+
+class QueueSpec(View):
+    stop_policy: str = "None"
+
+    @property
+    def stopped(self) -> bool:
+        return self.stop_policy != "None"
+
+
+class Share(View):
+    weight: Quantity = Fraction(1)
+
+
+class LocalQueueSpec(QueueSpec):
+    cluster_queue: str = ""
+    fair_sharing: Share = Share()
+
+
+class LocalQueue(Object):
+    spec: LocalQueueSpec = LocalQueueSpec()
+    status: QueueStatus = QueueStatus()
+
+
+class Policy(StrEnum):
+    """Whom a Workload may preempt."""
+
+    NEVER = "Never"
+    LOWER_PRIORITY = "LowerPriority"
+    LOWER_OR_NEWER = "LowerOrNewerEqualPriority"
+    ANY = "Any"
+
+
+class BorrowWithinCohort(View):
+    policy: Policy = Policy.NEVER
+    max_priority_threshold: int | None = None
+
+
+class Preemption(View):
+    within_cluster_queue: Policy = Policy.NEVER
+    reclaim_within_cohort: Policy = Policy.NEVER
+    borrow_within_cohort: BorrowWithinCohort = BorrowWithinCohort()
+
+
+class FlavorFungibility(View):
+    when_can_borrow: str = "MayStopSearch"
+    when_can_preempt: str = "TryNextFlavor"
+    preference: str = "BorrowingOverPreemption"
+
+
+class AdmissionScope(View):
+    admission_mode: str = ""
+
+
+class CheckRule(View):
+    name: str
+    on_flavors: tuple[str, ...] = ()
+
+
+class ChecksStrategy(View):
+    admission_checks: tuple[CheckRule, ...] = ()
+
+
+class ClusterQueueSpec(QueueSpec, QuotaSpec):
+    cohort_name: str = ""
+    queueing_strategy: str = "BestEffortFIFO"
+    namespace_selector: Manifest | None = None
+    """Without one, it takes no namespace at all."""
+    preemption: Preemption = Preemption()
+    flavor_fungibility: FlavorFungibility = FlavorFungibility()
+    admission_scope: AdmissionScope = AdmissionScope()
+    admission_checks_strategy: ChecksStrategy = ChecksStrategy()
+
+    @property
+    def is_strict(self) -> bool:
+        return self.queueing_strategy == "StrictFIFO"
+
+
+class ClusterQueue(Object):
+    spec: ClusterQueueSpec = ClusterQueueSpec()
+    status: QueueStatus = QueueStatus()
+
+
+class CohortSpec(QuotaSpec):
+    parent_name: str = ""
+
+
+class Cohort(Object):
+    spec: CohortSpec = CohortSpec()
+
+
+def local_queue(objects: Objects, namespace: str, name: str) -> LocalQueue | Absent:
+    found = objects.get(Ref(LOCAL_QUEUES, namespace, name)) if name else Absent.MISSING
+    return found if isinstance(found, Absent) else LocalQueue.model_validate(found)
+
+
+def cluster_queue(objects: Objects, local: LocalQueue | Absent) -> ClusterQueue | Absent:
+    if isinstance(local, Absent):
+        return local
+    name = local.spec.cluster_queue
+    found = objects.get(Ref(CLUSTER_QUEUES, "", name)) if name else Absent.MISSING
+    return found if isinstance(found, Absent) else ClusterQueue.model_validate(found)
