@@ -28,8 +28,9 @@ def edited(folder, *changes):
     return file
 
 
-def check(sandbox, file):
-    return CliRunner().invoke(usher, ["kind", "check", str(file), "--kubeconfig", str(sandbox.kubeconfig)])
+def check(sandbox, file, stdin=None):
+    arguments = ["kind", "check", str(file), "--kubeconfig", str(sandbox.kubeconfig)]
+    return CliRunner().invoke(usher, arguments, input=stdin)
 
 
 def failures(result):
@@ -66,6 +67,7 @@ MISTAKES = {
     ),
     "an optional chain": ("?phase.orValue('') == 'Done'", "?fase.orValue('') == 'Done'", "mean 'phase'?"),
     "a function of Usher's alone": ("== 'Done'", "== 'Done' && math.abs(1) == 1", "has no math.abs"),
+    "a sum in Usher's form": ("== 'Done'", "== 'Done' && sum([1]) == [1].sum()", "has no sum"),
 }
 
 
@@ -81,6 +83,41 @@ def test_a_mistake_is_named(sandbox, tmp_path, old, new, want):
 def test_every_mistake_is_reported_at_once(sandbox, tmp_path):
     changes = [MISTAKES[name][:2] for name in ("a kind", "a version", "the hold's path", "a chain")]
     assert len(failures(check(sandbox, edited(tmp_path, *changes)))) == 4
+
+
+def test_standard_input_is_checked_as_a_file_is(sandbox):
+    piped = check(sandbox, "-", json.dumps(yaml.safe_load(RENDER_JOB.read_text()), indent="\t"))
+    assert (piped.exit_code, piped.stdout) == (0, check(sandbox, RENDER_JOB).stdout)
+
+
+def test_a_bad_file_fails_and_the_rest_of_its_folder_is_checked(sandbox, tmp_path):
+    good = edited(tmp_path, ("== 'Done'", "== 'Done' && [1].sum() == 1"))
+    (tmp_path / "bad.yaml").write_text("a: [")
+    result = check(sandbox, tmp_path)
+
+    (failure,) = failures(result)
+    assert "bad.yaml, line 2" in failure
+    assert "accepts the admission policy" in result.stdout.partition(f"\n{good}\n")[2]
+    assert result.exit_code == 1
+
+
+BUDGET = "budget: example.com/budget"
+PLACEMENTS = {
+    "a template": ("template: spec.coordinator.template", None),
+    "none": (BUDGET, "nodeSelector, tolerations"),
+    "some fields": (
+        f"{BUDGET}\n    placement: {{nodeSelector: spec.a, annotations: spec.b}}",
+        "tolerations.",
+    ),
+    "another template": (f"{BUDGET}\n    placement: {{template: spec.coordinator.template}}", None),
+}
+
+
+@pytest.mark.parametrize(("pod_set", "lacking"), PLACEMENTS.values(), ids=list(PLACEMENTS))
+def test_a_pod_set_that_cannot_take_an_admission_is_warned_of(sandbox, tmp_path, pod_set, lacking):
+    lines = check(sandbox, edited(tmp_path, ("template: spec.coordinator.template", pod_set))).stdout
+    warnings = [line for line in lines.splitlines() if line.startswith("warning  podSets[0].placement")]
+    assert [f"no field for {lacking}" in line for line in warnings] == ([True] if lacking else [])
 
 
 def test_a_cluster_scoped_resource_is_refused(sandbox, tmp_path):

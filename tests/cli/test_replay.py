@@ -355,13 +355,17 @@ def test_in_cluster_credentials_never_reach_the_functions(monkeypatch, tmp_path)
         assert [name for name in given if name.startswith("KUBE")] == ["KUBECONFIG"]
 
 
+INDENTED = json.dumps(json.loads(FIRST), indent=2).encode()
 SAVED = {
+    "as UTF-16": (FIRST + b"\r\n").decode().encode("utf-16") * 2,
+    "as jq prints": INDENTED + b"\n" + INDENTED,
     "with a byte order mark": b"\xef\xbb\xbf" + FIRST + b"\n" + FIRST,
     "with CRLF": FIRST + b"\r\n" + FIRST + b"\r\n",
     "with blank lines": b"\n" + FIRST + b"\n \t\n" + FIRST + b"\n\n",
 }
 BAD = {
     "cut short": (FIRST[:50], "c.jsonl, line 3: this is not JSON"),
+    "indented, without a comma": (INDENTED.replace(b",", b"", 1), "c.jsonl, line 5: this is not JSON"),
     "a list": (b"[]", "c.jsonl, line 3: this is not a JSON object"),
     "a bare manifest": (b'{"kind": "Pod"}', "c.jsonl, line 3: specversion: Field required"),
     "no UID": (FIRST.replace(b'"uid"', b'"other"'), "c.jsonl, line 3: data.metadata.uid: Field required"),

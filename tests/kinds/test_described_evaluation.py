@@ -126,3 +126,29 @@ def test_an_optional_that_is_left_unopened_is_an_error_with_a_remedy():
 def test_a_loop_that_a_job_makes_too_long_is_cut_short():
     loops = "object.spec.frames.all(a, object.spec.frames.all(b, a + b >= 0))"
     assert "budget" in refusal_of(loops, frames=list(range(1000)))
+
+
+def summing(count):
+    return RenderJobs(podSets=[{"name": "all", "count": count, "template": "spec.renderers.template"}]).kind
+
+
+@pytest.mark.parametrize(("replicas", "want"), [([2, 3], 6), ([], 1)])
+@pytest.mark.parametrize("form", ["{}.sum() + 1", "sum({}) + 1"])
+def test_replicas_are_added_up_over_a_list(form, replicas, want):
+    kind = summing(form.format("object.spec.groups.map(group, group.replicas)"))
+    (pod_set,) = kind.pod_sets(a_job(groups=[{"replicas": each} for each in replicas]))
+    assert pod_set.count == want
+
+
+@pytest.mark.parametrize(
+    ("sizes", "want"),
+    [
+        (["2"], "list of numbers"),
+        ([True], "list of numbers"),
+        ([1.5], "whole number"),
+        ([2**62] * 2, "too large"),
+    ],
+)
+def test_a_sum_that_is_no_count_refuses_the_job(sizes, want):
+    with pytest.raises(InvalidJob, match=want):
+        summing("object.spec.sizes.sum()").pod_sets(a_job(sizes=sizes))

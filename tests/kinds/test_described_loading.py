@@ -1,6 +1,9 @@
 """Each mistake in a description is reported at load, with its file, field and cause."""
 
+import json
+
 import pytest
+import yaml
 
 from tests.harness.jobs.render_job import DESCRIPTION
 from usher_core.kinds import BUILT_IN
@@ -40,6 +43,7 @@ MISTAKES = {
         "ready: ! ",
         ", line 13: a value that starts with ! needs",
     ),
+    "a negation after a tab": ("ready: ", "ready:\t! ", ", line 13: a value that starts with ! needs"),
     "two documents": ("podSets:", "---\npodSets:", " must hold one description"),
     "an empty file": (TEXT, "", " must hold one description"),
     "a huge file": ("podSets:", "#" * MAX_BYTES + "\npodSets:", " is larger than 256 KiB"),
@@ -64,7 +68,20 @@ def test_several_mistakes_are_reported_together(tmp_path):
     assert fields == ["hold.effect", "status.ready", "status.raedy"]
 
 
+@pytest.mark.parametrize(
+    ("pod_sets", "want"),
+    [([{"name": "a", "count": "total([1])", "template": "spec.a"}], "podSets[0].count"), ([], "podSets")],
+    ids=["with a mistake in its only item", "that is empty"],
+)
+def test_a_list_gets_one_message(tmp_path, pod_sets, want):
+    (file := tmp_path / "kind.json").write_text(json.dumps(yaml.safe_load(TEXT) | {"podSets": pod_sets}))
+    with pytest.raises(InvalidDescription) as refusal:
+        load(file)
+    assert [line.split(": ")[1] for line in str(refusal.value).splitlines()] == [want]
+
+
 SAVED = {
+    "as JSON with tabs": json.dumps(yaml.safe_load(TEXT), indent="\t").encode(),
     "with a BOM and CRLF": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "as UTF-16": TEXT.encode("utf-16"),
     "between document markers": f"---\n{TEXT}\n---\n".encode(),

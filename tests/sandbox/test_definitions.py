@@ -16,6 +16,8 @@ EXPORTED = {**CRD, "metadata": {"name": NAME, "uid": "1", "resourceVersion": "7"
 
 SAME_CRD = {
     "as JSON": json.dumps(CRD).encode(),
+    "after another JSON object": ('{"kind": "Namespace"}\n' + json.dumps(CRD)).encode(),
+    "beside a faulty object": f"apiVersion: v1\nkind: Service\na: 1\na: 2\n---\n{TEXT}".encode(),
     "with a BOM and CRLF": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "in UTF-16, as PowerShell redirects it": TEXT.encode("utf-16"),
     "among empty documents and other objects": f"---\n---\nkind: Namespace\n---\n{TEXT}---\n".encode(),
@@ -26,11 +28,15 @@ SAME_CRD = {
 }
 
 FAULTS = {
-    "broken YAML": ("a: [", r"(?s)Cannot read CRDs from .*crd\.yaml.*line 2"),
+    "broken YAML": ("a: [", r"Cannot load the CRDs\. .*crd\.yaml, line 2"),
+    "a key twice in a CRD": (f"{TEXT}---\napiVersion: v1\n{TEXT}spec: {{}}", "'spec' is given twice"),
     "no CRD": ("kind: Namespace", r"crd\.yaml holds no CustomResourceDefinition"),
-    "not an object": ("just words", r"crd\.yaml holds no CustomResourceDefinition"),
+    "not an object": ("just words", r"crd\.yaml, line 1: this is not a Kubernetes object"),
     "items that are not a list": ("items: 3", r"crd\.yaml holds no CustomResourceDefinition"),
-    "no name": ("kind: CustomResourceDefinition\nspec: {}", r"crd\.yaml .* without a metadata\.name"),
+    "no name": (
+        "kind: CustomResourceDefinition\nspec: {}",
+        r"crd\.yaml, document 1 .* without a metadata\.name",
+    ),
 }
 
 

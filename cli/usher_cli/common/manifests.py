@@ -76,7 +76,7 @@ class File:
 
 
 def read_input(paths: Sequence[str]) -> Input:
-    """Every object that can be read, in the order given. Lists are unpacked, and empty documents passed over."""
+    """Every object that can be read, in order. Lists are unpacked, and empty documents passed over."""
     found: list[Document | Fault] = []
     for file in read_files(paths):
         found += [file] if isinstance(file, Fault) else _contents(file)

@@ -11,6 +11,7 @@ from usher_cli.kind.fields import check_fields
 from usher_cli.kind.policy import described_policies, terms_of, unfit_for_policy
 from usher_core.cluster import Cluster
 from usher_core.kinds.described import DescribedKind
+from usher_core.kinds.described.description import Description, PlacementPaths
 from usher_core.model.errors import Forbidden, NotFound, Refused
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CRDS, Ref, Resource
@@ -30,7 +31,25 @@ def check(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
             f"resource: Knative guesses a plural from a kind, and cannot arrive at {kind.resource.plural}.",
             "It would send no events about these jobs. Use `usher install --without-knative`.",
         )
+    yield from _placement(kind.description)
     yield from _policy(cluster, kind)
+
+
+def _placement(description: Description) -> Iterator[Finding]:
+    for position, pod_set in enumerate(description.pod_sets):
+        paths = pod_set.placement or PlacementPaths.model_construct(template=pod_set.template)
+        needed = {
+            "nodeSelector": paths.node_selector,
+            "tolerations": paths.tolerations,
+            "annotations": paths.annotations,
+        }
+        if not paths.template and (lacking := [name for name, path in needed.items() if not path]):
+            yield warning(
+                f"podSets[{position}].placement: the {pod_set.name} pods have no field for "
+                f"{', '.join(lacking)}. A job whose flavor or admission check sets any is admitted, and "
+                "then fails to start.",
+                "Give the paths in `placement`, or use only queues that set none.",
+            )
 
 
 def _without_definition(cluster: Cluster, resource: Resource) -> Finding:

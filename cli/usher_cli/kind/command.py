@@ -1,32 +1,26 @@
 """`usher kind`: from the description of a kind of job to a cluster that queues it."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from usher_cli.common import pod_policies
 from usher_cli.common.connection import Connection
 from usher_cli.common.deployed import NAME, NAMESPACE
-from usher_cli.common.findings import Verdict
+from usher_cli.common.findings import Finding, Verdict, failed
 from usher_cli.common.installed import MUTATING_VERSIONS
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import documents
 from usher_cli.common.terminal import note
 from usher_cli.common.ungating_policies import served_policies
-from usher_core.kinds import BUILT_IN
 from usher_core.model.errors import ClusterError
 from usher_core.model.text import clean, sentence
 
 # Each command imports what it needs of descriptions, so that `usher --help` does not load CEL.
-if TYPE_CHECKING:
-    from usher_core.kinds.described import DescribedKind
 
 _NONE = "none"
 _ASKING_SECONDS = 5
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _ANNOTATIONS = """{"annotations":{"kueue-usher.dev/kinds":"'$(date +%s)'"}}"""
 _RESTART_PATCH = '{"spec":{"template":{"metadata":' + _ANNOTATIONS + "}}}"
 _HEADER = f"""\
@@ -36,13 +30,16 @@ _HEADER = f"""\
 """
 
 
+_paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(allow_dash=True))
+
+
 @click.group()
 def kind() -> None:
     """Work with descriptions of other kinds of job."""
 
 
 @kind.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_FILE)
+@_paths
 @click.option(
     "--mutating-policies",
     "mutating",
@@ -52,7 +49,7 @@ def kind() -> None:
 @kubeconfig_option
 @context_option
 def manifests(
-    files: tuple[Path, ...], mutating: str | None, kubeconfig: Path | None, context: str | None
+    paths: tuple[str, ...], mutating: str | None, kubeconfig: Path | None, context: str | None
 ) -> None:
     """Print what a cluster needs to queue the described kinds.
 
@@ -61,15 +58,20 @@ def manifests(
     serves them. It works without a cluster too. Name every description each time, or give each kind
     a field manager of its own: an apply that would drop a kind is refused.
 
+    PATH is a file, a folder of them, or - for standard input.
+
     \b
     Examples:
-      usher kind manifests kinds/*.yaml | kubectl apply -f -
+      usher kind manifests kinds | kubectl apply -f -
       usher kind manifests flink.yaml | kubectl apply --server-side --field-manager flink -f -
     """
     from usher_cli.kind import component
-    from usher_cli.kind.descriptions import deployable
+    from usher_cli.kind.descriptions import deployable, read_descriptions
 
-    texts = deployable(_load(files))
+    files, mistakes = read_descriptions(paths)
+    if mistakes:
+        raise click.ClickException("\n".join(mistakes))
+    texts = deployable(files)
     version = mutating or _served_version(Connection(kubeconfig, context))
     printed = component.manifests(texts, None if version == _NONE else version)
     click.echo(_HEADER + documents(printed), nl=False)
@@ -79,27 +81,34 @@ def manifests(
 
 
 @kind.command()
-@click.argument("file", type=_FILE)
+@_paths
 @kubeconfig_option
 @context_option
-def check(file: Path, kubeconfig: Path | None, context: str | None) -> None:
-    """Verify a description against the cluster's CRD.
+def check(paths: tuple[str, ...], kubeconfig: Path | None, context: str | None) -> None:
+    """Verify descriptions against the cluster's CRDs.
 
     It covers the resource, the hold and its values, templates, placement, and each plain chain of
     fields in an expression, such as object.spec.replicas. It changes nothing. The exit status is 1
     if there is a mistake.
+
+    PATH is a file, a folder of them, or - for standard input.
 
     \b
     Example:
       usher kind check examples/guide/kinds/render-job.yaml
     """
     from usher_cli.kind import check as checking
+    from usher_cli.kind.descriptions import read_descriptions
 
-    (described,) = _load([file]).values()
-    verdicts = []
-    for finding in checking.check(Connection(kubeconfig, context).connect(), described):
-        verdicts.append(finding.verdict)
-        click.echo(f"{finding.verdict.label}  " + clean(f"{finding.message} {finding.remedy}"))
+    files, mistakes = read_descriptions(paths)
+    if not files:
+        raise click.ClickException("\n".join(mistakes))
+    cluster = Connection(kubeconfig, context).connect()
+    verdicts = [_report(failed(mistake, "")) for mistake in mistakes]
+    for file in files:
+        if mistakes or files[1:]:
+            click.echo(f"\n{file.name}" if verdicts else file.name)
+        verdicts += map(_report, checking.check(cluster, file.kind))
     click.echo("\n" + ", ".join(f"{verdicts.count(v)} {v}" for v in Verdict if v in verdicts) + ".")
     if Verdict.FAILED in verdicts:
         raise SystemExit(1)
@@ -133,18 +142,6 @@ def _served_version(connection: Connection) -> str:
     return served.version if served else _NONE
 
 
-def _load(files: Sequence[Path]) -> dict[Path, "DescribedKind"]:
-    from usher_core.kinds.described import load
-
-    taken = {each.resource.qualified_name: "Usher itself" for each in BUILT_IN}
-    kinds = {}
-    for file in files:
-        if not file.is_file():
-            raise click.ClickException(clean(f"{file} is not a regular file. Save the description in one."))
-        kinds[file] = load(file)
-        name = kinds[file].resource.qualified_name
-        if taken.setdefault(name, str(file)) != str(file):
-            raise click.ClickException(
-                clean(f"{file}: resource: {taken[name]} describes {name} too. Leave this one out.")
-            )
-    return kinds
+def _report(finding: Finding) -> Verdict:
+    click.echo(f"{finding.verdict.label}  " + clean(f"{finding.message} {finding.remedy}"))
+    return finding.verdict

@@ -1,25 +1,37 @@
 """Descriptions on their way into a cluster."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Sequence
 
 import click
-import yaml
 
+from usher_cli.common.manifests import Fault, read_files
 from usher_cli.kind.policy import unfit_for_policy
-from usher_core.kinds.described import DescribedKind
+from usher_core.kinds import BUILT_IN
+from usher_core.kinds.described import DescribedKind, InvalidDescription
+from usher_core.kinds.described.loading import DescriptionFile, parse, refuse_second
 from usher_core.model.text import clean
 
 
-def deployable(kinds: Mapping[Path, DescribedKind]) -> dict[DescribedKind, str]:
+def read_descriptions(paths: Sequence[str]) -> tuple[list[DescriptionFile], list[str]]:
+    """The valid ones, and a message for each mistake in the others."""
+    files: list[DescriptionFile] = []
+    mistakes: list[str] = []
+    for read in dict.fromkeys(read_files(paths)):
+        if isinstance(read, Fault):
+            mistakes.append(read.message)
+            continue
+        try:
+            file = parse(read.name, read.text)
+            refuse_second(file, files, BUILT_IN)
+            files.append(file)
+        except InvalidDescription as invalid:
+            mistakes += str(invalid).splitlines()
+    return files, mistakes
+
+
+def deployable(files: Sequence[DescriptionFile]) -> dict[DescribedKind, str]:
     """Each kind with the text of its file. It refuses one for which there can be no admission policy."""
-    for file, kind in kinds.items():
-        if mistakes := unfit_for_policy(kind.description):
-            raise click.ClickException("\n".join(clean(f"{file}: {m} Do without it.") for m in mistakes))
-    return {kind: _text(file) for file, kind in kinds.items()}
-
-
-def _text(file: Path) -> str:
-    """As it was written, comments included, in the encoding that the YAML parser found."""
-    encoding = yaml.reader.Reader(file.read_bytes()).encoding
-    return file.read_text(encoding).removeprefix("\ufeff")
+    for file in files:
+        if mistakes := unfit_for_policy(file.kind.description):
+            raise click.ClickException("\n".join(clean(f"{file.name}: {m} Do without it.") for m in mistakes))
+    return {file.kind: file.text for file in files}

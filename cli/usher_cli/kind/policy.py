@@ -14,7 +14,7 @@ from usher_core.model.resources import Resource
 from usher_core.model.yaml_loader import load_all
 
 _STRING_OR_COMMENT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|//.*""")
-_NOT_IN_KUBERNETES = re.compile(r"(?<![\w.])(cel\.bind|math\.\w+|amount|flatten|merge)(?=\s*\()")
+_NOT_IN_KUBERNETES = re.compile(r"(?<![\w.])(cel\.bind|math\.\w+|amount|flatten|merge|sum)(?=\s*\()")
 _HOLD_UNCHANGED = "variables.held == variables.wasHeld"
 # Anyone may cancel. Taking that back must lead into the queue, and never straight to a run.
 _HOLD_UNCHANGED_OR_CANCELLED = (

@@ -1,7 +1,9 @@
 """Reads a capture: JSON Lines, with one structured CloudEvent on each."""
 
-import io
+import itertools
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, BinaryIO, Literal
 
@@ -13,10 +15,13 @@ from usher_cli.local_knative.events import REFERENCE_PREFIX, RESOURCE_PREFIX, Ev
 from usher_core.model.decoding import MAX_DEPTH, down_to, is_modest
 from usher_core.model.manifest import Manifest
 from usher_core.model.view import Metadata
+from usher_core.model.yaml_loader import InvalidYaml, text_of
 
 MAX_MEBIBYTES = 128
 MAX_EVENTS = 100_000
 
+# A line, or the lines over which `jq` spreads an event unless it is given -c.
+_EVENT = re.compile(r"^\{\n(?:[ \t].*\n)++\}.*|.+", re.MULTILINE)
 _Text = Annotated[str, Field(min_length=1)]
 _ATTRIBUTES = TypeAdapter(
     dict[
@@ -99,23 +104,30 @@ def read_capture(file: BinaryIO, name: str) -> list[Captured]:
     if len(content) > MAX_MEBIBYTES * 2**20:
         raise too_large
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as fault:
-        number = content.count(b"\n", 0, fault.start) + 1
-        raise InvalidCapture(f"{name}, line {number}: this is not UTF-8. Save the file as UTF-8.") from None
-    lines = [(n, line) for n, line in enumerate(io.StringIO(text, newline=None), 1) if line.strip()]
+        lines = list(itertools.islice(_events(text_of(content)), MAX_EVENTS + 1))
+    except InvalidYaml as fault:
+        raise InvalidCapture(fault.message(name)) from None
     if len(lines) > MAX_EVENTS:
         raise too_large
     if not lines:
         raise InvalidCapture(f"{name} holds no events. Make a capture with `usher record`.")
-    return [Captured(number, _parse(line, f"{name}, line {number}")) for number, line in lines]
+    return [Captured(number, _parse(line, name, number)) for number, line in lines]
 
 
-def _parse(line: str, place: str) -> Event:
+def _events(text: str) -> Iterator[tuple[int, str]]:
+    """The text of each, with the number of its first line."""
+    number, position = 1, 0
+    for match in _EVENT.finditer(text):
+        number, position = number + text.count("\n", position, match.start()), match.start()
+        if match[0].strip():
+            yield number, match[0]
+
+
+def _parse(line: str, name: str, number: int) -> Event:
+    place = f"{name}, line {number}"
     remedy = "Each line must be one whole CloudEvent, as `usher record` writes it; mend or remove this one."
     try:
-        # Joining files with `cat` leaves each one's byte order mark at the start of a line.
-        text = line.removeprefix("\ufeff").encode()
+        text = line.encode(errors="surrogatepass")
         # Enough stays of a job that is too deep for it to be refused, as it was when it was captured.
         event = json.loads(text if is_modest(text) else down_to(text, MAX_DEPTH + 2))
         if not isinstance(event, dict):
@@ -126,9 +138,11 @@ def _parse(line: str, place: str) -> Event:
         error = invalid.errors()[0]
         path = ".".join(map(str, error["loc"]))[:100]
         raise InvalidCapture(f"{place}: {path}: {error['msg']}. {remedy}") from None
-    except (ValueError, RecursionError) as fault:
-        cause = f"{fault.msg}: column {fault.pos + 1}" if isinstance(fault, json.JSONDecodeError) else fault
+    except json.JSONDecodeError as fault:
+        place, cause = f"{name}, line {number + fault.lineno - 1}", f"{fault.msg}: column {fault.colno}"
         raise InvalidCapture(f"{place}: this is not JSON ({cause}). {remedy}") from None
+    except (ValueError, RecursionError) as fault:
+        raise InvalidCapture(f"{place}: this is not JSON ({fault}). {remedy}") from None
     return event
 
 

@@ -17,8 +17,8 @@ from usher_cli.sandbox import Sandbox
 @click.option(
     "--crds",
     multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="A file or folder of CRDs to load. They replace built-in ones of the same name. Repeatable.",
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+    help="A file or folder of CRDs, or - for stdin. They replace built-in ones of the same name. Repeatable.",
 )
 def replay(file: BinaryIO, crds: tuple[Path, ...]) -> None:
     """Play a capture in a throwaway sandbox, and show what Usher does.

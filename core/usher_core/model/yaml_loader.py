@@ -63,7 +63,7 @@ class Part:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Not the hidden ones, which editors and a mounted ConfigMap leave. A broken link is kept, to be named."""
+    """Not the hidden ones, which editors and a mounted ConfigMap leave. A broken link is reported later."""
     named = (f for f in folder.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith("."))
     return sorted(file for file in named if file.is_file() or not file.exists())
 

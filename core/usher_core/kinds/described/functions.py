@@ -1,4 +1,4 @@
-"""What CEL lacks for reading a job: it has no recursion, no union of maps, and no quantities."""
+"""What CEL lacks for reading a job: it has no recursion, no union of maps, no sum and no quantities."""
 
 from collections.abc import Iterator, Mapping
 from operator import or_
@@ -39,12 +39,30 @@ def _amount(quantity: str) -> float:
         raise ValueError("a size is not a quantity such as 500m or 2Gi") from None
 
 
+def _sum(numbers: list[Any]) -> int | float:
+    if any(type(number) not in (int, float) for number in numbers):
+        raise ValueError("sum takes a list of numbers")
+    total: int | float = sum(numbers)
+    if isinstance(total, int) and not -(2**63) <= total < 2**63:
+        raise ValueError("the sum is too large")
+    return total
+
+
+_LIST = cel.Type.List(cel.Type.DYN)
 _SETTINGS = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
 FUNCTIONS = cel.CelExtension(
     "usher",
     functions=[
         cel.FunctionDecl("flatten", [cel.Overload("flatten_map", _SETTINGS, [_SETTINGS], impl=_flatten)]),
         cel.FunctionDecl("merge", [cel.Overload("merge_maps", _SETTINGS, [_SETTINGS, _SETTINGS], impl=or_)]),
+        cel.FunctionDecl(
+            "sum",
+            [
+                cel.Overload("sum_list", cel.Type.DYN, [_LIST], impl=_sum),
+                # As Kubernetes writes it, whose admission policy evaluates some of the tests too.
+                cel.Overload("list_sum", cel.Type.DYN, [_LIST], is_member=True, impl=_sum),
+            ],
+        ),
         cel.FunctionDecl(
             "amount", [cel.Overload("amount_string", cel.Type.DOUBLE, [cel.Type.STRING], impl=_amount)]
         ),

@@ -1,7 +1,8 @@
 """Reads descriptions from files, and reports each mistake with its file, field and cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,14 +15,21 @@ from usher_core.kinds.described.description import Description
 from usher_core.model.kind import Kind
 from usher_core.model.settings import InvalidSettings
 from usher_core.model.text import clean
-from usher_core.model.yaml_loader import InvalidYaml, load_all
+from usher_core.model.yaml_loader import InvalidYaml, files_in, load_all, text_of
 
 MAX_BYTES = 256 * 1024
-_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 class InvalidDescription(InvalidSettings):
     pass
+
+
+@dataclass(frozen=True)
+class DescriptionFile:
+    name: str
+    text: str
+    """As it was written, comments included."""
+    kind: DescribedKind
 
 
 class _TagScanner(yaml.SafeLoader):
@@ -29,51 +37,81 @@ class _TagScanner(yaml.SafeLoader):
         raise InvalidYaml("a value that starts with ! needs quotes.", self.get_mark().line + 1)
 
 
-def load_folder(folder: Path, built_in: Iterable[Kind]) -> list[DescribedKind]:
-    return list(load_files(folder, built_in).values())
+def load_folder(folder: Path, built_in: Sequence[Kind]) -> list[DescribedKind]:
+    return [file.kind for file in load_files(folder, built_in)]
 
 
-def load_files(folder: Path, built_in: Iterable[Kind]) -> dict[Path, DescribedKind]:
+def load_files(folder: Path, built_in: Sequence[Kind]) -> list[DescriptionFile]:
     if not folder.is_dir():
         raise InvalidDescription(
             f"USHER_KINDS_DIR: {folder} is not a folder. Name one with kind descriptions."
         )
-    taken = {kind.resource.qualified_name: "Usher itself" for kind in built_in}
-    kinds = {}
-    # A mounted ConfigMap keeps its real files in hidden folders, and editors leave hidden copies.
-    for file in sorted(f for f in folder.iterdir() if f.suffix in _SUFFIXES and not f.name.startswith(".")):
-        kinds[file] = load(file)
-        name = kinds[file].resource.qualified_name
-        if taken.setdefault(name, str(file)) != str(file):
-            raise InvalidDescription(
-                f"{file}: resource: {taken[name]} describes {name} too. Remove this one."
-            )
-    return kinds
+    try:
+        paths = files_in(folder)
+    except OSError as fault:
+        raise InvalidDescription(f"USHER_KINDS_DIR: cannot read {folder}: {fault.strerror}.") from None
+    files: list[DescriptionFile] = []
+    for file in map(_read, paths):
+        refuse_second(file, files, built_in)
+        files.append(file)
+    return files
 
 
 def load(file: Path) -> DescribedKind:
+    return _read(file).kind
+
+
+def parse(name: str, text: str) -> DescriptionFile:
+    if len(text.encode()) > MAX_BYTES:
+        raise _too_large(name)
+    try:
+        _refuse_tags(text)
+        documents = load_all(text)
+        if len(documents) != 1 or not isinstance(documents[0], dict):
+            raise InvalidDescription(f"{name} must hold one description, as keys and values.")
+        return DescriptionFile(name, text, DescribedKind(Description.model_validate(documents[0])))
+    except InvalidYaml as fault:
+        raise InvalidDescription(fault.message(name)) from None
+    except ValidationError as invalid:
+        mistakes = (f"{name}: {_mistake(error)}" for error in invalid.errors() if not _is_consequence(error))
+        raise InvalidDescription("\n".join(mistakes)) from None
+
+
+def refuse_second(file: DescriptionFile, others: Iterable[DescriptionFile], built_in: Iterable[Kind]) -> None:
+    """A resource has one description."""
+    taken = {kind.resource.qualified_name: "Usher itself" for kind in built_in}
+    taken |= {other.kind.resource.qualified_name: other.name for other in others}
+    if (name := file.kind.resource.qualified_name) in taken:
+        raise InvalidDescription(
+            f"{file.name}: resource: {taken[name]} describes {name} too. Leave this one out."
+        )
+
+
+def _read(file: Path) -> DescriptionFile:
     try:
         if file.stat().st_size > MAX_BYTES:
-            raise InvalidDescription(f"{file} is larger than {MAX_BYTES // 1024} KiB. Is it a description?")
-        content = file.read_bytes()
-        _refuse_tags(content)
-        documents = load_all(content)
-        if len(documents) != 1 or not isinstance(documents[0], dict):
-            raise InvalidDescription(f"{file} must hold one description, as keys and values.")
-        return DescribedKind(Description.model_validate(documents[0]))
+            raise _too_large(file)
+        return parse(str(file), text_of(file.read_bytes()))
     except OSError as fault:
         raise InvalidDescription(f"Cannot read {file}: {fault.strerror}.") from None
     except InvalidYaml as fault:
         raise InvalidDescription(fault.message(file)) from None
-    except ValidationError as invalid:
-        raise InvalidDescription("\n".join(f"{file}: {_mistake(e)}" for e in invalid.errors())) from None
 
 
-def _refuse_tags(content: bytes) -> None:
+def _too_large(file: object) -> InvalidDescription:
+    return InvalidDescription(f"{file} is larger than {MAX_BYTES // 1024} KiB. Is it a description?")
+
+
+def _refuse_tags(text: str) -> None:
     """YAML takes a leading ! for a tag, and would read `! has(x)` as `has(x)`."""
-    # Any other fault is the loader's to report.
+    # Any other fault is the loader's to report. This scanner would stop at a tab that the loader allows.
     with suppress(yaml.YAMLError, ValueError):
-        list(yaml.scan(content, _TagScanner))
+        list(yaml.scan(text.replace("\t", " "), _TagScanner))
+
+
+def _is_consequence(error: ErrorDetails) -> bool:
+    """pydantic counts only a list's valid items, so it calls one too short whose items have mistakes."""
+    return error["type"] == "too_short" and len(error["input"]) >= error["ctx"]["min_length"]
 
 
 def _mistake(error: ErrorDetails) -> str:
