@@ -366,6 +366,7 @@ SAVED = {
 BAD = {
     "cut short": (FIRST[:50], "c.jsonl, line 3: this is not JSON"),
     "indented, without a comma": (INDENTED.replace(b",", b"", 1), "c.jsonl, line 5: this is not JSON"),
+    "an indented array": (b"[\n" + FIRST + b"\n]", "c.jsonl, line 3: .* unpack it"),
     "a list": (b"[]", "c.jsonl, line 3: this is not a JSON object"),
     "a bare manifest": (b'{"kind": "Pod"}', "c.jsonl, line 3: specversion: Field required"),
     "no UID": (FIRST.replace(b'"uid"', b'"other"'), "c.jsonl, line 3: data.metadata.uid: Field required"),

@@ -126,6 +126,8 @@ def _events(text: str) -> Iterator[tuple[int, str]]:
 def _parse(line: str, name: str, number: int) -> Event:
     place = f"{name}, line {number}"
     remedy = "Each line must be one whole CloudEvent, as `usher record` writes it; mend or remove this one."
+    if line.startswith("["):
+        remedy = "If this is an array of events, unpack it with `jq -c '.[]'`."
     try:
         text = line.encode(errors="surrogatepass")
         # Enough stays of a job that is too deep for it to be refused, as it was when it was captured.

@@ -29,6 +29,11 @@ NULL = _TAG + "null"
 _NOT_TEXT = {_TAG + name for name in ("bool", "int", "float")}
 _LIBYAML_TOO_DEEP = "exceeded maximum nesting depth"
 _SUFFIXES = (".json", ".yaml", ".yml")
+_PASTED = {
+    r"^ *```": "Remove the ``` lines of Markdown.",
+    r"(^ *|:)\xa0": "Replace the no-break space, here or on the line above, with a plain one.",
+    r"^[ \t]*//": "Remove the // comment.",
+}
 _DOCUMENT_START = re.compile(r"^(?:%.*\n){0,8}---(?![^ \t\n])", re.MULTILINE)
 _JSON_START = re.compile(r"(?:---)?[ \t\n]*(?=\{)")
 _JSON_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\.", re.IGNORECASE)
@@ -85,7 +90,8 @@ def parts(content: bytes | str) -> Iterator[Part]:
     lines, aliased = 0, itertools.count(1)
     for start, end in itertools.pairwise(cuts):
         for piece in _json_objects_and_rest(text[start:end]):
-            yield Part(piece, lines, aliased)
+            if piece.rstrip() not in ("", "---"):
+                yield Part(piece, lines, aliased)
             lines += piece.count("\n")
 
 
@@ -100,10 +106,7 @@ def _json_objects_and_rest(text: str) -> Iterator[str]:
         piece = text[position:end].replace("\t", " ")
         yield _JSON_ESCAPE.sub(lambda match: json.loads(f'"{match[1]}"') if match[1] else match[0], piece)
         position = end
-    if text[position:].strip():
-        yield text[position:]
-    else:
-        yield "\n" * text.count("\n", position)
+    yield text[position:]
 
 
 def load_all(content: bytes | str) -> list[Any]:
@@ -140,14 +143,23 @@ def loading(part: Part) -> Iterator["Loader"]:
             raise too_deep from None
         # The whole message would quote the line. libyaml's `problem` is a fixed phrase.
         cause = "an alias or anchor is amiss" if isinstance(fault, ComposerError) else fault.problem
-        remedy = "Indent with spaces, close quotes and brackets, and quote values with *, { or a colon."
         line = fault.problem_mark.line + 1 if fault.problem_mark else 1
+        remedy = _remedy(part.text, line)
         raise part.in_file(InvalidYaml(f"not YAML or JSON: {cause}. {remedy}", line)) from None
     except yaml.reader.ReaderError as fault:
         line = data.count(b"\n", 0, fault.position) + 1
         raise part.in_file(InvalidYaml(f"{fault.reason}. Save it as UTF-8 text.", line)) from None
     except RecursionError:
         raise too_deep from None
+
+
+def _remedy(text: str, line: int) -> str:
+    """The parser may notice a mistake only on the line after it."""
+    near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    found = (remedy for pattern, remedy in _PASTED.items() if re.search(pattern, near, re.MULTILINE))
+    return next(
+        found, "Indent with spaces, close quotes and brackets, and quote values with *, { or a colon."
+    )
 
 
 def line_of(node: yaml.Node) -> int:
