@@ -7,19 +7,24 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
-from urllib.parse import quote, urlencode, urlsplit
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote, urlencode
 
 import urllib3
-import yaml
 from kubernetes import client, config
+from kubernetes.client.rest import should_bypass_proxies
 
+from usher_core.access.urls import proxy_for
 from usher_core.model import errors
 from usher_core.model.decoding import decode, is_whole
 from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.names import FIELD_MANAGER
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.selector import Selector
+
+if TYPE_CHECKING:
+    from usher_core.access.kubeconfig import Choice
+    from usher_core.access.login import Credential, Login
 
 TIMEOUT_SECONDS = 10.0
 PAGE_SIZE = 250
@@ -28,8 +33,6 @@ MAX_PAGE_COLLECTIONS = 100_000
 
 # Until the first page has shown how large the objects are.
 _FIRST_PAGE_SIZE = 50
-# As with kubectl, HTTPS_PROXY does not apply to these.
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # Without Strict, a CRD that lacks a field drops it and reports success.
@@ -66,27 +69,28 @@ class ApiRequest:
 class Cluster:
     """Plain manifests in and out. Every request has a timeout, and fails with a `ClusterError`."""
 
-    def __init__(self, configuration: Any, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self, configuration: Any, timeout: float = TIMEOUT_SECONDS, login: "Login | None" = None
+    ) -> None:
         # One retry covers a connection that died while idle, or a read that is told to wait a moment
         # for the API server's cache. Anything more is the Broker's job.
         configuration.retries = urllib3.Retry(
             total=1, redirect=False, retry_after_max=1, raise_on_status=False
         )
-        if urlsplit(configuration.host).hostname in _LOOPBACK:
-            configuration.proxy = None
         self._api = client.ApiClient(configuration)
         self._api.user_agent = FIELD_MANAGER
-        self._timeout = timeout
+        self._timeout, self._login = timeout, login
         self.on_request: Callable[[ApiRequest], None] = lambda _: None
 
     @classmethod
     def from_environment(cls, timeout: float = TIMEOUT_SECONDS) -> Self:
-        """The pod's own ServiceAccount when in a cluster, else `KUBECONFIG`."""
+        """For Usher's own pods: the ServiceAccount comes before any kubeconfig. Commands use `Connection`."""
         configuration = client.Configuration()
         try:
             config.load_incluster_config(configuration)
         except config.ConfigException:
             return cls.from_kubeconfig(timeout=timeout)
+        _set_proxy(configuration)
         return cls(configuration, timeout)
 
     @classmethod
@@ -96,10 +100,25 @@ class Cluster:
         context: str | None = None,
         timeout: float = TIMEOUT_SECONDS,
     ) -> Self:
-        configuration = client.Configuration()
-        with _reading_kubeconfig(path) as files:
-            config.load_kube_config(files, context, configuration, persist_config=False)
-        return cls(configuration, timeout)
+        # Imported here, so that a pod's cold start does not pay for reading kubeconfigs.
+        from usher_core.access.kubeconfig import choose
+
+        return cls.from_choice(choose(path, context), timeout)
+
+    @classmethod
+    def from_choice(cls, choice: "Choice", timeout: float = TIMEOUT_SECONDS) -> Self:
+        from usher_core.access.login import Login
+
+        cluster, login = choice.cluster, Login(choice)
+        configuration = client.Configuration(host=cluster.server.rstrip("/"))
+        configuration.ca_cert_data = login.authority.decode() or None
+        configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+        configuration.tls_server_name = cluster.tls_server_name
+        _set_proxy(configuration, cluster.proxy_url)
+        if login.impersonation and configuration.proxy and not cluster.has_tls:
+            # There urllib3 joins a repeated header, which would make one group of two.
+            raise choice.refusal("Usher cannot impersonate through a proxy without TLS. Use an https server.")
+        return cls(configuration, timeout, login)
 
     @property
     def host(self) -> str:
@@ -274,13 +293,18 @@ class Cluster:
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         # The generated API classes take most of a second to import and would only build these paths.
         target = f"{path}?{urlencode({key: value for key, value in query.items() if value})}".rstrip("?")
+        credential = self._logged_in()
         began, status = time.perf_counter(), None
         try:
             _, url, signed, _, _ = self._api.param_serialize(
                 method, target, header_params=headers, auth_settings=["BearerToken"]
             )
+            if self._login and self._login.impersonation:
+                signed = urllib3.HTTPHeaderDict([*signed.items(), *self._login.impersonation])
             response = self._api.call_api(method, url, signed, body, _request_timeout=timeout).response
             status = response.status
+            if status == 401 and self._login and credential:
+                self._login.forget(credential)
             try:
                 if response.status >= 300:
                     raise _error(response.status, _message(response))
@@ -297,25 +321,22 @@ class Cluster:
         finally:
             self.on_request(ApiRequest(method, path, status, time.perf_counter() - began))
 
+    def _logged_in(self) -> "Credential | None":
+        """Hands the client what the kubeconfig's user has now. A ServiceAccount's token it renews itself."""
+        if self._login is None:
+            return None
+        credential = self._login.credential()
+        authorization = credential.authorization
+        self._api.configuration.api_key = {"BearerToken": authorization} if authorization else {}
+        # The client has no setting for this. A new context gets new connections, with its certificate.
+        self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
+        return credential
 
-def default_namespace(path: str | os.PathLike[str] | None = None, context: str | None = None) -> str:
-    """The namespace that kubectl would use without `-n`."""
-    with _reading_kubeconfig(path) as files:
-        contexts, current = config.list_kube_config_contexts(files)
-    chosen = next((entry for entry in contexts if entry["name"] == context), current)
-    return str(chosen["context"].get("namespace") or "default")
 
-
-@contextmanager
-def _reading_kubeconfig(path: str | os.PathLike[str] | None) -> Iterator[str]:
-    files = os.fspath(path or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    try:
-        yield files
-    except (config.ConfigException, yaml.YAMLError, OSError) as fault:
-        # The parser's own message quotes the file, which holds credentials.
-        cause = "It is not YAML." if isinstance(fault, yaml.YAMLError) else str(fault).rstrip(".") + "."
-        remedy = "See `kubectl config get-contexts`, set KUBECONFIG, or start a cluster with `usher sandbox`."
-        raise errors.NotConfigured(f"Cannot use the kubeconfig {files}. {cause} {remedy}") from None
+def _set_proxy(configuration: Any, proxy_url: str = "") -> None:
+    """Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig."""
+    proxy = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
+    configuration.proxy, configuration.proxy_headers, configuration.no_proxy = proxy.url, proxy.headers, ""
 
 
 def _path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:

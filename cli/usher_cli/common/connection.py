@@ -7,10 +7,13 @@ from pathlib import Path
 
 import click
 
-from usher_core.cluster import TIMEOUT_SECONDS, Cluster, default_namespace
+from usher_core.access.kubeconfig import Choice, NoContext, choose
+from usher_core.cluster import TIMEOUT_SECONDS, Cluster
 from usher_core.model.resources import is_object_name
 
-_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+POD_VARIABLES = ("KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT")
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 def _checked(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
@@ -32,20 +35,34 @@ class Connection:
     chosen_namespace: str | None = None
 
     def connect(self, timeout: float = TIMEOUT_SECONDS) -> Cluster:
-        if self._in_pod:
+        """Each call takes the newest credentials of the context that the first one chose."""
+        if self.choice is None:
             return Cluster.from_environment(timeout)
-        return Cluster.from_kubeconfig(self.kubeconfig, self.context, timeout)
+        return Cluster.from_choice(self.choice.read_again(), timeout)
+
+    @cached_property
+    def choice(self) -> Choice | None:
+        """None for the pod's own ServiceAccount, which is the last resort."""
+        try:
+            return choose(self.kubeconfig, self.context)
+        except NoContext:
+            # kubectl would go on even then, so that a mistyped path comes to mean the pod's cluster.
+            if self.kubeconfig or os.environ.get("KUBECONFIG") or not _in_pod():
+                raise
+            return None
 
     @cached_property
     def namespace(self) -> str:
-        if self.chosen_namespace:
-            return self.chosen_namespace
-        if self._in_pod:
-            return _OWN_NAMESPACE.read_text().strip()
-        return default_namespace(self.kubeconfig, self.context)
+        named = self.chosen_namespace or (self.choice and self.choice.context.namespace)
+        return named or _namespace_of_pod() or "default"
 
-    @property
-    def _in_pod(self) -> bool:
-        """A pod's own ServiceAccount is the last resort."""
-        named = self.kubeconfig or self.context or os.environ.get("KUBECONFIG")
-        return not named and not Path("~/.kube/config").expanduser().exists() and _OWN_NAMESPACE.exists()
+
+def _in_pod() -> bool:
+    return all(map(os.environ.get, POD_VARIABLES)) and (_SERVICE_ACCOUNT / "token").is_file()
+
+
+def _namespace_of_pod() -> str:
+    if not _in_pod():
+        return ""
+    file = _SERVICE_ACCOUNT / "namespace"
+    return os.environ.get("POD_NAMESPACE") or (file.read_text().strip() if file.is_file() else "")

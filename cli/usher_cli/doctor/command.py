@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from usher_cli.common import output as shown
+from usher_cli.common.connection import Connection
 from usher_cli.common.deployed import NAMESPACE
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.doctor.verdict import print_verdict
-from usher_core.cluster import Cluster
 from usher_core.model.settings import Settings
 
 _DEFAULTS = Settings()
@@ -47,4 +47,4 @@ def doctor(
     where = Settings.model_construct(
         system_namespace=namespace, kueue_namespace=kueue_namespace, kueue_config_map=kueue_config_map
     )
-    print_verdict(Cluster.from_kubeconfig(kubeconfig, context), where, output)
+    print_verdict(Connection(kubeconfig, context).connect(), where, output)

@@ -9,11 +9,11 @@ from typing import TextIO
 
 import click
 
+from usher_cli.common.connection import Connection
 from usher_cli.common.options import context_option, kubeconfig_option, until_interrupted
 from usher_cli.common.terminal import note
 from usher_cli.local_knative.source import Source
 from usher_cli.record.recorder import Recorder
-from usher_core.cluster import Cluster
 from usher_functions.subscriptions import subscriptions
 
 
@@ -42,8 +42,7 @@ def record(output: Path, keep_secrets: bool, kubeconfig: Path | None, context: s
       usher record -o incident.jsonl
       usher replay incident.jsonl
     """
-    chosen = kubeconfig or context
-    cluster = Cluster.from_kubeconfig(kubeconfig, context) if chosen else Cluster.from_environment()
+    cluster = Connection(kubeconfig, context).connect()
     with _opened(output) as file:
         recorder = Recorder(cluster, subscriptions(), file, keep_secrets)
         source = Source(cluster, recorder.write, note, existing=True)

@@ -1,6 +1,5 @@
 """`usher serve`: the functions on this machine, with or without a stand-in for Knative."""
 
-import json
 import os
 import time
 from collections.abc import Callable
@@ -9,14 +8,14 @@ from pathlib import Path
 
 import click
 
+from usher_cli.common.connection import Connection
 from usher_cli.common.options import context_option, kubeconfig_option, until_interrupted
 from usher_cli.common.terminal import note
 from usher_cli.local_knative.feed import feeding
 from usher_cli.local_knative.framework import ROUTER
 from usher_cli.local_knative.server import Functions, is_log_entry, run_functions
-from usher_cli.sandbox.process import scratch_directory
 from usher_cli.serve.credentials import require_right_to_start
-from usher_core.cluster import Cluster
+from usher_cli.serve.environment import environment_for
 from usher_core.model.settings import Settings
 from usher_functions.subscriptions import subscriptions
 
@@ -57,12 +56,12 @@ def serve(
             f"--watch sends every kind of event, which only {ROUTER} takes. Drop --target."
         )
     settings = Settings.from_environment(os.environ)
-    chosen = kubeconfig or context
-    cluster = Cluster.from_kubeconfig(kubeconfig, context) if chosen else Cluster.from_environment()
+    connection = Connection(kubeconfig, context)
+    cluster = connection.connect()
     require_right_to_start(cluster, settings)
     with until_interrupted(), ExitStack() as cleanup:
-        environment = _environment(kubeconfig, context, cleanup) if chosen else dict(os.environ)
-        functions = cleanup.enter_context(run_functions(environment, target, port))
+        with environment_for(connection) as environment:
+            functions = cleanup.enter_context(run_functions(environment, target, port))
         cleanup.callback(_relay_log, functions)
         pause: Callable[[float], None] = time.sleep
         if watch:
@@ -76,18 +75,6 @@ def serve(
             pause(_RELAY_SECONDS)
             _relay_log(functions)
             functions.check()
-
-
-def _environment(kubeconfig: Path | None, context: str | None, cleanup: ExitStack) -> dict[str, str]:
-    """Points the functions at the cluster that was asked for, even from inside a pod."""
-    files = os.fspath(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
-    if context:
-        choice = cleanup.enter_context(scratch_directory()) / "context"
-        choice.write_text(json.dumps({"current-context": context}))
-        # The Python client takes the context from the last file that names one; kubectl, from the first.
-        files = os.pathsep.join([str(choice), files, str(choice)])
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_SERVICE_")}
-    return {**kept, "KUBECONFIG": files}
 
 
 def _relay_log(functions: Functions) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from usher_cli.common.connection import Connection
 from usher_cli.common.installed import why_fair_sharing_must_stay
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import first_few
@@ -60,8 +61,7 @@ def uninstall(
     """
     if everything and namespace is not None:
         raise click.UsageError("--all removes Usher from every namespace. Leave out --all or --namespace.")
-    chosen = kubeconfig or context
-    cluster = Cluster.from_kubeconfig(kubeconfig, context) if chosen else Cluster.from_environment()
+    cluster = Connection(kubeconfig, context).connect()
     if namespace is not None:
         _require_namespace(cluster, namespace)
     found = cleanup.find(cluster, queued_kinds(), namespace or "")
