@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -315,9 +316,7 @@ class Cluster:
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as fault:
             status = None
-            slow = isinstance(getattr(fault, "reason", fault), urllib3.exceptions.ReadTimeoutError)
-            error = errors.TimedOut if slow else errors.Unavailable
-            raise error(f"{method} {path} got no answer from {self.host}: {fault}") from fault
+            raise _no_answer(f"{method} {path}", self.host, fault) from fault
         finally:
             self.on_request(ApiRequest(method, path, status, time.perf_counter() - began))
 
@@ -355,6 +354,18 @@ def _message(response: urllib3.BaseHTTPResponse) -> str:
     if response.headers.get("Content-Type", "").startswith(_JSON):
         return str(json.loads(response.data).get("message", ""))
     return f"{response.status} {response.reason}"
+
+
+def _no_answer(request: str, host: str, fault: Exception) -> errors.Unavailable:
+    reason = getattr(fault, "reason", fault)
+    cause = next(iter(getattr(reason, "args", ())), None)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return errors.Unavailable(
+            f"The certificate of {host} is not trusted: {cause.verify_message.rstrip('.')}. "
+            "Check the kubeconfig's server, certificate-authority and tls-server-name."
+        )
+    error = errors.TimedOut if isinstance(reason, urllib3.exceptions.ReadTimeoutError) else errors.Unavailable
+    return error(f"{request} got no answer from {host}: {fault}")
 
 
 def _error(status: int, message: str) -> errors.ClusterError:

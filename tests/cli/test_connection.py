@@ -192,7 +192,7 @@ def test_the_certificate_is_checked_against_tls_server_name(sandbox, served, tmp
         return Connection(write(tmp_path / "config", served | {"tls-server-name": name}, user)).connect()
 
     assert whoami(connect("kubernetes.default"))["username"] == "alice"
-    with pytest.raises(Unavailable, match="mismatch"):
+    with pytest.raises(Unavailable, match="not trusted: Hostname mismatch"):
         whoami(connect("another.invalid"))
 
 
@@ -272,7 +272,7 @@ def test_what_is_shown_over_tls_and_without(tmp_path):
         assert connect(server, {"username": "a", "password": "b"}).request("GET", "/") == ["Basic YTpi", None]
         assert connect(server, oidc(jwt(2**40))).request("GET", "/") == [f"Bearer {jwt(2**40)}", None]
         assert connect(f"http://{plain}", TOKEN).request("GET", "/") == [None, None]
-        with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(Unavailable, match="is not trusted"):
             connect(server, bob, "bob.crt").request("GET", "/")
 
         cluster = connect(server, {"exec": plugin(f"cat {tmp_path}/out")})
