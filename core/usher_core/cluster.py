@@ -334,8 +334,8 @@ class Cluster:
 
 def _set_proxy(configuration: Any, proxy_url: str = "") -> None:
     """Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig."""
-    proxy = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
-    configuration.proxy, configuration.proxy_headers, configuration.no_proxy = proxy.url, proxy.headers, ""
+    url, headers = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
+    configuration.proxy, configuration.proxy_headers, configuration.no_proxy = url, headers, ""
 
 
 def _path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:

@@ -334,7 +334,7 @@ def test_the_environments_proxy(monkeypatch, variables, url):
     monkeypatch.setattr("importlib.util.find_spec", lambda _: True)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    assert proxy_for("https://api.cluster.invalid", "", should_bypass_proxies).url == url
+    assert proxy_for("https://api.cluster.invalid", "", should_bypass_proxies)[0] == url
 
 
 # Refusals

@@ -4,7 +4,7 @@ import importlib.util
 import ipaddress
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from typing import TypeAlias
 from urllib.parse import unquote
 
 import urllib3
@@ -12,12 +12,8 @@ from urllib3.util import parse_url
 
 from usher_core.model.errors import NotConfigured
 
-
-@dataclass(frozen=True, repr=False)
-class Proxy:
-    url: str = ""
-    """Empty for none."""
-    headers: dict[str, str] = field(default_factory=dict)
+Proxy: TypeAlias = tuple[str, dict[str, str]]
+"""Its URL, which is empty for none, and the headers for it."""
 
 
 def is_url(text: str, schemes: Collection[str]) -> bool:
@@ -38,10 +34,10 @@ def proxy_for(server: str, proxy_url: str, is_among: Callable[[str, str], bool])
     url = parse_url(server)
     name = f"{url.scheme}_proxy".upper()
     if _is_loopback(url.host or "") or not (address := _variable(name)):
-        return Proxy()
+        return "", {}
     # The client knows `.example.com`, but not `*.example.com`.
     if is_among(server, _variable("NO_PROXY").replace("*.", ".")):
-        return Proxy()
+        return "", {}
     return _proxy(address if "://" in address else f"http://{address}", name)
 
 
@@ -53,14 +49,14 @@ def _proxy(address: str, origin: str) -> Proxy:
     if url.scheme in ("http", "https"):
         # urllib3 passes over a password in the URL.
         login = unquote(url.auth, "latin-1") if url.auth else None
-        return Proxy(url._replace(auth=None).url, urllib3.make_headers(proxy_basic_auth=login))
+        return url._replace(auth=None).url, urllib3.make_headers(proxy_basic_auth=login)
     if importlib.util.find_spec("socks") is None:
         raise NotConfigured(
             f"{origin} is a SOCKS proxy, which needs the package PySocks. "
             "Run `pip install pysocks` where Usher is installed, or use an HTTP proxy."
         )
     # Go always has the proxy resolve the name, which urllib3 calls socks5h.
-    return Proxy(url._replace(scheme="socks5h").url)
+    return url._replace(scheme="socks5h").url, {}
 
 
 def _variable(name: str) -> str:
