@@ -6,10 +6,13 @@ from datetime import timedelta
 
 import pytest
 
-from tests.cli.asking import ask, golden, tenant
+from tests.cli.asking import ask, golden, queues, tenant
+from tests.cli.test_pods import notebook
+from tests.harness.drivers import DriverWorld
 from tests.harness.world import World
 from usher_cli.list.listing import age
 from usher_core.model import names
+from usher_core.model.workload import Workload
 
 
 @pytest.fixture
@@ -19,6 +22,14 @@ def any_sandbox(sandbox):
 
 def items(result):
     return json.loads(result.stdout)["items"]
+
+
+def runs(world):
+    """By name. Of each time, only whether it is known."""
+    return {
+        item["name"]: (item["clusterQueue"], item["flavors"], bool(item["started"]), bool(item["ended"]))
+        for item in items(ask(world, "list", "-ojson"))
+    }
 
 
 def test_wording_of_the_table(world):
@@ -59,7 +70,64 @@ def test_a_tenant_gets_what_they_may_list_and_is_told_the_rest(world):
     result = ask(world, "list", "-ojson", user=tenant(world))
     assert [(item["state"], item["priority"]) for item in items(result)] == [("Pending", None)]
     assert "workloads.kueue.x-k8s.io" in result.stderr
+    assert "localqueues.kueue.x-k8s.io" in result.stderr
+    assert [items(result)[0][key] for key in ("clusterQueue", "flavors", "started", "ended")] == [None] * 4
     assert "sparkclusters.spark.apache.org" in result.stderr
+
+
+def test_data_says_where_and_when_a_job_runs(world):
+    queues(world)
+    world.flavor(spot := f"{world.namespace}-spot")
+    world.submit("misspelt", labels={names.QUEUE_LABEL: "teem"})
+    world.submit("outside", held=False)
+    world.queued()
+    nothing = (None, None, False, False)
+    assert runs(world) == {"job": ("pool", None, False, False), "misspelt": nothing, "outside": nothing}
+
+    def after(move, *args, **options):
+        move(*args, **options)
+        world.reconcile()
+        return runs(world)["job"]
+
+    world.kueue.admit(flavors={"driver": spot, "executor": spot}, ago=60)
+    assert runs(world)["job"] == ("shared", [spot], False, False)
+    world.reconcile()
+    assert after(world.operator.run) == ("shared", [spot], True, False)
+    assert after(world.kueue.evict) == ("shared", [spot], True, False)
+    assert after(world.operator.stop) == ("pool", None, False, False)
+    assert after(world.kueue.admit) == ("shared", [], True, False)
+    assert after(world.operator.report, "succeeded") == ("shared", [], True, True)
+
+
+def test_a_start_that_was_only_recorded_is_no_start_and_its_failure_no_end(world):
+    world.started()
+    record = world.workload()["metadata"]["annotations"][names.PLACEMENT_ANNOTATION]
+    world.queued("other")
+    world.kueue.admit("other")
+    admitted = Workload.model_validate(world.workload("other"))
+    own = {"admission": admitted.admission_key, "reservedAt": admitted.reserved_at.isoformat()}
+    annotations = {names.PLACEMENT_ANNOTATION: json.dumps(json.loads(record) | own)}
+    world.edit_workload({"metadata": {"annotations": annotations}}, "other")
+    world.kueue.write("other", [("Finished", True, "FailedToStart")])
+    assert runs(world)["other"] == ("shared", [], False, False)
+
+
+def test_a_start_under_an_earlier_admission_does_not_count(world):
+    world.started()
+    world.kueue.admit(ago=30)
+    assert runs(world)["job"] == ("shared", [], False, False)
+
+
+def test_executors_in_client_mode_have_started_once_one_has(sandbox):
+    with DriverWorld(sandbox) as world:
+        queues(world)
+        notebook(world, "ann", 1, 2)
+        notebook(world, "bob", 1)
+        world.admit("ann-exec-1")
+        assert runs(world) == {
+            "ann-exec-2": ("shared", [], True, False),
+            "bob-exec-1": ("pool", None, False, False),
+        }
 
 
 def test_an_empty_list_is_never_a_guess(world):
@@ -69,11 +137,12 @@ def test_an_empty_list_is_never_a_guess(world):
 
 
 def test_more_jobs_cost_no_more_requests(world):
-    user = tenant(world, "workloads")
+    user = tenant(world, "workloads", "localqueues")
+    world.queued()
 
     def requests():
         mark = world.sandbox.audit_mark()
-        ask(world, "list", user=user)
+        ask(world, "list", "-ojson", user=user)
         return [request.uri for request in world.sandbox.requests(user, mark)]
 
     few = requests()

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from usher_cli.common import spark_pods
 from usher_cli.common.executors import Counts
 from usher_cli.common.output import counted
+from usher_cli.list.runs import Runs
 from usher_core.model.manifest import Manifest, timestamp
 from usher_core.model.names import State
 from usher_core.model.pod import Pod
@@ -15,7 +16,7 @@ from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 
 
-def entries(pods: Iterable[Pod], workloads: Sequence[Workload]) -> Iterator[Manifest]:
+def entries(pods: Iterable[Pod], workloads: Sequence[Workload], runs: Runs | None) -> Iterator[Manifest]:
     """Each has the name of a pod that `usher explain` has most to say about: the first that waits."""
     extras = {(each.metadata.namespace, each.name): each for each in workloads}
     groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
@@ -27,6 +28,7 @@ def entries(pods: Iterable[Pod], workloads: Sequence[Workload]) -> Iterator[Mani
         first = spark_pods.oldest(waiting or own)
         extra = extras.get((namespace, first.extra_name))
         running = [pod for pod in own if not pod.gated]
+        admitted = [*filter(None, (extras.get((namespace, pod.extra_name)) for pod in running))]
         created = spark_pods.oldest(own).metadata.creation_timestamp
         yield {
             "apiVersion": PODS.api_version,
@@ -40,5 +42,6 @@ def entries(pods: Iterable[Pod], workloads: Sequence[Workload]) -> Iterator[Mani
             "charge": format_amounts(add_amounts(*(pod.requests for pod in running))),
             "executors": asdict(Counts(0, 0, len(running), len(waiting))),
             "created": created and timestamp(created),
+            **(runs.of_executors(first, admitted) if runs else {}),
             "reason": f"{application} has {counted(len(own), 'executor')} in client mode, queued one by one.",
         }

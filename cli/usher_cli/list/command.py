@@ -11,6 +11,7 @@ from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import dump
 from usher_cli.common.terminal import note
 from usher_cli.list import listing, unqueued
+from usher_cli.list.runs import Runs
 from usher_core.kinds import queued_kinds
 
 
@@ -48,7 +49,8 @@ def list(
     cluster = connection.connect()
     scope = "" if all_namespaces else connection.namespace
     kinds = targets.kinds_called(cluster, kind) if kind else queued_kinds()
-    found = listing.entries(cluster, kinds, scope, selector, note)
+    runs = Runs(cluster, scope, note) if output in ("json", "yaml") else None
+    found = listing.entries(cluster, kinds, scope, selector, note, runs)
     # Names are piped into other commands, which must not be handed jobs that were never Usher's.
     outside = [] if output == "name" else unqueued.entries(cluster, kinds, scope, selector)
     if output in ("json", "yaml"):

@@ -11,6 +11,7 @@ from usher_cli.common.discovery import is_served
 from usher_cli.common.executors import Executors, executor_pods
 from usher_cli.common.output import table
 from usher_cli.list import client_mode
+from usher_cli.list.runs import Runs
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
@@ -30,11 +31,16 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 
 
 def entries(
-    cluster: Cluster, kinds: Sequence[Kind], namespace: str, selector: str, tell: Callable[[str], None]
+    cluster: Cluster,
+    kinds: Sequence[Kind],
+    namespace: str,
+    selector: str,
+    tell: Callable[[str], None],
+    runs: Runs | None,
 ) -> list[Manifest]:
     """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
     workloads = _workloads(cluster, namespace, tell)
-    priorities = {each.job_uid: each.spec.priority for each in workloads if not each.guarantee}
+    by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee}
     pods = cache(partial(executor_pods, cluster, namespace))
     executors = _executors(pods, workloads, tell)
     found: list[Manifest] = []
@@ -42,10 +48,12 @@ def entries(
     for kind in kinds:
         try:
             found += [
-                _entry(job, priorities, executors) for job in _queued(cluster, kind, namespace, selector)
+                _entry(job, by_job_uid.get(job.metadata.uid), executors, runs)
+                for job in _queued(cluster, kind, namespace, selector)
             ]
             if is_pod_kind(kind):
-                found += client_mode.entries(_in_client_mode(cluster, namespace, selector, pods()), workloads)
+                own = _in_client_mode(cluster, namespace, selector, pods())
+                found += client_mode.entries(own, workloads, runs)
             listed = True
         except NotFound:
             continue
@@ -110,7 +118,8 @@ def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) ->
         # Their templates are most of their size, and no column shows them.
         return [Workload.model_validate(_without_templates(each)) for each in found]
     except Forbidden:
-        tell(f"Priorities and executors are left out, because you may not list {WORKLOADS.qualified_name}.")
+        refused = WORKLOADS.qualified_name
+        tell(f"Priorities, executors and admissions are left out, because you may not list {refused}.")
     except NotFound:
         tell("Kueue's Workload CRD is not installed. Run `usher doctor`.")
     return []
@@ -133,7 +142,9 @@ def _executors(
         return Executors.by_job_uid(workloads, None)
 
 
-def _entry(job: Job, priorities: dict[str, int | None], executors: dict[str, Executors]) -> Manifest:
+def _entry(
+    job: Job, workload: Workload | None, executors: dict[str, Executors], runs: Runs | None
+) -> Manifest:
     run = executors.get(job.metadata.uid)
     return {
         "apiVersion": job.kind.resource.api_version,
@@ -142,10 +153,11 @@ def _entry(job: Job, priorities: dict[str, int | None], executors: dict[str, Exe
         "name": job.metadata.name,
         "state": job.state,
         "queue": job.queue,
-        "priority": priorities.get(job.metadata.uid),
+        "priority": workload.spec.priority if workload else None,
         "charge": _charge(job),
         **({"executors": asdict(run.counts)} if run else {}),
         "created": job.manifest["metadata"]["creationTimestamp"],
+        **(runs.of_job(job, workload) if runs else {}),
         "reason": job.message or "Usher has not marked it yet.",
     }
 
