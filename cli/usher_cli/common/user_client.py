@@ -2,8 +2,10 @@
 
 from usher_core.cluster import Cluster
 from usher_core.engine.reconcile import read_live
+from usher_core.model.errors import Forbidden
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, EVENTS, Ref, Resource
+from usher_core.model.selector import Selector
 from usher_core.rules.steps import Absent, Answer, Find, Get, Read
 
 
@@ -36,6 +38,13 @@ class UserClient:
 
     def names(self, resource: Resource, namespace: str = "") -> list[str]:
         return [found["metadata"]["name"] for found in self.all(resource, namespace)]
+
+    def events(self, namespace: str, fields: Selector) -> list[Manifest] | None:
+        """None if they cannot be listed. No cause rests on them, so it is for the caller to tell of that."""
+        try:
+            return list(self._cluster.list(EVENTS, namespace, fields=fields))
+        except Forbidden:
+            return None
 
     def for_rules(self, read: Read) -> Answer | None:
         """The rules take a 403 for Usher's own, so the user's reaches them as no answer at all.

@@ -1,0 +1,91 @@
+"""What the API server still has about a job's past."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from usher_cli.common.inspection import Inspection
+from usher_core.model import names
+from usher_core.model.conditions import ConditionReason
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.resources import WORKLOADS
+from usher_core.model.selector import ALL
+from usher_core.model.view import View
+from usher_core.model.workload import Workload
+from usher_core.rules.job import Job
+from usher_core.rules.steps import Absent
+
+# Most of a Workload's Events are Warnings, one for each time that it did not fit.
+_NORMAL = ALL.equals("type", "Normal")
+
+
+class _Subject(View):
+    uid: str = ""
+
+
+class Event(View):
+    involved_object: _Subject
+    reason: str = ""
+    message: str = ""
+    first_timestamp: datetime | None = None
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+
+    @property
+    def times(self) -> list[datetime]:
+        """To the microsecond if it was written through events.k8s.io, and else to the second.
+
+        A series counts once, since it joins only Events about one version of an object. The core API's
+        recorder joins any that read alike, and keeps the times of the first and the last.
+        """
+        if self.event_time:
+            return [self.event_time]
+        return sorted({time for time in (self.first_timestamp, self.last_timestamp) if time})
+
+
+@dataclass(frozen=True)
+class History:
+    job: Job
+    found_workload: Workload | Absent
+    evictions: Mapping[str, int]
+    """Kueue's counts for that Workload, by the reason that its condition had."""
+    job_events: Sequence[Event] = ()
+    workload_events: Sequence[Event] = ()
+    """Also of the Workloads that the job had before."""
+    events_forbidden: bool = False
+
+    @classmethod
+    def read(cls, inspection: Inspection) -> Self:
+        client, workload = inspection.client, inspection.workload
+        job = inspection.job.under(workload)
+        evictions = eviction_counts(client.get(workload.ref)) if workload else {}
+        # The kubelet also reports a driver pod as `Started`.
+        ushers = _NORMAL.equals("reportingComponent", names.FIELD_MANAGER)
+        own = client.events(inspection.namespace, ushers.equals("involvedObject.uid", job.metadata.uid))
+        if own is None:
+            return cls(job, inspection.found_workload, evictions, events_forbidden=True)
+        # These names hash the job's UID, so they find a replaced Workload, and none of an earlier job's.
+        of_workloads = _NORMAL.equals("involvedObject.kind", WORKLOADS.kind)
+        kueues = [
+            Event.model_validate(event)
+            for name in job.workload_names
+            for event in client.events(inspection.namespace, of_workloads.equals("involvedObject.name", name))
+            or ()
+        ]
+        return cls(job, inspection.found_workload, evictions, [*map(Event.model_validate, own)], kueues)
+
+    @property
+    def workload(self) -> Workload | None:
+        return None if isinstance(self.found_workload, Absent) else self.found_workload
+
+
+def eviction_counts(workload: Manifest | Absent) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for each in dig(workload, "status", "schedulingStats", "evictions") or ():
+        reason, cause = each["reason"], each.get("underlyingCause")
+        # Only a deactivation has its underlying cause in the reasons of the condition and the Event.
+        if cause and reason == ConditionReason.DEACTIVATED:
+            reason = f"{reason}DueTo{cause}"
+        counts[reason] = counts.get(reason, 0) + each["count"]
+    return counts
