@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.explain import executors, quota
+from usher_cli.explain import executors, quota, timeline
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.in_the_queue import queue_fault
 from usher_cli.explain.summary import Summary
@@ -31,6 +31,7 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
         *quota.sections(inspection, inspection.workload),
         Section("Priority", [*_priority(inspection)]),
         Section("Size", [*_size(inspection)]),
+        timeline.section(inspection),
         Section("Status", [*_status(inspection, summary)]),
     ]
     return [section for section in sections if section.notes or section.rows]

@@ -97,12 +97,12 @@ class _Generator:
             *(self.queue(name, cohorts, is_own=name == queues[0]) for name in queues),
             *(manifest(LOCAL_QUEUES, name, self.name, spec={"clusterQueue": name}) for name in queues),
         ]
-        running = [self.running(f"running-{number}", queues) for number in range(self.random.randint(2, 10))]
+        running = [self.running(f"running-{number}", queues) for number in range(self.random.randint(4, 12))]
         return Case(self.name, objects, running, self.job(queues[0]), self.preemption())
 
     def flavor(self, name):
         spec = {"nodeLabels": {"flavor": name} | ({"zone": self.zone()} if self.chance(0.7) else {})}
-        if self.chance(0.3):
+        if self.chance(0.25):
             effect = self.random.choice(("NoSchedule", "NoSchedule", "NoExecute", "PreferNoSchedule"))
             spec["nodeTaints"] = [_TAINT | {"effect": effect}]
             spec["tolerations"] = [self.toleration()] if self.chance(0.15) else []
@@ -148,7 +148,7 @@ class _Generator:
 
     def quota(self, resource, shares, scale):
         most, unit = _SIZES[resource]
-        nominal = self.random.randint(0 if self.chance(0.3) else most // 3, most) * scale // 1
+        nominal = self.random.randint(0 if self.chance(0.15) else most // 2, most) * scale // 1
         quota = {"name": resource, "nominalQuota": f"{nominal:.0f}{unit}"}
         if shares and self.chance(0.3):
             quota["borrowingLimit"] = f"{self.random.randint(0, most // 2)}{unit}"
@@ -157,7 +157,7 @@ class _Generator:
         return quota
 
     def running(self, name, queues):
-        requests = {"cpu": str(self.random.randint(1, 9)), "memory": f"{self.random.randint(1, 12)}Gi"}
+        requests = {"cpu": str(self.random.randint(2, 12)), "memory": f"{self.random.randint(1, 12)}Gi"}
         requests |= {GPU: str(self.random.randint(1, 3))} if self.has_gpus and self.chance(0.4) else {}
         queue, priority = self.random.choice(queues), self.random.choice(PRIORITIES)
         return workload(self.name, name, queue, requests, priority=priority)
@@ -173,14 +173,14 @@ class _Generator:
         return policy
 
     def job(self, queue):
-        executors = self.random.randint(1, 5)
+        executors = self.random.randint(1, 4)
         conf = {
             "spark.executor.instances": executors,
             "spark.executor.cores": self.random.randint(1, 3),
             "spark.executor.memory": f"{self.random.randint(1, 3)}g",
             "spark.driver.cores": self.random.randint(1, 3),
         }
-        if self.chance(0.6 if self.has_gpus else 0.03):
+        if self.chance(0.4 if self.has_gpus else 0.02):
             conf |= {
                 "spark.executor.resource.gpu.amount": 1,
                 "spark.executor.resource.gpu.vendor": "example.com",
