@@ -14,10 +14,10 @@ _ROLES = Resource("rbac.authorization.k8s.io", "v1", "Role", "roles")
 _BINDINGS = Resource(_ROLES.group, "v1", "RoleBinding", "rolebindings")
 
 
-def ask(world, *args, user=None):
+def ask(world, *args, user=None, input=None):
     kubeconfig = credentials(world.sandbox, user) if user else world.sandbox.kubeconfig
     flags = ["--kubeconfig", str(kubeconfig), "-n", world.namespace]
-    return CliRunner().invoke(usher, [*flags, *args], catch_exceptions=False)
+    return CliRunner().invoke(usher, [*flags, *args], input, catch_exceptions=False)
 
 
 def golden(name):
@@ -50,7 +50,9 @@ def queues(world, *, reserved=0, flavors=None, **spec):
         for name, cpu in (flavors or {"any": {"nominalQuota": 4}}).items()
     ]
     groups = [{"coveredResources": ["cpu", "memory"], "flavors": quotas}]
-    world.create(CLUSTER_QUEUES, "pool", spec={"resourceGroups": groups, **spec})
+    world.create(CLUSTER_QUEUES, "pool", spec={"namespaceSelector": {}, "resourceGroups": groups, **spec})
+    for quota in quotas:
+        world.flavor(quota["name"])
     usage = [{"name": "any", "resources": [{"name": "cpu", "total": reserved}]}]
     set_status(world, CLUSTER_QUEUES, "pool", flavorsReservation=usage)
     world.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "pool"})

@@ -1,5 +1,8 @@
 """`usher explain` on a real API server. Kueue and the operator are scripted."""
 
+import json
+import re
+
 import pytest
 import yaml
 
@@ -8,7 +11,7 @@ from tests.conftest import ROOT
 from tests.harness.world import World
 from usher_core.fair_sharing.names import CONFIG_FILE, POLICIES
 from usher_core.model import names
-from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, LOCAL_QUEUES, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, EVENTS, LOCAL_QUEUES, Ref
 
 BY_USAGE = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
 
@@ -22,6 +25,7 @@ def screen(world, *args, **options):
     text = ask(world, "explain", *args, **options).stdout
     if workload := world.workload():
         text = text.replace(workload["metadata"]["name"], "WORKLOAD")
+    text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "YYYY-MM-DDThh:mm:ssZ", text)
     return text.replace(world.namespace, "N" * len(world.namespace))
 
 
@@ -34,7 +38,8 @@ def test_wording_for_a_preempted_job(world):
     message = f"Preempted to accommodate a workload (UID: {uid}, JobUID: UNKNOWN)"
     world.kueue.write("job", [(type_, True, "Preempted", message) for type_ in ("Evicted", "Preempted")])
     world.replica(hold_answer_seconds=0).notify(world.job())
-    assert screen(world, "sparkapp/job").replace(uid, "U" * len(uid)) == golden("explain-preempted")
+    text = screen(world, "sparkapp/job").replace(uid, "U" * len(uid)).replace(uid[:8], "U" * 8)
+    assert text == golden("explain-preempted")
 
 
 def test_the_pods_that_outlive_a_job_are_named(world):
@@ -160,37 +165,142 @@ def test_wording_names_what_to_change(world, situation):
     assert WORDING[situation] in f"{answer['cause']} {answer['remedy']}"
 
 
-@pytest.mark.parametrize(
-    ("spec", "reasons"),
-    [
-        (
-            {},
-            {
-                "WaitingForQuota": "WaitingForQuota",
-                "WaitingForPreemptedWorkloads": "WaitingForQuota",
-                "PendingEvaluation": "WaitingForQuota",
-                "ExceedsMaxQuota": "NeverFits",
-                "NoMatchingFlavor": "Pending",
-                "Pending": "WaitingForQuota",
-            },
-        ),
-        (
-            GPU,
-            {
-                "NoMatchingFlavor": "ResourceNotCovered",
-                "WaitingForQuota": "WaitingForQuota",
-                "Pending": "WaitingForQuota",
-            },
-        ),
-    ],
-    ids=["a full queue", "a resource that Kueue may be set to ignore"],
-)
-def test_kueues_reason_counts_and_its_message_does_not(world, spec, reasons):
+def test_the_arithmetic_outweighs_kueues_last_try_but_not_what_only_kueue_knows(world):
     queues(world, reserved=4)
-    world.queued(spec=spec)
+    world.queued()
+    reasons = {
+        **dict.fromkeys(
+            ("WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor", "Pending"), "WaitingForQuota"
+        ),
+        **dict.fromkeys(("Misconfigured", "TopologyPlacementFailed"), "Pending"),
+        "WaitingForPreemptedWorkloads": "WaitingForPreemption",
+    }
     for kueues, ours in reasons.items():
-        world.kueue.explain("insufficient unused quota, > maximum capacity", reason=kueues)
+        world.kueue.explain("untolerated taint", reason=kueues)
         assert (kueues, explained(world)["reason"]) == (kueues, ours)
+
+
+def test_nothing_is_promised_of_a_resource_that_kueue_may_be_set_to_ignore(world):
+    queues(world, reserved=4)
+    world.queued(spec=GPU)
+    for kueues, ours in {"NoMatchingFlavor": "ResourceNotCovered", "WaitingForQuota": "Pending"}.items():
+        world.kueue.explain("no", reason=kueues)
+        answer = explained(world)
+        assert (answer["reason"], "a.io/gpu" in answer["cause"], len(answer["doubts"])) == (ours, True, 1)
+
+
+def lent(world):
+    """Its queue has 4 CPUs, and so has another, which uses 6."""
+    queues(world, cohortName="all")
+    own = world.admin.get(Ref(CLUSTER_QUEUES, "", "pool"))
+    world.create(CLUSTER_QUEUES, "greedy", spec=own["spec"])
+    usage = [{"name": "any", "resources": [{"name": "cpu", "total": 6}]}]
+    set_status(world, CLUSTER_QUEUES, "greedy", flavorsReservation=usage)
+    world.queued("borrower", **in_queue("elsewhere"))
+    assignment = {"name": "executor", "count": 2, "flavors": {"cpu": "any"}, "resourceUsage": {"cpu": 5}}
+    admission = {"clusterQueue": "greedy", "podSetAssignments": [{"name": "driver"}, assignment]}
+    world.kueue.write("borrower", [("QuotaReserved", True, "QuotaReserved")], {"admission": admission})
+
+
+def test_the_holders_of_lent_quota_are_named_and_plan_agrees_on_the_live_queues(world):
+    lent(world)
+    job = world.submit()
+    planned = ask(world, "plan", "-f", "-", "--cluster", "-o", "json", input=json.dumps(job))
+    world.reconcile()
+    answer, (forecast,) = explained(world), json.loads(planned.stdout)["forecasts"]
+    assert [[*row.values()] for row in answer["evidence"]["holders"]["rows"]] == [
+        [
+            f"SparkApplication {world.namespace}/borrower",
+            "greedy",
+            0,
+            "5 cpu",
+            "no: reclaimWithinCohort is Never",
+        ],
+        ["Workloads out of sight", "greedy", "?", "1 cpu", "?"],
+    ]
+    assert answer["evidence"]["quota"]["rows"][0]["available"] == "2"
+    assert (forecast["outlook"], forecast["cause"], planned.exit_code) == ("Waits", answer["cause"], 0)
+
+
+def test_plan_on_a_cluster_fails_for_a_missing_class_and_claims_nothing_of_a_hidden_queue(world):
+    queues(world)
+    job = world.submit(priority="gone")
+    assert ask(world, "plan", "-f", "-", "--cluster", input=json.dumps(job)).exit_code == 1
+    hidden = ask(
+        world, "plan", "-f", "-", "--cluster", input=json.dumps(job), user=tenant(world, "localqueues")
+    )
+    assert (hidden.exit_code, "You may not read ClusterQueue 'pool'" in hidden.stdout) == (0, True)
+
+
+def test_the_victim_of_a_preemption_under_way_is_named(world):
+    uid = world.queued()["metadata"]["uid"]
+    world.started("victim")
+    world.kueue.evict("victim", message=f"for {uid}")
+    queues(world, reserved=3)
+    answer = explained(world)
+    assert (answer["reason"], f"{world.namespace}/victim" in answer["cause"]) == (
+        "WaitingForPreemption",
+        True,
+    )
+
+
+def test_the_job_that_blocks_admission_is_named_to_those_that_kueue_has_not_looked_at(world):
+    queues(world)
+    world.started("slow")
+    world.queued("marked")
+    world.kueue.explain("waiting", "marked", reason="WaitingForPodsReady")
+    world.queued()
+    answer = explained(world, user=tenant(world, "workloads", "localqueues"))
+    assert (answer["reason"], f"{world.namespace}/slow" in answer["cause"]) == ("WaitingForPodsReady", True)
+
+
+def test_a_backoff_has_its_time(world):
+    queues(world)
+    world.queued()
+    world.kueue.write(
+        "job",
+        [("Requeued", False, "PodsReadyTimeout")],
+        {"requeueState": {"requeueAt": "2099-01-02T03:04:05Z"}},
+    )
+    assert "again at 2099-01-02T03:04:05Z" in explained(world)["cause"]
+
+
+def too_large(flavor, own, most):
+    return f"insufficient quota in flavor {flavor}, previous (1) + current ({own}) > maximum ({most})"
+
+
+# Kueue moves the driver on to the next flavor whenever the executors do not fit.
+DRIVER_ON_SPOT = (
+    "NoMatchingFlavor",
+    "couldn't assign flavors to pod set driver: untolerated taint in flavor spot",
+)
+TOO_LARGE = ("ExceedsMaxQuota", f"{too_large('any', 9, 4)}, untolerated taint in flavor spot")
+TRIES = {
+    "it is too large for every flavor": ([TOO_LARGE], True),
+    "the last try skipped a flavor": ([DRIVER_ON_SPOT], False),
+    "the try before it did not": ([TOO_LARGE, DRIVER_ON_SPOT], True),
+    "the quota has been raised since": ([TOO_LARGE, ("WaitingForQuota", "any, spot"), DRIVER_ON_SPOT], False),
+    "only the driver made it too large": (
+        [("ExceedsMaxQuota", f"{too_large('any', 4, 2)}, {too_large('spot', 4, 4)}")],
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("tries", "never"), TRIES.values(), ids=list(TRIES))
+def test_a_tenant_is_told_never_only_if_one_of_kueues_tries_proves_it(world, tries, never):
+    queues(world)
+    flavors = [{"name": name, "resources": [{"name": "cpu", "total": 0}]} for name in ("any", "spot")]
+    set_status(world, LOCAL_QUEUES, "team", flavorsReservation=flavors)
+    about = {"namespace": world.namespace, "uid": world.queued()["metadata"]["uid"]}
+    for number, (reason, message) in enumerate(tries):
+        fields = {"reason": reason, "message": message, "lastTimestamp": f"2030-01-01T00:00:0{number}Z"}
+        world.create(EVENTS, f"try-{number}", involvedObject=about, type="Warning", **fields)
+    world.kueue.explain(message, reason=reason)
+    answer = explained(world, user=tenant(world, "workloads", "localqueues", "events"))
+    assert (answer["reason"], bool(answer["doubts"])) == (
+        ("NeverFits", False) if never else ("Pending", True)
+    )
 
 
 def test_the_preemptor_is_found_by_its_uid_alone(world):
@@ -216,32 +326,6 @@ def test_the_notices_show_whether_usher_rejects_conflicts(world):
     seen(world, name="fixed", spec={"sparkConf": {**CONFLICT["sparkConf"], "spark.executor.memory": "lots"}})
     world.edit({"sparkConf": {"spark.executor.memory": "1g"}}, name="fixed")
     assert explained(world, "fixed")["reason"] == "NoWorkload"
-
-
-def cpus(nominal, **more):
-    return {"nominalQuota": nominal, **more}
-
-
-FITS = {
-    "above the nominal quota": ({"flavors": {"any": cpus(4)}}, {}, True),
-    "exactly the nominal quota": ({"flavors": {"any": cpus(5)}}, {}, False),
-    "a cohort may lend any amount": ({"flavors": {"any": cpus(1)}, "cohortName": "all"}, {}, False),
-    "above the borrowing limit": (
-        {"flavors": {"any": cpus(1, borrowingLimit=3)}, "cohortName": "c"},
-        {},
-        True,
-    ),
-    "each pod set has a flavor": ({"flavors": {"any": cpus(1), "spot": cpus(4)}}, {}, False),
-    "a pod set cannot be split": ({"flavors": {"any": cpus(3), "spot": cpus(3)}}, {}, True),
-    "its guarantee would do": ({}, {names.MIN_EXECUTORS_ANNOTATION: "2"}, False),
-}
-
-
-@pytest.mark.parametrize(("queue", "annotations", "never"), FITS.values(), ids=list(FITS))
-def test_whether_five_cpus_can_never_fit(world, queue, annotations, never):
-    queues(world, **queue)
-    world.queued(workers=4, annotations=annotations)
-    assert (explained(world)["reason"] == "NeverFits") == never
 
 
 def order(world):

@@ -40,9 +40,9 @@ def plan(content, *arguments, **environment):
     return CliRunner().invoke(usher, command, input=content, env=environment, catch_exceptions=False)
 
 
-def workloads(content, *arguments):
+def workloads(content, *arguments, code=0):
     result = plan(content, "-o", "json", *arguments)
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == code, result.output
     return json.loads(result.stdout)["items"]
 
 
@@ -79,11 +79,11 @@ def test_the_form_of_a_file_does_not_matter(content):
 
 
 @pytest.mark.parametrize("text", ["1.10", "010", "1e3", "on", "1_000", "true"])
-def test_an_unquoted_value_is_taken_as_typed(text):
+def test_an_unquoted_value_fails_and_is_planned_as_typed(text):
     quoted = JOB.replace("team", text) + f'    spark.kubernetes.node.selector.a: "{text}"\n'
     unquoted = quoted.replace(f'"{text}"', text)
-    assert workloads(unquoted) == workloads(quoted)
-    assert workloads(unquoted)[0]["spec"]["queueName"] == text
+    assert workloads(unquoted, code=1) == workloads(quoted)
+    assert workloads(unquoted, code=1)[0]["spec"]["queueName"] == text
     assert ("Unquoted" in plan(unquoted).stdout, "Unquoted" in plan(quoted).stdout) == (True, False)
 
 
@@ -114,12 +114,12 @@ PROBLEMS = {
     "no queue but that of its pods": (UNQUEUED + CONFLICTING.removeprefix(JOB), 0, ["NoQueue"]),
     "not suspended": (JOB.replace("suspend: true", "suspend: false"), 0, ["NotSuspended"]),
     "a conflict": (CONFLICTING, 0, ["InconsistentMetadata"]),
-    "a class that cannot exist": (URGENT.replace("urgent", "No_Name"), 0, ["Waiting"]),
+    "a class that cannot exist": (URGENT.replace("urgent", "No_Name"), 1, ["Waiting"]),
     "a RuntimeClass that is elsewhere": (driver_with(runtimeClassName="vm"), 0, ["Note"]),
-    "a LimitRange that rejects the pods": (limited(max={"memory": "1Gi"}), 0, ["Waiting"]),
+    "a LimitRange that rejects the pods": (limited(max={"memory": "1Gi"}), 1, ["Waiting"]),
     "a warning beside an obstacle": (
         limited(max={"memory": "1Gi"}).replace(JOB, CONFLICTING),
-        0,
+        1,
         ["Waiting", "InconsistentMetadata"],
     ),
 }
@@ -129,6 +129,7 @@ PROBLEMS = {
 def test_the_problems_and_the_exit_code(content, code, labels):
     result = plan(content)
     assert (result.exit_code, problems(result)) == (code, labels)
+    assert plan(content, "--strict").exit_code == (labels not in ([], ["Note"]))
 
 
 PRIORITIES = {
@@ -265,7 +266,7 @@ def test_wording_for_elastic_jobs_with_and_without_a_maximum():
 
 def test_a_limit_range_counts_only_in_its_namespace():
     elsewhere = limited(max={"memory": "1Gi"}).replace("name: pi", "name: pi\n  namespace: a")
-    assert (len(workloads(elsewhere, "-n", "b")), len(workloads(elsewhere, "-n", "a"))) == (1, 0)
+    assert (len(workloads(elsewhere, "-n", "b")), len(workloads(elsewhere, "-n", "a", code=1))) == (1, 0)
 
 
 def test_a_folder_gives_workloads_that_the_api_server_accepts(upstream_sandbox):
@@ -323,3 +324,51 @@ def test_the_example_of_a_default_queue():
         "",
         ["queue", "default"],
     )
+
+
+SCHEDULED = """\
+apiVersion: sparkoperator.k8s.io/v1beta2
+kind: ScheduledSparkApplication
+metadata:
+  name: nightly
+  labels: {kueue.x-k8s.io/queue-name: team}
+spec:
+  schedule: "@daily"
+  template:
+    suspend: true
+    type: Scala
+    sparkVersion: 4.0.0
+    mainApplicationFile: local:///job.jar
+    driver: {cores: 1}
+    executor: {instances: 4}
+"""
+
+
+def test_a_schedule_is_planned_by_its_runs_and_its_faults_are_placed_in_its_template():
+    (workload,) = workloads(SCHEDULED)
+    assert [each["count"] for each in workload["spec"]["podSets"]] == [1, 4]
+    said = plan(SCHEDULED.replace("suspend: true", "sparkConf: {a: 1}")).stdout
+    assert ("Set spec.template.suspend: true" in said, "Quote spec.template.sparkConf.a" in said) == (
+        True,
+        True,
+    )
+
+
+def test_json_objects_one_after_another_are_all_planned():
+    assert workloads(f"{AS_JSON}\n{AS_JSON}") == workloads(JOB) * 2
+
+
+def test_a_bad_file_in_a_folder_is_named_and_fails_and_the_rest_is_planned(tmp_path):
+    (tmp_path / "bad.yaml").write_text('a: "')
+    (tmp_path / "values.yaml").write_text("replicas: 1")
+    (tmp_path / "job.yaml").write_text(JOB)
+    result = CliRunner().invoke(usher, ["plan", "-f", str(tmp_path), "-o", "json"])
+    assert (result.exit_code, json.loads(result.stdout)["items"]) == (1, workloads(JOB))
+    assert ("bad.yaml" in result.stderr, "values.yaml" in result.stderr) == (True, True)
+
+
+@pytest.mark.parametrize(("api_version", "kind", "code"), [("v1", "Secret", 0), ("v1", "LimitRange", 1)])
+def test_a_key_twice_fails_only_in_an_object_that_a_plan_reads(api_version, kind, code):
+    content = f"{JOB}---\napiVersion: {api_version}\nkind: {kind}\na: 1\na: 2\n"
+    assert workloads(content, code=code) == workloads(JOB)
+    assert ("line 17" in plan(content).stderr, plan(content, "--strict").exit_code) == (True, 1)

@@ -3,13 +3,16 @@
 from dataclasses import replace
 
 from usher_cli.common.inspection import Inspection
+from usher_cli.explain.history import Event
 from usher_cli.explain.summary import ExplainReason, Summary
 from usher_cli.scheduling import kueue_status, order, outlook, queue_faults, queues
 from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
 from usher_cli.scheduling.kueue_reasons import EvictionReason, QuotaReason
+from usher_cli.scheduling.kueue_status import Try
 from usher_cli.scheduling.pending_workload import PendingWorkload
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import dig
+from usher_core.model.selector import ALL
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
 from usher_core.rules.reporting import pending
@@ -26,7 +29,7 @@ def summarize(inspection: Inspection, workload: Workload) -> Summary:
     if fault := queue_fault(inspection):
         return fault
     seen = pending_workload(inspection, workload)
-    found = _checked(seen, outlook.forecast(seen)) if seen else _from_workloads(inspection, workload)
+    found = _checked(inspection, seen) if seen else _from_workloads(inspection, workload)
     if found.outlook is not Outlook.NEVER and order.backs_off(workload):
         return backing_off(inspection, workload)
     if found.outlook in (Outlook.WAITS, Outlook.PREEMPTS) and workload.if_true(ConditionType.PREEMPTED):
@@ -65,12 +68,12 @@ def backing_off(inspection: Inspection, workload: Workload) -> Summary:
     )
 
 
-def _checked(seen: PendingWorkload, found: Forecast) -> Forecast:
+def _checked(inspection: Inspection, seen: PendingWorkload) -> Forecast:
     """Kueue sees what the user cannot, so its word counts wherever the forecast is unsure."""
-    workload, condition = seen.workload, pending.verdict(seen.workload)
+    workload, condition, found = seen.workload, pending.verdict(seen.workload), outlook.forecast(seen)
     if found.outlook is Outlook.NEVER:
         return found
-    if found.doubts and (never := kueue_status.never(workload, seen.local)):
+    if found.doubts and (never := kueue_status.never(_tries(inspection, workload), seen.local)):
         return never
     if condition and condition.reason in _KUEUES_OWN:
         is_unsure = queue_faults.selects(seen.objects, seen.queue, seen.namespace) is None
@@ -94,7 +97,7 @@ def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
     client, condition = inspection.client, pending.verdict(workload)
     found = queues.local_queue(client, inspection.namespace, inspection.queue)
     local = None if isinstance(found, Absent) else found
-    if never := kueue_status.never(workload, local):
+    if never := kueue_status.never(_tries(inspection, workload), local):
         return never
     doubts = ["Its ClusterQueue is out of sight, so it may also be one that could never fit."]
     may_mislead = condition and condition.reason not in (*_PASSING, *_KUEUES_OWN)
@@ -108,6 +111,17 @@ def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
         or _in_kueues_words(workload)
     )
     return said if said.outlook is Outlook.PREEMPTS else replace(said, doubts=(*doubts,))
+
+
+def _tries(inspection: Inspection, workload: Workload) -> list[Try]:
+    """The latest first. The Workload has only that one, and Kueue's Warnings have the others."""
+    latest = pending.verdict(workload)
+    if latest is None or latest.observed_generation < workload.metadata.generation:
+        return []
+    fields = ALL.equals("type", "Warning").equals("involvedObject.uid", workload.metadata.uid)
+    events = map(Event.model_validate, inspection.client.events(inspection.namespace, fields) or ())
+    earlier = sorted(events, key=lambda event: event.times, reverse=True)
+    return [Try(latest.reason, latest.message), *(Try(each.reason, each.message) for each in earlier)]
 
 
 def _in_kueues_words(workload: Workload) -> Forecast:

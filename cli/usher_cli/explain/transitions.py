@@ -80,9 +80,8 @@ def _with_recorded_start(history: History, announced: Sequence[Transition]) -> l
     job = history.job
     detail = "Ungated by Usher" if job.is_pod else "Unsuspended by Usher"
     starts = [replace(each, detail=detail) for each in announced]
-    # The record is written first, and the start may never follow.
-    if job.start and job.start.started_at and (job.was_started or not job.progress.held):
-        recorded = Transition(job.start.started_at.astimezone(UTC), Change.STARTED, detail)
+    if job.started_at:
+        recorded = Transition(job.started_at.astimezone(UTC), Change.STARTED, detail)
         return sorted([*_without_event_of(recorded, starts), recorded], key=lambda each: each.time)
     return starts
 

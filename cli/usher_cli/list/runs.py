@@ -70,9 +70,8 @@ class Runs:
 
 
 def _started(job: Job, workload: Workload) -> datetime | None:
-    # The record comes before the start, which may never follow, and can outlast its admission.
-    carried_out = job.was_started or not job.progress.held
-    return job.start.started_at if job.start and carried_out and job.start.is_for(workload) else None
+    # The record can outlast its admission.
+    return job.started_at if job.start and job.start.is_for(workload) else None
 
 
 def _ended(workload: Workload) -> datetime | None:

@@ -15,8 +15,8 @@ from usher_cli.sandbox import Kueue, Sandbox, Spark, SparkOperator
 @click.option(
     "--crds",
     multiple=True,
-    type=click.Path(exists=True, path_type=Path),
-    help="A file or folder of CRDs to load. They replace built-in ones of the same name. Repeatable.",
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+    help="A file or folder of CRDs, or - for stdin. They replace built-in ones of the same name. Repeatable.",
 )
 @click.option(
     "--kueue-bin",

@@ -51,13 +51,13 @@ class SharedQuota:
         queues, cohorts, is_whole = {own.name: own}, dict[str, Cohort](), True
         if cohort := own.spec.cohort_name:
             cohorts = {each.name: each for each in map(Cohort.model_validate, objects.all(COHORTS))}
-            root = _ancestors(cohort, cohorts)[-1]
+            above = set(_ancestors(cohort, cohorts))
             queues = {
                 each.name: each
                 for each in map(ClusterQueue.model_validate, objects.all(CLUSTER_QUEUES))
-                if _ancestors(each.spec.cohort_name, cohorts)[-1] == root
+                if above.intersection(_ancestors(each.spec.cohort_name, cohorts))
             } | queues
-            cohorts = {name: each for name, each in cohorts.items() if _ancestors(name, cohorts)[-1] == root}
+            cohorts = {name: each for name, each in cohorts.items() if above & {*_ancestors(name, cohorts)}}
             # One team's file has its own queue, and says nothing of its neighbours.
             alone = not objects.is_live and len(queues) == 1 and not cohorts
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES) and not alone

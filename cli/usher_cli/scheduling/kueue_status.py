@@ -2,7 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
 
 from usher_cli.common.output import first_few
 from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
@@ -31,6 +34,13 @@ _HOPELESS = {
 _NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?")
 # (earlier pod sets) + (this pod set) > (the most), whatever the words between.
 _SUM = re.compile(r"\(\S+\) \+ [^()]*\((\S+)\) > [^()]*\((\S+)\)")
+
+
+class Try(NamedTuple):
+    """What Kueue said when it could not admit a Workload."""
+
+    reason: str
+    message: str
 
 
 def preemption_under_way(objects: Objects, workload: Workload) -> Forecast | None:
@@ -73,26 +83,24 @@ def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) ->
     )
 
 
-def never(workload: Workload, queue: LocalQueue | None) -> Forecast | None:
-    condition = verdict(workload)
-    if condition is None or condition.reason not in _HOPELESS:
+def never(tries: Sequence[Try], queue: LocalQueue | None) -> Forecast | None:
+    """`tries` has the latest first. One that only found the quota in use outweighs all before it."""
+    hopeless = takewhile(lambda each: each.reason in _HOPELESS, tries)
+    proof = next((each for each in hopeless if has_tried_all(each.message, queue)), None)
+    if proof is None:
         return None
-    if condition.observed_generation < workload.metadata.generation or not has_tried_all(
-        condition.message, queue
-    ):
-        return None
-    reason, remedy = _HOPELESS[QuotaReason(condition.reason)]
-    cause = sentence(f"It can never be admitted as it is. Kueue says: {condition.message}")
+    reason, remedy = _HOPELESS[QuotaReason(proof.reason)]
+    cause = sentence(f"It can never be admitted as it is. Kueue says: {proof.message}")
     return Forecast(
         Outlook.NEVER, reason, cause, f"{NO_USE_WAITING} {remedy}", "Or have its ClusterQueue changed."
     )
 
 
 def has_tried_all(message: str, queue: LocalQueue | None) -> bool:
-    """Kueue's verdict is of its last try alone, which may have begun at a later flavor.
+    """A try may have begun at a later flavor, where the one before it left off.
 
     A job that only waits then looks too large for that flavor, or barred by its taint. So where there is a
-    choice, the verdict counts only if it names each flavor, and the pod set is too large by itself.
+    choice, a try counts only if it names each flavor, and the pod set is too large by itself.
     """
     if queue is None:
         return False

@@ -1,6 +1,7 @@
 """A job of any kind, with what the rules derive from it."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 
 from usher_core.model import names
@@ -115,6 +116,11 @@ class Job:
     def was_started(self) -> bool:
         """Whether that start may have been carried out, as which it would have changed the spec."""
         return self.start is not None and self.metadata.generation > self.start.job_generation
+
+    @property
+    def started_at(self) -> datetime | None:
+        """The record of a start comes before that start, which may never follow."""
+        return self.start.started_at if self.start and (self.was_started or not self.progress.held) else None
 
     @property
     def record(self) -> PlacementRecord | None:

@@ -19,7 +19,7 @@ metadata:
   name: usher-view-queues
 rules:
   - apiGroups: [kueue.x-k8s.io]
-    resources: [clusterqueues, cohorts, resourceflavors, workloadpriorityclasses, admissionchecks]
+    resources: [clusterqueues, cohorts, resourceflavors, topologies, workloadpriorityclasses, admissionchecks]
     verbs: [get, list]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
