@@ -15,7 +15,7 @@ from tests.harness.usher import Usher, credentials
 from usher_cli.main import usher
 from usher_cli.sandbox.process import poll
 from usher_core.model import resources
-from usher_core.model.manifest import dig
+from usher_core.model.manifest import dig, with_value
 from usher_core.model.quantity import format_quantity, parse_quantity
 from usher_core.model.resources import CLUSTER_QUEUES, WORKLOADS, Ref, Resource
 
@@ -45,6 +45,52 @@ class Record:
     """By pod set, if Kueue admitted the job at once."""
     victims: set = None
     admitted_when_emptied: bool = None
+
+    @property
+    def outcome(self):
+        if self.flavors is not None:
+            return "Starts"
+        if self.victims:
+            return "Preempts"
+        return "Waits" if self.admitted_when_emptied else "Never"
+
+    @property
+    def recording(self):
+        """An input for `usher plan`, and what Kueue did with it."""
+        case = self.case
+        objects = [
+            with_value(each, ("spec", "preemption"), case.preemption)
+            if (each["kind"], each["metadata"]["name"]) == (CLUSTER_QUEUES.kind, case.queue)
+            else each
+            for each in case.objects
+        ]
+        return {
+            "name": case.name,
+            "outcome": self.outcome,
+            "flavors": self.flavors or {},
+            "victims": sorted(self.victims),
+            "input": [case.job, *objects, *map(_slim, self.running)],
+        }
+
+
+def foretells(forecast, recording):
+    flavors = {}
+    for each in forecast["flavors"] if forecast["outlook"] == "Starts" else ():
+        flavors.setdefault(each["pods"], {}).update(dict.fromkeys(each["resources"], each["flavor"]))
+    victims = sorted(each["workload"] for each in forecast.get("preempts", ()))
+    return [forecast["outlook"], flavors, victims] == [
+        recording[key] for key in ("outcome", "flavors", "victims")
+    ]
+
+
+def _slim(workload):
+    kept = {key: workload["metadata"][key] for key in ("name", "namespace", "uid", "creationTimestamp")}
+    reserved = next(each for each in workload["status"]["conditions"] if each["type"] == "QuotaReserved")
+    status = {
+        "admission": workload["status"]["admission"],
+        "conditions": [{key: reserved[key] for key in ("type", "status", "lastTransitionTime")}],
+    }
+    return workload | {"metadata": kept, "spec": {"priority": workload["spec"]["priority"]}, "status": status}
 
 
 class Batch:

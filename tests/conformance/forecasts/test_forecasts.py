@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from tests.conformance.forecasts import clusters
-from tests.conformance.forecasts.batch import TENANT, Batch
+from tests.conformance.forecasts.batch import TENANT, Batch, foretells
 from tests.conformance.installation import kueue_sandbox
 from tests.conftest import grant_shipped_rbac
 from usher_cli.scheduling.kueue_config import config_map
@@ -65,43 +65,21 @@ def records():
         return [record for batch in batches for record in batch.play()]
 
 
-def outcome(record):
-    if record.flavors is not None:
-        return "Starts"
-    if record.victims:
-        return "Preempts"
-    return "Waits" if record.admitted_when_emptied else "Never"
-
-
 def agree(records, holds, tmp_path):
-    """Saves each case that disagrees as an input for `usher plan`, with what was said and done."""
-    wrong = [record for record in records if not holds(record)]
-    for record in wrong:
-        (tmp_path / f"{record.case.name}.json").write_text(
-            json.dumps(vars(record) | {"case": vars(record.case)}, default=str)
-        )
-    assert not wrong, f"{len(wrong)} disagree, saved in {tmp_path}: {[each.case.name for each in wrong]}"
+    """Saves each case that disagrees, as a line for tests/cli/recorded/forecasts.jsonl."""
+    wrong, saved = [record for record in records if not holds(record)], tmp_path / "disagreements.jsonl"
+    saved.write_text("".join(f"{json.dumps(record.recording)}\n" for record in wrong))
+    assert not wrong, f"{len(wrong)} disagree, and are in {saved}. The first: {wrong[0]}"
 
 
 def test_the_cases_cover_every_outcome(records):
-    outcomes = Counter(map(outcome, records))
+    outcomes = Counter(record.outcome for record in records)
     print(f"\n{dict(outcomes)}; {sum(len(each.probes) for each in records)} probes of the available quota")
     assert min(outcomes[each] for each in ("Starts", "Preempts", "Waits", "Never")) >= COUNT // 30
 
 
-def test_plan_says_what_kueue_then_does(records, tmp_path):
-    agree(records, lambda record: record.planned["outlook"] == outcome(record), tmp_path)
-
-
-def test_plan_names_the_flavors_and_the_victims(records, tmp_path):
-    def holds(record):
-        flavors = {name: {} for name in record.flavors or ()}
-        for each in record.planned.get("flavors", ()) if record.flavors else ():
-            flavors[each["pods"]] |= dict.fromkeys(each["resources"], each["flavor"])
-        victims = {each["workload"] for each in record.planned.get("preempts", ())}
-        return (flavors, victims) == (record.flavors or {}, record.victims)
-
-    agree(records, holds, tmp_path)
+def test_plan_says_what_kueue_then_does_down_to_the_flavors_and_the_victims(records, tmp_path):
+    agree(records, lambda record: foretells(record.planned, record.recording), tmp_path)
 
 
 def test_plan_on_files_says_what_kueue_does_on_the_emptied_cluster(records, tmp_path):
@@ -129,7 +107,7 @@ def test_explain_says_never_only_of_what_the_emptied_cluster_refuses_and_wait_of
     def holds(record):
         shown = record.explained["evidence"].get("quota", {}).get("rows", [])
         same_quota = shown == record.planned.get("quota", shown)
-        return record.explained["reason"] in expected[outcome(record)] and same_quota
+        return record.explained["reason"] in expected[record.outcome] and same_quota
 
     agree([each for each in records if each.explained], holds, tmp_path)
 
@@ -138,12 +116,12 @@ def test_a_tenant_is_told_never_only_when_it_is_true_and_is_promised_nothing(rec
     def holds(record):
         answer = record.explained_to_tenant
         if answer["reason"] in NEVER:
-            return outcome(record) == "Never"
+            return record.outcome == "Never"
         return (
-            outcome(record) == "Preempts" if answer["reason"] == "WaitingForPreemption" else answer["doubts"]
+            record.outcome == "Preempts" if answer["reason"] == "WaitingForPreemption" else answer["doubts"]
         )
 
     pending = [each for each in records if each.explained]
-    hopeless = [each.explained_to_tenant["reason"] in NEVER for each in pending if outcome(each) == "Never"]
+    hopeless = [each.explained_to_tenant["reason"] in NEVER for each in pending if each.outcome == "Never"]
     print(f"\nA tenant is told so of {sum(hopeless)} of the {len(hopeless)} jobs that never start")
     agree(pending, holds, tmp_path)
