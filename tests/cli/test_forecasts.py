@@ -2,6 +2,8 @@
 
 import json
 from fractions import Fraction
+from functools import reduce
+from operator import getitem
 
 import pytest
 from click.testing import CliRunner
@@ -390,3 +392,22 @@ def test_on_any_empty_cluster_all_that_a_job_could_have_is_available_and_it_does
         assert (
             parse_quantity(row["nominal"]) <= parse_quantity(row["available"]) == parse_quantity(row["most"])
         )
+
+
+def paths(value, at=()):
+    yield at
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
+    for key, child in children:
+        yield from paths(child, (*at, key))
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 10**6), st.randoms(), st.sampled_from([None, "", "x", -1, True, [], [1], {}, {"a": 1}]))
+def test_no_wrong_value_in_a_queue_or_a_job_crashes_a_plan(seed, random, wrong):
+    case = clusters.generate(seed)
+    objects = json.loads(json.dumps([case.job, *case.objects, *clusters.CLASSES, holder("x", case.queue, 3)]))
+    *parents, last = random.choice([*paths(objects)][1:])
+    reduce(getitem, parents, objects)[last] = wrong
+    assert run(objects).exit_code in (0, 1)

@@ -3,13 +3,29 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import dig
 from usher_core.model.pod_set import Toleration, WorkloadPodSet
-from usher_core.model.view import Object, View
+from usher_core.model.view import Object, View, or_default
 
 _REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+class Expression(View):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class Term(View):
+    match_expressions: tuple[Expression, ...] = ()
+
+
+class NodeSelector(View):
+    # The API server refuses a pod with any other form, so it can only be in a file.
+    node_selector_terms: Annotated[tuple[Term, ...], or_default] = ()
 
 
 class Taint(View):
@@ -59,7 +75,7 @@ def mismatches(pod_set: WorkloadPodSet, flavor: Flavor) -> Iterator[Mismatch]:
         if labels.get(key, wanted) != wanted:
             cause = f"select {key}={wanted}, and it has {key}={labels[key]}"
             yield Mismatch(cause, f"drop {key} from their nodeSelector")
-    terms = dig(pod.affinity, *_REQUIRED_TERMS) or ()
+    terms = NodeSelector(node_selector_terms=dig(pod.affinity, *_REQUIRED_TERMS)).node_selector_terms
     if terms and not any(_term_allows(term, labels) for term in terms):
         shown = ", ".join(f"{key}={value}" for key, value in labels.items())
         yield Mismatch(f"have a node affinity against its labels ({shown})", "loosen their node affinity")
@@ -108,26 +124,23 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
     return toleration.operator == "Exists" or _compares(taint.value, toleration.operator, toleration.value)
 
 
-def _term_allows(term: Manifest, labels: Mapping[str, str]) -> bool:
-    relevant = (each for each in term.get("matchExpressions") or () if each.get("key") in labels)
-    return all(
-        _holds(labels[each["key"]], each.get("operator"), each.get("values") or []) for each in relevant
-    )
+def _term_allows(term: Term, labels: Mapping[str, str]) -> bool:
+    return all(_holds(each, labels[each.key]) for each in term.match_expressions if each.key in labels)
 
 
-def _holds(value: str, operator: object, values: Sequence[str]) -> bool:
-    match operator:
-        case "In":
+def _holds(expression: Expression, value: str) -> bool:
+    match expression.operator, expression.values:
+        case "In", values:
             return value in values
-        case "NotIn":
+        case "NotIn", values:
             return value not in values
-        case "Exists":
-            return True
-        case _:
-            return len(values) == 1 and _compares(value, operator, values[0])
+        case operator, [bound]:
+            return _compares(value, operator, bound)
+        case operator, _:
+            return operator == "Exists"
 
 
-def _compares(value: str, operator: object, bound: str) -> bool:
-    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(str(bound))):
+def _compares(value: str, operator: str, bound: str) -> bool:
+    if not (_INTEGER.fullmatch(value) and _INTEGER.fullmatch(bound)):
         return False
-    return {"Gt": int(value) > int(bound), "Lt": int(value) < int(bound)}.get(str(operator), False)
+    return {"Gt": int(value) > int(bound), "Lt": int(value) < int(bound)}.get(operator, False)

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from enum import StrEnum
 from fractions import Fraction
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import PlainValidator
 
+from usher_cli.common.label_selectors import selector_of
 from usher_cli.scheduling.objects import Objects
 from usher_core.model.conditions import Condition
 from usher_core.model.manifest import Manifest
 from usher_core.model.quantity import format_quantity, parse_quantity
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, Ref
+from usher_core.model.selector import Selector
 from usher_core.model.view import Object, View
 from usher_core.rules.steps import Absent
 
@@ -155,10 +157,25 @@ class ChecksStrategy(View):
     admission_checks: tuple[CheckRule, ...] = ()
 
 
+class LabelRequirement(View):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    values: tuple[str, ...] = ()
+
+
+class LabelSelector(View):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[LabelRequirement, ...] = ()
+
+    @property
+    def selector(self) -> Selector:
+        return selector_of(self.model_dump(by_alias=True))
+
+
 class ClusterQueueSpec(QueueSpec, QuotaSpec):
     cohort_name: str = ""
     queueing_strategy: str = "BestEffortFIFO"
-    namespace_selector: Manifest | None = None
+    namespace_selector: LabelSelector | None = None
     """Without one, it takes no namespace at all."""
     preemption: Preemption = Preemption()
     flavor_fungibility: FlavorFungibility = FlavorFungibility()

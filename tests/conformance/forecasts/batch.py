@@ -197,21 +197,28 @@ class Batch:
             record.admitted_when_emptied = _is(stored[record.case.name]["again"], "Admitted")
 
     def _settled(self):
-        """The Workloads by namespace and name, once Kueue has judged each and then written nothing."""
-        before = None
-        for _ in range(90):
-            workloads = [*self.admin.list(WORKLOADS)]
-            versions = [
-                each["metadata"]["resourceVersion"] for each in (*workloads, *self.admin.list(CLUSTER_QUEUES))
-            ]
-            if versions == before and all(condition(each, "QuotaReserved") for each in workloads):
+        """The Workloads by namespace and name, once Kueue has counted each and then written nothing."""
+        before = {}
+        for _ in range(30):
+            workloads, queues = [*self.admin.list(WORKLOADS)], [*self.admin.list(CLUSTER_QUEUES)]
+            versions = {
+                each["metadata"]["resourceVersion"]: each["metadata"] for each in (*workloads, *queues)
+            }
+            counted = sum(
+                each["status"][key] for each in queues for key in ("pendingWorkloads", "reservingWorkloads")
+            )
+            changed = [each for version, each in versions.items() if version not in before]
+            if not changed and counted == len(workloads):
                 stored = {record.case.name: {} for record in self.records}
                 for each in workloads:
                     stored[each["metadata"]["namespace"]][each["metadata"]["name"]] = each
                 return stored
             before = versions
             time.sleep(_QUIET_SECONDS)
-        raise AssertionError("Kueue did not fall silent.")
+        written = [(each.get("namespace"), each["name"]) for each in changed]
+        raise AssertionError(
+            f"Kueue counts {counted} of {len(workloads)} Workloads, and still writes {written}."
+        )
 
     def _plan(self, case, *arguments, beside=()):
         text = json.dumps({"apiVersion": "v1", "kind": "List", "items": [case.job, *beside]})
