@@ -216,7 +216,7 @@ def test_the_holders_of_lent_quota_are_named_and_plan_agrees_on_the_live_queues(
             "5 cpu",
             "no: reclaimWithinCohort is Never",
         ],
-        ["Workloads out of sight", "greedy", "?", "1 cpu", "?"],
+        ["Workloads out of sight", "greedy", "?", "1 cpu", "no: reclaimWithinCohort is Never"],
     ]
     assert answer["evidence"]["quota"]["rows"][0]["available"] == "2"
     assert (forecast["outlook"], forecast["cause"], planned.exit_code) == ("Waits", answer["cause"], 0)
@@ -230,6 +230,24 @@ def test_plan_on_a_cluster_fails_for_a_missing_class_and_claims_nothing_of_a_hid
         world, "plan", "-f", "-", "--cluster", input=json.dumps(job), user=tenant(world, "localqueues")
     )
     assert (hidden.exit_code, "You may not read ClusterQueue 'pool'" in hidden.stdout) == (0, True)
+
+
+def test_a_file_does_not_stand_in_for_a_queue_whose_usage_is_hidden(world):
+    queues(world, reserved=4)
+    pool = world.admin.get(Ref(CLUSTER_QUEUES, "", "pool")) | {"status": {}}
+    text = json.dumps(world.submit()) + json.dumps(pool)
+    answer = ask(
+        world, "plan", "-f", "-", "--cluster", "-o", "json", input=text, user=tenant(world, "localqueues")
+    )
+    assert json.loads(answer.stdout)["forecasts"][0]["outlook"] == "Unknown"
+
+
+def test_plan_on_a_cluster_says_what_it_overrules_and_cannot_rule_out(world):
+    queues(world, flavors={"any": {"nominalQuota": 9}})
+    world.started()
+    pool = json.dumps(world.admin.get(Ref(CLUSTER_QUEUES, "", "pool"))).replace(": 9", ": 90")
+    answer = ask(world, "plan", "-f", "-", "--cluster", input=json.dumps(world.job()) + pool)
+    assert ("has other quota" in answer.stderr, "may have blockAdmission" in answer.stdout) == (True, True)
 
 
 def test_the_victim_of_a_preemption_under_way_is_named(world):
@@ -301,6 +319,7 @@ def test_a_tenant_is_told_never_only_if_one_of_kueues_tries_proves_it(world, tri
     assert (answer["reason"], bool(answer["doubts"])) == (
         ("NeverFits", False) if never else ("Pending", True)
     )
+    assert ("driver" in answer["cause"]) == (tries == [DRIVER_ON_SPOT])
 
 
 def test_the_preemptor_is_found_by_its_uid_alone(world):

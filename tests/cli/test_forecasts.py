@@ -67,6 +67,16 @@ def holder(name, of, cpus, priority=0, flavor="any", ready=True, **status):
     )
 
 
+def waiter(name, cpus):
+    pod = {"containers": [{"resources": {"requests": {"cpu": cpus}}}]}
+    spec = {"queueName": "team", "priority": 9, "podSets": [{"count": 1, "template": {"spec": pod}}]}
+    return kueue("Workload", name, spec=spec)
+
+
+def reserved(cpus):
+    return {"flavorsReservation": [{"name": "any", "resources": [{"name": "cpu", "total": cpus}]}]}
+
+
 def job(cpus=5, conf=None, executor=None, annotations=None, to="team"):
     """A driver and executors, of one CPU each, at priority 5."""
     labels = {names.QUEUE_LABEL: to, names.PRIORITY_CLASS_LABEL: "five"}
@@ -230,7 +240,7 @@ CASES = {
     "a plain wait beside a taint": (
         [job(), *BESIDE_SPOT, holder("x", "a", 8)],
         "Waits",
-        "no room: in flavor 'any' it needs 5 cpu with 2 available. Of the cpu, its own jobs hold 8.",
+        "no room: in flavor 'any' it needs 5 cpu with 2 available. Of the cpu, the queue's own jobs hold 8.",
     ),
     "the toleration that would end that wait": (
         [job(), *BESIDE_SPOT, holder("x", "a", 8)],
@@ -269,13 +279,45 @@ CASES = {
     ),
     "nodes are not counted": (
         [job(executor=on_topology("rack")), queue("a", {"racks": 9})],
-        "Starts",
+        "Unknown",
         "room on nodes",
     ),
-    "a flavor that is not in the input": (
-        [job(), queue("a", {"gone": 9})],
+    "a misspelt flavor": ([job(), queue("a", {"anny": 9})], "Waits", "Did you mean 'any'?"),
+    "a stopped queue that is too small anyway": (
+        [job(), queue("a", {"any": 1}, stopPolicy="Hold")],
+        "Never",
+        "",
+    ),
+    "a cohort with no other queue in the input": ([job(50), pair()[0], cohort("all")], "Unknown", ""),
+    "a tree that goes on beyond the input": (
+        [job(50), *pair(), cohort("all", parentName="top")],
+        "Unknown",
+        "",
+    ),
+    "a victim's quota is promised once": (
+        [
+            job(4),
+            queue("a", {"any": 6}, preemption={"withinClusterQueue": "LowerPriority"}),
+            holder("victim", "a", 5),
+            waiter("first", 4),
+        ],
+        "Waits",
+        "goes first to Workload default/first",
+    ),
+    "what is left after those ahead is enough": (
+        [job(2), queue("a", {"any": 6}), waiter("first", 4)],
         "Starts",
-        "'gone' are out of sight",
+        "",
+    ),
+    "the head of its strict queue can never fit": (
+        [job(2), queue("a", {"any": 6}, queueingStrategy="StrictFIFO"), waiter("huge", 12)],
+        "Waits",
+        "Workload default/huge is ahead and can never fit",
+    ),
+    "a borrower that is out of sight": (
+        [job(), pair()[0], queue("b", {"any": 10}, reserved(18), cohortName="all")],
+        "Waits",
+        "set to reclaimWithinCohort: Any.",
     ),
     "a resource without quota": (
         [job(conf=WITH_GPUS | {"spark.executor.resource.gpu.vendor": "a.io"}), queue("a", {"any": 9})],
@@ -361,10 +403,19 @@ def test_strict_allows_a_wait_for_quota_and_no_stopped_queue():
     assert codes == [0, 1]
 
 
-def test_an_input_without_the_queues_gets_no_forecast():
-    for objects in ([job()], [job(), *BASICS]):
-        result = run(objects, "-o", "json")
-        assert (result.exit_code, "forecasts" in json.loads(result.stdout)) == (0, False)
+def test_an_input_with_no_queues_gets_no_forecast_and_one_with_some_is_told_what_it_lacks():
+    assert "forecasts" not in json.loads(run([job()], "-o", "json").stdout)
+    for objects, lacking in (
+        ([job(), *BASICS], "ClusterQueue 'a'"),
+        ([job(), pair()[0]], "LocalQueue 'team'"),
+    ):
+        assert (forecast(objects)["outlook"], lacking in forecast(objects)["cause"]) == ("Unknown", True)
+        assert (run(objects).exit_code, run(objects, "--strict").exit_code) == (0, 1)
+
+
+def test_without_any_flavor_in_the_input_it_says_what_it_assumes():
+    found = forecast([job(), *BASICS[:2], queue("a", {"any": 9})])
+    assert (found["outlook"], "'any' are out of sight" in said(found)) == ("Starts", True)
 
 
 def test_kueues_transformations_of_resources():
@@ -386,7 +437,7 @@ def test_kueues_transformations_of_resources():
 @given(st.integers(0, 10**6))
 def test_on_any_empty_cluster_all_that_a_job_could_have_is_available_and_it_does_not_wait(seed):
     case = clusters.generate(seed)
-    found = forecast([case.job, *case.objects, *clusters.CLASSES])
+    found = forecast([case.job, *case.files, *clusters.CLASSES])
     assert (found["outlook"] in ("Starts", "Never"), found["doubts"]) == (True, [])
     for row in found.get("quota", ()):
         assert (
@@ -407,7 +458,7 @@ def paths(value, at=()):
 @given(st.integers(0, 10**6), st.randoms(), st.sampled_from([None, "", "x", -1, True, [], [1], {}, {"a": 1}]))
 def test_no_wrong_value_in_a_queue_or_a_job_crashes_a_plan(seed, random, wrong):
     case = clusters.generate(seed)
-    objects = json.loads(json.dumps([case.job, *case.objects, *clusters.CLASSES, holder("x", case.queue, 3)]))
+    objects = json.loads(json.dumps([case.job, *case.files, *clusters.CLASSES, holder("x", case.queue, 3)]))
     *parents, last = random.choice([*paths(objects)][1:])
     reduce(getitem, parents, objects)[last] = wrong
     assert run(objects).exit_code in (0, 1)

@@ -1,7 +1,7 @@
 """Plays the controller of an admission check."""
 
-from tests.conformance.live_world import ADMISSION_CHECKS, granted
-from usher_core.model.resources import Ref
+from tests.conformance.live_world import granted
+from usher_core.model.resources import ADMISSION_CHECKS, Ref
 
 
 def queue_with_check(world, cpus):

@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import replace
 from itertools import pairwise
 
 from tests.conformance.history import (
@@ -21,8 +20,6 @@ from usher_cli.sandbox import KUEUE_USER
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import dig
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, PODS, WORKLOADS, Ref
-
-ADMISSION_CHECKS = replace(CLUSTER_QUEUES, kind="AdmissionCheck", plural="admissionchecks")
 
 # Longer than the second for which Kueue batches updates.
 _QUIET_SECONDS = 1.5

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from tests.conformance.admission_checks import answer_check, queue_with_check
-from tests.conformance.live_world import ADMISSION_CHECKS
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.resources import Resource
+from usher_core.model.resources import ADMISSION_CHECKS, Resource
 
 GATED_BY = "kueue.x-k8s.io/admission-gated-by"
 

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from usher_cli.common.executors import Executors
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.output import counted
-from usher_cli.explain import next_sweep
+from usher_cli.explain import in_the_queue, next_sweep, remedies
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.summary import AnyReason, ExplainReason, Summary
 from usher_cli.scheduling import order
+from usher_cli.scheduling.forecast import QueueReason
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.names import Reason, State
@@ -102,8 +103,8 @@ def _waiting(inspection: Inspection, executors: Executors) -> Section:
         for why, waiters in commonest
     ]
     firsts = {why.reason: waiters[0] for why, waiters in reversed(commonest)}
-    remedies = ((reason, _remedy(inspection, reason, first)) for reason, first in firsts.items())
-    notes = sorted(f"{reason}: {remedy}" for reason, remedy in remedies if remedy)
+    advice = ((reason, _remedy(inspection, reason, first)) for reason, first in firsts.items())
+    notes = sorted(f"{reason}: {remedy}" for reason, remedy in advice if remedy)
     if len(groups) > _SHOWN:
         notes.append(f"The {_SHOWN} commonest of {len(groups)} causes are shown.")
     return Section("Waiting executors", notes, rows)
@@ -154,6 +155,11 @@ def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
 def _remedy(inspection: Inspection, reason: AnyReason, first: _Waiter) -> str:
     if reason is Reason.DEACTIVATED and first.extra:
         return sentence(pending.deactivated(first.extra).remedy)
+    if reason is State.PENDING and first.extra:
+        # Kueue's message is only of its last try.
+        found = remedies.fitted(in_the_queue.summarize(inspection, first.extra), remedies.FOR_EXECUTORS)
+        said = " ".join([found.cause, found.remedies, *found.doubts])
+        return "" if found.reason is QueueReason.PENDING else f"For {first.pod_name}: {said}"
     if reason is ExplainReason.ADMISSION_PENDING:
         return "If a check is stuck, look at its controller."
     if reason in (_NO_WORKLOAD.reason, _NOT_UNGATED.reason, _NOT_RELEASED.reason):

@@ -1,5 +1,6 @@
 """Why Kueue has given a Workload no quota, be it a job's or an executor's."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from usher_cli.common.inspection import Inspection
@@ -20,19 +21,32 @@ from usher_core.rules.steps import Absent
 
 # No arithmetic on quota finds these.
 _KUEUES_OWN = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
-_PASSING = (QuotaReason.WAITING_FOR_QUOTA, QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS)
+_ASK = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
+_MAY_NOT_HELP = "Waiting may not help. Ask for less, or have an administrator run `usher explain`."
+_REMEDIES: Mapping[str, str] = {
+    QuotaReason.EXCEEDS_MAX_QUOTA: _MAY_NOT_HELP,
+    QuotaReason.MISCONFIGURED: (
+        "Waiting will not help. Have the spec.namespaceSelector of its ClusterQueue checked against the "
+        "labels of its namespace, and its pods against the LimitRanges there."
+    ),
+    QuotaReason.TOPOLOGY_PLACEMENT_FAILED: "Ask for less, loosen any topology request, or have nodes added.",
+}
 
 
 def summarize(inspection: Inspection, workload: Workload) -> Summary:
     if not workload.spec.active:
         return Summary.of(pending.deactivated(workload))
-    if fault := queue_fault(inspection):
-        return fault
     seen = pending_workload(inspection, workload)
+    if seen is None and (fault := queue_fault(inspection)):
+        return fault
     found = _checked(inspection, seen) if seen else _from_workloads(inspection, workload)
-    if found.outlook is not Outlook.NEVER and order.backs_off(workload):
+    if found.outlook is not Outlook.NEVER and not found.is_shut and order.backs_off(workload):
         return backing_off(inspection, workload)
-    if found.outlook in (Outlook.WAITS, Outlook.PREEMPTS) and workload.if_true(ConditionType.PREEMPTED):
+    if (
+        found.outlook in (Outlook.WAITS, Outlook.PREEMPTS)
+        and not found.is_shut
+        and workload.if_true(ConditionType.PREEMPTED)
+    ):
         found = replace(found, cause=f"It was preempted. {found.cause}")
     return Summary.forecasting(found)
 
@@ -71,46 +85,38 @@ def backing_off(inspection: Inspection, workload: Workload) -> Summary:
 def _checked(inspection: Inspection, seen: PendingWorkload) -> Forecast:
     """Kueue sees what the user cannot, so its word counts wherever the forecast is unsure."""
     workload, condition, found = seen.workload, pending.verdict(seen.workload), outlook.forecast(seen)
-    if found.outlook is Outlook.NEVER:
+    if found.outlook is Outlook.NEVER or found.is_shut:
         return found
     if found.doubts and (never := kueue_status.never(_tries(inspection, workload), seen.local)):
         return never
-    if condition and condition.reason in _KUEUES_OWN:
+    latest = Try(condition.reason, condition.message) if condition else None
+    if latest and latest.reason in _KUEUES_OWN:
         is_unsure = queue_faults.selects(seen.objects, seen.queue, seen.namespace) is None
-        if is_unsure and condition.reason == QuotaReason.MISCONFIGURED:
+        if is_unsure and latest.reason == QuotaReason.MISCONFIGURED:
             return replace(queue_faults.not_selected(seen.queue, seen.namespace), doubts=found.doubts)
-        return replace(_in_kueues_words(workload), doubts=found.doubts)
+        return _in_kueues_words(latest)
     if found.reason is not QueueReason.PENDING:
         return found
-    said = (
-        sentence(f"Kueue last said: {condition.message}") if condition else "Kueue has not looked at it yet."
-    )
-    if found.outlook is Outlook.UNKNOWN:
-        return replace(
-            found, cause=f"{found.cause} {said}", remedy=found.remedy or _in_kueues_words(workload).remedy
-        )
-    remedy = "It should start within seconds. If it does not, check that Kueue is running."
-    return replace(found, cause=f"{found.cause} {said}", remedy="Wait." if found.doubts else remedy)
+    said = sentence(f"Kueue last said: {latest.message}") if latest else "Kueue has not looked at it yet."
+    soon = "It should start within seconds. If it does not, check that Kueue is running."
+    remedy = found.remedy or (_ASK if found.doubts else soon)
+    return replace(found, cause=f"{found.cause} {said}", remedy=remedy)
 
 
 def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
-    client, condition = inspection.client, pending.verdict(workload)
+    client, tries = inspection.client, _tries(inspection, workload)
     found = queues.local_queue(client, inspection.namespace, inspection.queue)
     local = None if isinstance(found, Absent) else found
-    if never := kueue_status.never(_tries(inspection, workload), local):
-        return never
-    doubts = ["Its ClusterQueue is out of sight, so it may also be one that could never fit."]
-    may_mislead = condition and condition.reason not in (*_PASSING, *_KUEUES_OWN)
-    if condition and may_mislead and not kueue_status.has_tried_all(condition.message, local):
-        doubts.append(
-            "Kueue tries flavors in turn, and tells only of its last try, which may not be the cause."
-        )
-    said = (
-        kueue_status.preemption_under_way(client, workload)
-        or kueue_status.blocked(client, workload, None)
-        or _in_kueues_words(workload)
-    )
-    return said if said.outlook is Outlook.PREEMPTS else replace(said, doubts=(*doubts,))
+    if known := kueue_status.never(tries, local) or kueue_status.preemption_under_way(client, workload):
+        return known
+    doubts = ["Its ClusterQueue is out of sight, so it is not known whether the job could ever fit."]
+    whole = (each for each in tries if kueue_status.covers_every_flavor(each, local))
+    if (said := next(whole, None)) is None and tries:
+        said = tries[0]
+        doubts.append("Kueue tries flavors in turn, and this try may have left some out, so it can mislead.")
+    if said and said.reason == QuotaReason.MISCONFIGURED:
+        return _in_kueues_words(said)
+    return replace(kueue_status.blocked(client, workload, None) or _in_kueues_words(said), doubts=(*doubts,))
 
 
 def _tries(inspection: Inspection, workload: Workload) -> list[Try]:
@@ -124,19 +130,11 @@ def _tries(inspection: Inspection, workload: Workload) -> list[Try]:
     return [Try(latest.reason, latest.message), *(Try(each.reason, each.message) for each in earlier)]
 
 
-def _in_kueues_words(workload: Workload) -> Forecast:
-    condition = pending.verdict(workload)
-    if condition is None:
+def _in_kueues_words(said: Try | None) -> Forecast:
+    if said is None:
         cause = "It is queued, and Kueue has given no reason, as is usual behind another job that waits."
         remedy = "Wait. If nobody is ahead of it and this lasts, check that Kueue is running."
-        return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)
-    remedies: dict[str, str] = {
-        QuotaReason.MISCONFIGURED: (
-            "Waiting will not help. Have the spec.namespaceSelector of its ClusterQueue checked against the "
-            "labels of its namespace, and its pods against the LimitRanges there."
-        ),
-        QuotaReason.TOPOLOGY_PLACEMENT_FAILED: "Ask for a wider topology or for less, or have nodes added.",
-    }
-    remedy = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
-    cause = sentence(f"Kueue says: {condition.message}")
-    return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedies.get(condition.reason, remedy))
+    else:
+        cause = sentence(f"Kueue says: {said.message}")
+        remedy = _REMEDIES.get(said.reason, _ASK)
+    return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)

@@ -8,6 +8,7 @@ from usher_cli.explain import executors, quota, timeline
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.in_the_queue import queue_fault
 from usher_cli.explain.summary import Summary
+from usher_cli.scheduling.objects import parsed
 from usher_cli.scheduling.owners import Owners
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
@@ -51,7 +52,7 @@ def _warnings(inspection: Inspection, summary: Summary) -> Iterator[str]:
         shown = inspection.report.notices if inspection.report.summary else inspection.report.notices[1:]
         yield from (notice.message for notice in shown if notice.reason.is_warning)
     waits = inspection.job.queue and inspection.job.progress.held and not inspection.job.progress.finished
-    if waits and (fault := queue_fault(inspection)) and fault != summary:
+    if waits and (fault := queue_fault(inspection)) and fault.reason != summary.reason:
         yield f"{fault.cause} {fault.remedies}"
     if inspection.report and inspection.report.state != inspection.job.state:
         yield f"Its state label is {inspection.job.state or 'missing'}. If that lasts, run `usher doctor`."
@@ -63,9 +64,8 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
         return
     if eviction.reason == ConditionReason.PREEMPTED:
         # Kueue records the preemptor nowhere else. Its UID is there however the message is worded.
-        visible = inspection.client.visible(WORKLOADS, inspection.namespace)
-        if found := next((w for w in visible if w["metadata"]["uid"] in eviction.message), None):
-            preemptor = Workload.model_validate(found)
+        visible = parsed(inspection.client, Workload, WORKLOADS, inspection.namespace)
+        if preemptor := next((each for each in visible if each.metadata.uid in eviction.message), None):
             yield f"Preempted by {Owners(visible).of(preemptor)}, of priority {preemptor.spec.priority or 0}."
         else:
             yield "Preempted by a Workload that is gone, or that you may not list."

@@ -56,6 +56,10 @@ def plan(
     found = jobs.sort(read_input(files), inputs)
     for line in (*(f"Passed over {each}." for each in found.passed_over), *found.warnings, *found.errors):
         click.echo(clean(line), err=True)
+    for ref in inputs.overruled():
+        click.echo(
+            clean(f"{ref} has other quota in the cluster than in the input. The cluster's counts."), err=True
+        )
     plans = [plan_for(job, inputs, settings, namespace) for job in found.jobs]
     if plans and output:
         printing.print_workloads(plans, output)

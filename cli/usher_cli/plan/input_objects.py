@@ -7,12 +7,12 @@ from usher_cli.common.user_client import UserClient
 from usher_cli.plan.as_stored import in_current_version, with_limit_defaults
 from usher_cli.scheduling.flavors import Flavor, Topology
 from usher_cli.scheduling.kueue_config import config_map
-from usher_cli.scheduling.queues import ClusterQueue, Cohort, LocalQueue
+from usher_cli.scheduling.queues import ClusterQueue, Cohort, LocalQueue, QuotaSpec
 from usher_core.model import resources
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod_defaults import LimitRange, RuntimeClass
-from usher_core.model.resources import CONFIG_MAPS, LIMIT_RANGES, Ref, Resource
+from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, LIMIT_RANGES, Ref, Resource
 from usher_core.model.text import clean
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload
@@ -30,6 +30,7 @@ _VIEWS: dict[Resource, type[Object]] = {
     resources.COHORTS: Cohort,
     resources.RESOURCE_FLAVORS: Flavor,
     resources.TOPOLOGIES: Topology,
+    resources.ADMISSION_CHECKS: Object,
     resources.WORKLOADS: Workload,
 }
 
@@ -66,12 +67,24 @@ class InputObjects:
         self._objects[Ref(resource, namespace, view.name)] = defaulted
         return True
 
+    def overruled(self) -> list[Ref]:
+        """The queues and cohorts whose live quota is not that of the input."""
+        return [
+            ref
+            for ref, written in self._objects.items()
+            if ref.resource in (CLUSTER_QUEUES, resources.COHORTS)
+            and isinstance(live := self.get(ref), dict)
+            and _quotas(live) != _quotas(written)
+        ]
+
     def namespace_of(self, job: Job) -> str:
         return job.metadata.namespace or self._namespace
 
     def get(self, ref: Ref) -> Manifest | Absent:
         live = self._cluster.get(ref) if self._cluster else Absent.MISSING
-        return self._objects.get(ref, live) if isinstance(live, Absent) else live
+        # A file's queue has no usage, so it would show a full one as empty.
+        stands_in = live is Absent.MISSING or (live is Absent.FORBIDDEN and ref.resource != CLUSTER_QUEUES)
+        return self._objects.get(ref, live) if stands_in else live
 
     def all(self, resource: Resource, namespace: str = "") -> list[Manifest]:
         return self._beside(
@@ -99,6 +112,10 @@ class InputObjects:
             for ref, manifest in self._objects.items()
             if ref.resource == resource and namespace in ("", ref.namespace) and ref not in taken
         ]
+
+
+def _quotas(manifest: Manifest) -> QuotaSpec:
+    return QuotaSpec.model_validate(manifest.get("spec") or {})
 
 
 def resource_of(api_version: str, kind: str) -> Resource | None:

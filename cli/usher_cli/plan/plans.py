@@ -37,7 +37,13 @@ from usher_core.rules.workload import priority
 NOTE = "Note"
 
 _ANY_QUEUE = "any"
-_SHUT = (QueueReason.QUEUE_STOPPED, QueueReason.QUEUE_INACTIVE)
+_PASSING_WAITS = (
+    QueueReason.PENDING,
+    QueueReason.WAITING_FOR_QUOTA,
+    QueueReason.WAITING_FOR_TURN,
+    QueueReason.WAITING_FOR_PREEMPTION,
+    QueueReason.WAITING_FOR_PODS_READY,
+)
 # These end without a change to the job, or come only of the user's own rights.
 _PASSING = (Reason.ADMISSION_GATED, Reason.PRIORITY_CLASS_UNREADABLE, Reason.POD_DEFAULTS_UNREADABLE)
 
@@ -71,11 +77,13 @@ class Plan:
         return never_fits or any(problem.fails for problem in self.problems)
 
     @property
-    def warns(self) -> bool:
+    def has_queue_problem(self) -> bool:
         """A wait for other jobs is no fault of this one."""
-        forecast = self.admission.forecast if self.admission else None
-        lasts = forecast is not None and (forecast.outlook is Outlook.NEVER or forecast.reason in _SHUT)
-        return lasts or any(problem.label != NOTE for problem in self.problems)
+        return self.admission is not None and self.admission.forecast.reason not in _PASSING_WAITS
+
+    @property
+    def warns(self) -> bool:
+        return self.has_queue_problem or any(problem.label != NOTE for problem in self.problems)
 
 
 def plan_for(source: WrittenJob, inputs: InputObjects, settings: Settings, namespace: str) -> Plan:
@@ -109,8 +117,7 @@ def plan_for(source: WrittenJob, inputs: InputObjects, settings: Settings, names
         plan.priority, workload = _known_priority(workload, reader.assumed, unseen)
     if workload and job.queue:
         plan.workload = _without_unknowns(workload, written)
-        has_priority = "priority" in workload["spec"]
-        plan.admission = admission_of(workload, inputs.namespace_of(job), inputs, has_priority=has_priority)
+        plan.admission = admission_of(job, workload, inputs)
     plan.problems += _manifest_problems(job, source, inputs)
     return plan
 

@@ -32,7 +32,8 @@ def print_workloads(plans: Sequence[Plan], output: str) -> None:
         lines = list(_problems(each))
         if each.workload and "priority" not in each.workload["spec"]:
             lines.append(clean(f"Note: Its priority is left out. It comes {each.priority}."))
-        if each.admission and (forecast := each.admission.forecast).outlook is Outlook.NEVER:
+        if each.admission and each.has_queue_problem:
+            forecast = each.admission.forecast
             lines.append(f"{bad(forecast.reason)}: {clean(' '.join(_sentences(forecast)), _LONGEST)}")
         for line in lines:
             click.echo(f"{_title(each)}: {line}", err=True)

@@ -1,16 +1,15 @@
 """A ClusterQueue, those that it shares quota with, and who holds that quota."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
-from usher_cli.scheduling.objects import Objects
+from usher_cli.scheduling.objects import Objects, parsed
 from usher_cli.scheduling.queues import ClusterQueue, Cohort, FlavorResource, Quota, Usage
 from usher_cli.scheduling.quota_tree import Limit, Node
-from usher_core.model.manifest import dig
 from usher_core.model.quantity import CEILING
 from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, WORKLOADS
 from usher_core.model.workload import Workload
@@ -43,6 +42,8 @@ class SharedQuota:
     """Those under the same root, its own included."""
     cohorts: Mapping[str, Cohort]
     holders: Sequence[Holder]
+    usage: Mapping[str, Usage]
+    """By queue, with the Workloads that are out of sight."""
     is_whole: bool
     """Whether every queue and cohort under that root is in sight."""
 
@@ -50,24 +51,21 @@ class SharedQuota:
     def read(cls, objects: Objects, own: ClusterQueue, namespace: str) -> Self:
         queues, cohorts, is_whole = {own.name: own}, dict[str, Cohort](), True
         if cohort := own.spec.cohort_name:
-            cohorts = {each.name: each for each in map(Cohort.model_validate, objects.all(COHORTS))}
-            above = set(_ancestors(cohort, cohorts))
-            queues = {
-                each.name: each
-                for each in map(ClusterQueue.model_validate, objects.all(CLUSTER_QUEUES))
-                if above.intersection(_ancestors(each.spec.cohort_name, cohorts))
-            } | queues
-            cohorts = {name: each for name, each in cohorts.items() if above & {*_ancestors(name, cohorts)}}
-            # One team's file has its own queue, and says nothing of its neighbours.
-            alone = not objects.is_live and len(queues) == 1 and not cohorts
-            is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES) and not alone
-        holders = [
-            Holder.of(workload, queue)
-            for found in objects.visible(WORKLOADS, namespace)
-            if (queue := dig(found, "status", "admission", "clusterQueue")) in queues
-            and (workload := Workload.model_validate(found)).has_quota
-        ]
-        return cls(own, queues, cohorts, holders, is_whole)
+            cohorts = {each.name: each for each in parsed(objects, Cohort, COHORTS)}
+            above = _ancestors(cohort, cohorts)
+            related = {name for name in cohorts if set(above) & {*_ancestors(name, cohorts)}} | {*above}
+            every = parsed(objects, ClusterQueue, CLUSTER_QUEUES)
+            queues = {each.name: each for each in every if each.spec.cohort_name in related} | queues
+            cohorts = {name: each for name, each in cohorts.items() if name in related}
+            is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
+            is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
+        holders = [each for each in _holders(objects, namespace) if each.queue in queues]
+        usage = _held_by(holders, queues)
+        for name, queue in queues.items():
+            # A queue's status counts every Workload, but lags behind an admission.
+            for key, amount in queue.status.reserved.items():
+                usage[name][key] = max(usage[name][key], amount)
+        return cls(own, queues, cohorts, holders, usage, is_whole)
 
     @property
     def has_a_cycle(self) -> bool:
@@ -75,26 +73,20 @@ class SharedQuota:
         return root is not None and bool(root.spec.parent_name)
 
     @cached_property
-    def usage(self) -> dict[str, Usage]:
-        """By queue. Its status counts the Workloads that are out of sight, but lags behind an admission."""
-        usage = {name: defaultdict(Fraction, held) for name, held in self.held.items()}
-        for name, queue in self.queues.items():
-            for key, amount in queue.status.reserved.items():
-                usage[name][key] = max(usage[name][key], amount)
-        return {name: dict(each) for name, each in usage.items()}
-
-    @cached_property
     def held(self) -> dict[str, Usage]:
         """By queue, what the Workloads in sight hold."""
-        held: dict[str, Usage] = {name: defaultdict(Fraction) for name in self.queues}
-        for holder in self.holders:
-            for key, amount in holder.usage.items():
-                held[holder.queue][key] += amount
-        return held
+        return _held_by(self.holders, self.queues)
 
     def emptied(self) -> Self:
-        idle = {name: ClusterQueue(metadata=q.metadata, spec=q.spec) for name, q in self.queues.items()}
-        return replace(self, queues=idle, holders=())
+        return replace(self, holders=(), usage={name: {} for name in self.queues})
+
+    def after_admitting(self, taken: Usage, victims: Collection[Holder]) -> Self:
+        """Another Workload of its own queue."""
+        usage = {name: defaultdict(Fraction, each) for name, each in self.usage.items()}
+        for queue, changed, sign in ((self.own.name, taken, 1), *((v.queue, v.usage, -1) for v in victims)):
+            for key, amount in changed.items():
+                usage[queue][key] += sign * amount
+        return replace(self, holders=[each for each in self.holders if each not in victims], usage=usage)
 
     def tree(self, lifted: Set[Limit] = frozenset()) -> dict[str, Node]:
         """A new one, by the name of each ClusterQueue. What is out of sight is taken to lend without end."""
@@ -122,6 +114,31 @@ class SharedQuota:
         for name, leaf in leaves.items():
             leaf.use(self.usage[name])
         return leaves
+
+
+@lru_cache(maxsize=8)
+def _holders(objects: Objects, namespace: str) -> list[Holder]:
+    workloads = (each for each in parsed(objects, Workload, WORKLOADS, namespace) if each.has_quota)
+    return [
+        Holder.of(each, each.status.admission.cluster_queue) for each in workloads if each.status.admission
+    ]
+
+
+def _held_by(holders: Sequence[Holder], queues: Collection[str]) -> dict[str, Usage]:
+    held: dict[str, Usage] = {name: defaultdict(Fraction) for name in queues}
+    for holder in holders:
+        for key, amount in holder.usage.items():
+            held[holder.queue][key] += amount
+    return held
+
+
+def _looks_whole(root: str, queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) -> bool:
+    """One team's files have its own queue or its own cohort, and say nothing of its neighbours."""
+    members = [
+        *(each.spec.cohort_name for each in queues.values()),
+        *(c.spec.parent_name for c in cohorts.values()),
+    ]
+    return len(queues) > 1 and (root in cohorts or members.count(root) > 1)
 
 
 def _ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:

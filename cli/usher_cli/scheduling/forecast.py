@@ -47,3 +47,8 @@ class Forecast:
     """What an administrator can change."""
     doubts: tuple[str, ...] = ()
     """What could make it wrong, and is out of sight or known only to Kueue."""
+
+    @property
+    def is_shut(self) -> bool:
+        """Whether its queue admits nothing, until an administrator acts."""
+        return self.reason in (QueueReason.QUEUE_STOPPED, QueueReason.QUEUE_INACTIVE)

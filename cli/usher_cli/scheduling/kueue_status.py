@@ -12,11 +12,10 @@ from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
 from usher_cli.scheduling.kueue_config import KueueConfig
 from usher_cli.scheduling.kueue_reasons import QuotaReason
 from usher_cli.scheduling.never import NO_USE_WAITING
-from usher_cli.scheduling.objects import Objects
+from usher_cli.scheduling.objects import Objects, parsed
 from usher_cli.scheduling.owners import Owners
 from usher_cli.scheduling.queues import LocalQueue
 from usher_core.model.conditions import ConditionType
-from usher_core.model.manifest import Manifest, dig
 from usher_core.model.quantity import parse_quantity
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.text import sentence
@@ -44,33 +43,33 @@ class Try(NamedTuple):
 
 
 def preemption_under_way(objects: Objects, workload: Workload) -> Forecast | None:
-    visible, uid = objects.visible(WORKLOADS, workload.metadata.namespace), workload.metadata.uid
-    # Kueue records the preemptor nowhere else. Its UID is there however the message is worded.
-    marked = (
-        each for each in visible if uid and uid in _condition(each, ConditionType.EVICTED).get("message", "")
-    )
-    victims = [each for each in map(Workload.model_validate, marked) if each.has_quota]
-    condition = verdict(workload)
-    if not (victims or (condition and condition.reason == QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS)):
+    visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
+    victims = [each for each in visible if each.has_quota and _was_evicted_for(workload, each)]
+    if victims:
+        whom = first_few(Owners(visible).of_each(victims))
+        cause = f"It waits for the quota of {whom}, which Kueue is preempting."
+        remedy = "Wait for their pods to end. If this lasts, explain those jobs."
+    elif _quota_reason(workload) == QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS:
+        cause = "Kueue is preempting other Workloads for it. They are out of sight, or gone by now."
+        remedy = "Wait for their pods to end."
+    else:
         return None
-    whom = first_few(Owners(visible).of_each(victims)) or "Workloads that are out of sight, or gone by now"
-    return Forecast(
-        Outlook.PREEMPTS,
-        QueueReason.WAITING_FOR_PREEMPTION,
-        f"It waits for the quota of {whom}, which Kueue is preempting.",
-        "Wait for their pods to end. If this lasts, explain those jobs.",
-    )
+    return Forecast(Outlook.PREEMPTS, QueueReason.WAITING_FOR_PREEMPTION, cause, remedy)
+
+
+def not_ready(objects: Objects, namespace: str) -> list[Workload]:
+    """Those that `blockAdmission` would wait for."""
+    visible = parsed(objects, Workload, WORKLOADS, namespace)
+    return [each for each in visible if each.has_quota and not each.if_true(ConditionType.PODS_READY)]
 
 
 def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) -> Forecast | None:
     """Kueue marks only the first Workload that it could have admitted, and then looks at no other."""
-    visible = objects.visible(WORKLOADS, workload.metadata.namespace)
-    reasons = (_condition(each, ConditionType.QUOTA_RESERVED).get("reason") for each in visible)
-    is_marked = any(reason in _BLOCKED for reason in reasons)
+    visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
+    is_marked = any(_quota_reason(each) in _BLOCKED for each in visible)
     if not (is_marked or (config and config.wait_for_pods_ready.block_admission)):
         return None
-    admitted = (Workload.model_validate(each) for each in visible if dig(each, "status", "admission"))
-    unready = [each for each in admitted if each.has_quota and not each.if_true(ConditionType.PODS_READY)]
+    unready = not_ready(objects, workload.metadata.namespace)
     if not (unready or (is_marked and not objects.may_list(WORKLOADS))):
         return None
     whom = first_few(Owners(visible).of_each(unready)) or "a job in another namespace"
@@ -86,7 +85,7 @@ def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) ->
 def never(tries: Sequence[Try], queue: LocalQueue | None) -> Forecast | None:
     """`tries` has the latest first. One that only found the quota in use outweighs all before it."""
     hopeless = takewhile(lambda each: each.reason in _HOPELESS, tries)
-    proof = next((each for each in hopeless if has_tried_all(each.message, queue)), None)
+    proof = next((each for each in hopeless if _is_proof(each, queue)), None)
     if proof is None:
         return None
     reason, remedy = _HOPELESS[QuotaReason(proof.reason)]
@@ -96,26 +95,39 @@ def never(tries: Sequence[Try], queue: LocalQueue | None) -> Forecast | None:
     )
 
 
-def has_tried_all(message: str, queue: LocalQueue | None) -> bool:
+def covers_every_flavor(said: Try, queue: LocalQueue | None) -> bool:
     """A try may have begun at a later flavor, where the one before it left off.
 
-    A job that only waits then looks too large for that flavor, or barred by its taint. So where there is a
-    choice, a try counts only if it names each flavor, and the pod set is too large by itself.
+    A job that only waits then looks too large for that flavor, or barred by its taint.
     """
-    if queue is None:
-        return False
-    choices = defaultdict(set)
-    for flavor, resource in queue.status.reserved:
-        choices[resource].add(flavor)
-    if all(len(flavors) == 1 for flavors in choices.values()):
-        return True
-    named = set(_NAME.findall(message))
-    if any(flavors & named and flavors - named for flavors in choices.values()):
+    named = set(_NAME.findall(said.message))
+    return queue is not None and not any(each & named and each - named for each in _choices(queue))
+
+
+def _is_proof(said: Try, queue: LocalQueue | None) -> bool:
+    """Where an earlier pod set could move to another flavor, this one has to be too large by itself."""
+    if queue is None or not covers_every_flavor(said, queue):
         return False
     with suppress(ValueError):
-        return all(parse_quantity(own) > parse_quantity(most) for own, most in _SUM.findall(message))
+        sums = _SUM.findall(said.message) if any(len(each) > 1 for each in _choices(queue)) else ()
+        return all(parse_quantity(own) > parse_quantity(most) for own, most in sums)
     return False
 
 
-def _condition(workload: Manifest, type_: ConditionType) -> Manifest:
-    return next((each for each in dig(workload, "status", "conditions") or () if each["type"] == type_), {})
+def _choices(queue: LocalQueue) -> list[set[str]]:
+    """The flavors that there are for each resource."""
+    by_resource = defaultdict(set)
+    for flavor, resource in queue.status.reserved:
+        by_resource[resource].add(flavor)
+    return [*by_resource.values()]
+
+
+def _was_evicted_for(preemptor: Workload, victim: Workload) -> bool:
+    """Kueue records the preemptor nowhere else. Its UID is there however the message is worded."""
+    eviction, uid = victim.if_true(ConditionType.EVICTED), preemptor.metadata.uid
+    return bool(uid) and eviction is not None and uid in eviction.message
+
+
+def _quota_reason(workload: Workload) -> str:
+    condition = verdict(workload)
+    return condition.reason if condition else ""

@@ -1,13 +1,18 @@
 """Where Kueue's objects come from: a cluster, as far as the user may read it, or files."""
 
-from typing import Protocol
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import Protocol, TypeVar, cast
 
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Ref, Resource
+from usher_core.model.view import Object
 from usher_core.rules.steps import Absent
 
+V = TypeVar("V", bound=Object)
 
-class Objects(Protocol):
+
+class Objects(Hashable, Protocol):
     @property
     def is_live(self) -> bool:
         """Files may leave out what a cluster has."""
@@ -26,3 +31,14 @@ class Objects(Protocol):
 
     def aside(self) -> "Objects":
         """For a read whose refusal is not worth telling."""
+
+
+def parsed(objects: Objects, view: type[V], resource: Resource, namespace: str = "") -> Sequence[V]:
+    """All that are visible from that namespace. They are parsed once, though a plan has many jobs."""
+    scope = "" if objects.may_list(resource) else namespace
+    return cast(Sequence[V], _parsed(objects, view, resource, scope))
+
+
+@lru_cache(maxsize=32)
+def _parsed(objects: Objects, view: type[Object], resource: Resource, namespace: str) -> Sequence[Object]:
+    return [*map(view.model_validate, objects.visible(resource, namespace))]

@@ -6,7 +6,7 @@ from typing import Self
 
 from usher_cli.scheduling.fair_sharing import FairSharing, fair_sharing_of
 from usher_cli.scheduling.kueue_reasons import EvictionReason
-from usher_cli.scheduling.objects import Objects
+from usher_cli.scheduling.objects import Objects, parsed
 from usher_cli.scheduling.owners import Owners
 from usher_cli.scheduling.queues import LocalQueue, cluster_queue
 from usher_core.model.conditions import ConditionType
@@ -22,6 +22,8 @@ _NOT_YET_CREATED = datetime.max.replace(tzinfo=UTC)
 class QueueOrder:
     own: Workload
     ahead: list[Workload]
+    in_sight: int
+    """How many of the queue's waiting Workloads are."""
     usage: dict[tuple[str, str], float]
     fair_sharing: FairSharing
     complete: bool
@@ -33,7 +35,7 @@ class QueueOrder:
         fair_sharing = fair_sharing_of(objects, cluster_queue(objects, queue))
         usage = {
             (local.metadata.namespace, local.name): fair_sharing.usage(local)
-            for local in map(LocalQueue.model_validate, objects.visible(LOCAL_QUEUES, namespace))
+            for local in parsed(objects, LocalQueue, LOCAL_QUEUES, namespace)
             if local.spec.cluster_queue == queue.spec.cluster_queue and not local.spec.stopped
         }
         usage.setdefault(queue_of(own), 0)
@@ -42,16 +44,11 @@ class QueueOrder:
             priority = workload.spec.priority or 0
             return usage[queue_of(workload)], -priority, queued_at(workload), workload.metadata.uid
 
-        visible = objects.visible(WORKLOADS, namespace)
-        others = (
-            Workload.model_validate(found)
-            for found in visible
-            if (found["metadata"]["namespace"], found["spec"].get("queueName")) in usage
-            and (found["metadata"]["namespace"], found["metadata"]["name"]) != (namespace, own.name)
-        )
-        ahead = sorted((other for other in others if is_queued(other) and rank(other) < rank(own)), key=rank)
+        visible = parsed(objects, Workload, WORKLOADS, namespace)
+        queued = [each for each in visible if queue_of(each) in usage and is_queued(each)]
+        ahead = sorted((each for each in queued if each.ref != own.ref and rank(each) < rank(own)), key=rank)
         complete = objects.may_list(LOCAL_QUEUES) and objects.may_list(WORKLOADS)
-        return cls(own, ahead, usage, fair_sharing, complete, Owners(visible))
+        return cls(own, ahead, len(queued), usage, fair_sharing, complete, Owners(visible))
 
     @property
     def position(self) -> str:

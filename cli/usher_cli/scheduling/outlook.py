@@ -1,14 +1,26 @@
 """The forecast for a Workload whose ClusterQueue is in sight. The branches are in order of precedence."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from usher_cli.common.output import first_few
 from usher_cli.scheduling import kueue_status, never, waiting
 from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
 from usher_cli.scheduling.pending_workload import PendingWorkload
+from usher_cli.scheduling.queue_faults import queue_fault
+from usher_core.model.resources import WORKLOADS
 
 
 def forecast(pending: PendingWorkload) -> Forecast:
+    fault = queue_fault(pending.objects, pending.namespace, pending.local.name)
+    if fault and fault.outlook is Outlook.NEVER:
+        return fault
+    # Starting a stopped queue would not help a job that can never fit it.
+    found = _in_an_active_queue(pending)
+    return found if fault is None or found.outlook is Outlook.NEVER else fault
+
+
+def _in_an_active_queue(pending: PendingWorkload) -> Forecast:
     if pending.shared.has_a_cycle:
         return never.in_a_cycle(pending)
     uncovered = never.uncovered(pending)
@@ -21,6 +33,7 @@ def forecast(pending: PendingWorkload) -> Forecast:
         kueue_status.preemption_under_way(pending.objects, pending.workload)
         or waiting.for_its_turn(pending)
         or waiting.for_quota(pending)
+        or waiting.for_those_ahead(pending)
         or kueue_status.blocked(pending.objects, pending.workload, pending.config)
         or _has_room(pending)
     )
@@ -51,7 +64,19 @@ def _has_room(pending: PendingWorkload) -> Forecast:
     ]:
         cause += f". It must then pass the admission check {first_few(map(repr, checks))}"
     outlook = Outlook.PREEMPTS if assignment.victims else Outlook.STARTS
-    return Forecast(outlook, QueueReason.PENDING, f"{cause}.", doubts=(*pending.doubts_that_it_is_next(),))
+    if pending.may_be_behind_the_unseen or pending.with_topology(flavors):
+        outlook = Outlook.UNKNOWN
+    doubts = (*pending.doubts_that_it_is_next(), *_doubts_of_a_block(pending))
+    return Forecast(outlook, QueueReason.PENDING, f"{cause}.", doubts=doubts)
+
+
+def _doubts_of_a_block(pending: PendingWorkload) -> Iterator[str]:
+    objects, config = pending.objects, pending.config
+    if config and not config.wait_for_pods_ready.block_admission:
+        return
+    if kueue_status.not_ready(objects, pending.namespace) or not objects.may_list(WORKLOADS):
+        with_it = "Kueue has" if config else "Kueue may have"
+        yield f"{with_it} blockAdmission on, and then admits nothing while any job's pods are not ready."
 
 
 def _borrowed(pending: PendingWorkload) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from usher_cli.common.output import counted
 from usher_cli.common.spark_pods import application_of
 from usher_core.model import names
-from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import Workload
 
@@ -23,10 +22,8 @@ def job_key(workload: Workload) -> tuple[str, str]:
 
 
 class Owners:
-    def __init__(self, workloads: Iterable[Manifest]) -> None:
-        self._by_name = {
-            (each["metadata"]["namespace"], each["metadata"]["name"]): each for each in workloads
-        }
+    def __init__(self, workloads: Iterable[Workload]) -> None:
+        self._by_name = {(each.metadata.namespace, each.name): each for each in workloads}
 
     def of(self, workload: Workload, count: int = 1) -> str:
         """`count` is for several extras of one job."""
@@ -37,8 +34,7 @@ class Owners:
             return f"{kind} {namespace}/{name}"
         if application := client_mode_application(workload):
             return f"{counted(count, 'client-mode executor')} of {namespace}/{application}"
-        found = self._by_name.get((namespace, workload.guarantee))
-        parent = Workload.model_validate(found) if found else None
+        parent = self._by_name.get((namespace, workload.guarantee))
         job = self.of(parent) if parent and not parent.guarantee else f"a former job in {namespace}"
         return f"{counted(count, 'extra executor')} of {job}"
 

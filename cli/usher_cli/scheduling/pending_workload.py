@@ -1,7 +1,7 @@
 """A Workload without quota, and all that its admission depends on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from usher_cli.common.output import first_few
@@ -14,6 +14,7 @@ from usher_cli.scheduling.order import QueueOrder, queued_at
 from usher_cli.scheduling.queue_faults import selects
 from usher_cli.scheduling.queues import ClusterQueue, LocalQueue, Policy
 from usher_cli.scheduling.trial import Trial
+from usher_core.model.conditions import ConditionType
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import RESOURCE_FLAVORS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
@@ -81,6 +82,18 @@ class PendingWorkload:
         wanted = requests.requests_of(self.objects, workload, self.amounts, self.queue, self.flavors)
         return Trial(self.shared, [*wanted], policy, workload.spec.priority or 0, queued_at(workload))
 
+    def other(self, workload: Workload) -> "PendingWorkload":
+        """Another in the same ClusterQueue."""
+        return replace(self, workload=workload)
+
+    def with_topology(self, flavors: Iterable[str]) -> list[str]:
+        return [name for name in flavors if name in self.flavors and self.flavors[name].spec.topology_name]
+
+    @property
+    def may_be_behind_the_unseen(self) -> bool:
+        unseen = self.queue.status.pending_workloads > self.order.in_sight
+        return self.queue.spec.is_strict and not self.order.complete and unseen
+
     def doubts_that_it_fits(self) -> Iterator[str]:
         """The arithmetic assumes the best of each of these."""
         usable = {name for each in self.trial.requests for name, bars in each.flavors.items() if not bars}
@@ -88,9 +101,7 @@ class PendingWorkload:
             yield f"The rest of cohort {self.queue.spec.cohort_name!r} is out of sight."
         if unseen := usable - self.flavors.keys():
             yield f"The taints and labels of flavor {first_few(map(repr, unseen))} are out of sight."
-        if by_node := [
-            name for name in usable & self.flavors.keys() if self.flavors[name].spec.topology_name
-        ]:
+        if by_node := self.with_topology(usable):
             shown = first_few(map(repr, by_node))
             yield f"In flavor {shown}, Kueue also needs room on nodes, which is not counted."
         if selects(self.objects, self.queue, self.namespace) is None:
@@ -109,12 +120,13 @@ class PendingWorkload:
 
     def doubts_that_it_is_next(self) -> Iterator[str]:
         """The head of a StrictFIFO queue is tried in every cycle, and keeps what it needs from the others."""
-        is_unsure_of_its_own = self.queue.spec.is_strict and not self.order.complete
         strict = [
             repr(name)
             for name, queue in self.shared.queues.items()
             if queue.spec.is_strict and queue.status.pending_workloads
-            if name != self.queue.name or is_unsure_of_its_own
+            if name != self.queue.name or self.may_be_behind_the_unseen
         ]
         if strict:
             yield f"Kueue may keep the room for a Workload that waits in ClusterQueue {first_few(strict)}."
+        if any(victim.workload.if_true(ConditionType.EVICTED) for victim in self.trial.assignment.victims):
+            yield "Kueue is already evicting some of those, perhaps for another Workload."

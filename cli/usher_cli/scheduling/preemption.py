@@ -1,4 +1,8 @@
-"""Whom Kueue would preempt for a Workload, where cohorts do not share by fair sharing."""
+"""Whom Kueue would preempt for a Workload, by what its documentation calls classic preemption.
+
+Within its own queue, the policy alone decides. In the cohort, only borrowers yield: to any job that stays
+within the quota of a subtree that they are outside of, and otherwise only under `borrowWithinCohort`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -6,7 +6,14 @@ from usher_cli.scheduling.objects import Objects
 from usher_cli.scheduling.queues import ClusterQueue, LocalQueue, cluster_queue, local_queue
 from usher_core.model.manifest import dig
 from usher_core.model.names import QUEUE_LABEL
-from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, NAMESPACES, Ref
+from usher_core.model.resources import (
+    ADMISSION_CHECKS,
+    CLUSTER_QUEUES,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    RESOURCE_FLAVORS,
+    Ref,
+)
 from usher_core.model.text import sentence
 from usher_core.rules.steps import Absent
 
@@ -23,7 +30,7 @@ def queue_fault(objects: Objects, namespace: str, name: str) -> Forecast | None:
         return Forecast(
             Outlook.NEVER,
             QueueReason.CLUSTER_QUEUE_NOT_FOUND,
-            f"LocalQueue {name!r} feeds ClusterQueue {fed!r}, which does not exist.",
+            f"LocalQueue {name!r} feeds ClusterQueue {fed!r}, which {_absent(objects)}.",
             f"{suggestion(fed, objects.names(CLUSTER_QUEUES))}Have it created, or use another queue.",
         )
     if isinstance(shared, Absent):
@@ -31,7 +38,7 @@ def queue_fault(objects: Objects, namespace: str, name: str) -> Forecast | None:
     if selects(objects, shared, namespace) is False:
         return not_selected(shared, namespace)
     # A LocalQueue is inactive whenever its ClusterQueue is, and only the latter says why.
-    return _stopped_or_inactive(shared) or _stopped_or_inactive(local)
+    return _stopped_or_inactive(shared) or _incomplete(objects, shared) or _stopped_or_inactive(local)
 
 
 def selects(objects: Objects, queue: ClusterQueue, namespace: str) -> bool | None:
@@ -78,9 +85,29 @@ def _no_local_queue(objects: Objects, namespace: str, name: str) -> Forecast:
     return Forecast(
         Outlook.NEVER,
         QueueReason.LOCAL_QUEUE_NOT_FOUND,
-        f"There is no LocalQueue {name!r} in namespace {namespace!r}.",
+        f"LocalQueue {name!r} of namespace {namespace!r} {_absent(objects)}.",
         f"{suggestion(name, (queue.name for queue in local))}Correct the label {QUEUE_LABEL}, or create it.",
     )
+
+
+def _incomplete(objects: Objects, queue: ClusterQueue) -> Forecast | None:
+    """A queue from a file has no status to tell of this. Files with no object of a kind say nothing of it."""
+    checks = queue.spec.admission_checks_strategy.admission_checks
+    needed = [Ref(RESOURCE_FLAVORS, "", each.name) for each in queue.spec.flavors]
+    for ref in [*needed, *(Ref(ADMISSION_CHECKS, "", each.name) for each in checks)]:
+        if objects.get(ref) is Absent.MISSING and (objects.is_live or objects.all(ref.resource)):
+            lack = f"its {ref.resource.kind} {ref.name!r} {_absent(objects)}"
+            return Forecast(
+                Outlook.WAITS,
+                QueueReason.QUEUE_INACTIVE,
+                f"ClusterQueue {queue.name!r} is inactive: {lack}.",
+                f"{suggestion(ref.name, objects.names(ref.resource))}Have it created, or the name corrected.",
+            )
+    return None
+
+
+def _absent(objects: Objects) -> str:
+    return "does not exist" if objects.is_live else "is not in the input"
 
 
 def _stopped_or_inactive(queue: LocalQueue | ClusterQueue) -> Forecast | None:

@@ -85,4 +85,13 @@ def preemption(trial: Trial) -> str:
     working = (
         text for text, new in changes.items() if replace(trial, policy=policy.model_copy(update=new)).admits
     )
-    return next(working, "")
+    return next(working, "reclaimWithinCohort: Any" if _is_owed(trial) else "")
+
+
+def _is_owed(trial: Trial) -> bool:
+    """Its own queue's quota would do, so any borrower must yield it, even one that is out of sight."""
+    usage, node = trial.emptied.assignment.usage, trial.node
+    may_not_reclaim = trial.policy.reclaim_within_cohort is not Policy.ANY
+    others = (each for each in trial.preemptor.tree.values() if each is not node)
+    is_lent = any(each.borrowed(key) for each in others for key in usage)
+    return may_not_reclaim and is_lent and node.nearest_with_room(usage) is node

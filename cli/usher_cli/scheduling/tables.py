@@ -9,7 +9,7 @@ from usher_cli.scheduling.cohort import Holder
 from usher_cli.scheduling.owners import job_key
 from usher_cli.scheduling.pending_workload import PendingWorkload
 from usher_cli.scheduling.preemption import Protection
-from usher_cli.scheduling.queues import FlavorResource, Usage
+from usher_cli.scheduling.queues import FlavorResource, Policy, Usage
 
 Row = dict[str, str | int]
 
@@ -97,7 +97,7 @@ def _row(
         "clusterQueue": queue,
         "priority": (holder.workload.spec.priority or 0) if holder else "?",
         "holds": _amounts(held, with_flavors=len({key.flavor for key in pending.trial.shortages}) > 1),
-        "preemptible": _preemptible(pending, holder) if holder else "?",
+        "preemptible": _preemptible(pending, holder) if holder else _by_policy(pending, queue),
     }
 
 
@@ -111,6 +111,13 @@ def _preemptible(pending: PendingWorkload, holder: Holder) -> str:
     if protection:
         return f"no: {protection.value}"
     return "yes, but not needed" if trial.admits else "yes, but that is not enough"
+
+
+def _by_policy(pending: PendingWorkload, queue: str) -> str:
+    policy = pending.queue.spec.preemption
+    if queue == pending.queue.name:
+        return f"no: {Protection.WITHIN_NEVER.value}" if policy.within_cluster_queue is Policy.NEVER else "?"
+    return f"no: {Protection.RECLAIM_NEVER.value}" if policy.reclaim_within_cohort is Policy.NEVER else "?"
 
 
 def _amounts(usage: Usage, *, with_flavors: bool = False) -> str:

@@ -1,15 +1,21 @@
 """Why a Workload that would fit an empty cluster has to wait for others."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 
 from usher_cli.common.output import first_few
 from usher_cli.scheduling import remedies
 from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
+from usher_cli.scheduling.kueue_reasons import QuotaReason
 from usher_cli.scheduling.pending_workload import PendingWorkload
 from usher_cli.scheduling.queues import FlavorResource
+from usher_core.model.workload import Workload
+from usher_core.rules.reporting.pending import verdict
 
 _SHOWN = 3
+_MOST_TRIED = 50
+_ABOUT_TO_BE = (QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS, QuotaReason.WAITING_FOR_PODS_READY)
 
 
 def for_its_turn(pending: PendingWorkload) -> Forecast | None:
@@ -19,13 +25,43 @@ def for_its_turn(pending: PendingWorkload) -> Forecast | None:
         return None
     room = "" if pending.trial.admits else f" It also lacks room: {_shortages(pending)}."
     overtake = ", or give this one a higher priority" if order.may_overtake else ""
+    head, name = pending.other(order.ahead[0]), order.owners.of(order.ahead[0])
+    cause = f"ClusterQueue {pending.queue.name!r} admits strictly in order. {order.position}{room}"
+    remedy = (
+        f"Wait for {name}, which is {'ahead' if pending.may_be_behind_the_unseen else 'first'}{overtake}."
+    )
+    if (head.uncovered and head.config) or not (head.trial.admits or head.trial.emptied.admits):
+        cause += f" {name} is ahead and can never fit, so it blocks the queue."
+        remedy = f"Waiting will not help. Have that job made smaller or deleted{overtake}."
+    strategy = (
+        "Or have the queue's spec.queueingStrategy set to BestEffortFIFO." if pending.trial.admits else ""
+    )
+    return Forecast(Outlook.WAITS, QueueReason.WAITING_FOR_TURN, cause, remedy, strategy)
+
+
+def for_those_ahead(pending: PendingWorkload) -> Forecast | None:
+    """The room that there is goes first to those that Kueue is preempting for, or has yet to look at."""
+    shared, served = pending.shared, []
+    for workload in islice(filter(_may_be_admitted, pending.order.ahead), _MOST_TRIED):
+        assignment = replace(pending.other(workload).trial, shared=shared).assignment
+        if assignment.admits:
+            shared = shared.after_admitting(assignment.usage, assignment.victims)
+            served.append(workload)
+    if not served or replace(pending.trial, shared=shared).admits:
+        return None
+    whom = first_few(pending.order.owners.of_each(served))
+    overtake = ", or give this one a higher priority" if pending.order.may_overtake else ""
     return Forecast(
         Outlook.WAITS,
         QueueReason.WAITING_FOR_TURN,
-        f"ClusterQueue {pending.queue.name!r} admits strictly in order. {order.position}{room}",
-        f"Wait for {order.owners.of(order.ahead[0])}, which is first{overtake}.",
-        "Or have the queue's spec.queueingStrategy set to BestEffortFIFO." if pending.trial.admits else "",
+        f"The room in ClusterQueue {pending.queue.name!r} goes first to {whom}, and too little is then left.",
+        f"Wait for running jobs to end{overtake}.",
     )
+
+
+def _may_be_admitted(workload: Workload) -> bool:
+    condition = verdict(workload)
+    return condition is None or condition.reason in _ABOUT_TO_BE
 
 
 def for_quota(pending: PendingWorkload) -> Forecast | None:
@@ -79,7 +115,7 @@ def _who_holds_it(pending: PendingWorkload) -> Iterator[str]:
             node for node in trial.preemptor.tree.values() if node is not trial.node and node.borrowed(key)
         ]
         own = trial.node.used[key]
-        parts = [f"its own jobs hold {key.quantity(own)}"] if own else []
+        parts = [f"the queue's own jobs hold {key.quantity(own)}"] if own else []
         if others:
             borrowed = key.quantity(sum((node.borrowed(key) for node in others[1:]), others[0].borrowed(key)))
             verb = "borrows" if len(others) == 1 else "borrow"

@@ -40,6 +40,7 @@ def _kueue(kind: str, plural: str, *, namespaced: bool) -> Resource:
 WORKLOADS = _kueue("Workload", "workloads", namespaced=True)
 LOCAL_QUEUES = _kueue("LocalQueue", "localqueues", namespaced=True)
 CLUSTER_QUEUES = _kueue("ClusterQueue", "clusterqueues", namespaced=False)
+ADMISSION_CHECKS = _kueue("AdmissionCheck", "admissionchecks", namespaced=False)
 COHORTS = _kueue("Cohort", "cohorts", namespaced=False)
 TOPOLOGIES = _kueue("Topology", "topologies", namespaced=False)
 RESOURCE_FLAVORS = _kueue("ResourceFlavor", "resourceflavors", namespaced=False)

@@ -62,7 +62,7 @@ class Record:
             with_value(each, ("spec", "preemption"), case.preemption)
             if (each["kind"], each["metadata"]["name"]) == (CLUSTER_QUEUES.kind, case.queue)
             else each
-            for each in case.objects
+            for each in case.files
         ]
         return {
             "name": case.name,
@@ -164,7 +164,7 @@ class Batch:
         functions = Usher(self.sandbox, [_KIND])
         for record in self.records:
             record.planned = self._plan(record.case, "--cluster")
-            record.planned_from_files = self._plan(record.case, beside=record.case.objects)
+            record.planned_from_files = self._plan(record.case, beside=record.case.files)
         for record in self.records:
             assert functions.notify(*self._create(record.case.job)) == 204
         stored, submitted = self._settled(), []
@@ -197,28 +197,27 @@ class Batch:
             record.admitted_when_emptied = _is(stored[record.case.name]["again"], "Admitted")
 
     def _settled(self):
-        """The Workloads by namespace and name, once Kueue has counted each and then written nothing."""
-        before = {}
+        """The Workloads by namespace and name, once Kueue has counted each and then written nothing.
+
+        With two resource groups it can go round a job's flavors for ever, so in the end only quota counts.
+        """
+        history = []
         for _ in range(30):
             workloads, queues = [*self.admin.list(WORKLOADS)], [*self.admin.list(CLUSTER_QUEUES)]
-            versions = {
-                each["metadata"]["resourceVersion"]: each["metadata"] for each in (*workloads, *queues)
-            }
-            counted = sum(
-                each["status"][key] for each in queues for key in ("pendingWorkloads", "reservingWorkloads")
+            versions = [each["metadata"]["resourceVersion"] for each in (*workloads, *queues)]
+            history.append(
+                (versions, [(_is(each, "QuotaReserved"), _is(each, "Evicted")) for each in workloads])
             )
-            changed = [each for version, each in versions.items() if version not in before]
-            if not changed and counted == len(workloads):
+            counted = sum(q["status"]["pendingWorkloads"] + q["status"]["reservingWorkloads"] for q in queues)
+            is_silent = history[-2:-1] == history[-1:]
+            only_retries = [quota for _, quota in history[-5:]] == [history[-1][1]] * 5
+            if counted == len(workloads) and (is_silent or only_retries):
                 stored = {record.case.name: {} for record in self.records}
                 for each in workloads:
                     stored[each["metadata"]["namespace"]][each["metadata"]["name"]] = each
                 return stored
-            before = versions
             time.sleep(_QUIET_SECONDS)
-        written = [(each.get("namespace"), each["name"]) for each in changed]
-        raise AssertionError(
-            f"Kueue counts {counted} of {len(workloads)} Workloads, and still writes {written}."
-        )
+        raise AssertionError(f"Kueue has not settled. It counts {counted} of {len(workloads)} Workloads.")
 
     def _plan(self, case, *arguments, beside=()):
         text = json.dumps({"apiVersion": "v1", "kind": "List", "items": [case.job, *beside]})

@@ -43,6 +43,13 @@ class Case:
     def queue(self):
         return f"{self.name}-q0"
 
+    @property
+    def files(self):
+        """A cluster needs no object for the root cohort, but it tells `plan` that the tree ends there."""
+        root = f"{self.name}-c0"
+        is_missing = root not in (each["metadata"]["name"] for each in self.objects)
+        return [*self.objects, *([manifest(COHORTS, root)] if is_missing else [])]
+
 
 def manifest(resource, name, namespace="", **fields):
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
