@@ -52,28 +52,22 @@ class Preemptor:
         return self.policy.borrow_within_cohort.policy is not Policy.NEVER
 
     def protection(self, holder: Holder, short: Collection[FlavorResource]) -> Protection | None:
-        queue, is_own = self.shared.queues[holder.queue], self._is_own(holder)
-        policy = self.policy.within_cluster_queue if is_own else self.policy.reclaim_within_cohort
-        if not (is_own or self._borrows(holder, short)):
-            return Protection.NOT_BORROWING
-        if policy is Policy.NEVER:
-            return Protection.WITHIN_NEVER if is_own else Protection.RECLAIM_NEVER
-        if queue.spec.stopped or queue.status.inactive:
-            return Protection.INACTIVE
-        theirs = holder.workload.spec.priority or 0
-        is_newer = theirs == self.priority and self.since < queued_at(holder.workload)
-        yields = (
-            theirs < self.priority or policy is Policy.ANY or (policy is Policy.LOWER_OR_NEWER and is_newer)
-        )
-        return None if yields else Protection.PRIORITY
+        by_priority = None if self._outranks(holder) else Protection.PRIORITY
+        return self._protection_of_queue(holder.queue, short) or by_priority
 
     def victims(self, usage: Usage, short: Collection[FlavorResource]) -> list[Holder]:
         """Empty if no preemption would make room for that usage."""
         nearest = self.node.nearest_with_room(usage)
+        claims_on_queues = {
+            name: self._claim(name, nearest)
+            for name in self.shared.queues
+            if not self._protection_of_queue(name, short)
+        }
         claims = {
-            holder: self._claim(holder, nearest)
+            holder: claims_on_queues[holder.queue]
             for holder in self.shared.holders
-            if any(key in holder.usage for key in short) and not self.protection(holder, short)
+            if holder.queue in claims_on_queues and any(key in holder.usage for key in short)
+            if self._outranks(holder)
         }
         candidates = sorted(claims, key=lambda holder: _turn(holder, claims[holder]))
         for borrowing in self._ways(set(claims.values()), short):
@@ -107,7 +101,7 @@ class Preemptor:
 
         taken, enough = [], False
         for holder in candidates:
-            if self._is_own(holder) or self._borrows(holder, short):
+            if self._is_own(holder.queue) or self._borrows(holder.queue, short):
                 taken.append(holder)
                 self.release([holder])
                 if enough := has_room():
@@ -128,18 +122,35 @@ class Preemptor:
         for holder in holders:
             self.tree[holder.queue].use(holder.usage, 1 if undo else -1)
 
-    def _is_own(self, holder: Holder) -> bool:
-        return holder.queue == self.shared.own.name
+    def _is_own(self, queue: str) -> bool:
+        return queue == self.shared.own.name
 
-    def _borrows(self, holder: Holder, short: Collection[FlavorResource]) -> bool:
-        """Its queue, and each cohort above that up to the one that it has in common with the preemptor's."""
-        apart = (node for node in self.tree[holder.queue].path if node not in self.node.path)
+    def _policy_for(self, queue: str) -> Policy:
+        return self.policy.within_cluster_queue if self._is_own(queue) else self.policy.reclaim_within_cohort
+
+    def _protection_of_queue(self, name: str, short: Collection[FlavorResource]) -> Protection | None:
+        if not (self._is_own(name) or self._borrows(name, short)):
+            return Protection.NOT_BORROWING
+        if self._policy_for(name) is Policy.NEVER:
+            return Protection.WITHIN_NEVER if self._is_own(name) else Protection.RECLAIM_NEVER
+        queue = self.shared.queues[name]
+        return Protection.INACTIVE if queue.spec.stopped or queue.status.inactive else None
+
+    def _outranks(self, holder: Holder) -> bool:
+        policy, theirs = self._policy_for(holder.queue), holder.workload.spec.priority or 0
+        if policy is Policy.LOWER_OR_NEWER and theirs == self.priority:
+            return self.since < queued_at(holder.workload)
+        return theirs < self.priority or policy is Policy.ANY
+
+    def _borrows(self, queue: str, short: Collection[FlavorResource]) -> bool:
+        """That queue, and each cohort above it up to the one that it has in common with the preemptor's."""
+        apart = (node for node in self.tree[queue].path if node not in self.node.path)
         return all(any(node.borrowed(key) for key in short) for node in apart)
 
-    def _claim(self, holder: Holder, nearest: Node | None) -> _Claim:
-        if self._is_own(holder):
+    def _claim(self, queue: str, nearest: Node | None) -> _Claim:
+        if self._is_own(queue):
             return _Claim.SAME_QUEUE
-        is_outside = nearest is not None and nearest not in self.tree[holder.queue].path
+        is_outside = nearest is not None and nearest not in self.tree[queue].path
         return _Claim.NEARER_TO_THE_QUOTA if is_outside else _Claim.OTHER_QUEUE
 
     def _even_to_borrow(self, holder: Holder, claim: _Claim) -> bool:
