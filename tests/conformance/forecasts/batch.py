@@ -94,9 +94,9 @@ def _slim(workload):
 
 
 class Batch:
-    def __init__(self, sandbox, seeds):
+    def __init__(self, sandbox, cases):
         self.sandbox, self.admin = sandbox, sandbox.cluster
-        self.records = [Record(clusters.generate(seed)) for seed in seeds]
+        self.records = [Record(case) for case in cases]
 
     def play(self):
         self._fill()

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from tests.conformance.forecasts import clusters
+from tests.conformance.forecasts import clusters, rare
 from tests.conformance.forecasts.batch import TENANT, Batch, foretells
 from tests.conformance.installation import kueue_sandbox
 from tests.conftest import grant_shipped_rbac
@@ -60,8 +60,8 @@ def records():
             CONFIG_MAPS,
             clusters.manifest(CONFIG_MAPS, where.name, where.namespace, data={CONFIG_FILE: CONFIG}),
         )
-        seeds = range(FIRST_SEED, FIRST_SEED + COUNT)
-        batches = (Batch(sandbox, seeds[first : first + AT_ONCE]) for first in range(0, COUNT, AT_ONCE))
+        cases = [*rare.CASES, *map(clusters.generate, range(FIRST_SEED, FIRST_SEED + COUNT))]
+        batches = (Batch(sandbox, cases[first : first + AT_ONCE]) for first in range(0, len(cases), AT_ONCE))
         return [record for batch in batches for record in batch.play()]
 
 
