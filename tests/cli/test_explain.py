@@ -172,7 +172,8 @@ def test_the_arithmetic_outweighs_kueues_last_try_but_not_what_only_kueue_knows(
         **dict.fromkeys(
             ("WaitingForQuota", "ExceedsMaxQuota", "NoMatchingFlavor", "Pending"), "WaitingForQuota"
         ),
-        **dict.fromkeys(("Misconfigured", "TopologyPlacementFailed"), "Pending"),
+        "Misconfigured": "Misconfigured",
+        "TopologyPlacementFailed": "Pending",
         "WaitingForPreemptedWorkloads": "WaitingForPreemption",
     }
     for kueues, ours in reasons.items():
@@ -270,6 +271,14 @@ def test_the_job_that_blocks_admission_is_named_to_those_that_kueue_has_not_look
     world.queued()
     answer = explained(world, user=tenant(world, "workloads", "localqueues"))
     assert (answer["reason"], f"{world.namespace}/slow" in answer["cause"]) == ("WaitingForPodsReady", True)
+
+
+def test_a_tenant_whose_namespace_is_not_selected_is_not_left_to_wait(world):
+    queues(world)
+    world.queued()
+    world.kueue.explain("workload namespace doesn't match ClusterQueue selector", reason="Misconfigured")
+    answer = explained(world, user=tenant(world, "workloads", "localqueues"))
+    assert (answer["reason"], "namespaceSelector" in answer["remedy"]) == ("Misconfigured", True)
 
 
 def test_a_backoff_has_its_time(world):

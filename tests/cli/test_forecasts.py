@@ -4,6 +4,7 @@ import json
 from fractions import Fraction
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.conformance.forecasts import clusters
+from tests.conformance.forecasts.batch import foretells
 from usher_cli.main import usher
 from usher_cli.scheduling.kueue_config import Resources
 from usher_core.model import names
@@ -416,6 +418,25 @@ def test_an_input_with_no_queues_gets_no_forecast_and_one_with_some_is_told_what
 def test_without_any_flavor_in_the_input_it_says_what_it_assumes():
     found = forecast([job(), *BASICS[:2], queue("a", {"any": 9})])
     assert (found["outlook"], "'any' are out of sight" in said(found)) == ("Starts", True)
+
+
+RECORDED = [*map(json.loads, (Path(__file__).parent / "recorded/forecasts.jsonl").read_text().splitlines())]
+
+
+@pytest.mark.parametrize("recording", RECORDED, ids=lambda each: each["name"])
+def test_it_foretells_what_a_real_kueue_did(recording):
+    assert foretells(forecast([*recording["input"], *clusters.CLASSES]), recording)
+
+
+def test_of_two_alike_the_later_to_be_admitted_is_preempted():
+    def since(name, time):
+        made = holder(name, "a", 5)
+        made["status"]["conditions"][0]["lastTransitionTime"] = f"2030-01-01T{time}:00Z"
+        return made
+
+    own = queue("a", {"any": 10}, preemption={"withinClusterQueue": "LowerPriority"})
+    found = forecast([*BASICS, job(), own, since("early", "09:00"), since("late", "10:00")])
+    assert [each["workload"] for each in found["preempts"]] == ["late"]
 
 
 def test_kueues_transformations_of_resources():

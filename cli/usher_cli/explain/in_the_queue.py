@@ -137,4 +137,6 @@ def _in_kueues_words(said: Try | None) -> Forecast:
     else:
         cause = sentence(f"Kueue says: {said.message}")
         remedy = _REMEDIES.get(said.reason, _ASK)
+        if said.reason == QuotaReason.MISCONFIGURED:
+            return Forecast(Outlook.NEVER, QueueReason.MISCONFIGURED, cause, remedy)
     return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)

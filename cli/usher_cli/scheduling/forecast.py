@@ -26,6 +26,7 @@ class QueueReason(StrEnum):
     RESOURCE_NOT_COVERED = "ResourceNotCovered"
     NO_MATCHING_FLAVOR = "NoMatchingFlavor"
     NEVER_FITS = "NeverFits"
+    MISCONFIGURED = "Misconfigured"
 
     WAITING_FOR_QUOTA = "WaitingForQuota"
     WAITING_FOR_TURN = "WaitingForTurn"

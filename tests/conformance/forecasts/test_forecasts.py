@@ -23,7 +23,7 @@ COUNT = int(os.environ.get("USHER_TEST_CLUSTERS", "300"))
 AT_ONCE = 25
 CONFIG = "clientConnection: {qps: 1000, burst: 1000}"
 
-NEVER = ("NeverFits", "NoMatchingFlavor", "ResourceNotCovered", "NamespaceNotSelected")
+NEVER = ("NeverFits", "NoMatchingFlavor", "ResourceNotCovered", "NamespaceNotSelected", "Misconfigured")
 RBAC = "rbac.authorization.k8s.io"
 TENANTS_RIGHTS = [
     {
