@@ -8,9 +8,8 @@ demo: $(READY)
 	$(BIN)/usher demo
 
 # The control planes trade memory for less garbage collection, which is much of their work here.
-# Every core has a worker, so a second thread of theirs would only spin.
 test: $(READY)
-	GOGC=300 GOMAXPROCS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	GOGC=300 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # Needs real programs: see docs/testing.md. The summary names each test that was skipped, and why.
 conformance: $(READY)
