@@ -18,7 +18,7 @@ from kubernetes.client.rest import should_bypass_proxies
 from usher_core.access.urls import proxy_for
 from usher_core.model import errors
 from usher_core.model.decoding import decode, is_whole
-from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import FIELD_MANAGER
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.selector import Selector
@@ -34,6 +34,9 @@ MAX_PAGE_COLLECTIONS = 100_000
 
 # Until the first page has shown how large the objects are.
 _FIRST_PAGE_SIZE = 50
+# Both are answered from the API server's cache, which ignores the limit for the first.
+_CACHED_WHOLE = {"resourceVersion": "0"}
+_CACHED_PAGES = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # Without Strict, a CRD that lacks a field drops it and reports success.
@@ -136,22 +139,32 @@ class Cluster:
         fields: Selector | str = "",
         *,
         cached: bool = False,
+        many: bool = False,
         metadata_only: bool = False,
         token: str = "",
     ) -> Iterator[Manifest]:
         """One consistent list, a page of bounded size at a time. An empty namespace means all of them.
 
-        A `cached` one may lag, but spares etcd a scan for the few objects that a selector matches.
+        A `cached` one may lag, but spares etcd a scan for the objects that a selector matches. It is asked
+        for in one piece, which even an old API server answers from its cache, unless `many` may match.
         `token` is the `continue` of an earlier page.
         """
-        path, limit = _path(resource, namespace), min(_FIRST_PAGE_SIZE, PAGE_SIZE)
+        path, accept = _path(resource, namespace), _METADATA_ONLY if metadata_only else _JSON
+        limit = PAGE_SIZE if many else min(_FIRST_PAGE_SIZE, PAGE_SIZE)
+        freshness = (_CACHED_PAGES if many else _CACHED_WHOLE) if cached else {}
         while True:
             query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
-            query |= {"resourceVersion": "0"} if cached and not token else {"continue": token}
-            text = self._page(path, query, limit, _METADATA_ONLY if metadata_only else _JSON)
+            query |= {"continue": token} if token else freshness
+            try:
+                text = self._page(path, query, limit, accept)
+            except errors.TimedOut:
+                # The API server loads a whole page before it answers, which may be hundreds of megabytes.
+                if limit <= 8 or (many and (selector or fields)):
+                    raise
+                text = None
             if text is None:
-                # The API server limits only the count, and not even that when it may answer from its cache.
-                limit, cached = max(1, limit // 8), False
+                # The API server limits only the count.
+                limit, freshness = max(1, limit // 8), _CACHED_PAGES if cached else {}
                 continue
             room = 1 / _fullness(text)
             page: Manifest = decode(text, wrapped=2)
@@ -165,14 +178,8 @@ class Cluster:
     def _page(self, path: str, query: dict[str, str], limit: int, accept: str) -> bytes | None:
         """None if fewer objects have to be asked for."""
         query, headers = query | {"limit": str(limit)}, {"Accept": accept}
-        try:
-            with self._open("GET", path, query, self._timeout, headers=headers) as response:
-                text = response.read(MAX_PAGE_BYTES + 1) if limit > 1 else response.data
-        except errors.TimedOut:
-            # The API server loads a whole page before it answers, which may be hundreds of megabytes.
-            if limit <= 8:
-                raise
-            return None
+        with self._open("GET", path, query, self._timeout, headers=headers) as response:
+            text = response.read(MAX_PAGE_BYTES + 1) if limit > 1 else response.data
         return None if limit > 1 and _fullness(text) > 1 else text
 
     def list(
@@ -199,7 +206,10 @@ class Cluster:
         if count > PAGE_SIZE:
             return False
         query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
-        text = self._page(_path(resource, namespace), query, count, _METADATA_ONLY)
+        try:
+            text = self._page(_path(resource, namespace), query, count, _METADATA_ONLY)
+        except errors.TimedOut:
+            return False
         return text is not None and len(decode(text, wrapped=2)["items"] or ()) >= count
 
     def watch(
@@ -308,7 +318,7 @@ class Cluster:
                 self._login.forget(credential)
             try:
                 if response.status >= 300:
-                    raise _error(response.status, _message(response))
+                    raise _error_in(response)
                 yield response
             finally:
                 if not response.closed:
@@ -350,10 +360,14 @@ def _fullness(page: bytes) -> float:
     return max(len(page) / MAX_PAGE_BYTES, (collections + 1) / MAX_PAGE_COLLECTIONS)
 
 
-def _message(response: urllib3.BaseHTTPResponse) -> str:
-    if response.headers.get("Content-Type", "").startswith(_JSON):
-        return str(json.loads(response.data).get("message", ""))
-    return f"{response.status} {response.reason}"
+def _error_in(response: urllib3.BaseHTTPResponse) -> errors.ClusterError:
+    if not response.headers.get("Content-Type", "").startswith(_JSON):
+        return _error(response.status, f"{response.status} {response.reason}")
+    status = json.loads(response.data)
+    error = _error(response.status, str(status.get("message", "")))
+    if isinstance(error, errors.Expired):
+        error.token = dig(status, "metadata", "continue") or ""
+    return error
 
 
 def _no_answer(request: str, host: str, fault: Exception) -> errors.Unavailable:

@@ -1,6 +1,6 @@
 """The FairSharingPolicy was added, changed or deleted."""
 
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.model.errors import Forbidden, NotFound
 from usher_core.rules.steps import Done

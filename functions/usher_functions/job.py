@@ -1,7 +1,7 @@
 """A job was added, changed or deleted."""
 
 from usher_core.engine.events import job_changed, job_deleted
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.rules.snapshot import Snapshot
 from usher_functions.events import Event
 from usher_functions.replies import UNMANAGED, Reply
@@ -16,4 +16,4 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
     snapshot = Snapshot(kinds[ref.resource], ref, context.settings)
     react = job_deleted if event.is_deletion else job_changed
     with context.turns.at(ref):
-        return Reply.to_reconcile(react(context.cluster, snapshot, event.manifest, journal))
+        return Reply.to_reconcile(react(context.reconciler(journal), snapshot, event.manifest))

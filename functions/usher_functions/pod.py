@@ -2,7 +2,7 @@
 
 from usher_core.engine import executors
 from usher_core.engine.events import pods_changed
-from usher_core.engine.reconcile import Journal, reconcile
+from usher_core.engine.journal import Journal
 from usher_core.kinds import DRIVER_POD
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import utc_now
@@ -39,7 +39,7 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
         for snapshot in jobs_of(pod, context.kinds, context.settings):
             with context.turns.unless_awaited(snapshot.ref, workload) as needed:
                 if needed:
-                    done = pods_changed(context.cluster, snapshot, workload, journal)
+                    done = pods_changed(context.reconciler(journal), snapshot, workload)
                     replies.append(Reply.to_reconcile(done))
     return Reply.worst_of(replies)
 
@@ -47,4 +47,4 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
 def visit_executor(context: Context, snapshot: ExecutorSnapshot, journal: Journal) -> Reply:
     # The executors of one job take turns, since their claims on its Workload would conflict.
     with context.turns.at(Ref(WORKLOADS, snapshot.ref.namespace, snapshot.guarantee)):
-        return Reply.to_reconcile(reconcile(context.cluster, snapshot, journal))
+        return Reply.to_reconcile(context.reconciler(journal).reconcile(snapshot))

@@ -1,6 +1,6 @@
 """A LimitRange or a RuntimeClass changed, and with it what waiting jobs would be charged."""
 
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES
 from usher_functions import resync
 from usher_functions.events import Event

@@ -1,6 +1,6 @@
 """A WorkloadPriorityClass or a PriorityClass changed."""
 
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
 from usher_functions import resync
 from usher_functions.events import Event

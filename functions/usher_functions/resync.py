@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.engine.sweep import sweep
 from usher_core.model.resources import Resource
 from usher_core.rules.scope import Scope
@@ -27,6 +27,7 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
 def fan_out(context: Context, event: Event, journal: Journal, resources: Sequence[Resource]) -> Reply:
     """Visits the jobs that depend on the event's object, which is of one of these resources."""
     scope = _handed_on(event) or Scope.around(event.ref(*resources))
+    context.memory.drop_answers()
     return _visit(context, scope, journal) if scope else Reply(detail="No job can name it.")
 
 
@@ -40,4 +41,4 @@ def _handed_on(event: Event) -> Scope | None:
 def _visit(context: Context, scope: Scope, journal: Journal) -> Reply:
     if scope.namespace and not context.settings.manages(scope.namespace):
         return UNMANAGED
-    return Reply.to_sweep(sweep(context.cluster, context.kinds, context.settings, scope, journal))
+    return Reply.to_sweep(sweep(context.reconciler(journal), context.kinds, context.settings, scope))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.model.kind import Kind
 from usher_core.model.resources import PODS, WORKLOADS, Resource
 from usher_functions import fair_sharing, job, pod, pod_defaults, priority_class, resync, workload

@@ -11,7 +11,9 @@ from typing import Self, TypeAlias
 from flask import Request, Response
 
 from usher_core.cluster import Cluster
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
+from usher_core.engine.memory import Memory
+from usher_core.engine.reconcile import Reconciler
 from usher_core.kinds import queued_kinds
 from usher_core.model.kind import Kind
 from usher_core.model.settings import Settings
@@ -29,6 +31,7 @@ class Context:
     settings: Settings
     kinds: Sequence[Kind]
     turns: Turns = field(default_factory=Turns)
+    memory: Memory = field(default_factory=Memory)
     observer: Observer = field(default_factory=Observer)
 
     @classmethod
@@ -36,6 +39,9 @@ class Context:
         """Opens no connection, so it is safe before the server forks."""
         settings = Settings.from_environment(os.environ)
         return cls(Cluster.from_environment(settings.api_timeout_seconds), settings, queued_kinds())
+
+    def reconciler(self, journal: Journal) -> Reconciler:
+        return Reconciler(self.cluster, journal, self.memory)
 
     def observed_by(self, observer: Observer) -> Self:
         self.cluster.on_request = observer.requested

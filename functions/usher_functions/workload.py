@@ -2,7 +2,7 @@
 
 from usher_core.engine import executors
 from usher_core.engine.events import workload_changed
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import WORKLOADS, Ref
@@ -36,7 +36,7 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
         replies.append(_visit_job(context, owner, ref, None if event.is_deletion else manifest, journal))
     if workload:
         with context.turns.at(ref):
-            replies.append(Reply.to_reconcile(executors.follow(context.cluster, workload, journal)))
+            replies.append(Reply.to_reconcile(executors.follow(context.reconciler(journal), workload)))
     return Reply.worst_of(replies)
 
 
@@ -46,7 +46,7 @@ def _visit_extra(context: Context, extra: Workload, change: Change, journal: Jou
     replies = [visit_executor(context, executors.of_extra(extra), journal)]
     if change is Change.DELETE:
         with context.turns.at(Ref(WORKLOADS, extra.metadata.namespace, extra.guarantee)):
-            replies.append(Reply.to_reconcile(executors.refill(context.cluster, extra, journal)))
+            replies.append(Reply.to_reconcile(executors.refill(context.reconciler(journal), extra)))
     return Reply.worst_of(replies)
 
 
@@ -54,4 +54,4 @@ def _visit_job(
     context: Context, job: Snapshot, ref: Ref, payload: Manifest | None, journal: Journal
 ) -> Reply:
     with context.turns.at(job.ref):
-        return Reply.to_reconcile(workload_changed(context.cluster, job, ref.name, payload, journal))
+        return Reply.to_reconcile(workload_changed(context.reconciler(journal), job, ref.name, payload))

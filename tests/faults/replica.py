@@ -9,8 +9,10 @@ from tests.harness.wire import Crash, TappedCluster, answer
 
 class Replica:
     def __init__(self, world, **settings):
-        self.world, self.usher = world, world.replica(cluster_class=TappedCluster, **settings)
+        self.world, self.usher = world, world.replica(cluster_class=TappedCluster, warm=True, **settings)
         self.usher.cluster.tap = self._tap
+        # It knows its own writes again. Whether it still knew a class would depend on the machine's speed.
+        self.usher.context.memory.answers = dict
         self.calls, self._seen, self._sabotage, self.broken = [], {}, None, None
 
     def notify(self, manifest, action="update", mode="resource", *, sabotage=None):

@@ -131,16 +131,12 @@ def check(world, scenario, clean, trials):
 
 
 def share(world, trials, *, first, further):
-    """Every `first`th trial for the first kind; every `further`th for the others, each at its own offset.
-
-    A sample ends after two.
-    """
+    """Every `first`th trial for the first kind; every `further`th for the others, each at its own offset."""
     index = JOBS.index(world.jobs)
     stride = 1 if EXHAUSTIVE else further if index else first
     if stride is None:
         return []
-    most = None if EXHAUSTIVE else 2
-    return trials[(index + len(trials) // 2) % min(stride, len(trials)) :: stride][:most]
+    return trials[(index + len(trials) // 2) % min(stride, len(trials)) :: stride]
 
 
 def _outcome(job):

@@ -1,12 +1,14 @@
 """Usher's functions in this process, reached through their HTTP layer, under the shipped RBAC."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from uuid import uuid4
 
 from flask import Request
 
-from usher_core.cluster import Cluster
+from tests.harness.wire import PromptCluster
+from usher_core.engine.memory import Memory
 from usher_core.model.settings import Settings
 from usher_functions import router
 from usher_functions.events import PING
@@ -41,8 +43,12 @@ def event_of_type(type_):
 
 
 class Usher:
-    def __init__(self, sandbox, kinds, user=SERVICE_ACCOUNT, cluster_class=Cluster, **settings):
-        self.sandbox, self.user = sandbox, user
+    """Unless it is `warm`, each event meets a process that remembers nothing of the last."""
+
+    def __init__(
+        self, sandbox, kinds, user=SERVICE_ACCOUNT, cluster_class=PromptCluster, warm=False, **settings
+    ):
+        self.sandbox, self.user, self.warm = sandbox, user, warm
         self.cluster = cluster_class.from_kubeconfig(credentials(sandbox, user))
         self.context = Context(self.cluster, Settings(**settings), kinds)
 
@@ -50,7 +56,8 @@ class Usher:
         request = Request.from_values(
             method="POST", data=json.dumps(event), content_type="application/cloudevents+json"
         )
-        return serve(self.context, router.handle, request)
+        context = self.context if self.warm else replace(self.context, memory=Memory())
+        return serve(context, router.handle, request)
 
     def deliver(self, event):
         """Plays the Broker for reply events, but retries nothing. Returns the last status."""

@@ -38,7 +38,14 @@ class Call:
         return f"{self.method} {self.plural}"
 
 
-class TappedCluster(Cluster):
+class PromptCluster(Cluster):
+    """As if the API server's cache never lagged, so that a test need not wait for it after each write."""
+
+    def pages(self, *arguments, **options):
+        return super().pages(*arguments, **options | {"cached": False})
+
+
+class TappedCluster(PromptCluster):
     """Hands each request to `tap(call, send)`, which returns the HTTP response or raises."""
 
     def __init__(self, *arguments):

@@ -36,17 +36,17 @@ def test_a_deleted_application_keeps_its_quota_until_its_pods_are_gone(world, mo
 def test_a_successor_of_the_same_name_gets_its_own_workload(world):
     old = world.queued()
     deleted = world.delete()
-    new = world.queued()
-    assert new["metadata"]["uid"] != old["metadata"]["uid"]
+    world.usher.notify(world.submit(), "add")
+    (new,) = (each for each in world.workloads() if each["metadata"]["uid"] != old["metadata"]["uid"])
     world.usher.notify(deleted, "delete")
     assert world.workloads() == [new]
 
 
 def test_a_successors_pods_do_not_keep_its_predecessors_quota(world):
     world.running()
-    world.delete()
+    deleted = world.delete()
     world.submit()
-    assert world.reconcile() == 204
+    assert (world.reconcile(), world.usher.notify(deleted, "delete")) == (204, 204)
     old, new = sorted(world.workloads(), key=lambda workload: "status" not in workload)
     assert "deletionTimestamp" in old["metadata"]
 

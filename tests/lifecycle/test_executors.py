@@ -8,7 +8,7 @@ from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.scripted import SECRET, condition
 from usher_cli.sandbox.process import poll
-from usher_core.engine.reconcile import Journal, reconcile
+from usher_core.engine.reconcile import Reconciler
 from usher_core.model import names
 from usher_core.model.errors import OverQuota, Refused
 from usher_core.model.resources import WORKLOADS, Ref, Resource
@@ -142,7 +142,7 @@ def test_a_replica_that_starts_the_job_a_second_time_leaves_its_places_alone(wor
     world.reconcile()
     (holder,) = world.request()
     snapshot = Snapshot(world.kind, world.ref())
-    reconcile(late.cluster, snapshot.knowing(snapshot.job_read(), old_job), Journal())
+    Reconciler(late.cluster).reconcile(snapshot.knowing(snapshot.job_read(), old_job))
     assert world.places() == [holder]
 
 

@@ -9,7 +9,7 @@ from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import Usher, event_about, event_of_type
 from tests.harness.wire import TappedCluster, answer
 from usher_core import cluster
-from usher_core.engine import bookmarks, index
+from usher_core.engine import bookmarks, compressed
 from usher_core.engine.heartbeat import lease_ref
 from usher_core.model import names
 from usher_core.model.settings import Settings
@@ -49,7 +49,7 @@ def test_settled_applications_cost_lists_only(world):
     world.usher.notify(world.submit("waiting", priority="nope"))
     world.usher.sweep()
     requests = world.usher.requests_during(world.usher.sweep)
-    assert [request for request in requests if not request.startswith("list ")] == ["patch leases"]
+    assert [each for each in requests if not each.startswith("list ")] == ["get leases", "patch leases"]
 
 
 class Unobservable(type(ApacheApplications.kind)):
@@ -139,7 +139,7 @@ def finished(world, name):
 
 
 def test_what_does_not_fit_the_index_is_read_live(world, monkeypatch):
-    monkeypatch.setattr(index, "MAX_INDEX_BYTES", 0)
+    monkeypatch.setattr(compressed, "MAX_BYTES", 0)
     world.running("evicted")
     world.running("running")
     world.kueue.evict("evicted")
@@ -151,6 +151,7 @@ def test_finished_jobs_cost_lists_only(world):
     finished(world, "a")
     world.usher.sweep()
     assert set(world.usher.requests_during(world.usher.sweep)) == {
+        "get leases",
         "list fairsharingpolicies",
         "list pods",
         "list sparkapplications",

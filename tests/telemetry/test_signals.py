@@ -167,7 +167,7 @@ def test_a_sweep_that_fails_says_so(world, collector, replica, request_, counted
 
 def test_a_list_that_failed_in_an_earlier_request_voids_the_count(world, collector, replica):
     unlistable = type(world.kind)()
-    unlistable.resource = replace(world.kind.resource, plural="others")
+    unlistable.resource = replace(world.kind.resource, kind="Other", plural="others")
     world.submit("a")
     world.submit("b")
     with replica(work_seconds=0) as usher:

@@ -6,13 +6,11 @@ its reply, so the bookmark is kept on the Lease, and the reply carries only its 
 
 from datetime import UTC, datetime
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from usher_core.cluster import Cluster
 from usher_core.engine import heartbeat
 from usher_core.engine.census import Census
-from usher_core.model import errors
-from usher_core.model.manifest import dig
 from usher_core.model.settings import Settings
 from usher_core.model.view import View
 from usher_core.rules.health import Health
@@ -29,6 +27,11 @@ class Position(View):
     key: str = ""
     token: str = ""
     """Asks the API server for the page with the key."""
+    owner_tokens: dict[str, str] = Field(default_factory=dict)
+    """Among Workloads, the same for each list of their owners."""
+
+    def at(self, key: str, token: str) -> "Position":
+        return Position(listing=self.listing, key=key, token=token)
 
 
 class Bookmark(View):
@@ -59,8 +62,6 @@ def remove(cluster: Cluster, settings: Settings, id_: str) -> None:
 
 
 def _stored(cluster: Cluster, settings: Settings) -> dict[str, str]:
-    try:
-        annotations = dig(cluster.get(heartbeat.lease_ref(settings)), "metadata", "annotations") or {}
-    except errors.NotFound:
-        return {}
-    return {key: text for key, text in annotations.items() if key.startswith(_PREFIX)}
+    return {
+        key: text for key, text in heartbeat.annotations(cluster, settings).items() if key.startswith(_PREFIX)
+    }

@@ -1,6 +1,7 @@
 """How many jobs are in each state, and why.
 
-It counts what Usher decides about a job, and never the job's marks, which its owner can forge.
+It counts what Usher decides about a job, and not the job's marks, which its owner can forge.
+Only the finished jobs that a sweep passes over go by their marks.
 """
 
 from typing import Self
@@ -23,9 +24,11 @@ class Census(View):
     def after(self, job: Manifest, report: Report | None) -> Self:
         if not dig(job, "metadata", "labels", names.QUEUE_LABEL) or "deletionTimestamp" in job["metadata"]:
             return self
-        state = report.state.value if report else UNKNOWN
         # Advisories come last, so the first notice is the one that explains the state, if any does.
         reason = report.notices[0].reason.value if report and report.notices else ""
+        return self.plus(1, report.state.value if report else UNKNOWN, reason)
+
+    def plus(self, count: int, state: str, reason: str = "") -> Self:
         by_reason = self.jobs.get(state, {})
-        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + 1}
-        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}})
+        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
+        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from usher_core.cluster import Cluster
-from usher_core.engine.reconcile import Journal, read_live, reconcile
+from usher_core.engine.reconcile import Reconciler, read_live
 from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import workload_names
@@ -13,36 +12,42 @@ from usher_core.rules import screening
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Answer, Done, Get, Read
 
+_ECHO = Done(detail="The reconcile that read or wrote this version left nothing to do.")
 
-def job_deleted(cluster: Cluster, snapshot: Snapshot, payload: Manifest | None, journal: Journal) -> Done:
+
+def job_deleted(reconciler: Reconciler, snapshot: Snapshot, payload: Manifest | None) -> Done:
     """It may live on without its label, or have a successor already."""
     uid = dig(payload, "metadata", "uid")
     named = workload_names(snapshot.ref, str(uid)) if uid else ()
-    return reconcile(cluster, replace(snapshot, named_workloads=named), journal)
+    return reconciler.reconcile(replace(snapshot, named_workloads=named))
 
 
-def job_changed(cluster: Cluster, snapshot: Snapshot, payload: Manifest | None, journal: Journal) -> Done:
+def job_changed(reconciler: Reconciler, snapshot: Snapshot, payload: Manifest | None) -> Done:
     if payload is None:
-        return reconcile(cluster, snapshot, journal)
+        return reconciler.reconcile(snapshot)
+    if reconciler.memory.is_echo(snapshot.ref, payload):
+        return _ECHO
     quick = replace(snapshot, depth=Depth.QUICK)
 
     def its_workload(read: Read) -> Answer | None:
-        return read_live(cluster, read) if isinstance(read, Get) and read.ref.resource == WORKLOADS else None
+        is_workload = isinstance(read, Get) and read.ref.resource == WORKLOADS
+        return read_live(reconciler.cluster, read) if is_workload else None
 
     if screening.is_likely_settled(payload) and _if_well_formed(
         lambda: screening.settled_as(payload, quick, its_workload, utc_now)
     ):
         return Done()
-    return reconcile(cluster, quick, journal)
+    return reconciler.reconcile(quick)
 
 
-def workload_changed(
-    cluster: Cluster, snapshot: Snapshot, name: str, payload: Manifest | None, journal: Journal
-) -> Done:
+def workload_changed(reconciler: Reconciler, snapshot: Snapshot, name: str, payload: Manifest | None) -> Done:
+    subject = Ref(WORKLOADS, snapshot.ref.namespace, name)
+    if reconciler.memory.is_echo(subject, payload):
+        return _ECHO
     # The job is read live, and first, so a reconcile can start from the same read.
-    first, subject = snapshot.job_read(), Ref(WORKLOADS, snapshot.ref.namespace, name)
+    first = snapshot.job_read()
     quick = replace(snapshot, depth=Depth.QUICK, named_workloads=(name,)).knowing(
-        first, read_live(cluster, first)
+        first, read_live(reconciler.cluster, first)
     )
 
     def from_payload(read: Read) -> Answer | None:
@@ -50,13 +55,13 @@ def workload_changed(
 
     if payload and _if_well_formed(lambda: screening.settled(quick, from_payload, utc_now)):
         return Done()
-    return reconcile(cluster, quick, journal)
+    return reconciler.reconcile(quick)
 
 
-def pods_changed(cluster: Cluster, snapshot: Snapshot, workload_name: str, journal: Journal) -> Done:
+def pods_changed(reconciler: Reconciler, snapshot: Snapshot, workload_name: str) -> Done:
     """The pod names its Workload, which is all that is left to find if the job is gone."""
     told = replace(snapshot, depth=Depth.QUICK, pods_changed=True, named_workloads=(workload_name,))
-    return reconcile(cluster, told, journal)
+    return reconciler.reconcile(told)
 
 
 def _if_well_formed(screen: Callable[[], Done | None]) -> Done | None:

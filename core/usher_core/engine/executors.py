@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from usher_core.cluster import PAGE_SIZE, Cluster
-from usher_core.engine.reconcile import MAX_SECONDS, Journal, reconcile
+from usher_core.engine.reconcile import MAX_SECONDS, Reconciler
 from usher_core.model import errors, names
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
@@ -53,21 +53,21 @@ def bears_on_job(cluster: Cluster, event: PodEvent) -> bool:
     return not cluster.has_at_least(enough, PODS, pod.ref.namespace, selector, running)
 
 
-def follow(cluster: Cluster, workload: Workload, journal: Journal) -> Done:
+def follow(reconciler: Reconciler, workload: Workload) -> Done:
     """Visits the executors that have to act on a job's Workload as an event shows it."""
     guarantee = Guarantee.of(workload)
     if guarantee is None or not is_label_value(workload.name):
         return Done()
-    return _visit(cluster, _affected(cluster, guarantee), journal)
+    return _visit(reconciler, _affected(reconciler.cluster, guarantee))
 
 
-def refill(cluster: Cluster, deleted: Workload, journal: Journal) -> Done:
+def refill(reconciler: Reconciler, deleted: Workload) -> Done:
     """When Spark drops many executors at once, those that were offered a free place may all have gone."""
-    ref = Ref(WORKLOADS, deleted.metadata.namespace, deleted.guarantee)
+    cluster, ref = reconciler.cluster, Ref(WORKLOADS, deleted.metadata.namespace, deleted.guarantee)
     guarantee = _live(cluster, ref) if is_object_name(ref.name) and is_label_value(ref.name) else None
     if not (guarantee and guarantee.takes_executors and guarantee.could_replace(deleted)):
         return Done()
-    return _visit(cluster, _candidates(cluster, guarantee), journal)
+    return _visit(reconciler, _candidates(cluster, guarantee))
 
 
 def _has_enough_extras(cluster: Cluster, guarantee: Guarantee, ended: Pod) -> bool:
@@ -107,12 +107,12 @@ def _candidates(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnap
             latest = _live(cluster, ref)
 
 
-def _visit(cluster: Cluster, executors: Iterable[ExecutorSnapshot], journal: Journal) -> Done:
+def _visit(reconciler: Reconciler, executors: Iterable[ExecutorSnapshot]) -> Done:
     deadline, result = time.monotonic() + MAX_SECONDS / 2, Done()
     for snapshot in executors:
         if time.monotonic() > deadline:
             return Done(look_again=True, detail="More of its executors are left to visit.")
-        done = reconcile(cluster, snapshot, journal)
+        done = reconciler.reconcile(snapshot)
         result = done if done.look_again else result
     return result
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from usher_core.cluster import Cluster
 from usher_core.model import errors, names
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import LEASES, Ref
 from usher_core.model.settings import Settings
 
@@ -31,6 +31,13 @@ def report(cluster: Cluster, settings: Settings, failure: str) -> None:
     except LASTING_FAULTS as fault:
         # Sweeping again would not help, and the Lease's age is the alert.
         log.warning("Cannot write the sweep's Lease: %s", fault)
+
+
+def annotations(cluster: Cluster, settings: Settings) -> dict[str, str]:
+    try:
+        return dig(cluster.get(lease_ref(settings)), "metadata", "annotations") or {}
+    except errors.NotFound:
+        return {}
 
 
 def annotate(cluster: Cluster, settings: Settings, annotations: Mapping[str, str | None]) -> None:

@@ -1,219 +1,203 @@
-"""Answers the reads of many jobs from a few lists, in memory that barely grows with them."""
+"""Answers the reads of one page of jobs, or of executors, from a few lists that select just what it needs.
 
-import json
-import sys
-import zlib
+Each list is made when first needed. The answers may be old: fit to skip work, never to do it.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from usher_core.cluster import Cluster
+from usher_core.cluster import PAGE_SIZE, Cluster
+from usher_core.engine.compressed import Compressed
+from usher_core.engine.paging import key_of
 from usher_core.model import errors, names
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.kind import Kind
+from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.pod import ENDED_PHASES
-from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Resource
+from usher_core.model.resources import (
+    LIMIT_RANGES,
+    PODS,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    WORKLOAD_PRIORITY_CLASSES,
+    WORKLOADS,
+    Ref,
+    Resource,
+    is_label_value,
+)
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
-from usher_core.model.slim import owners, slim_pod
+from usher_core.model.slim import slim_pod
+from usher_core.model.workload import owner_key, pod_label_value
 from usher_core.rules import screening
-from usher_core.rules.steps import Absent, Answer, Find, Get, Read
-
-MAX_ENTRY_BYTES = 8 * 2**10
-MAX_INDEX_BYTES = 12 * 2**20
-"""Both after compression. What does not fit is read live, which costs requests and no memory."""
-
-_WINDOW_BITS = 13
-_OWNER_FIELDS = ("apiVersion", "kind", "name", "uid")
-_MAX_NAME = 253
+from usher_core.rules.places import Places
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent, Answer, Get, Read
 
 
-class _Compressed:
-    """Manifests by key, compressed against the first one, which the others mostly repeat."""
+class ClusterDefaults:
+    """Classes and pod defaults, which are few, and the same for every page."""
 
-    def __init__(self) -> None:
-        self._sample = b""
-        self._packed: dict[str, list[bytes] | None] = {}
-        self._room = MAX_INDEX_BYTES
+    _RESOURCES = (WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, LIMIT_RANGES)
 
-    def put(self, key: str, manifest: Manifest) -> None:
-        entries = self._packed.setdefault(key, [])
-        if entries is None:
-            return
-        text = json.dumps(manifest, separators=(",", ":")).encode()
-        self._sample = self._sample or text[: 2**_WINDOW_BITS]
-        packer = zlib.compressobj(wbits=-_WINDOW_BITS, memLevel=5, zdict=self._sample)
-        packed = packer.compress(text) + packer.flush()
-        if len(packed) > min(MAX_ENTRY_BYTES, self._room):
-            self.leave_out(key)
-        else:
-            entries.append(packed)
-            self._room -= len(packed)
+    def __init__(self, cluster: Cluster, namespaces: Sequence[str]) -> None:
+        self._cluster, self._namespaces = cluster, namespaces
+        self._lists: dict[Resource, dict[str, list[Manifest]] | Absent] = {}
 
-    def leave_out(self, key: str) -> None:
-        self._room += sum(map(len, self._packed.get(key) or ()))
-        self._packed[key] = None
-
-    def get(self, key: str) -> list[Manifest] | None:
-        """None if they were left out."""
-        entries = self._packed.get(key, [])
-        if entries is None:
+    def answer(self, read: Read) -> Answer | None:
+        resource = read.ref.resource if isinstance(read, Get) else read.resource
+        if resource not in self._RESOURCES:
             return None
-        return [
-            json.loads(zlib.decompressobj(wbits=-_WINDOW_BITS, zdict=self._sample).decompress(packed))
-            for packed in entries
-        ]
+        if resource not in self._lists:
+            self._lists[resource] = self._list(resource)
+        if isinstance(listed := self._lists[resource], Absent):
+            return listed
+        if not isinstance(read, Get):
+            return listed[read.namespace]
+        return next(
+            (each for each in listed[""] if each["metadata"]["name"] == read.ref.name), Absent.MISSING
+        )
 
-
-class Owned(NamedTuple):
-    """All that is kept of every Workload, however many and however large."""
-
-    key: str
-    """`namespace/name`"""
-    api_version: str
-    kind: str
-    name: str
-    uid: str
-    """Those four are its job's."""
-    retired: bool
-
-
-class Executor(NamedTuple):
-    guarantee: str
-    extras: tuple[str, ...] = ()
-
-
-class _Executors(NamedTuple):
-    manifests: _Compressed
-    by_key: dict[str, Executor]
+    def _list(self, resource: Resource) -> dict[str, list[Manifest]] | Absent:
+        by_namespace: dict[str, list[Manifest]] = defaultdict(list)
+        try:
+            for namespace in self._namespaces if resource.namespaced else ("",):
+                for item in self._cluster.list(resource, namespace):
+                    by_namespace[item["metadata"].get("namespace", "")].append(_without_managed_fields(item))
+        except errors.NotFound:
+            return Absent.MISSING
+        except errors.Forbidden:
+            return Absent.FORBIDDEN
+        return by_namespace
 
 
 class _Workloads(NamedTuple):
-    manifests: _Compressed
-    owned: list[Owned]
-    executors: dict[str, Executor]
-    """Those that have a Workload or hold a place, by `namespace/name`."""
+    ushers: Compressed
+    found: dict[str, list[Manifest]]
+    """What a search for each job's UID would show."""
+    places: dict[str, tuple[str, Places]]
+    """For each elastic job's UID, with the name of its Workload."""
 
 
-class Index:
-    """Each list is made when first needed. The answers may be old: fit to skip work, never to do it."""
-
-    def __init__(self, cluster: Cluster, namespaces: Iterable[str]) -> None:
-        self._cluster = cluster
-        # The order of etcd's keys, which a list of all namespaces has too.
-        self.namespaces = sorted(namespaces, key=lambda namespace: f"{namespace}/")
-        self._pods: dict[tuple[Selector, tuple[str, ...]], _Compressed] = {}
-        self._small_lists: dict[Resource, dict[str, list[Manifest]] | Absent] = {}
+class JobIndex:
+    def __init__(
+        self, cluster: Cluster, defaults: ClusterDefaults, kind: Kind, jobs: Iterable[Manifest]
+    ) -> None:
+        self._cluster, self._defaults, self._kind = cluster, defaults, kind
+        self._jobs = {
+            each["uid"]: Ref(kind.resource, each["namespace"], each["name"])
+            for each in (job["metadata"] for job in jobs)
+        }
 
     def answer(self, read: Read) -> Answer | None:
-        return self._get(read) if isinstance(read, Get) else self._find(read)
-
-    def owned_workloads(self) -> list[Owned]:
-        """Usher's Workloads that have an owner, in the order of their keys."""
-        return sorted(self._workloads.owned)
-
-    def executors(self) -> list[tuple[str, Executor]]:
-        """The elastic executors that live or have quota, in the order of their keys."""
-        return sorted((self._executor_pods.by_key | self._workloads.executors).items())
-
-    def _everywhere(self, resource: Resource, selector: Selector = ALL) -> Iterator[Manifest]:
-        for namespace in self.namespaces if resource.namespaced else ("",):
-            yield from self._cluster.list(resource, namespace, selector)
-
-    def _get(self, read: Get[object]) -> Answer | None:
-        ref = read.ref
-        if ref.resource in (WORKLOADS, PODS):
-            manifests = (self._workloads if ref.resource == WORKLOADS else self._executor_pods).manifests
-            found = manifests.get(f"{ref.namespace}/{ref.name}")
+        if isinstance(read, Get) and read.ref.resource == WORKLOADS:
+            found = self._workloads.ushers.get(f"{read.ref.namespace}/{read.ref.name}")
             return None if found is None else next(iter(found), Absent.MISSING)
-        if ref.resource.namespaced or ref.resource == RESOURCE_FLAVORS:
-            # Only a write needs these.
-            return None
-        if isinstance(listed := self._small_list(ref.resource), Absent):
-            return listed
-        return next((item for item in listed[""] if item["metadata"]["name"] == ref.name), Absent.MISSING)
-
-    def _find(self, read: Find[object]) -> Answer | None:
-        if read.resource == WORKLOADS:
-            # A search for a predecessor's Workload finds none: no job claims that one, so it gets its turn.
-            foreign = self._foreign_workloads.get(read.selector.value_of(names.JOB_UID_LABEL) or "")
-            return [{"metadata": {"name": foreign}}] if foreign else []
+        if isinstance(read, Get) or read.resource not in (WORKLOADS, PODS):
+            return self._defaults.answer(read)
         if read.resource == PODS:
-            label = read.labels[0]
-            pods = self._pods_by(read.selector.with_any(label), read.labels)
-            return pods.get(f"{read.namespace}/{read.selector.value_of(label)}")
-        listed = self._small_list(read.resource)
-        return listed if isinstance(listed, Absent) else listed[read.namespace]
+            return self._pods.get(f"{read.namespace}/{read.selector.value_of(self._kind.pod_label)}")
+        if uid := read.selector.value_of(names.JOB_UID_LABEL):
+            return self._workloads.found[uid] if uid in self._jobs else None
+        # A search for a predecessor's Workload finds none: no job claims that one, so it gets its turn.
+        return [] if read.selector.value_of(names.OWNER_LABEL) else None
+
+    def departed_executors(self, listed: Manifest) -> list[ExecutorSnapshot]:
+        """Those that hold a place of this job's, and may be gone. No list of live pods leads to them."""
+        if (uid := listed["metadata"]["uid"]) not in self._workloads.places:
+            return []
+        job, (guarantee, places) = self._jobs[uid], self._workloads.places[uid]
+        pods = self._pods.get(f"{job.namespace}/{pod_label_value(self._kind.pod_label, job)}") or ()
+        live = {pod["metadata"]["name"] for pod in pods if pod["status"].get("phase") not in ENDED_PHASES}
+        departed = sorted(places.holders - live)
+        return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee) for name in departed]
 
     @cached_property
     def _workloads(self) -> _Workloads:
-        index, owned = _Compressed(), []
-        executors: dict[str, Executor] = {}
-        for workload in self._everywhere(WORKLOADS, USHERS_WORKLOADS):
-            metadata, retirement = workload["metadata"], screening.retirement(workload)
-            key = f"{metadata['namespace']}/{metadata['name']}"
-            if not retirement.needed:
-                index.leave_out(key)
-            else:
-                index.put(key, with_value(workload, ("metadata", "managedFields"), None))
-            if guarantee := metadata["labels"].get(names.GUARANTEE_LABEL):
-                pod = dig(metadata, "annotations", names.POD_ANNOTATION)
-                _add(executors, f"{metadata['namespace']}/{pod}", guarantee, metadata["name"])
-                continue
-            for pod in screening.place_holders(workload):
-                _add(executors, f"{metadata['namespace']}/{pod}", metadata["name"])
-            for owner in owners(metadata)[:1]:
-                api_version, kind, name, uid = (owner[field][:_MAX_NAME] for field in _OWNER_FIELDS)
-                owned.append(
-                    Owned(key, sys.intern(api_version), sys.intern(kind), name, uid, retirement.retired)
-                )
-        return _Workloads(index, owned, executors)
+        index = _Workloads(Compressed(), defaultdict(list), {})
+        wanted = {(job.namespace, uid) for uid, job in self._jobs.items()}
+        unfinished = ALL.lacks(names.FINISHED_LABEL)
+        for uid, workload in _labelled(self._cluster, WORKLOADS, unfinished, names.JOB_UID_LABEL, wanted):
+            metadata = workload["metadata"]
+            ushers = USHERS_WORKLOADS.selects(metadata["labels"])
+            labels = {names.MANAGED_LABEL: "true"} if ushers else {}
+            index.found[uid].append({"metadata": {"name": metadata["name"], "labels": labels}})
+            if ushers:
+                index.ushers.put(key_of(workload), _without_managed_fields(workload))
+                if places := screening.places_in_use(workload):
+                    index.places[uid] = metadata["name"], places
+        return index
 
     @cached_property
-    def _executor_pods(self) -> _Executors:
-        """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
-        index = _Compressed()
-        executors: dict[str, Executor] = {}
-        for pod in self._everywhere(PODS, ALL.has(names.GUARANTEE_LABEL)):
-            metadata = pod["metadata"]
-            if dig(pod, "status", "phase") not in ENDED_PHASES:
-                key = f"{metadata['namespace']}/{metadata['name']}"
-                index.put(key, slim_pod(pod, ()))
-                _add(executors, key, metadata["labels"][names.GUARANTEE_LABEL])
-        return _Executors(index, executors)
+    def _pods(self) -> Compressed:
+        index, kind = Compressed(), self._kind
+        values = ((job.namespace, pod_label_value(kind.pod_label, job)) for job in self._jobs.values())
+        wanted = {(namespace, value) for namespace, value in values if is_label_value(value)}
+        for value, pod in _labelled(self._cluster, PODS, kind.pod_filter, kind.pod_label, wanted):
+            index.put(
+                f"{pod['metadata']['namespace']}/{value}", slim_pod(pod, (kind.pod_label, kind.role_label))
+            )
+        return index
+
+
+class ExecutorIndex:
+    def __init__(
+        self, cluster: Cluster, defaults: ClusterDefaults, pods: Iterable[Manifest], owners: Collection[Ref]
+    ) -> None:
+        """`owners` are those pods and their jobs."""
+        self._cluster, self._defaults, self._owners = cluster, defaults, owners
+        self._pods = {key_of(pod): pod for pod in pods}
+
+    def answer(self, read: Read) -> Answer | None:
+        if not isinstance(read, Get) or read.ref.resource not in (PODS, WORKLOADS):
+            return self._defaults.answer(read)
+        key = f"{read.ref.namespace}/{read.ref.name}"
+        if read.ref.resource == PODS:
+            return self._pods.get(key)
+        found = self._workloads.get(key)
+        if found == [] and key not in self._guarantees:
+            return Absent.MISSING
+        # A guarantee may be missing here only because its pod no longer names its job.
+        return found[0] if found else None
 
     @cached_property
-    def _foreign_workloads(self) -> dict[str, str]:
-        """Their names, by the UID of their jobs."""
-        selector = ALL.has(names.JOB_UID_LABEL).differs(names.MANAGED_LABEL, "true")
-        found = (
-            w["metadata"] for ns in self.namespaces for w in self._cluster.search(WORKLOADS, ns, selector)
-        )
-        return {metadata["labels"][names.JOB_UID_LABEL]: metadata["name"] for metadata in found}
+    def _guarantees(self) -> set[str]:
+        metadata = (pod["metadata"] for pod in self._pods.values())
+        return {f"{each['namespace']}/{each['labels'][names.GUARANTEE_LABEL]}" for each in metadata}
 
-    def _pods_by(self, selector: Selector, labels: tuple[str, ...]) -> _Compressed:
-        if (selector, labels) not in self._pods:
-            index = _Compressed()
-            for pod in self._everywhere(PODS, selector):
-                metadata = pod["metadata"]
-                index.put(f"{metadata['namespace']}/{metadata['labels'][labels[0]]}", slim_pod(pod, labels))
-            self._pods[selector, labels] = index
-        return self._pods[selector, labels]
-
-    def _small_list(self, resource: Resource) -> dict[str, list[Manifest]] | Absent:
-        if resource not in self._small_lists:
-            by_namespace: dict[str, list[Manifest]] = defaultdict(list)
-            try:
-                for item in self._everywhere(resource):
-                    slim = with_value(item, ("metadata", "managedFields"), None)
-                    by_namespace[item["metadata"].get("namespace", "")].append(slim)
-                self._small_lists[resource] = by_namespace
-            except errors.NotFound:
-                self._small_lists[resource] = Absent.MISSING
-            except errors.Forbidden:
-                self._small_lists[resource] = Absent.FORBIDDEN
-        return self._small_lists[resource]
+    @cached_property
+    def _workloads(self) -> Compressed:
+        index, wanted = Compressed(), {(owner.namespace, owner_key(owner)) for owner in self._owners}
+        for _, workload in _labelled(self._cluster, WORKLOADS, USHERS_WORKLOADS, names.OWNER_LABEL, wanted):
+            index.put(key_of(workload), _without_managed_fields(workload))
+        return index
 
 
-def _add(executors: dict[str, Executor], key: str, guarantee: str, *extras: str) -> None:
-    earlier = executors.get(key, Executor(""))
-    executors[key] = Executor(sys.intern(guarantee), (*earlier.extras, *extras))
+def _labelled(
+    cluster: Cluster, resource: Resource, selector: Selector, label: str, wanted: Collection[tuple[str, str]]
+) -> Iterator[tuple[str, Manifest]]:
+    """The objects whose namespace and value of the label are `wanted`, each with that value."""
+
+    def listed(namespace: str, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Manifest]]:
+        among = selector.among(label, *sorted({value for _, value in pairs}))
+        for item in cluster.list(resource, namespace, among, cached=True):
+            yield item["metadata"]["labels"][label], item
+
+    namespaces, reached, strangers = sorted({namespace for namespace, _ in wanted}), "", 0
+    if len(namespaces) > 1:
+        for value, item in listed("", wanted):
+            reached = key_of(item)
+            if (item["metadata"]["namespace"], value) in wanted:
+                yield value, item
+            elif (strangers := strangers + 1) > PAGE_SIZE:
+                # Many other namespaces use the same names, and each of their pages would list them all.
+                break
+        else:
+            return
+    for namespace in namespaces:
+        here = (pair for pair in wanted if pair[0] == namespace)
+        yield from ((value, item) for value, item in listed(namespace, here) if key_of(item) > reached)
+
+
+def _without_managed_fields(item: Manifest) -> Manifest:
+    return with_value(item, ("metadata", "managedFields"), None)

@@ -1,155 +1,185 @@
 """The order in which a sweep meets jobs. From a position it goes on without listing what it has passed."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 from usher_core.cluster import Cluster
+from usher_core.engine import executors
 from usher_core.engine.bookmarks import Position
-from usher_core.engine.index import Index, Owned
-from usher_core.model import errors
+from usher_core.engine.finished import FinishedJobs
+from usher_core.engine.index import ClusterDefaults, ExecutorIndex, JobIndex
+from usher_core.engine.owners import Owners
+from usher_core.engine.paging import Page, Query, key_of
+from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import PODS, Ref, Resource, is_object_name
-from usher_core.model.selector import Selector
+from usher_core.model.pod import ENDED_PHASES, Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
+from usher_core.model.selector import ALL, USHERS_WORKLOADS
 from usher_core.model.settings import Settings
+from usher_core.model.slim import slim_pod
+from usher_core.model.view import Object
 from usher_core.rules import screening
-from usher_core.rules.scope import UNLABELLED_JOBS, Scope
-from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot
+from usher_core.rules.scope import FINISHED_JOBS, MARKED_JOBS, MARKED_LIVE_JOBS, Scope
+from usher_core.rules.snapshot import AnySnapshot, Snapshot
+from usher_core.rules.steps import Reader
+
+MAX_RELABELLED = 500
+"""For each request, of the finished Workloads that an earlier release left without their label."""
 
 log = logging.getLogger("usher")
 
 _UNKNOWN_OWNER = "Its owner's kind is not installed, so it keeps its quota. Restore that kind's description."
-# These sort after the name of every list of jobs.
-_EXECUTORS, _UNCLAIMED = "executors", "unclaimed"
+_NOT_ENDED = ALL.differs("status.phase", ENDED_PHASES[0]).differs("status.phase", ENDED_PHASES[1])
 
 
 @dataclass(frozen=True)
 class Visit:
     position: Position
-    snapshot: AnySnapshot
+    snapshot: AnySnapshot | None = None
+    """None at the end of a page, so that a sweep can be handed on where it finds nothing to visit."""
+    index: Reader | None = None
+    """Answers its reads from lists."""
     listed: Manifest | None = None
     """The job as its list showed it, if that may show that it is settled."""
 
 
-@dataclass(frozen=True)
-class _List:
-    name: str
-    kind: Kind
-    namespace: str
-    selector: Selector
-
-
-@dataclass
 class Listing:
-    """The jobs in scope, their executors, and then the owners of the Workloads that no job claimed."""
+    """The jobs in scope, their executors, and then the owners of the Workloads that no job claims."""
 
-    cluster: Cluster
-    index: Index
-    kinds: Sequence[Kind]
-    settings: Settings
-    scope: Scope
-    unlisted: dict[Resource, errors.ClusterError] = field(default_factory=dict)
-    """The kinds that should have been listed so far, and could not be."""
-    _faults: dict[Resource, errors.ClusterError] = field(default_factory=dict)
-    _marked_finished: dict[str, bool] = field(default_factory=dict)
-    """For each job that has been listed, by its UID."""
+    def __init__(self, cluster: Cluster, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> None:
+        self._cluster, self._kinds, self._settings, self._scope = cluster, kinds, settings, scope
+        self._namespaces = [scope.namespace] if scope.namespace else [*settings.namespaces] or [""]
+        self._defaults = ClusterDefaults(cluster, self._namespaces)
+        self._lists = dict(sorted(self._named_lists(), key=lambda named: named[0]))
+        self._faults: dict[Resource, errors.ClusterError] = {}
+        self._relabelled = 0
+        self.finished = FinishedJobs(cluster, settings, self._lists)
+        self.unlisted: dict[Resource, errors.ClusterError] = {}
+        """The kinds that should have been listed so far, and could not be."""
 
     def visits(self, after: Position) -> Iterator[Visit]:
-        for listing in self._listings():
-            if listing.name >= after.listing:
-                with self._noting_faults(listing.kind.resource):
-                    yield from self._jobs(listing, after if listing.name == after.listing else Position())
-        if self.scope.is_everything:
-            yield from self._executors(after)
-            yield from self._unclaimed(after)
+        for name, visits in self._lists.items():
+            if name >= after.listing:
+                yield from visits(after if name == after.listing else Position(listing=name))
 
-    def _listings(self) -> Iterator[_List]:
-        for number, selector in enumerate(self.scope.selectors):
-            for kind in sorted(self.kinds, key=lambda kind: kind.resource.qualified_name):
-                for namespace in self.index.namespaces:
-                    name = f"{number} {kind.resource.qualified_name} {namespace}/"
-                    if kind.resource not in self._faults:
-                        yield _List(name, kind, namespace, selector)
+    def _named_lists(self) -> Iterator[tuple[str, Callable[[Position], Iterator[Visit]]]]:
+        for namespace in self._namespaces:
+            for number, selector in enumerate(self._scope.selectors):
+                jobs = self._finished_jobs if selector == FINISHED_JOBS else self._live_jobs
+                for kind in self._kinds:
+                    query = Query(kind.resource, namespace, jobs_among(kind, selector))
+                    yield f"{number} {kind.resource.qualified_name} {namespace}/", partial(jobs, kind, query)
+            if self._scope.is_everything:
+                yield f"executors {namespace}/", partial(self._executors, namespace)
+                yield f"unclaimed {namespace}/", partial(self._unclaimed, namespace)
 
-    @contextmanager
-    def _noting_faults(self, resource: Resource) -> Iterator[None]:
+    def _job_pages(self, query: Query, token: str, *, metadata_only: bool = False) -> Iterator[Page]:
         try:
-            yield
+            if query.resource not in self._faults:
+                yield from query.pages(self._cluster, token, metadata_only=metadata_only)
         except errors.ClusterError as fault:
-            self._faults[resource] = fault
+            self._faults[query.resource] = fault
             # Each kind's RBAC comes with its own component, so a 403 may only mean that it is not enabled.
             if not isinstance(fault, errors.NotFound | errors.Forbidden):
-                self.unlisted[resource] = fault
+                self.unlisted[query.resource] = fault
 
-    def _jobs(self, listing: _List, after: Position) -> Iterator[Visit]:
-        for token, job in self._listed(listing, after.token):
-            metadata = job["metadata"]
-            ref = Ref(listing.kind.resource, metadata["namespace"], metadata["name"])
-            self._note(job)
-            if (key := f"{ref.namespace}/{ref.name}") > after.key:
-                position = Position(listing=listing.name, key=key, token=token)
-                snapshot = Snapshot(listing.kind, ref, self.settings)
-                yield Visit(position, snapshot, job if self.scope.is_worth_screening(job) else None)
+    def _finished_jobs(self, kind: Kind, query: Query, after: Position) -> Iterator[Visit]:
+        token = after.token if after.key else self.finished.token(after.listing)
+        if page := next(self._job_pages(query, token), None):
+            index = JobIndex(self._cluster, self._defaults, kind, page.items)
+            for job in page.items:
+                if key_of(job) > after.key:
+                    yield self._job(kind, job, index, after.at(key_of(job), token))
+            self.finished.advance(after.listing, token, page)
 
-    def _listed(
-        self, listing: _List, token: str, *, metadata_only: bool = False
-    ) -> Iterator[tuple[str, Manifest]]:
-        """Each job, with the token of its page."""
-        cached = listing.selector == UNLABELLED_JOBS
-        arguments = (listing.kind.resource, listing.namespace, jobs_among(listing.kind, listing.selector))
-        pages = partial(self.cluster.pages, *arguments, cached=cached, metadata_only=metadata_only)
-        try:
-            rest = pages(token=token)
-            first = next(rest)
-        except errors.Expired:
-            # A token lasts some minutes.
-            token, rest = "", pages()
-            first = next(rest)
-        for page in chain([first], rest):
-            yield from ((token, job) for job in page.pop("items") or ())
-            token = page["metadata"].get("continue") or ""
+    def _live_jobs(self, kind: Kind, query: Query, after: Position) -> Iterator[Visit]:
+        # The executors that have left a job's places follow it, under its key and their own names.
+        job_key = after.key.partition(" ")[0]
+        for page in self._job_pages(query, after.token):
+            jobs = [job for job in page.items if key_of(job) >= job_key]
+            index = JobIndex(self._cluster, self._defaults, kind, jobs)
+            for job in jobs:
+                if (key := key_of(job)) > after.key:
+                    yield self._job(kind, job, index, after.at(key, page.token))
+                for executor in index.departed_executors(job) if self._scope.is_everything else ():
+                    if f"{key} {executor.ref.name}" > after.key:
+                        yield Visit(after.at(f"{key} {executor.ref.name}", page.token), executor)
+            if page.next_token and not jobs:
+                yield Visit(after.at(after.key, page.next_token))
 
-    def _note(self, job: Manifest) -> None:
-        if self.scope.is_everything and "deletionTimestamp" not in job["metadata"]:
-            self._marked_finished[job["metadata"]["uid"]] = screening.is_marked_finished(job)
+    def _job(self, kind: Kind, job: Manifest, index: JobIndex, position: Position) -> Visit:
+        ref = Ref(kind.resource, job["metadata"]["namespace"], job["metadata"]["name"])
+        listed = job if self._scope.is_worth_screening(job) else None
+        return Visit(position, Snapshot(kind, ref, self._settings), index.answer, listed)
 
-    def _executors(self, after: Position) -> Iterator[Visit]:
-        for key, executor in self.index.executors() if after.listing <= _EXECUTORS else ():
-            if after.listing != _EXECUTORS or key > after.key:
-                namespace, _, name = key.partition("/")
-                snapshot = ExecutorSnapshot(Ref(PODS, namespace, name), executor.guarantee, executor.extras)
-                yield Visit(Position(listing=_EXECUTORS, key=key), snapshot)
+    def _executors(self, namespace: str, after: Position) -> Iterator[Visit]:
+        for page in _live_executors(namespace).pages(self._cluster, after.token):
+            slim = [slim_pod(pod, ()) for pod in page.items if key_of(pod) > after.key]
+            pods = [Pod.model_validate(pod) for pod in slim]
+            jobs = {job.ref for pod in pods for job in screening.jobs_of(pod, self._kinds, self._settings)}
+            index = ExecutorIndex(self._cluster, self._defaults, slim, jobs | {pod.ref for pod in pods})
+            for manifest, pod in zip(slim, pods, strict=True):
+                yield Visit(after.at(key_of(manifest), page.token), executors.of_pod(pod), index.answer)
+            if page.next_token and not pods:
+                yield Visit(after.at(after.key, page.next_token))
 
-    def _unclaimed(self, after: Position) -> Iterator[Visit]:
-        for listing in self._listings():
-            if listing.name <= after.listing:
-                # An earlier request passed these, and a bookmark has no room for their UIDs.
-                with self._noting_faults(listing.kind.resource):
-                    for _, job in self._listed(listing, "", metadata_only=True):
-                        self._note(job)
-        kinds = {(kind.resource.api_version, kind.resource.kind): kind for kind in self.kinds}
-        for owned in self.index.owned_workloads():
-            if after.listing == _UNCLAIMED and owned.key <= after.key:
-                continue
-            if kind := kinds.get((owned.api_version, owned.kind)):
-                yield from self._owner(kind, owned)
-            elif not owned.retired:
-                log.warning(_UNKNOWN_OWNER, extra={"fields": {"object": f"Workload {owned.key}"}})
+    def _unclaimed(self, namespace: str, after: Position) -> Iterator[Visit]:
+        # Among many, the finished Workload of a deleted job is left to the garbage collector.
+        few = self.finished.are_few
+        workloads = USHERS_WORKLOADS if few else USHERS_WORKLOADS.lacks(names.FINISHED_LABEL)
+        owners = {"executors": self._owners(_live_executors(namespace), after, "executors")}
+        for kind in self._kinds:
+            query = Query(
+                kind.resource, namespace, jobs_among(kind, MARKED_JOBS if few else MARKED_LIVE_JOBS)
+            )
+            owners[kind.resource.qualified_name] = self._owners(query, after, kind.resource.qualified_name)
 
-    def _owner(self, kind: Kind, owned: Owned) -> Iterator[Visit]:
-        namespace, _, name = owned.key.partition("/")
-        ref, fault = Ref(kind.resource, namespace, owned.name), self._faults.get(kind.resource)
-        if fault and not isinstance(fault, errors.NotFound):
-            self.unlisted[kind.resource] = fault
-            return
-        finished = self._marked_finished.get(owned.uid)
-        screened = screening.was_screened(
-            name, ref, owned.uid, retired=owned.retired, marked_finished=finished
-        )
-        if is_object_name(ref.name) and not screened:
-            snapshot = Snapshot(kind, ref, self.settings, named_workloads=(name,))
-            yield Visit(Position(listing=_UNCLAIMED, key=owned.key), snapshot)
+        def position(key: str, token: str) -> Position:
+            tokens = {name: each.token for name, each in owners.items() if each.token}
+            return Position(listing=after.listing, key=key, token=token, owner_tokens=tokens)
+
+        key = after.key
+        for page in Query(WORKLOADS, namespace, workloads).pages(
+            self._cluster, after.token, metadata_only=True
+        ):
+            for workload in page.items:
+                if key_of(workload) > key:
+                    key = key_of(workload)
+                    if snapshot := self._unless_claimed(workload, owners):
+                        yield Visit(position(key, page.token), snapshot)
+            if page.next_token:
+                yield Visit(position(key, page.next_token))
+
+    def _owners(self, query: Query, after: Position, name: str) -> Owners:
+        token = after.owner_tokens.get(name, "")
+        return Owners(query.resource, self._job_pages(query, token, metadata_only=True), token)
+
+    def _unless_claimed(self, workload: Manifest, owners: dict[str, Owners]) -> AnySnapshot | None:
+        key, metadata = key_of(workload), workload["metadata"]
+        if names.GUARANTEE_LABEL in metadata["labels"]:
+            executor = executors.of_extra(Object.model_validate(workload))
+            return executor if owners["executors"].marked_finished(key, executor.ref) is None else None
+        job = screening.owner_of(workload, self._kinds, self._settings)
+        if job is None:
+            if metadata.get("ownerReferences") and names.FINALIZER in metadata.get("finalizers", ()):
+                log.warning(_UNKNOWN_OWNER, extra={"fields": {"object": f"Workload {key}"}})
+            return None
+        resource = job.ref.resource
+        marked_finished = owners[resource.qualified_name].marked_finished(key, job.ref)
+        if (fault := self._faults.get(resource)) and not isinstance(fault, errors.NotFound):
+            self.unlisted[resource] = fault
+            return None
+        if screening.was_screened(workload, marked_finished=marked_finished):
+            return None
+        self._relabelled += screening.may_lack_finished_label(workload)
+        if self._relabelled > MAX_RELABELLED and screening.may_lack_finished_label(workload):
+            return None
+        return replace(job, named_workloads=(metadata["name"],))
+
+
+def _live_executors(namespace: str) -> Query:
+    """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
+    return Query(PODS, namespace, ALL.has(names.GUARANTEE_LABEL), _NOT_ENDED)

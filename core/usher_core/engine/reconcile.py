@@ -6,19 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from usher_core.cluster import Cluster
-from usher_core.engine.census import Census
+from usher_core.engine.journal import Journal
+from usher_core.engine.memory import Memory
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, utc_now
-from usher_core.model.resources import EVENTS, PODS, Resource
+from usher_core.model.resources import EVENTS, PODS, WORKLOADS, Ref
 from usher_core.model.slim import slim_pod
-from usher_core.rules.actions import Action
+from usher_core.rules import remembering
 from usher_core.rules.decide import decide_with
-from usher_core.rules.snapshot import AnySnapshot
+from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import (
     Absent,
     Announce,
     Answer,
     Create,
+    Delete,
     Done,
     Find,
     Get,
@@ -36,26 +38,6 @@ MAX_SECONDS = 30
 log = logging.getLogger("usher")
 
 
-@dataclass(frozen=True)
-class SweepResult:
-    failed: bool
-    census: Census | None = None
-    """None unless every job was counted."""
-
-
-@dataclass
-class Journal:
-    """What was done for one event. It outlives an error, so that the log can tell how far things got."""
-
-    steps: list[Action] = field(default_factory=list)
-    refusals: list[tuple[Write, errors.Refused]] = field(default_factory=list)
-    reconcile_times: list[tuple[Resource, float]] = field(default_factory=list)
-    start_delays: list[tuple[Resource, float]] = field(default_factory=list)
-    """From admission to start. Both are in seconds, with the kind of each job."""
-    sweep: SweepResult | None = None
-    """If a sweep of everything ended with this event."""
-
-
 def read_live(cluster: Cluster, read: Read) -> Answer:
     try:
         if isinstance(read, Get):
@@ -69,83 +51,128 @@ def read_live(cluster: Cluster, read: Read) -> Answer:
         return Absent.FORBIDDEN
 
 
-def reconcile(
-    cluster: Cluster, snapshot: AnySnapshot, journal: Journal, searcher: Reader | None = None
-) -> Done:
-    """Reconciles one job, or one executor, on live reads. Raises ClusterError for a fault that may pass.
+@dataclass(frozen=True)
+class Reconciler:
+    """For the work on one event."""
 
-    `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
-    """
+    cluster: Cluster
+    journal: Journal = field(default_factory=Journal)
+    memory: Memory = field(default_factory=Memory)
 
-    began = time.monotonic()
-    deadline = began + MAX_SECONDS
+    def reconcile(self, snapshot: AnySnapshot, searcher: Reader | None = None) -> Done:
+        """Reconciles one job, or one executor. Raises ClusterError for a fault that may pass.
 
-    def reader(read: Read) -> Answer | None:
-        if time.monotonic() > deadline:
+        `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
+        """
+        began = time.monotonic()
+        try:
+            for _ in range(MAX_RESTARTS):
+                with suppress(errors.Conflict):
+                    return _Attempt(self, snapshot, searcher, began + MAX_SECONDS).run()
+                snapshot = replace(snapshot, answers={})
+        finally:
+            self.journal.reconcile_times.append((snapshot.ref.resource, time.monotonic() - began))
+        return Done(look_again=True, detail="Others keep changing it or its Workload.")
+
+
+class _Attempt:
+    """A reconcile until its end, or its first conflict."""
+
+    def __init__(
+        self, reconciler: Reconciler, snapshot: AnySnapshot, searcher: Reader | None, deadline: float
+    ) -> None:
+        self._cluster, self._journal, self._memory = reconciler.cluster, reconciler.journal, reconciler.memory
+        self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
+        self._may_recall = True
+        self._recalled: list[Read] = []
+        self._written: list[Ref] = []
+        self._versions: list[tuple[Ref, str]] = []
+
+    def run(self) -> Done:
+        for _ in range(MAX_WRITES):
+            step = self._decide()
+            if isinstance(step, Done):
+                if remembering.leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
+                    self._memory.expect_echoes(self._versions)
+                return step
+            if step is None or time.monotonic() > self._deadline:
+                return Done(look_again=True, detail="It needs too many reads, or too much time.")
+            self._carry_out(step)
+        return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
+
+    def _decide(self) -> Write | Done | None:
+        self._snapshot, step = decide_with(self._snapshot, self._read, utc_now)
+        if step and self._recalled and not remembering.may_rest_on_kept_answers(step):
+            self._snapshot = self._snapshot.without(self._recalled)
+            self._may_recall, self._recalled = False, []
+            return self._decide()
+        return step
+
+    def _read(self, read: Read) -> Answer | None:
+        if time.monotonic() > self._deadline:
             return None
-        return (
-            searcher(read)
-            if searcher and isinstance(read, Find) and read.cached
-            else read_live(cluster, read)
-        )
+        may_lag = isinstance(read, Find) and read.cached
+        if self._searcher and may_lag and (found := self._searcher(read)) is not None:
+            return found
+        kept = self._memory.answers()
+        if self._may_recall and read in kept:
+            self._recalled.append(read)
+            return kept[read]
+        answer = read_live(self._cluster, read)
+        if remembering.may_keep(read, answer):
+            kept[read] = answer
+        elif isinstance(read, Get) and isinstance(answer, dict):
+            self._note_version(read.ref, answer)
+        return answer
 
-    try:
-        for _ in range(MAX_RESTARTS):
-            with suppress(errors.Conflict):
-                return _attempt(cluster, reader, snapshot, journal, deadline)
-            snapshot = replace(snapshot, answers={})
-    finally:
-        journal.reconcile_times.append((snapshot.ref.resource, time.monotonic() - began))
-    return Done(look_again=True, detail="Others keep changing it or its Workload.")
+    def _note_version(self, ref: Ref, stored: Manifest) -> None:
+        if isinstance(self._snapshot, Snapshot) and (ref == self._snapshot.ref or ref.resource == WORKLOADS):
+            self._versions.append((ref, stored["metadata"]["resourceVersion"]))
 
-
-def _attempt(
-    cluster: Cluster, reader: Reader, snapshot: AnySnapshot, journal: Journal, deadline: float
-) -> Done:
-    for _ in range(MAX_WRITES):
-        snapshot, step = decide_with(snapshot, reader, utc_now)
-        if isinstance(step, Done):
-            return step
-        if step is None or time.monotonic() > deadline:
-            return Done(look_again=True, detail="It needs too many reads, or too much time.")
+    def _carry_out(self, write: Write) -> None:
         try:
-            snapshot = _write(cluster, snapshot, step)
+            self._snapshot = self._write(write)
         except errors.Refused as refusal:
-            journal.refusals.append((step, refusal))
-            if not step.refusable:
+            self._journal.refusals.append((write, refusal))
+            if not write.refusable:
                 raise
-            snapshot = snapshot.after_refusal(step.action, refusal)
-        else:
-            journal.steps.append(step.action)
-            if step.admitted_at:
-                # Kueue's clock may be ahead of this one.
-                delay = max(0, (utc_now() - step.admitted_at).total_seconds())
-                journal.start_delays.append((snapshot.ref.resource, delay))
-    return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
+            self._snapshot = self._snapshot.after_refusal(write.action, refusal)
+            return
+        self._journal.steps.append(write.action)
+        if write.admitted_at:
+            # Kueue's clock may be ahead of this one.
+            delay = max(0, (utc_now() - write.admitted_at).total_seconds())
+            self._journal.start_delays.append((self._snapshot.ref.resource, delay))
+
+    def _write(self, write: Write) -> AnySnapshot:
+        change = write.change
+        if isinstance(change, Announce):
+            _announce(self._cluster, change)
+            return self._snapshot.after_announcing(change.name)
+        result = _change(self._cluster, change)
+        self._written.append(change.ref)
+        if result:
+            self._note_version(change.ref, result)
+        if write.then:
+            with suppress(errors.ClusterError):
+                _announce(self._cluster, write.then)
+        stored = Absent.MISSING if result and _is_gone(result) else result
+        return self._snapshot.after_write(change.ref, stored)
 
 
-def _write(cluster: Cluster, snapshot: AnySnapshot, write: Write) -> AnySnapshot:
-    change = write.change
-    if isinstance(change, Announce):
-        _announce(cluster, change)
-        return snapshot.after_announcing(change.name)
-    result: Manifest | None = None
+def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | None:
     if isinstance(change, Create):
-        result = cluster.create(change.ref.resource, change.manifest)
-    else:
-        try:
-            if isinstance(change, Patch):
-                result = cluster.patch(change.ref, change.patch, change.version, change.subresource)
-            else:
-                cluster.delete(change.ref, change.version)
-        except errors.NotFound as gone:
-            raise errors.Conflict(str(gone)) from gone
-        if result and result["metadata"]["resourceVersion"] == change.version and not _is_gone(result):
-            raise errors.Refused("An admission policy or webhook undoes the change.")
-    if write.then:
-        with suppress(errors.ClusterError):
-            _announce(cluster, write.then)
-    return snapshot.after_write(change.ref, Absent.MISSING if result and _is_gone(result) else result)
+        return cluster.create(change.ref.resource, change.manifest)
+    try:
+        if isinstance(change, Delete):
+            cluster.delete(change.ref, change.version)
+            return None
+        result = cluster.patch(change.ref, change.patch, change.version, change.subresource)
+    except errors.NotFound as gone:
+        raise errors.Conflict(str(gone)) from gone
+    if result["metadata"]["resourceVersion"] == change.version and not _is_gone(result):
+        raise errors.Refused("An admission policy or webhook undoes the change.")
+    return result
 
 
 def _is_gone(written: Manifest) -> bool:

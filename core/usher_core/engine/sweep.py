@@ -8,23 +8,24 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from uuid import uuid4
 
-from usher_core.cluster import Cluster
 from usher_core.engine import bookmarks, heartbeat
 from usher_core.engine.bookmarks import Bookmark, Position
 from usher_core.engine.census import Census
 from usher_core.engine.health import why_failing
-from usher_core.engine.index import Index
+from usher_core.engine.journal import SweepResult
 from usher_core.engine.listing import Listing, Visit
-from usher_core.engine.reconcile import Journal, SweepResult, reconcile
+from usher_core.engine.reconcile import Reconciler
 from usher_core.model import errors
 from usher_core.model.kind import Kind
-from usher_core.model.manifest import utc_now
+from usher_core.model.manifest import Manifest, utc_now
+from usher_core.model.names import State
 from usher_core.model.settings import Settings
 from usher_core.rules import screening
 from usher_core.rules.health import Health
+from usher_core.rules.notice import Report
 from usher_core.rules.scope import Scope
-from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
-from usher_core.rules.steps import Done
+from usher_core.rules.snapshot import AnySnapshot, Snapshot
+from usher_core.rules.steps import Done, Reader
 
 log = logging.getLogger("usher")
 
@@ -40,26 +41,22 @@ class Tally:
     """What is left for the next request."""
 
 
-def sweep(
-    cluster: Cluster, kinds: Sequence[Kind], settings: Settings, scope: Scope, journal: Journal
-) -> Tally:
+def sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:
     try:
-        return _sweep(cluster, kinds, settings, scope, journal)
+        return _sweep(reconciler, kinds, settings, scope)
     except Exception:
         if scope.is_everything:
-            journal.sweep = SweepResult(failed=True)
+            reconciler.journal.sweep = SweepResult(failed=True)
         raise
 
 
-def _sweep(
-    cluster: Cluster, kinds: Sequence[Kind], settings: Settings, scope: Scope, journal: Journal
-) -> Tally:
-    beginning = Bookmark(census=Census() if scope.is_everything else None)
+def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:
+    cluster, beginning = reconciler.cluster, Bookmark(census=Census() if scope.is_everything else None)
     start = bookmarks.load(cluster, settings, scope.bookmark) if scope.bookmark else beginning
     if start is None:
         return Tally()
-    index = Index(cluster, [scope.namespace] if scope.namespace else settings.namespaces or [""])
-    run = _Run(Listing(cluster, index, kinds, settings, scope), journal, start.health, start.census)
+    listing = Listing(cluster, kinds, settings, scope)
+    run = _Run(reconciler, settings, scope, listing, start.health, start.census)
     try:
         run.go_on(start.after)
     except errors.ClusterError as fault:
@@ -67,11 +64,13 @@ def _sweep(
             with suppress(errors.ClusterError):
                 heartbeat.report(cluster, settings, Health().after_fault("A list failed", fault).failure)
         raise
+    listing.finished.save()
     if run.tally.rest is None:
         if scope.is_everything:
             failure = why_failing(cluster, kinds, settings, run.health)
             heartbeat.report(cluster, settings, failure)
-            journal.sweep = SweepResult(bool(failure), run.census)
+            census = run.census and run.census.plus(listing.finished.unseen, State.FINISHED.value)
+            reconciler.journal.sweep = SweepResult(bool(failure), census)
         # A list that failed gets this event delivered again, which needs the bookmark.
         if scope.bookmark and not run.tally.unlisted:
             bookmarks.remove(cluster, settings, scope.bookmark)
@@ -82,37 +81,40 @@ def _sweep(
 class _Run:
     """One request's share of a sweep."""
 
+    reconciler: Reconciler
+    settings: Settings
+    scope: Scope
     listing: Listing
-    journal: Journal
     health: Health
     census: Census | None
     tally: Tally = field(default_factory=Tally)
 
     def go_on(self, after: Position) -> None:
-        seconds = self.listing.settings.work_seconds
+        seconds = self.settings.work_seconds
         deadline, done = time.monotonic() + seconds, None
         for visit in self.listing.visits(after):
             if done and time.monotonic() > deadline:
                 if self._hand_on(done):
                     return
                 deadline = math.inf
-            self._visit(visit)
+            if visit.snapshot:
+                self._visit(visit.snapshot, visit)
             if not done:
-                # However long the lists took, a share of the time goes into visits.
+                # However long the first lists took, a share of the time goes into visits.
                 deadline = max(deadline, time.monotonic() + seconds / 3)
             done = visit.position
         self._note_unlisted()
 
     def _hand_on(self, done: Position) -> bool:
         self._note_unlisted()
-        listing, bookmark = self.listing, Bookmark(after=done, health=self.health, census=self.census)
-        id_ = listing.scope.bookmark or uuid4().hex
+        bookmark = Bookmark(after=done, health=self.health, census=self.census)
+        id_ = self.scope.bookmark or uuid4().hex
         try:
-            bookmarks.save(listing.cluster, listing.settings, id_, bookmark)
+            bookmarks.save(self.reconciler.cluster, self.settings, id_, bookmark)
         except heartbeat.LASTING_FAULTS as fault:
             log.warning("Cannot write the sweep's Lease, so the rest is done in this request: %s", fault)
             return False
-        self.tally.rest = listing.scope.model_copy(update={"bookmark": id_})
+        self.tally.rest = self.scope.model_copy(update={"bookmark": id_})
         return True
 
     def _note_unlisted(self) -> None:
@@ -122,40 +124,50 @@ class _Run:
             self.health = self.health.after_fault(f"Cannot list {resource.qualified_name}", fault)
             self.census = None
 
-    def _visit(self, visit: Visit) -> None:
+    def _visit(self, snapshot: AnySnapshot, visit: Visit) -> None:
         self.tally.seen += 1
-        self.journal.refusals.clear()
-        done = self._screen(visit) or self._reconcile(visit)
-        if self.census is not None and visit.listed is not None:
-            self.census = self.census.after(visit.listed, done.report if done else None)
-        if isinstance(visit.snapshot, Snapshot):
-            self.health = self.health.after_visit(visit.snapshot.ref, self.journal.refusals)
+        refusals = self.reconciler.journal.refusals
+        refusals.clear()
+        done = _screen(snapshot, visit) or self._reconcile(snapshot, visit.index)
+        if visit.listed is not None:
+            self._count(visit.listed, done.report if done else None)
+        if isinstance(snapshot, Snapshot):
+            self.health = self.health.after_visit(snapshot.ref, refusals)
         else:
-            self.health = self.health.after_executor(visit.snapshot.ref, self.journal.refusals)
+            self.health = self.health.after_executor(snapshot.ref, refusals)
 
-    def _reconcile(self, visit: Visit) -> Done | None:
+    def _count(self, job: Manifest, report: Report | None) -> None:
+        wrongly_finished = screening.is_marked_finished(job) and report and report.state is not State.FINISHED
+        # With its mark corrected, it is met again among the live jobs.
+        if self.census is not None and not (wrongly_finished and not self.reconciler.journal.refusals):
+            self.census = self.census.after(job, report)
+
+    def _reconcile(self, snapshot: AnySnapshot, index: Reader | None) -> Done | None:
         try:
-            done = reconcile(self.listing.cluster, visit.snapshot, self.journal, self.listing.index.answer)
+            done = self.reconciler.reconcile(snapshot, index)
         except Exception as fault:
             # One job's fault never keeps another from its turn.
             self.tally.failed += 1
             if not isinstance(fault, errors.Refused):
-                self.health = self.health.after_fault(visit.snapshot.ref, fault)
-            about = {"object": str(visit.snapshot.ref)}
-            log.warning("Cannot reconcile it.", exc_info=True, extra={"fields": about})
+                self.health = self.health.after_fault(snapshot.ref, fault)
+            log.warning(
+                "Cannot reconcile it.", exc_info=True, extra={"fields": {"object": str(snapshot.ref)}}
+            )
             return None
         self.tally.reconciled += 1
         return done
 
-    def _screen(self, visit: Visit) -> Done | None:
-        snapshot, lists = visit.snapshot, self.listing.index.answer
-        try:
-            if isinstance(snapshot, ExecutorSnapshot):
-                return screening.settled(snapshot, lists, utc_now)
-            return screening.settled_as(visit.listed, snapshot, lists, utc_now) if visit.listed else None
-        except errors.Unavailable:
-            # A list that every job needs has failed.
-            raise
-        except Exception:
-            # Its own reconcile will fail in the same way, and say so.
-            return None
+
+def _screen(snapshot: AnySnapshot, visit: Visit) -> Done | None:
+    if visit.index is None:
+        return None
+    try:
+        if not isinstance(snapshot, Snapshot):
+            return screening.settled(snapshot, visit.index, utc_now)
+        return screening.settled_as(visit.listed, snapshot, visit.index, utc_now) if visit.listed else None
+    except errors.Unavailable:
+        # A list that every job needs has failed.
+        raise
+    except Exception:
+        # Its own reconcile will fail in the same way, and say so.
+        return None

@@ -32,6 +32,9 @@ class Conflict(ClusterError):
 class Expired(ClusterError):
     """A watch or a paged list fell too far behind, and has to start over."""
 
+    token = ""
+    """Goes on from the same place in a later version of the list, if the API server has offered that."""
+
 
 class Refused(ClusterError):
     """Validation or admission rejected the content. The same request will fail again."""

@@ -45,6 +45,8 @@ MARK_ANNOTATIONS = (
 
 # Written by Usher, on its Workloads and on the pods of the jobs that it starts.
 MANAGED_LABEL = "kueue-usher.dev/managed"
+# On the Workload of a job that has ended, once nothing is left to do for it. A sweep selects by it.
+FINISHED_LABEL = "kueue-usher.dev/finished"
 # On an elastic executor and on an extra's Workload: the name of their job's Workload.
 GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
 # An elastic executor has this scheduling gate until it has quota.

@@ -66,10 +66,6 @@ class Selector:
         equal = (each for each in self.requirements if (each.key, each.operator) == (key, Operator.EQUALS))
         return next((each.values[0] for each in equal), None)
 
-    def with_any(self, key: str) -> Self:
-        """The same, for every value of that label."""
-        return type(self)(tuple(each for each in self.requirements if each.key != key)).has(key)
-
     def __bool__(self) -> bool:
         return bool(self.requirements)
 

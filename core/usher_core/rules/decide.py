@@ -71,8 +71,8 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
         return orphans.clean_up(snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot)], now)
     workload = ownership.workload_of(snapshot, job)
 
-    sought = workload is not None or shortcuts.predecessors_were_sought(snapshot, job)
-    predecessors = [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=not sought)]
+    search = workload is None and not shortcuts.predecessors_can_wait(snapshot)
+    predecessors = [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)]
     own = workload.name if workload else job.workload_name
     cleanup = orphans.clean_up(snapshot, (name for name in predecessors if name != own), now)
     if isinstance(cleanup, Write):

@@ -1,6 +1,6 @@
 """What one reconcile has learnt so far, whether it is of a job or of an executor."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -60,10 +60,13 @@ class Reads:
             answer = tuple(map(read.parse, found))
         return replace(self, answers={**self.answers, read: answer})
 
+    def without(self, reads: Collection[Read]) -> Self:
+        return replace(self, answers={r: a for r, a in self.answers.items() if r not in reads})
+
     def after_write(self, ref: Ref, result: Manifest | Absent | None) -> Self:
         """`result` is what is stored now, or None if that is unknown."""
         about_it = [read for read in self.answers if isinstance(read, Get) and read.ref == ref]
-        snapshot = replace(self, answers={r: a for r, a in self.answers.items() if r not in about_it})
+        snapshot = self.without(about_it)
         if result is not None:
             for read in about_it:
                 snapshot = snapshot.knowing(read, result)

@@ -12,8 +12,11 @@ from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.view import View
 from usher_core.rules import screening
 
-UNLABELLED_JOBS = ALL.has(names.STATE_LABEL).lacks(names.QUEUE_LABEL)
-"""Those that have lost their queue label, which are few."""
+MARKED_JOBS = ALL.has(names.STATE_LABEL)
+MARKED_LIVE_JOBS = MARKED_JOBS.differs(names.STATE_LABEL, State.FINISHED)
+FINISHED_JOBS = QUEUED_JOBS.equals(names.STATE_LABEL, State.FINISHED)
+_LIVE_JOBS = QUEUED_JOBS.differs(names.STATE_LABEL, State.FINISHED)
+_UNLABELLED_JOBS = MARKED_JOBS.lacks(names.QUEUE_LABEL)
 
 
 class Scope(View):
@@ -48,8 +51,7 @@ class Scope(View):
     def selectors(self) -> tuple[Selector, ...]:
         match self.affected_by:
             case "WorkloadPriorityClass":
-                named = QUEUED_JOBS.equals(names.PRIORITY_CLASS_LABEL, self.name)
-                return (named.differs(names.STATE_LABEL, State.FINISHED),)
+                return (_LIVE_JOBS.equals(names.PRIORITY_CLASS_LABEL, self.name),)
             case "PriorityClass":
                 # Pods name their class deep inside the spec, so Usher labels the jobs that lack one.
                 return (ALL.equals(names.AWAITS_LABEL, PRIORITY_CLASSES.kind),)
@@ -57,11 +59,11 @@ class Scope(View):
                 unstarted = (State.PENDING, State.WAITING, State.SCHEDULING_FAILURE)
                 return (QUEUED_JOBS.among(names.STATE_LABEL, *unstarted),)
             case "":
-                # Finished jobs get no list of their own: a page of a sparse list can cost etcd a whole scan.
-                return QUEUED_JOBS, UNLABELLED_JOBS
+                # A job whose finished mark is wrong loses it, and so is met again among the live ones.
+                return FINISHED_JOBS, _LIVE_JOBS, _UNLABELLED_JOBS
 
     def is_worth_screening(self, job: Manifest) -> bool:
-        """Screening lists every Workload, which a fan-out to jobs that have none can do without."""
+        """Screening lists Workloads, which a fan-out to jobs that have none can do without."""
         return self.is_everything or (
             screening.is_likely_settled(job) and not screening.is_marked_finished(job)
         )

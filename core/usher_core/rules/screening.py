@@ -4,22 +4,20 @@ It runs `decide` on them, and believes only `Done`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import assert_never
 
 from usher_core.model import names
-from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.kind import Kind, is_pod_kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import State
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_object_name
 from usher_core.model.settings import Settings
-from usher_core.model.workload import Workload, job_name_in, workload_names
+from usher_core.model.workload import Workload, job_name_in
 from usher_core.rules.decide import decide_with
 from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.placement_record import StartRecord
+from usher_core.rules.places import Places
 from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import Absent, Answer, Clock, Done, Get, Read, Reader
 
@@ -59,37 +57,24 @@ def is_marked_finished(job: Manifest) -> bool:
     return _state(job) is State.FINISHED
 
 
-@dataclass(frozen=True)
-class Retirement:
-    """How far a listed Workload is done with."""
-
-    retired: bool
-    """It is finished and has no finalizer, so nothing is left to do for it while its job exists."""
-    needed: bool
-    """Its job cannot be screened without it. One that failed to start is not marked as finished."""
-
-
-def retirement(workload: Manifest) -> Retirement:
-    conditions = dig(workload, "status", "conditions") or ()
-    endings = [
-        c.get("reason") for c in conditions if (c["type"], c["status"]) == (ConditionType.FINISHED, "True")
-    ]
-    retired = bool(endings) and not workload["metadata"].get("finalizers")
-    return Retirement(retired, not retired or ConditionReason.FAILED_TO_START in endings)
-
-
-def place_holders(workload: Manifest) -> frozenset[str]:
+def places_in_use(workload: Manifest) -> Places | None:
     """Most Workloads are not those of an elastic run, and are spared the parsing."""
-    start = StartRecord.parse(dig(workload, "metadata", "annotations", names.PLACEMENT_ANNOTATION) or "")
-    guarantee = Guarantee.of(Workload.model_validate(workload)) if start and start.elastic else None
-    return guarantee.places.holders if guarantee and guarantee.takes_executors else frozenset()
+    if not dig(workload, "metadata", "annotations", names.PLACES_ANNOTATION):
+        return None
+    guarantee = Guarantee.of(Workload.model_validate(workload))
+    return guarantee.places if guarantee and guarantee.takes_executors else None
 
 
-def was_screened(workload: str, job: Ref, uid: str, *, retired: bool, marked_finished: bool | None) -> bool:
-    """Whether its job's visit covered a Workload. `marked_finished` is None for a job that was not listed."""
-    if marked_finished is None or (marked_finished and not retired):
-        return False
-    return workload in workload_names(job, uid)
+def was_screened(workload: Manifest, *, marked_finished: bool | None) -> bool:
+    """Whether its job's visit covers a Workload. `marked_finished` is None for a job that is not listed."""
+    retired = names.FINISHED_LABEL in workload["metadata"]["labels"]
+    return marked_finished is not None and (retired or not marked_finished)
+
+
+def may_lack_finished_label(workload: Manifest) -> bool:
+    """As an earlier release left every Workload that it was done with."""
+    metadata = workload["metadata"]
+    return names.FINISHED_LABEL not in metadata["labels"] and not metadata.get("finalizers")
 
 
 def owner_of(workload: Manifest, kinds: Sequence[Kind], settings: Settings) -> Snapshot | None:

@@ -11,9 +11,14 @@ from usher_core.rules.notice import Notice
 from usher_core.rules.snapshot import Depth, Snapshot
 
 
-def predecessors_were_sought(snapshot: Snapshot, job: Job) -> bool:
-    """A job gets its first mark only after that search."""
-    return snapshot.depth is Depth.QUICK and bool(job.state)
+def predecessors_can_wait(snapshot: Snapshot) -> bool:
+    """The deletion of an earlier job of this name has an event of its own, and so has its Workload's."""
+    return snapshot.depth is Depth.QUICK
+
+
+def is_new(snapshot: Snapshot, job: Job) -> bool:
+    """So it is about to be searched for, and that search would show a Workload of an earlier release too."""
+    return snapshot.depth is Depth.QUICK and not job.state
 
 
 def charge_stands(snapshot: Snapshot, job: Job, *bases: str) -> bool:

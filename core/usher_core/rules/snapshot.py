@@ -1,6 +1,6 @@
 """What a decision reads: all about one job, or all about one of its executors."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from typing import Self, TypeAlias
@@ -58,8 +58,7 @@ class Snapshot(Reads):
         if ref != self.ref and ref.resource != PODS:
             return snapshot
         # A list of pods says something only about the time before it, so it may not outlive a fence.
-        pod_lists = [read for read in self.answers if isinstance(read, Find) and read.resource == PODS]
-        return replace(snapshot, answers={r: a for r, a in snapshot.answers.items() if r not in pod_lists})
+        return snapshot.without([r for r in self.answers if isinstance(r, Find) and r.resource == PODS])
 
 
 @dataclass(frozen=True)

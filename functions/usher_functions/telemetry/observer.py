@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from usher_core.cluster import ApiRequest
-from usher_core.engine.reconcile import Journal
+from usher_core.engine.journal import Journal
 from usher_functions.events import Event
 
 

@@ -321,6 +321,10 @@ class Situation:
         _require(finalizers or not self._workload.deleting, "a deleted object goes with its last finalizer")
         return self.with_workload(metadata={"finalizers": list(finalizers)})
 
+    def retired(self):
+        """Its finished Workload, after Usher's last write."""
+        return self.with_finalizers().with_workload(metadata={"labels": {names.FINISHED_LABEL: "true"}})
+
     def marked(self):
         """With the marks that Usher has for it now."""
         _, step = decide_with(self.snapshot, self.read, lambda: NOW)

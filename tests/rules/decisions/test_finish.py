@@ -5,12 +5,16 @@ from unittest.mock import ANY
 from tests.harness.jobs import KubeflowApplications
 from tests.rules.decisions.decision import bars_start, decided, looks_again, marks, rests, rows, writes
 from tests.rules.decisions.situation import RUNNING, a_running_job
+from usher_core.model import names
 from usher_core.model.names import Reason, State
 from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.cause import Ending
 
 SUCCEEDED = RUNNING.reporting("succeeded")
-OVER = SUCCEEDED.without_pods().workload_finished("Succeeded").with_finalizers()
+OVER = SUCCEEDED.without_pods().workload_finished("Succeeded").retired()
+RETIRES = writes(
+    Action.REMOVE_FINALIZER, metadata={"finalizers": [], "labels": {names.FINISHED_LABEL: "true"}}
+)
 RERUNNABLE = a_running_job(KubeflowApplications()).reporting("succeeded")
 RETAINED = {"currentStateSummary": "TerminatedWithoutReleaseResources"}
 TIMED_OUT = {
@@ -53,9 +57,13 @@ CASES = {
         finishes("Succeeded"),
     ),
     "or fails": (RUNNING.reporting("failed").without_pods(), finishes("Failed")),
-    "then it loses its finalizer": (
+    "then it loses its finalizer, and is labelled for the sweep": (
         SUCCEEDED.without_pods().workload_finished("Succeeded"),
-        writes(Action.REMOVE_FINALIZER, metadata={"finalizers": []}),
+        RETIRES,
+    ),
+    "so is one that an earlier release finished": (
+        OVER.marked().with_workload(metadata={"labels": {names.FINISHED_LABEL: None}}),
+        RETIRES,
     ),
     "the mark comes last": (OVER, marks(State.FINISHED, spec=None, event=Reason.FINISHED)),
     "and nothing follows it": (OVER.marked(), rests(State.FINISHED)),

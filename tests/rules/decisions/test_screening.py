@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tests.harness.jobs import ApacheClusters, KubeflowApplications
 from tests.rules.decisions.decision import rows
-from tests.rules.decisions.situation import ADMITTED, APACHE, NEW, NOW, QUEUED, RUNNING
+from tests.rules.decisions.situation import APACHE, NEW, NOW, QUEUED, RUNNING
 from usher_core.model import names
 from usher_core.model.names import State
 from usher_core.model.resources import WORKLOADS, Ref
@@ -12,10 +12,7 @@ from usher_core.model.settings import Settings
 from usher_core.rules import screening
 from usher_core.rules.decide import MAX_READS
 
-FINISHED = (
-    RUNNING.reporting("succeeded").without_pods().workload_finished("Succeeded").with_finalizers().marked()
-)
-FAILED_TO_START = ADMITTED.workload_finished("FailedToStart").with_finalizers()
+FINISHED = RUNNING.reporting("succeeded").without_pods().workload_finished("Succeeded").retired().marked()
 
 PAYLOADS = {
     "a marked job that waits is settled": (QUEUED.marked(), True),
@@ -56,30 +53,21 @@ def test_the_states_in_which_an_event_is_worth_screening():
     assert likely == [State.PENDING, State.RUNNING, State.FINISHED]
 
 
-@rows(
-    {
-        "a Workload in use is needed": (RUNNING, (False, True)),
-        "so is a finished one with a finalizer": (RUNNING.workload_finished("Succeeded"), (False, True)),
-        "one without is retired": (FINISHED, (True, False)),
-        "one that failed to start is retired, but explains its job": (FAILED_TO_START, (True, True)),
-    }
-)
-def test_a_listed_workload(situation, want):
-    assert screening.retirement(situation.workload) == screening.Retirement(*want)
+UNLABELLED = FINISHED.with_workload(metadata={"labels": {names.FINISHED_LABEL: None}})
 
 
 @rows(
     {
-        "its job's visit covers a Workload": ({}, True),
-        "not if the job was not listed": ({"marked_finished": None}, False),
-        "nor if it is a predecessor's": ({"uid": "successor"}, False),
-        "nor if the job was passed over as finished": ({"marked_finished": True}, False),
-        "unless the Workload is retired too": ({"marked_finished": True, "retired": True}, True),
+        "its job's visit covers a Workload": ((QUEUED, False), True),
+        "not if the job was not listed": ((QUEUED, None), False),
+        "nor if the job was passed over as finished": ((QUEUED, True), False),
+        "unless the Workload is labelled as finished too": ((FINISHED, True), True),
+        "which it is not, if an earlier release finished it": ((UNLABELLED, True), False),
     }
 )
 def test_what_a_sweep_has_covered(situation, want):
-    listed = {"uid": "first", "retired": False, "marked_finished": False} | situation
-    assert screening.was_screened(QUEUED.workload["metadata"]["name"], QUEUED.snapshot.ref, **listed) is want
+    situation, marked_finished = situation
+    assert screening.was_screened(situation.workload, marked_finished=marked_finished) is want
 
 
 def owned_by(**changes):

@@ -23,15 +23,11 @@ COPY = NEW.with_job(metadata={"uid": "copy", "annotations": SETTLED.job["metadat
 CASES = {
     "an event for a settled job reads only its Workload": (SETTLED.quick(), rests(State.PENDING, reads=[])),
     "a sweep also reads the LimitRanges": (SETTLED, rests(State.PENDING, reads=["limitranges"])),
-    "an event for a job without marks seeks its predecessors": (
+    "an event does not seek a job's predecessors": (
         PREDECESSOR.quick(),
-        writes(Action.DELETE_WORKLOAD),
-    ),
-    "one for a marked job does not": (
-        PREDECESSOR.in_state(State.WAITING).quick(),
         writes(Action.CREATE_WORKLOAD, State.PENDING),
     ),
-    "but a sweep does": (PREDECESSOR.in_state(State.WAITING), writes(Action.DELETE_WORKLOAD)),
+    "a sweep does": (PREDECESSOR, writes(Action.DELETE_WORKLOAD)),
     "an event believes the charge that is shown": (LIMITED.quick(), rests(State.PENDING, reads=[])),
     "a sweep does not": (LIMITED, writes(Action.DEQUEUE)),
     "nor does an event after a resize": (LIMITED.resized(5).quick(), writes(Action.DEQUEUE)),

@@ -40,7 +40,7 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
             )
         if not workload.finished:
             return workload_writes.finish(workload, outcome, message, now)
-        if write := workload_writes.remove_finalizer(workload):
+        if write := workload_writes.retire(workload):
             return write
     # This mark comes last, so that an event which shows it shows that nothing is left to do.
     event = marks.announce(job, Notice(Reason.FINISHED, message), now, occasion=str(job.metadata.generation))

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from usher_core.model import names
 from usher_core.model.resources import WORKLOADS
-from usher_core.model.selector import ALL
+from usher_core.model.selector import ALL, USHERS_WORKLOADS
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload
+from usher_core.rules import shortcuts
 from usher_core.rules.job import Job
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Find
@@ -21,10 +22,20 @@ def foreign_workload(snapshot: Snapshot, job: Job) -> str | None:
     for found in _at_its_names(snapshot, job):
         if found.name == job.workload_name or found.job_uid == job.metadata.uid:
             return found.name
-    selector = ALL.equals(names.JOB_UID_LABEL, job.metadata.uid).differs(names.MANAGED_LABEL, "true")
-    search = Find(WORKLOADS, Object.model_validate, job.metadata.namespace, selector, cached=True)
-    return next((found.name for found in snapshot.require_all(search)), None)
+    others = (each for each in _search(snapshot, job) if not USHERS_WORKLOADS.selects(each.metadata.labels))
+    return next((found.name for found in others), None)
 
 
 def _at_its_names(snapshot: Snapshot, job: Job) -> Iterator[Workload]:
-    return filter(None, map(snapshot.workload, job.workload_names))
+    for name in job.workload_names:
+        unlikely = name != job.workload_name and shortcuts.is_new(snapshot, job)
+        if unlikely and all(found.name != name for found in _search(snapshot, job)):
+            continue
+        if workload := snapshot.workload(name):
+            yield workload
+
+
+def _search(snapshot: Snapshot, job: Job) -> tuple[Object, ...]:
+    selector = ALL.equals(names.JOB_UID_LABEL, job.metadata.uid)
+    search = Find(WORKLOADS, Object.model_validate, job.metadata.namespace, selector, cached=True)
+    return snapshot.require_all(search)

@@ -78,10 +78,22 @@ def delete(workload: Workload) -> Write:
 
 
 def remove_finalizer(workload: Workload) -> Write | None:
-    others = [finalizer for finalizer in workload.metadata.finalizers if finalizer != names.FINALIZER]
-    if len(others) == len(workload.metadata.finalizers):
+    if names.FINALIZER not in workload.metadata.finalizers:
         return None
-    return edit(Action.REMOVE_FINALIZER, workload, {"metadata": {"finalizers": others}})
+    return edit(Action.REMOVE_FINALIZER, workload, {"metadata": {"finalizers": _other_finalizers(workload)}})
+
+
+def retire(workload: Workload) -> Write | None:
+    """The last write on the finished Workload of a job that has ended."""
+    metadata = workload.metadata
+    if names.FINALIZER not in metadata.finalizers and names.FINISHED_LABEL in metadata.labels:
+        return None
+    patch = {"finalizers": _other_finalizers(workload), "labels": {names.FINISHED_LABEL: "true"}}
+    return edit(Action.REMOVE_FINALIZER, workload, {"metadata": patch})
+
+
+def _other_finalizers(workload: Workload) -> list[str]:
+    return [finalizer for finalizer in workload.metadata.finalizers if finalizer != names.FINALIZER]
 
 
 def finish(workload: Workload, reason: ConditionReason, message: str, now: datetime) -> Write:

@@ -1,0 +1,87 @@
+"""How far the sweeps have come through the finished jobs, of which each one looks at a single page.
+
+A list that fits one page needs no record. Those of the others are kept on the Lease.
+"""
+
+import logging
+from collections.abc import Collection
+from functools import cached_property
+
+from pydantic import RootModel, ValidationError
+
+from usher_core.cluster import Cluster
+from usher_core.engine import heartbeat
+from usher_core.engine.paging import Page
+from usher_core.model import errors
+from usher_core.model.settings import Settings
+from usher_core.model.view import View
+
+ANNOTATION = "kueue-usher.dev/finished-jobs"
+
+log = logging.getLogger("usher")
+
+
+class Round(View):
+    """One pass through a list."""
+
+    token: str = ""
+    counted: int = 0
+    """The jobs before that token."""
+    total: int = 0
+    """Those of the last whole round."""
+    unseen: int = 0
+
+
+class _Stored(RootModel[dict[str, Round]]):
+    model_config = {"defer_build": True}
+
+
+class FinishedJobs:
+    def __init__(self, cluster: Cluster, settings: Settings, listings: Collection[str]) -> None:
+        self._cluster, self._settings, self._listings = cluster, settings, listings
+        self._changed: dict[str, Round | None] = {}
+
+    @property
+    def are_few(self) -> bool:
+        """Whether each sweep sees them all."""
+        return not self._rounds
+
+    def token(self, listing: str) -> str:
+        return self._stored.get(listing, Round()).token
+
+    @property
+    def unseen(self) -> int:
+        """About how many of them the latest sweep passed over."""
+        return sum(each.unseen for each in self._rounds.values())
+
+    def advance(self, listing: str, token: str, page: Page) -> None:
+        """Notes the page that the token gave, unless an earlier request has."""
+        before = self._stored.get(listing, Round())
+        if token != before.token:
+            return
+        counted = (before.counted if page.token else 0) + len(page.items)
+        total = before.total if page.next_token else counted
+        unseen = max(counted, total) - len(page.items)
+        after = Round(token=page.next_token, counted=counted, total=total, unseen=unseen)
+        self._changed[listing] = after if page.token or page.next_token else None
+
+    def save(self) -> None:
+        if self._changed and self._rounds != self._stored:
+            text = _Stored(self._rounds).model_dump_json(exclude_defaults=True) if self._rounds else None
+            try:
+                heartbeat.annotate(self._cluster, self._settings, {ANNOTATION: text})
+            except heartbeat.LASTING_FAULTS as fault:
+                log.warning("Cannot write the sweep's Lease, so some finished jobs go unchecked: %s", fault)
+
+    @property
+    def _rounds(self) -> dict[str, Round]:
+        rounds = self._stored | self._changed
+        return {listing: each for listing, each in rounds.items() if each and listing in self._listings}
+
+    @cached_property
+    def _stored(self) -> dict[str, Round]:
+        try:
+            text = heartbeat.annotations(self._cluster, self._settings).get(ANNOTATION)
+            return _Stored.model_validate_json(text).root if text else {}
+        except (ValidationError, errors.Forbidden):
+            return {}

@@ -1,0 +1,29 @@
+"""What the engine tells the log and telemetry."""
+
+from dataclasses import dataclass, field
+
+from usher_core.engine.census import Census
+from usher_core.model import errors
+from usher_core.model.resources import Resource
+from usher_core.rules.actions import Action
+from usher_core.rules.steps import Write
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    failed: bool
+    census: Census | None = None
+    """None unless every job was counted."""
+
+
+@dataclass
+class Journal:
+    """What was done for one event. It outlives an error, so that the log can tell how far things got."""
+
+    steps: list[Action] = field(default_factory=list)
+    refusals: list[tuple[Write, errors.Refused]] = field(default_factory=list)
+    reconcile_times: list[tuple[Resource, float]] = field(default_factory=list)
+    start_delays: list[tuple[Resource, float]] = field(default_factory=list)
+    """From admission to start. Both are in seconds, with the kind of each job."""
+    sweep: SweepResult | None = None
+    """If a sweep of everything ended with this event."""
