@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
 import yaml
@@ -9,6 +10,8 @@ import yaml
 from tests.cli.asking import ask, explained, golden, queues, set_status, tenant
 from tests.conftest import ROOT
 from tests.harness.world import World
+from usher_cli.scheduling.kueue_config import config_map
+from usher_core.cluster import Cluster
 from usher_core.fair_sharing.names import CONFIG_FILE, POLICIES
 from usher_core.model import names
 from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, EVENTS, LOCAL_QUEUES, Ref
@@ -387,6 +390,26 @@ def test_behind_the_head_of_a_strict_queue_asking_for_less_is_no_remedy(world, r
     assert answer["reason"] == "WaitingForTurn"
     assert f"{world.namespace}/head" in answer["remedy"]
     assert explained(world, "head")["reason"] != "WaitingForTurn"
+
+
+@pytest.mark.parametrize("spec", [{}, BY_USAGE], ids=["by priority", "by usage"])
+def test_nothing_is_fetched_twice_however_many_are_ahead(world, monkeypatch, spec):
+    queues(world, **spec)
+    world.workload_priority_class("high", 5)
+    for name in ("first", "second", "third"):
+        world.queued(name, priority="high")
+    world.queued()
+    fetched, get = Counter(), Cluster.get
+
+    def counting(cluster, ref):
+        fetched[ref] += 1
+        return get(cluster, ref)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Cluster, "get", counting)
+        assert explained(world)["reason"] == "WaitingForTurn"
+    assert fetched[config_map()] == 1
+    assert [ref for ref, count in fetched.items() if count > 1] == []
 
 
 def used(world, queue, **consumed):

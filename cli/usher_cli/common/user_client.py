@@ -1,5 +1,6 @@
 """Reads with the user's credentials, and remembers what those did not reach."""
 
+from usher_cli.common.memo import Memo
 from usher_core.cluster import Cluster
 from usher_core.engine.reconcile import read_live
 from usher_core.model.errors import Forbidden
@@ -17,10 +18,11 @@ class UserClient:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._answers: dict[Read, Answer] = {}
+        self.memo = Memo()
 
     def aside(self) -> "UserClient":
         """For a read that most answers can do without, so that its refusal is not worth telling."""
-        return UserClient(self._cluster)
+        return self.memo.get("aside", lambda: UserClient(self._cluster))
 
     def get(self, ref: Ref) -> Manifest | Absent:
         answer = self.read(Get(ref, dict))

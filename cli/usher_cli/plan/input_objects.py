@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 
 from usher_cli.common.manifests import UnreadableManifest
+from usher_cli.common.memo import Memo
 from usher_cli.common.user_client import UserClient
 from usher_cli.plan.as_stored import in_current_version, with_limit_defaults
 from usher_cli.scheduling.flavors import Flavor, Topology
@@ -41,6 +42,7 @@ class InputObjects:
     def __init__(self, namespace: str, cluster: UserClient | None = None) -> None:
         self._namespace, self._cluster = namespace or "default", cluster
         self._objects: dict[Ref, Manifest] = {}
+        self.memo = Memo()
 
     @property
     def is_live(self) -> bool:

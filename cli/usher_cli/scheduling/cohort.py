@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
 
 from usher_cli.scheduling.objects import Objects, parsed
@@ -59,7 +59,8 @@ class SharedQuota:
             cohorts = {name: each for name, each in cohorts.items() if name in related}
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
             is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
-        holders = [each for each in _holders(objects, namespace) if each.queue in queues]
+        in_sight = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
+        holders = [each for each in in_sight if each.queue in queues]
         usage = _held_by(holders, queues)
         for name, queue in queues.items():
             # A queue's status counts every Workload, but lags behind an admission.
@@ -116,7 +117,6 @@ class SharedQuota:
         return leaves
 
 
-@lru_cache(maxsize=8)
 def _holders(objects: Objects, namespace: str) -> list[Holder]:
     workloads = (each for each in parsed(objects, Workload, WORKLOADS, namespace) if each.has_quota)
     return [

@@ -1,9 +1,9 @@
 """Where Kueue's objects come from: a cluster, as far as the user may read it, or files."""
 
-from collections.abc import Hashable, Sequence
-from functools import lru_cache
-from typing import Protocol, TypeVar, cast
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
 
+from usher_cli.common.memo import Memo
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.view import Object
@@ -12,10 +12,13 @@ from usher_core.rules.steps import Absent
 V = TypeVar("V", bound=Object)
 
 
-class Objects(Hashable, Protocol):
+class Objects(Protocol):
     @property
     def is_live(self) -> bool:
         """Files may leave out what a cluster has."""
+
+    @property
+    def memo(self) -> Memo: ...
 
     def get(self, ref: Ref) -> Manifest | Absent: ...
 
@@ -36,9 +39,6 @@ class Objects(Hashable, Protocol):
 def parsed(objects: Objects, view: type[V], resource: Resource, namespace: str = "") -> Sequence[V]:
     """All that are visible from that namespace. They are parsed once, though a plan has many jobs."""
     scope = "" if objects.may_list(resource) else namespace
-    return cast(Sequence[V], _parsed(objects, view, resource, scope))
-
-
-@lru_cache(maxsize=32)
-def _parsed(objects: Objects, view: type[Object], resource: Resource, namespace: str) -> Sequence[Object]:
-    return [*map(view.model_validate, objects.visible(resource, namespace))]
+    return objects.memo.get(
+        (view, resource, scope), lambda: [*map(view.model_validate, objects.visible(resource, scope))]
+    )

@@ -83,8 +83,10 @@ class PendingWorkload:
         return Trial(self.shared, [*wanted], policy, workload.spec.priority or 0, queued_at(workload))
 
     def other(self, workload: Workload) -> "PendingWorkload":
-        """Another in the same ClusterQueue."""
-        return replace(self, workload=workload)
+        """Another in the same ClusterQueue. It starts with what is cached of that queue."""
+        other = replace(self, workload=workload)
+        vars(other).update(config=self.config, shared=self.shared, flavors=self.flavors)
+        return other
 
     def with_topology(self, flavors: Iterable[str]) -> list[str]:
         return [name for name in flavors if name in self.flavors and self.flavors[name].spec.topology_name]
