@@ -127,6 +127,8 @@ def why_it_waits(
     """Of one gated executor. In client mode it has no guarantee."""
     waiter = _Waiter(pod_name, extra)
     why = _why(guarantee, waiter)
+    if why.reason is State.PENDING and extra:
+        return in_the_queue.summarize(inspection, extra)
     return Summary(why.reason, why.message, _remedy(inspection, why.reason, waiter))
 
 

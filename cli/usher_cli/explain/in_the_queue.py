@@ -57,12 +57,15 @@ def queue_fault(inspection: Inspection) -> Summary | None:
 
 
 def pending_workload(inspection: Inspection, workload: Workload) -> PendingWorkload | None:
-    """None unless both of its queues are in sight."""
+    """None unless both of its queues are in sight. The summary and the sections get the same one."""
     local = queues.local_queue(inspection.client, inspection.namespace, inspection.queue)
     shared = queues.cluster_queue(inspection.client, local)
     if isinstance(local, Absent) or isinstance(shared, Absent):
         return None
-    return PendingWorkload(inspection.client, workload, local, shared)
+    return inspection.client.memo.get(
+        (PendingWorkload, workload.ref, local.name),
+        lambda: PendingWorkload(inspection.client, workload, local, shared),
+    )
 
 
 def backing_off(inspection: Inspection, workload: Workload) -> Summary:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from usher_cli.common import spark_pods
 from usher_cli.common.inspection import Inspection
 from usher_cli.common.targets import kind_name
-from usher_cli.explain import executors, in_the_queue, remedies, sections
+from usher_cli.explain import executors, remedies, sections
 from usher_cli.explain.explanation import Explanation, Section
 from usher_cli.explain.summary import ExplainReason, Summary
 from usher_core.kinds import installed_kinds
@@ -94,8 +94,7 @@ def _gated(
     if obstacle := _obstacle(inspection, pod):
         return obstacle
     own = None if isinstance(extra, Absent) else extra
-    summary = executors.why_it_waits(inspection, guarantee, pod.name, own)
-    return in_the_queue.summarize(inspection, own) if own and summary.reason is State.PENDING else summary
+    return executors.why_it_waits(inspection, guarantee, pod.name, own)
 
 
 def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:

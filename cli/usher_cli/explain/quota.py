@@ -26,7 +26,7 @@ def sections(inspection: Inspection, workload: Workload | None) -> Iterator[Sect
         yield _quota(pending)
         yield _flavors(pending)
         yield _holders(pending)
-    yield _order(QueueOrder.of(inspection.client, workload, local))
+    yield _order(pending.order if pending else QueueOrder.of(inspection.client, workload, local))
 
 
 def _quota(pending: PendingWorkload) -> Section:
