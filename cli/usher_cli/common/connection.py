@@ -36,9 +36,10 @@ class Connection:
 
     def connect(self, timeout: float = TIMEOUT_SECONDS) -> Cluster:
         """Each call takes the newest credentials of the context that the first one chose."""
+        was_chosen = "choice" in vars(self)
         if self.choice is None:
             return Cluster.from_environment(timeout)
-        return Cluster.from_choice(self.choice.read_again(), timeout)
+        return Cluster.from_choice(self.choice.read_again() if was_chosen else self.choice, timeout)
 
     @cached_property
     def choice(self) -> Choice | None:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Self
 
 from usher_cli.scheduling.objects import Objects, parsed
@@ -44,6 +43,8 @@ class SharedQuota:
     holders: Sequence[Holder]
     usage: Mapping[str, Usage]
     """By queue, with the Workloads that are out of sight."""
+    unseen: Mapping[str, Usage]
+    """By queue, what those alone hold."""
     is_whole: bool
     """Whether every queue and cohort under that root is in sight."""
 
@@ -62,24 +63,21 @@ class SharedQuota:
         in_sight = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
         holders = [each for each in in_sight if each.queue in queues]
         usage = _held_by(holders, queues)
+        unseen = {name: Usage() for name in queues}
         for name, queue in queues.items():
             # A queue's status counts every Workload, but lags behind an admission.
             for key, amount in queue.status.reserved.items():
-                usage[name][key] = max(usage[name][key], amount)
-        return cls(own, queues, cohorts, holders, usage, is_whole)
+                unseen[name][key] = max(amount - usage[name][key], Fraction(0))
+                usage[name][key] += unseen[name][key]
+        return cls(own, queues, cohorts, holders, usage, unseen, is_whole)
 
     @property
     def has_a_cycle(self) -> bool:
         root = self.cohorts.get(_ancestors(self.own.spec.cohort_name, self.cohorts)[-1])
         return root is not None and bool(root.spec.parent_name)
 
-    @cached_property
-    def held(self) -> dict[str, Usage]:
-        """By queue, what the Workloads in sight hold."""
-        return _held_by(self.holders, self.queues)
-
     def emptied(self) -> Self:
-        return replace(self, holders=(), usage={name: {} for name in self.queues})
+        return replace(self, holders=(), usage={name: {} for name in self.queues}, unseen={})
 
     def after_admitting(self, taken: Usage, victims: Collection[Holder]) -> Self:
         """Another Workload of its own queue."""

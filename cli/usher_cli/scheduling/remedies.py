@@ -85,7 +85,7 @@ def preemption(trial: Trial) -> str:
     working = (
         text for text, new in changes.items() if replace(trial, policy=policy.model_copy(update=new)).admits
     )
-    return next(working, "reclaimWithinCohort: Any" if _is_owed(trial) else "")
+    return next(working, "") or ("reclaimWithinCohort: Any" if _is_owed(trial) else "")
 
 
 def _is_owed(trial: Trial) -> bool:

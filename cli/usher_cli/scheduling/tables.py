@@ -76,9 +76,9 @@ def holders(pending: PendingWorkload) -> list[Row]:
             held[key] += holder.usage.get(key, 0)
         job = pending.order.owners.of(group[0].workload, len(group))
         rows.append(_row(pending, group[0].queue, held, job, group[0]))
-    for name, usage in shared.usage.items():
+    for name, usage in shared.unseen.items():
         lent = (key for key in trial.shortages if _could_lend(pending, name, key))
-        if any((unseen := {key: usage.get(key, 0) - shared.held[name][key] for key in lent}).values()):
+        if any((unseen := {key: usage.get(key, Fraction(0)) for key in lent}).values()):
             rows.append(_row(pending, name, unseen, "Workloads out of sight", None))
     return [row for _, row in sorted(rows, key=lambda each: -each[0])]
 
