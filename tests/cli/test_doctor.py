@@ -19,6 +19,7 @@ from usher_cli.doctor.installation import Installation
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
+from usher_cli.scheduling.queues import Cohort
 from usher_core.engine.heartbeat import FAILURE_ANNOTATION
 from usher_core.kinds import installed_kinds
 from usher_core.model.manifest import with_value
@@ -503,8 +504,9 @@ PREEMPTION = {
 
 @pytest.mark.parametrize(("ours", "theirs", "want"), PREEMPTION.values(), ids=list(PREEMPTION))
 def test_which_clusterqueue_has_which_setting_to_change(ours, theirs, want):
-    parents = {"child": "root", "root": None, "loop": "loop"}
-    findings = preemption.findings({"ours": ours, "theirs": theirs}, {"ours"}, parents)
+    parents = {"child": "root", "root": "", "loop": "loop"}
+    cohorts = {name: Cohort(metadata={}, spec={"parentName": parent}) for name, parent in parents.items()}
+    findings = preemption.findings({"ours": ours, "theirs": theirs}, {"ours"}, cohorts)
     named = [(each.message.split("ClusterQueue ")[1].split()[0], each.remedy.split()[1]) for each in findings]
     assert [(name.rstrip(","), field.rpartition(".")[2]) for name, field in named] == want
 

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from usher_cli.common.findings import Finding, ok, skipped, warning
 from usher_cli.common.output import first_few
 from usher_cli.doctor.installation import Installation
+from usher_cli.scheduling.cohort import ancestors
+from usher_cli.scheduling.queues import Cohort, FlavorResource, Quota, QuotaSpec
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.quantity import parse_quantity
 from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
 
 _ELASTIC_KIND = "SparkApplication"
+
+_Pool = tuple[str, FlavorResource]
 
 
 def check(installation: Installation) -> Iterator[Finding]:
@@ -23,15 +26,15 @@ def check(installation: Installation) -> Iterator[Finding]:
         if installation.settings.manages(each["metadata"]["namespace"])
     }
     queues = {each["metadata"]["name"]: each.get("spec") or {} for each in installation.find(CLUSTER_QUEUES)}
-    parents = {e["metadata"]["name"]: dig(e, "spec", "parentName") for e in installation.find(COHORTS)}
-    faults = list(findings(queues, fed, parents))
+    cohorts = {each.name: each for each in map(Cohort.model_validate, installation.find(COHORTS))}
+    faults = list(findings(queues, fed, cohorts))
     yield from faults or [
         ok("No ClusterQueue's policy keeps it from taking quota back from extra executors.")
     ]
 
 
 def findings(
-    queues: Mapping[str, Manifest], fed: set[str], parents: Mapping[str, str | None]
+    queues: Mapping[str, Manifest], fed: set[str], cohorts: Mapping[str, Cohort]
 ) -> Iterator[Finding]:
     """`queues` has each ClusterQueue's spec, and `fed` names those that Usher's jobs can reach."""
     hosts = {name: spec for name, spec in queues.items() if name in fed}
@@ -40,16 +43,16 @@ def findings(
             f"ClusterQueue {first_few(names)} never preempts extra executors, so a new job waits for them.",
             "Set spec.preemption.withinClusterQueue to LowerPriority.",
         )
-    borrowers: dict[tuple[str, str, str], set[str]] = {}
+    borrowers: dict[_Pool, set[str]] = {}
     for name, spec in hosts.items():
-        for pool, quota in _pools(spec, parents):
-            if not _is_zero(quota, "borrowingLimit"):
+        for pool, quota in _pools(spec, cohorts):
+            if quota.borrowing_limit != 0:
                 borrowers.setdefault(pool, set()).add(name)
     if names := [
         name
         for name, spec in queues.items()
         if _never(spec, "reclaimWithinCohort")
-        and any(borrowers.get(pool, set()) - {name} and _lends(q) for pool, q in _pools(spec, parents))
+        and any(borrowers.get(pool, set()) - {name} and _lends(q) for pool, q in _pools(spec, cohorts))
     ]:
         yield warning(
             f"ClusterQueue {first_few(names)} never takes back quota that extra executors borrow from it.",
@@ -64,27 +67,16 @@ def findings(
 
 
 def _never(spec: Manifest, policy: str) -> bool:
+    """Not through `ClusterQueueSpec`, which would refuse a policy that a later Kueue adds."""
     return dig(spec, "preemption", policy) in (None, "Never")
 
 
-def _pools(
-    spec: Manifest, parents: Mapping[str, str | None]
-) -> Iterator[tuple[tuple[str, str, str], Manifest]]:
+def _pools(spec: Manifest, cohorts: Mapping[str, Cohort]) -> Iterator[tuple[_Pool, Quota]]:
     """Each of its quotas, under the root cohort, the flavor and the resource by which that is shared."""
-    root, seen = spec.get("cohortName", ""), set()
-    # Kueue stores a cycle of cohorts, and only stops admitting to it.
-    while root not in seen and (parent := parents.get(root)):
-        seen.add(root)
-        root = parent
-    for group in spec.get("resourceGroups", ()) if root else ():
-        for flavor in group["flavors"]:
-            for quota in flavor["resources"]:
-                yield (root, flavor["name"], quota["name"]), quota
+    if cohort := spec.get("cohortName"):
+        root = ancestors(cohort, cohorts)[-1]
+        yield from (((root, key), quota) for key, quota in QuotaSpec.model_validate(spec).quotas.items())
 
 
-def _lends(quota: Manifest) -> bool:
-    return not (_is_zero(quota, "nominalQuota") or _is_zero(quota, "lendingLimit"))
-
-
-def _is_zero(quota: Manifest, field: str) -> bool:
-    return field in quota and parse_quantity(quota[field]) == 0
+def _lends(quota: Quota) -> bool:
+    return quota.nominal_quota != 0 and quota.lending_limit != 0

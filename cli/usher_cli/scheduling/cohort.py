@@ -53,8 +53,8 @@ class SharedQuota:
         queues, cohorts, is_whole = {own.name: own}, dict[str, Cohort](), True
         if cohort := own.spec.cohort_name:
             cohorts = {each.name: each for each in parsed(objects, Cohort, COHORTS)}
-            above = _ancestors(cohort, cohorts)
-            related = {name for name in cohorts if set(above) & {*_ancestors(name, cohorts)}} | {*above}
+            above = ancestors(cohort, cohorts)
+            related = {name for name in cohorts if set(above) & {*ancestors(name, cohorts)}} | {*above}
             every = parsed(objects, ClusterQueue, CLUSTER_QUEUES)
             queues = {each.name: each for each in every if each.spec.cohort_name in related} | queues
             cohorts = {name: each for name, each in cohorts.items() if name in related}
@@ -73,7 +73,7 @@ class SharedQuota:
 
     @property
     def has_a_cycle(self) -> bool:
-        root = self.cohorts.get(_ancestors(self.own.spec.cohort_name, self.cohorts)[-1])
+        root = self.cohorts.get(ancestors(self.own.spec.cohort_name, self.cohorts)[-1])
         return root is not None and bool(root.spec.parent_name)
 
     def emptied(self) -> Self:
@@ -139,7 +139,7 @@ def _looks_whole(root: str, queues: Mapping[str, ClusterQueue], cohorts: Mapping
     return len(queues) > 1 and (root in cohorts or members.count(root) > 1)
 
 
-def _ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:
+def ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:
     """Itself first. It stops short of going round a cycle."""
     path = [cohort]
     while path[-1] in cohorts and (parent := cohorts[path[-1]].spec.parent_name) and parent not in path:
