@@ -7,7 +7,7 @@ from usher_cli.common.inspection import Inspection
 from usher_cli.explain.history import Event
 from usher_cli.explain.summary import ExplainReason, Summary
 from usher_cli.scheduling import kueue_status, order, outlook, queue_faults, queues
-from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
+from usher_cli.scheduling.forecast import NO_USE_WAITING, Forecast, Outlook, QueueReason
 from usher_cli.scheduling.kueue_reasons import EvictionReason, QuotaReason
 from usher_cli.scheduling.kueue_status import Try
 from usher_cli.scheduling.pending_workload import PendingWorkload
@@ -23,12 +23,12 @@ from usher_core.rules.steps import Absent
 _KUEUES_OWN = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
 _ASK = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
 _MAY_NOT_HELP = "Waiting may not help. Ask for less, or have an administrator run `usher explain`."
+_CHECK_SETTINGS = (
+    f"{NO_USE_WAITING} Have the spec.namespaceSelector of its ClusterQueue checked against the "
+    "labels of its namespace, and its pods against the LimitRanges there."
+)
 _REMEDIES: Mapping[str, str] = {
     QuotaReason.EXCEEDS_MAX_QUOTA: _MAY_NOT_HELP,
-    QuotaReason.MISCONFIGURED: (
-        "Waiting will not help. Have the spec.namespaceSelector of its ClusterQueue checked against the "
-        "labels of its namespace, and its pods against the LimitRanges there."
-    ),
     QuotaReason.TOPOLOGY_PLACEMENT_FAILED: "Ask for less, loosen any topology request, or have nodes added.",
 }
 
@@ -117,9 +117,10 @@ def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
     if (said := next(whole, None)) is None and tries:
         said = tries[0]
         doubts.append("Kueue tries flavors in turn, and this try may have left some out, so it can mislead.")
-    if said and said.reason == QuotaReason.MISCONFIGURED:
-        return _in_kueues_words(said)
-    return replace(kueue_status.blocked(client, workload, None) or _in_kueues_words(said), doubts=(*doubts,))
+    quoted = _in_kueues_words(said)
+    if quoted.outlook is Outlook.NEVER:
+        return quoted
+    return replace(kueue_status.blocked(client, workload, None) or quoted, doubts=(*doubts,))
 
 
 def _tries(inspection: Inspection, workload: Workload) -> list[Try]:
@@ -137,9 +138,8 @@ def _in_kueues_words(said: Try | None) -> Forecast:
     if said is None:
         cause = "It is queued, and Kueue has given no reason, as is usual behind another job that waits."
         remedy = "Wait. If nobody is ahead of it and this lasts, check that Kueue is running."
-    else:
-        cause = sentence(f"Kueue says: {said.message}")
-        remedy = _REMEDIES.get(said.reason, _ASK)
-        if said.reason == QuotaReason.MISCONFIGURED:
-            return Forecast(Outlook.NEVER, QueueReason.MISCONFIGURED, cause, remedy)
-    return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)
+        return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, remedy)
+    cause = sentence(f"Kueue says: {said.message}")
+    if said.reason == QuotaReason.MISCONFIGURED:
+        return Forecast(Outlook.NEVER, QueueReason.MISCONFIGURED, cause, _CHECK_SETTINGS)
+    return Forecast(Outlook.UNKNOWN, QueueReason.PENDING, cause, _REMEDIES.get(said.reason, _ASK))

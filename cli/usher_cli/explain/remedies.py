@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from usher_cli.explain.summary import AnyReason, Summary
-from usher_cli.scheduling.forecast import QueueReason
-from usher_cli.scheduling.never import NO_USE_WAITING
+from usher_cli.scheduling.forecast import NO_USE_WAITING, QueueReason
 
 _ANEW = "delete this pod and submit the job again"
 FOR_DRIVERS: Mapping[AnyReason, str] = {

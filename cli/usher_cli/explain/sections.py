@@ -8,6 +8,7 @@ from usher_cli.explain import executors, quota, timeline
 from usher_cli.explain.explanation import Row, Section
 from usher_cli.explain.in_the_queue import queue_fault
 from usher_cli.explain.summary import Summary
+from usher_cli.scheduling.kueue_status import was_evicted_for
 from usher_cli.scheduling.objects import parsed
 from usher_cli.scheduling.owners import Owners
 from usher_core.model import names
@@ -59,13 +60,12 @@ def _warnings(inspection: Inspection, summary: Summary) -> Iterator[str]:
 
 
 def _eviction(inspection: Inspection) -> Iterator[str]:
-    eviction = inspection.workload and inspection.workload.if_true(ConditionType.EVICTED)
-    if not eviction:
+    workload = inspection.workload
+    if not (workload and (eviction := workload.if_true(ConditionType.EVICTED))):
         return
     if eviction.reason == ConditionReason.PREEMPTED:
-        # Kueue records the preemptor nowhere else. Its UID is there however the message is worded.
         visible = parsed(inspection.client, Workload, WORKLOADS, inspection.namespace)
-        if preemptor := next((each for each in visible if each.metadata.uid in eviction.message), None):
+        if preemptor := next((each for each in visible if was_evicted_for(each, workload)), None):
             yield f"Preempted by {Owners(visible).of(preemptor)}, of priority {preemptor.spec.priority or 0}."
         else:
             yield "Preempted by a Workload that is gone, or that you may not list."

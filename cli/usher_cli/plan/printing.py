@@ -67,7 +67,7 @@ def _as_data(forecast: Forecast) -> Manifest:
         "outlook": forecast.outlook,
         "reason": forecast.reason,
         "cause": forecast.cause,
-        "remedy": f"{forecast.remedy} {forecast.settings}".strip(),
+        "remedy": forecast.remedies,
         "doubts": forecast.doubts,
     }
 
@@ -89,8 +89,8 @@ def _outlook(plan: Plan, *, live: bool) -> Iterator[tuple[str, str]]:
 
 def _sentences(forecast: Forecast) -> Iterator[str]:
     yield forecast.cause
-    if remedy := f"{forecast.remedy} {forecast.settings}".strip():
-        yield remedy
+    if forecast.remedies:
+        yield forecast.remedies
     yield from (f"Unsure: {each}" for each in forecast.doubts)
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from usher_core.model.manifest import dig
 from usher_core.model.pod_set import Toleration, WorkloadPodSet
 from usher_core.model.view import Object, View, or_default
+from usher_core.rules.sizing.topology import UNCONSTRAINED_ANNOTATION
 
 _REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
@@ -92,7 +93,7 @@ def topology_mismatch(
     request, topology = pod_set.topology_request, flavor.spec.topology_name
     if not asks_for_topology(pod_set):
         if topology and not all_have_topology:
-            change = "annotate them kueue.x-k8s.io/podset-unconstrained-topology: 'true'"
+            change = f"annotate them {UNCONSTRAINED_ANNOTATION}: 'true'"
             return Mismatch("ask for no topology, and it takes only pods that do", change)
         return None
     if not topology:

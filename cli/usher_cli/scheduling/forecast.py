@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+NO_USE_WAITING = "Waiting will not help."
+
 
 class Outlook(StrEnum):
     STARTS = "Starts"
@@ -48,6 +50,10 @@ class Forecast:
     """What an administrator can change."""
     doubts: tuple[str, ...] = ()
     """What could make it wrong, and is out of sight or known only to Kueue."""
+
+    @property
+    def remedies(self) -> str:
+        return f"{self.remedy} {self.settings}".strip()
 
     @property
     def is_shut(self) -> bool:

@@ -8,10 +8,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from usher_cli.common.output import first_few
-from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
+from usher_cli.scheduling.forecast import NO_USE_WAITING, Forecast, Outlook, QueueReason
 from usher_cli.scheduling.kueue_config import KueueConfig
 from usher_cli.scheduling.kueue_reasons import QuotaReason
-from usher_cli.scheduling.never import NO_USE_WAITING
 from usher_cli.scheduling.objects import Objects, parsed
 from usher_cli.scheduling.owners import Owners
 from usher_cli.scheduling.queues import LocalQueue
@@ -44,7 +43,7 @@ class Try(NamedTuple):
 
 def preemption_under_way(objects: Objects, workload: Workload) -> Forecast | None:
     visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
-    victims = [each for each in visible if each.has_quota and _was_evicted_for(workload, each)]
+    victims = [each for each in visible if each.has_quota and was_evicted_for(workload, each)]
     if victims:
         whom = first_few(Owners(visible).of_each(victims))
         cause = f"It waits for the quota of {whom}, which Kueue is preempting."
@@ -122,7 +121,7 @@ def _choices(queue: LocalQueue) -> list[set[str]]:
     return [*by_resource.values()]
 
 
-def _was_evicted_for(preemptor: Workload, victim: Workload) -> bool:
+def was_evicted_for(preemptor: Workload, victim: Workload) -> bool:
     """Kueue records the preemptor nowhere else. Its UID is there however the message is worded."""
     eviction, uid = victim.if_true(ConditionType.EVICTED), preemptor.metadata.uid
     return bool(uid) and eviction is not None and uid in eviction.message

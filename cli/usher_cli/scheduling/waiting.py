@@ -6,8 +6,9 @@ from itertools import groupby, islice
 
 from usher_cli.common.output import first_few
 from usher_cli.scheduling import remedies
-from usher_cli.scheduling.forecast import Forecast, Outlook, QueueReason
+from usher_cli.scheduling.forecast import NO_USE_WAITING, Forecast, Outlook, QueueReason
 from usher_cli.scheduling.kueue_reasons import QuotaReason
+from usher_cli.scheduling.order import QueueOrder
 from usher_cli.scheduling.pending_workload import PendingWorkload
 from usher_cli.scheduling.queues import FlavorResource
 from usher_core.model.workload import Workload
@@ -24,7 +25,7 @@ def for_its_turn(pending: PendingWorkload) -> Forecast | None:
     if not (pending.queue.spec.is_strict and order.ahead):
         return None
     room = "" if pending.trial.admits else f" It also lacks room: {_shortages(pending)}."
-    overtake = ", or give this one a higher priority" if order.may_overtake else ""
+    overtake = _or_overtake(order)
     head, name = pending.other(order.ahead[0]), order.owners.of(order.ahead[0])
     cause = f"ClusterQueue {pending.queue.name!r} admits strictly in order. {order.position}{room}"
     remedy = (
@@ -32,7 +33,7 @@ def for_its_turn(pending: PendingWorkload) -> Forecast | None:
     )
     if (head.uncovered and head.config) or not (head.trial.admits or head.trial.emptied.admits):
         cause += f" {name} is ahead and can never fit, so it blocks the queue."
-        remedy = f"Waiting will not help. Have that job made smaller or deleted{overtake}."
+        remedy = f"{NO_USE_WAITING} Have that job made smaller or deleted{overtake}."
     strategy = (
         "Or have the queue's spec.queueingStrategy set to BestEffortFIFO." if pending.trial.admits else ""
     )
@@ -50,13 +51,16 @@ def for_those_ahead(pending: PendingWorkload) -> Forecast | None:
     if not served or replace(pending.trial, shared=shared).admits:
         return None
     whom = first_few(pending.order.owners.of_each(served))
-    overtake = ", or give this one a higher priority" if pending.order.may_overtake else ""
     return Forecast(
         Outlook.WAITS,
         QueueReason.WAITING_FOR_TURN,
         f"The room in ClusterQueue {pending.queue.name!r} goes first to {whom}, and too little is then left.",
-        f"Wait for running jobs to end{overtake}.",
+        f"Wait for running jobs to end{_or_overtake(pending.order)}.",
     )
+
+
+def _or_overtake(order: QueueOrder) -> str:
+    return ", or give this one a higher priority" if order.may_overtake else ""
 
 
 def _may_be_admitted(workload: Workload) -> bool:
