@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from usher_cli.common import spark_pods
 from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.pod import Pod
@@ -63,7 +64,7 @@ class Executors:
 
     @cached_property
     def live(self) -> list[Pod]:
-        return [pod for pod in self.pods or () if not (pod.ended or pod.terminating)]
+        return spark_pods.live(self.pods or ())
 
     @property
     def waiting(self) -> list[Pod]:

@@ -13,6 +13,12 @@ kubeconfig_option = click.option(
     help="The kubeconfig to use, in place of KUBECONFIG or ~/.kube/config.",
 )
 context_option = click.option("--context", help="The kubeconfig context to use, in place of the current one.")
+crds_option = click.option(
+    "--crds",
+    multiple=True,
+    type=click.Path(exists=True, allow_dash=True, path_type=Path),
+    help="A file or folder of CRDs, or - for stdin. They replace built-in ones of the same name. Repeatable.",
+)
 
 
 @contextmanager

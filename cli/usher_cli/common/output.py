@@ -5,13 +5,16 @@ Each function returns text for `click.echo`, which drops colour when its stream 
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 import yaml
 
 from usher_core.model.text import clean
+
+Row = Mapping[str, str | int]
+"""Of a table, by column."""
 
 output_option = click.option(
     "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs, in this format."

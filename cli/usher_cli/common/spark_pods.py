@@ -76,6 +76,10 @@ def application_of(executor: str, labels: Mapping[str, str]) -> str:
     return named[1] if named else application_id(labels) or executor
 
 
+def live(pods: Iterable[Pod]) -> list[Pod]:
+    return [pod for pod in pods if not (pod.ended or pod.terminating)]
+
+
 def oldest(pods: Iterable[Pod]) -> Pod:
     """Spark numbers its executors, so of two from one second the shorter name is the older."""
     return min(pods, key=lambda pod: (str(pod.metadata.creation_timestamp), len(pod.name), pod.name))

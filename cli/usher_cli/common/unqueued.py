@@ -4,7 +4,7 @@ It makes a few lists for each kind and for pods, however many jobs and namespace
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -129,7 +129,7 @@ class _Surveyor:
         claimed = self._pods(spark_pods.KUEUES_PODS, whole=False) if jobs else []
         queued = [*filter(spark_pods.is_queued_driver, pods), *claimed]
         queued_by_pods = {ref for pod in queued for ref in self._jobs_of(pod)}
-        with_pods = {ref for pod in _live(pods) for ref in self._jobs_of(pod)}
+        with_pods = {ref for pod in spark_pods.live(pods) for ref in self._jobs_of(pod)}
         certain = PODS not in self._result.unseen
         doubt = "" if certain else " Its pods may be queued: you may not list them."
         for job in jobs:
@@ -143,7 +143,7 @@ class _Surveyor:
         """One finding for each application that no job's finding covers."""
         loose = [
             pod
-            for pod in _live(pods)
+            for pod in spark_pods.live(pods)
             if not spark_pods.is_charged(pod)
             and not any(
                 ref in reported or (ref.namespace, ref.name) in self._labelled(ref.resource)
@@ -168,10 +168,6 @@ class _Surveyor:
         certain = not any(ref.resource in self._result.unseen for ref in self._jobs_of(pod))
         reason += "" if certain else " Its job may be queued: you may not list that kind."
         return Unqueued(pod.ref, pod.metadata.creation_timestamp, reason, application, executors, certain)
-
-
-def _live(pods: Iterable[Pod]) -> Iterator[Pod]:
-    return (pod for pod in pods if not (pod.ended or pod.terminating))
 
 
 def _application_id(pod: Pod) -> tuple[str, str]:

@@ -44,7 +44,7 @@ class UserClient:
         return [found["metadata"]["name"] for found in self.all(resource, namespace)]
 
     def events(self, namespace: str, fields: Selector) -> list[Manifest] | None:
-        """None if they cannot be listed. No cause rests on them, so it is for the caller to tell of that."""
+        """None if they cannot be listed. That is left out of `forbidden`, for the caller to tell of."""
         try:
             return list(self._cluster.list(EVENTS, namespace, fields=fields))
         except Forbidden:

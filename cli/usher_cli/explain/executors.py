@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from usher_cli.common.executors import Executors
 from usher_cli.common.inspection import Inspection
-from usher_cli.common.output import counted
+from usher_cli.common.output import Row, counted
 from usher_cli.explain import in_the_queue, next_sweep, remedies
-from usher_cli.explain.explanation import Row, Section
+from usher_cli.explain.explanation import Section
 from usher_cli.explain.summary import AnyReason, ExplainReason, Summary
 from usher_cli.scheduling import order
 from usher_cli.scheduling.forecast import QueueReason

@@ -1,19 +1,17 @@
 """An explanation as plain values, for people and for programs."""
 
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from pydantic.alias_generators import to_camel
 
 from usher_cli.common.executors import Counts
-from usher_cli.common.output import bold, table
+from usher_cli.common.output import Row, bold, table
 from usher_cli.explain.summary import Summary
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Ref
 from usher_core.model.text import clean
-
-Row = Mapping[str, str | int]
 
 _WIDTH = 100
 

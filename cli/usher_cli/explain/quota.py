@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.explain.explanation import Row, Section
+from usher_cli.common.output import Row
+from usher_cli.explain.explanation import Section
 from usher_cli.explain.in_the_queue import pending_workload
 from usher_cli.scheduling import queues, tables
 from usher_cli.scheduling.order import QueueOrder, is_queued, queue_of

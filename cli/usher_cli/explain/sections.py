@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from usher_cli.common.inspection import Inspection
+from usher_cli.common.output import Row
 from usher_cli.explain import executors, quota, timeline
-from usher_cli.explain.explanation import Row, Section
+from usher_cli.explain.explanation import Section
 from usher_cli.explain.in_the_queue import queue_fault
 from usher_cli.explain.summary import Summary
 from usher_cli.scheduling.kueue_status import was_evicted_for

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from usher_cli.common.inspection import Inspection
-from usher_cli.common.output import counted, first_few
-from usher_cli.explain.explanation import Row, Section
+from usher_cli.common.output import Row, counted, first_few
+from usher_cli.explain.explanation import Section
 from usher_cli.explain.history import History
 from usher_cli.explain.transitions import Change, Transition, transitions
 from usher_core.model.manifest import timestamp, utc_now

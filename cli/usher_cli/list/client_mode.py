@@ -20,9 +20,8 @@ def entries(pods: Iterable[Pod], workloads: Sequence[Workload], runs: Runs | Non
     """Each has the name of a pod that `usher explain` has most to say about: the first that waits."""
     extras = {(each.metadata.namespace, each.name): each for each in workloads}
     groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
-    for pod in pods:
-        if not (pod.ended or pod.terminating):
-            groups[pod.metadata.namespace, spark_pods.application_of(pod.name, pod.labels)].append(pod)
+    for pod in spark_pods.live(pods):
+        groups[pod.metadata.namespace, spark_pods.application_of(pod.name, pod.labels)].append(pod)
     for (namespace, application), own in groups.items():
         waiting = [pod for pod in own if pod.gated]
         first = spark_pods.oldest(waiting or own)

@@ -5,6 +5,7 @@ from typing import BinaryIO
 
 import click
 
+from usher_cli.common.options import crds_option
 from usher_cli.common.terminal import note, say
 from usher_cli.local_knative.server import confined_functions
 from usher_cli.replay.capture import read_capture
@@ -14,12 +15,7 @@ from usher_cli.sandbox import Sandbox
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
-@click.option(
-    "--crds",
-    multiple=True,
-    type=click.Path(exists=True, allow_dash=True, path_type=Path),
-    help="A file or folder of CRDs, or - for stdin. They replace built-in ones of the same name. Repeatable.",
-)
+@crds_option
 def replay(file: BinaryIO, crds: tuple[Path, ...]) -> None:
     """Play a capture in a throwaway sandbox, and show what Usher does.
 

@@ -8,10 +8,10 @@ from typing import get_args
 
 import click
 
+from usher_cli.common import spark_pods
 from usher_cli.common.executors import Counts, Executors
 from usher_cli.common.job_status import JobStatus, workload_of
 from usher_cli.common.output import table
-from usher_cli.common.spark_pods import in_client_mode, is_a_job
 from usher_cli.common.terminal import say
 from usher_cli.local_knative.delivery import Answer, Message, Sink
 from usher_cli.local_knative.events import PING, REFERENCE_PREFIX, UNLABELLED, Event, Verb, change_event
@@ -81,14 +81,14 @@ class Replayer:
             for each in everything:
                 if run := runs.get(each.live["metadata"]["uid"]):
                     say(f"Executors of {each.ref}: {run.counts}.")
-        if alone := [Pod.model_validate(each.live) for each in pods if in_client_mode(each.live)]:
-            live = [pod for pod in alone if not (pod.ended or pod.terminating)]
+        if alone := [Pod.model_validate(each.live) for each in pods if spark_pods.in_client_mode(each.live)]:
+            live = spark_pods.live(alone)
             waiting = sum(pod.gated for pod in live)
             say(f"Executors in client mode: {Counts(0, None, len(live) - waiting, waiting)}.")
 
     def _is_a_job(self, counterpart: Counterpart) -> bool:
         resource = counterpart.ref.resource
-        return is_a_job(counterpart.live) if resource == PODS else resource in self._kinds
+        return spark_pods.is_a_job(counterpart.live) if resource == PODS else resource in self._kinds
 
     def _play(self, captured: Captured) -> Result:
         say(f"{captured.line:>4}  {_title(captured)}")

@@ -8,16 +8,12 @@ from pathlib import Path
 
 import click
 
+from usher_cli.common.options import crds_option
 from usher_cli.sandbox import Kueue, Sandbox, Spark, SparkOperator
 
 
 @click.command()
-@click.option(
-    "--crds",
-    multiple=True,
-    type=click.Path(exists=True, allow_dash=True, path_type=Path),
-    help="A file or folder of CRDs, or - for stdin. They replace built-in ones of the same name. Repeatable.",
-)
+@crds_option
 @click.option(
     "--kueue-bin",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

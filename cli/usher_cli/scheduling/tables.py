@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
 
+from usher_cli.common.output import Row
 from usher_cli.scheduling.cohort import Holder
 from usher_cli.scheduling.owners import job_key
 from usher_cli.scheduling.pending_workload import PendingWorkload
 from usher_cli.scheduling.preemption import Protection
 from usher_cli.scheduling.queues import FlavorResource, Policy, Usage
-
-Row = dict[str, str | int]
 
 
 def quota(pending: PendingWorkload) -> Iterator[Row]:

@@ -126,7 +126,7 @@ class JobWatcher:
 
     def _deleted(self, job: Job) -> Outcome:
         inspection = Inspection(UserClient(self._cluster), job)
-        if not (job.is_pod and inspection.is_a_job and (why := why_deleted(self._cluster, inspection))):
+        if not (job.is_pod and inspection.is_a_job and (why := why_deleted(inspection))):
             return DELETED
         deactivated = inspection.workload is not None and not inspection.workload.spec.active
         text = f"was deleted, and must be submitted again. {sentence(why)}"
