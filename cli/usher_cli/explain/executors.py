@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from usher_cli.common.executors import Executors
 from usher_cli.common.inspection import Inspection
-from usher_cli.common.output import counted
+from usher_cli.common.output import Row, counted
 from usher_cli.explain import in_the_queue, next_sweep, remedies
-from usher_cli.explain.explanation import Row, Section
+from usher_cli.explain.explanation import Section
 from usher_cli.explain.summary import AnyReason, ExplainReason, Summary
 from usher_cli.scheduling import order
 from usher_cli.scheduling.forecast import QueueReason
@@ -127,6 +127,8 @@ def why_it_waits(
     """Of one gated executor. In client mode it has no guarantee."""
     waiter = _Waiter(pod_name, extra)
     why = _why(guarantee, waiter)
+    if why.reason is State.PENDING and extra:
+        return in_the_queue.summarize(inspection, extra)
     return Summary(why.reason, why.message, _remedy(inspection, why.reason, waiter))
 
 

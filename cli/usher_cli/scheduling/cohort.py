@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache
 from typing import Self
 
 from usher_cli.scheduling.objects import Objects, parsed
@@ -44,6 +43,8 @@ class SharedQuota:
     holders: Sequence[Holder]
     usage: Mapping[str, Usage]
     """By queue, with the Workloads that are out of sight."""
+    unseen: Mapping[str, Usage]
+    """By queue, what those alone hold."""
     is_whole: bool
     """Whether every queue and cohort under that root is in sight."""
 
@@ -52,33 +53,31 @@ class SharedQuota:
         queues, cohorts, is_whole = {own.name: own}, dict[str, Cohort](), True
         if cohort := own.spec.cohort_name:
             cohorts = {each.name: each for each in parsed(objects, Cohort, COHORTS)}
-            above = _ancestors(cohort, cohorts)
-            related = {name for name in cohorts if set(above) & {*_ancestors(name, cohorts)}} | {*above}
+            above = ancestors(cohort, cohorts)
+            related = {name for name in cohorts if set(above) & {*ancestors(name, cohorts)}} | {*above}
             every = parsed(objects, ClusterQueue, CLUSTER_QUEUES)
             queues = {each.name: each for each in every if each.spec.cohort_name in related} | queues
             cohorts = {name: each for name, each in cohorts.items() if name in related}
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
             is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
-        holders = [each for each in _holders(objects, namespace) if each.queue in queues]
+        in_sight = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
+        holders = [each for each in in_sight if each.queue in queues]
         usage = _held_by(holders, queues)
+        unseen = {name: Usage() for name in queues}
         for name, queue in queues.items():
             # A queue's status counts every Workload, but lags behind an admission.
             for key, amount in queue.status.reserved.items():
-                usage[name][key] = max(usage[name][key], amount)
-        return cls(own, queues, cohorts, holders, usage, is_whole)
+                unseen[name][key] = max(amount - usage[name][key], Fraction(0))
+                usage[name][key] += unseen[name][key]
+        return cls(own, queues, cohorts, holders, usage, unseen, is_whole)
 
     @property
     def has_a_cycle(self) -> bool:
-        root = self.cohorts.get(_ancestors(self.own.spec.cohort_name, self.cohorts)[-1])
+        root = self.cohorts.get(ancestors(self.own.spec.cohort_name, self.cohorts)[-1])
         return root is not None and bool(root.spec.parent_name)
 
-    @cached_property
-    def held(self) -> dict[str, Usage]:
-        """By queue, what the Workloads in sight hold."""
-        return _held_by(self.holders, self.queues)
-
     def emptied(self) -> Self:
-        return replace(self, holders=(), usage={name: {} for name in self.queues})
+        return replace(self, holders=(), usage={name: {} for name in self.queues}, unseen={})
 
     def after_admitting(self, taken: Usage, victims: Collection[Holder]) -> Self:
         """Another Workload of its own queue."""
@@ -116,7 +115,6 @@ class SharedQuota:
         return leaves
 
 
-@lru_cache(maxsize=8)
 def _holders(objects: Objects, namespace: str) -> list[Holder]:
     workloads = (each for each in parsed(objects, Workload, WORKLOADS, namespace) if each.has_quota)
     return [
@@ -141,7 +139,7 @@ def _looks_whole(root: str, queues: Mapping[str, ClusterQueue], cohorts: Mapping
     return len(queues) > 1 and (root in cohorts or members.count(root) > 1)
 
 
-def _ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:
+def ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:
     """Itself first. It stops short of going round a cycle."""
     path = [cohort]
     while path[-1] in cohorts and (parent := cohorts[path[-1]].spec.parent_name) and parent not in path:
