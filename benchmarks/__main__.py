@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks import cold_start, counts, memory, peer, rig, scale
+from benchmarks import broker, cold_start, counts, memory, peer, rig, scale
 from benchmarks.elastic import cost, delays, mixes
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
-PARTS = ("peer", "elastic", "cold-start", "counts", "scale", "memory")
+PARTS = ("peer", "broker", "elastic", "cold-start", "counts", "scale", "memory")
 _EXISTING = click.Path(exists=True, path_type=Path)
 
 
@@ -55,6 +55,8 @@ def main(
         click.echo(f"In `peer` and `elastic`, events are delivered by {source}.")
     else:
         click.echo("`peer` and `elastic` need USHER_KUEUE_BIN and USHER_KUEUE_CRDS, so they are left out.")
+    if not (kueue and os.environ.get("USHER_KNATIVE_BIN")):
+        click.echo("`broker` needs USHER_KUEUE_BIN and USHER_KNATIVE_BIN, so it is left out.")
     click.echo("\n| Measure | Target | Result | Met |\n|---|---|---|---|")
     for row in _rows(parts or PARTS, kueue, crds, adapter, rounds, plot):
         verdict = {True: "yes", False: "**no**", None: ""}[row.met]
@@ -71,6 +73,8 @@ def _rows(
 ) -> Iterator[Row]:
     if "peer" in parts and kueue and crds:
         yield from peer.compare(crds, kueue, adapter, rounds)
+    if "broker" in parts and kueue and os.environ.get("USHER_KNATIVE_BIN"):
+        yield from broker.measure()
     if "elastic" in parts and kueue and crds:
         yield from mixes.compare(crds, kueue, adapter, plot)
         yield from cost.measure(crds, kueue)

@@ -1,14 +1,11 @@
 """Submit to start, for many jobs at once and for one at a time, against Kueue's own integration."""
 
 import re
-import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import Queue
 from statistics import median
 from uuid import uuid4
 
@@ -16,7 +13,6 @@ from benchmarks import rig
 from benchmarks.integrations import Integration, Integrations
 from benchmarks.rig import JOBS, Row
 from usher_cli.sandbox import Sandbox
-from usher_core.model.errors import ClusterError
 from usher_core.model.resources import WORKLOADS, Ref
 
 BURST, SINGLES, WARM_UP = 500, 30, 5
@@ -60,7 +56,7 @@ def _play(sandbox: Sandbox, integration: Integration) -> Round:
     with integration() as processes:
         namespace = rig.namespace(sandbox, f"bench-{uuid4().hex[:8]}")
         rig.queue(sandbox, namespace, cpus=1_000_000)
-        starts = _watch_starts(sandbox, namespace)
+        starts = rig.watch_starts(sandbox, namespace)
 
         def run(prefix: str, jobs: int) -> None:
             rig.submit(sandbox, [rig.job(namespace, f"{prefix}-{n}") for n in range(jobs)])
@@ -91,26 +87,6 @@ def _requests(sandbox: Sandbox) -> Counter[str]:
             lost = " (conflict)" if label["code"] == "409" else ""
             counts[f"{label['verb']} {target}{lost}"] += int(float(line.split()[-1]))
     return counts
-
-
-def _watch_starts(sandbox: Sandbox, namespace: str) -> Queue[str]:
-    starts: Queue[str] = Queue()
-    since = next(sandbox.cluster.pages(JOBS, namespace))["metadata"]["resourceVersion"]
-
-    def watch() -> None:
-        seen = set()
-        with suppress(ClusterError):
-            for change, job in sandbox.cluster.watch(JOBS, since, namespace, seconds=600):
-                if (
-                    change == "MODIFIED"
-                    and not job["spec"].get("suspend")
-                    and job["metadata"]["name"] not in seen
-                ):
-                    seen.add(job["metadata"]["name"])
-                    starts.put(job["metadata"]["name"])
-
-    threading.Thread(target=watch, daemon=True).start()
-    return starts
 
 
 def _clear(sandbox: Sandbox, namespace: str) -> None:

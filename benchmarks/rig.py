@@ -1,12 +1,14 @@
 """What the benchmarks share: a sandbox under the shipped RBAC, jobs, and ways to observe."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from queue import Queue
 
 import yaml
 
@@ -17,6 +19,7 @@ from usher_cli.local_knative.server import Functions, confined_functions
 from usher_cli.sandbox import Sandbox
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
+from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, NAMESPACES, RESOURCE_FLAVORS, Resource
 from usher_core.model.selector import ALL
@@ -97,6 +100,27 @@ def submit(sandbox: Sandbox, manifests: Iterable[Manifest]) -> list[Manifest]:
         return list(pool.map(lambda manifest: sandbox.cluster.create(JOBS, manifest), manifests))
 
 
+def watch_starts(sandbox: Sandbox, namespace: str) -> Queue[str]:
+    """The name of each job, as it is unsuspended."""
+    starts: Queue[str] = Queue()
+    since = next(sandbox.cluster.pages(JOBS, namespace))["metadata"]["resourceVersion"]
+
+    def watch() -> None:
+        seen = set()
+        with suppress(ClusterError):
+            for change, job in sandbox.cluster.watch(JOBS, since, namespace, seconds=1200):
+                if (
+                    change == "MODIFIED"
+                    and not job["spec"].get("suspend")
+                    and job["metadata"]["name"] not in seen
+                ):
+                    seen.add(job["metadata"]["name"])
+                    starts.put(job["metadata"]["name"])
+
+    threading.Thread(target=watch, daemon=True).start()
+    return starts
+
+
 def count(sandbox: Sandbox, namespace: str, state: str) -> int:
     return sum(1 for _ in sandbox.cluster.list(JOBS, namespace, ALL.equals(names.STATE_LABEL, state)))
 
@@ -139,6 +163,10 @@ def peak_mebibytes(server: Functions) -> float:
         _kibibytes(f"/proc/{master}/smaps_rollup", f"Private_{kind}") for kind in ("Clean", "Dirty")
     )
     return (_kibibytes(f"/proc/{worker}/status", "VmHWM") + private) / 1024
+
+
+def resident_mebibytes(pid: int, *, peak: bool = False) -> float:
+    return _kibibytes(f"/proc/{pid}/status", "VmHWM" if peak else "VmRSS") / 1024
 
 
 def _kibibytes(path: str, field: str) -> int:

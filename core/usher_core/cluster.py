@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode
 
 import urllib3
-from kubernetes import client, config
+from kubernetes.client import ApiClient, ApiException, Configuration
 from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.config.config_exception import ConfigException
+from kubernetes.config.incluster_config import load_incluster_config
 
 from usher_core.access.urls import proxy_for
 from usher_core.model import errors
@@ -81,7 +83,7 @@ class Cluster:
         configuration.retries = urllib3.Retry(
             total=1, redirect=False, retry_after_max=1, raise_on_status=False
         )
-        self._api = client.ApiClient(configuration)
+        self._api = ApiClient(configuration)
         self._api.user_agent = FIELD_MANAGER
         self._timeout, self._login = timeout, login
         self.on_request: Callable[[ApiRequest], None] = lambda _: None
@@ -89,10 +91,10 @@ class Cluster:
     @classmethod
     def from_environment(cls, timeout: float = TIMEOUT_SECONDS) -> Self:
         """For Usher's own pods: the ServiceAccount comes before any kubeconfig. Commands use `Connection`."""
-        configuration = client.Configuration()
+        configuration = Configuration()
         try:
-            config.load_incluster_config(configuration)
-        except config.ConfigException:
+            load_incluster_config(configuration)
+        except ConfigException:
             return cls.from_kubeconfig(timeout=timeout)
         _set_proxy(configuration)
         return cls(configuration, timeout)
@@ -114,7 +116,7 @@ class Cluster:
         from usher_core.access.login import Login
 
         cluster, login = choice.cluster, Login(choice)
-        configuration = client.Configuration(host=cluster.server.rstrip("/"))
+        configuration = Configuration(host=cluster.server.rstrip("/"))
         configuration.ca_cert_data = login.authority.decode() or None
         configuration.verify_ssl = not cluster.insecure_skip_tls_verify
         configuration.tls_server_name = cluster.tls_server_name
@@ -324,7 +326,7 @@ class Cluster:
                 if not response.closed:
                     response.close()
                 response.release_conn()
-        except (urllib3.exceptions.HTTPError, client.ApiException, OSError) as fault:
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as fault:
             status = None
             raise _no_answer(f"{method} {path}", self.host, fault) from fault
         finally:

@@ -4,9 +4,18 @@ The targets are HTTP functions, because a CloudEvent function cannot choose its 
 """
 
 import gc
+import os
 
 # Imports make no garbage, and collecting during them takes a tenth of their time.
 gc.disable()
+# Pydantic would look through every installed package for them.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+
+from usher_functions.imports import defer_package
+
+# These would load the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
+for _package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
+    defer_package(_package)
 
 import functions_framework
 from flask import Request, Response

@@ -10,7 +10,7 @@ from cloudevents.conversion import to_binary
 from cloudevents.http import CloudEvent
 from flask import Response
 
-from usher_core.engine.sweep import Tally
+from usher_core.engine.journal import Tally
 from usher_core.rules.scope import Scope
 from usher_core.rules.steps import Done
 from usher_functions.events import CONTINUE

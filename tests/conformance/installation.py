@@ -37,7 +37,7 @@ def program(variable, what):
     return Path(binary)
 
 
-def kueue_sandbox(runtime=None, spark_operator=None, **options):
+def kueue_sandbox(runtime=None, spark_operator=None, audit=True, **options):
     """Missing CRDs are an error."""
     kueue = Kueue(program("USHER_KUEUE_BIN", "a real Kueue"), **options)
     beside = ROOT.parent / "shared/upstream/crds"
@@ -46,7 +46,7 @@ def kueue_sandbox(runtime=None, spark_operator=None, **options):
         pytest.fail("USHER_KUEUE_BIN needs Kueue's CRDs. Set USHER_KUEUE_CRDS to their file or folder.")
     if spark_operator:
         crds += _paths("USHER_SPARK_OPERATOR_CRDS")
-    return Sandbox(crds, audit=True, kueue=kueue, runtime=runtime, spark_operator=spark_operator)
+    return Sandbox(crds, audit=audit, kueue=kueue, runtime=runtime, spark_operator=spark_operator)
 
 
 @contextmanager

@@ -6,7 +6,21 @@ from usher_core.engine.census import Census
 from usher_core.model import errors
 from usher_core.model.resources import Resource
 from usher_core.rules.actions import Action
+from usher_core.rules.scope import Scope
 from usher_core.rules.steps import Write
+
+
+@dataclass
+class Tally:
+    """One request's share of a sweep."""
+
+    seen: int = 0
+    reconciled: int = 0
+    failed: int = 0
+    unlisted: list[str] = field(default_factory=list)
+    """Why some jobs could not even be listed."""
+    rest: Scope | None = None
+    """What is left for the next request."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from usher_core.engine import bookmarks, heartbeat
 from usher_core.engine.bookmarks import Bookmark, Position
 from usher_core.engine.census import Census
 from usher_core.engine.health import why_failing
-from usher_core.engine.journal import SweepResult
+from usher_core.engine.journal import SweepResult, Tally
 from usher_core.engine.listing import Listing, Visit
 from usher_core.engine.reconcile import Reconciler
 from usher_core.model import errors
@@ -28,17 +28,6 @@ from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import Done, Reader
 
 log = logging.getLogger("usher")
-
-
-@dataclass
-class Tally:
-    seen: int = 0
-    reconciled: int = 0
-    failed: int = 0
-    unlisted: list[str] = field(default_factory=list)
-    """Why some jobs could not even be listed."""
-    rest: Scope | None = None
-    """What is left for the next request."""
 
 
 def sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:

@@ -123,21 +123,22 @@ class Installation:
 
 
 @contextmanager
-def knative_cluster():
-    """Usher is not installed yet."""
+def knative_cluster(*, observed=True):
+    """Usher is not installed yet. Unless it is `observed`, there is no audit log and no history."""
     programs = program("USHER_KNATIVE_BIN", "a real Knative Eventing").absolute()
     manifests = eventing_manifests(program("USHER_KNATIVE_MANIFESTS", "a real Knative Eventing"))
     require_namespaces("Knative Eventing")
     with ExitStack() as cleanup:
-        sandbox = cleanup.enter_context(kueue_sandbox())
+        sandbox = cleanup.enter_context(kueue_sandbox(audit=observed))
         kubelet = cleanup.enter_context(run_eventing(sandbox, programs, manifests))
         serving = cleanup.enter_context(Serving(sandbox, kubelet.network))
         cluster = Installation(
             sandbox, kubelet, serving, cleanup.enter_context(GarbageCollector(sandbox.cluster))
         )
-        watches = Source(sandbox.cluster, cluster.history.record, cluster.complaints.append)
-        cleanup.callback(watches.stop)
-        watches.start(cluster.history.subscriptions())
+        if observed:
+            watches = Source(sandbox.cluster, cluster.history.record, cluster.complaints.append)
+            cleanup.callback(watches.stop)
+            watches.start(cluster.history.subscriptions())
         cluster.until(lambda: cluster.is_rolled_out() and _webhook_answers(sandbox.cluster))
         yield cluster
 

@@ -10,7 +10,6 @@ from typing import Self
 from pydantic import Field, ValidationError
 
 from usher_core.kinds import spark
-from usher_core.model import yaml_loader
 from usher_core.model.kind import InvalidJob, PodSet
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.view import View
@@ -87,6 +86,9 @@ def _settings(config_map: Manifest) -> dict[str, str]:
 
 
 def _template(config_map: Manifest) -> Manifest:
+    # Imported here, since no other event needs YAML, and each cold start would pay for it.
+    from usher_core.model import yaml_loader
+
     try:
         written = yaml_loader.load(_file(config_map, _TEMPLATE_FILE))
     except yaml_loader.InvalidYaml:

@@ -1,0 +1,26 @@
+"""Spares a cold start the imports that no event needs."""
+
+import sys
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+
+def defer_package(name: str) -> None:
+    """Its modules can be imported one by one. Its `__init__` runs only if one of its own names is used.
+
+    The standard LazyLoader would run that at the import of the first module.
+    """
+    spec = find_spec(name)
+    if name in sys.modules or spec is None or (loader := spec.loader) is None:
+        return
+    package = sys.modules[name] = module_from_spec(spec)
+
+    def load(attribute: str) -> Any:
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = load
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, package)
