@@ -257,7 +257,7 @@ CASES = {
     ),
     "a lost source": ([delete(f"{SOURCES}/apache-spark")], {"knative": "failed"}, "No ApiServerSource"),
     "a lost Trigger": (
-        [delete(f"/apis/eventing.knative.dev/v1{SYSTEM}/triggers/apache-spark")],
+        [delete(f"/apis/eventing.knative.dev/v1{SYSTEM}/triggers/usher")],
         {"knative": "failed"},
         "No Trigger",
     ),

@@ -158,11 +158,9 @@ def test_doctor_sees_described_kinds_or_says_that_it_cannot(installed, files):
     assert "described in the cluster but not here" in doctor("")
 
 
-def test_kinds_of_one_group_each_have_a_trigger_for_their_own_events(files):
-    triggers = of_kind(parse(run(*files.values()).stdout), "Trigger")
-    assert [each["spec"]["filters"][-1] for each in triggers] == [
-        {"exact": {"kind": f"{n}Job"}} for n in HOLDS
-    ]
+def test_a_kind_has_a_source_and_needs_no_trigger_of_its_own(files):
+    printed = parse(run(*files.values()).stdout)
+    assert (len(of_kind(printed, "ApiServerSource")), of_kind(printed, "Trigger")) == (len(HOLDS), [])
 
 
 def test_the_service_mounts_the_config_map_where_the_functions_look():

@@ -12,7 +12,7 @@ from usher_cli.common.installed import ref_of
 from usher_cli.common.references import watched_as
 from usher_cli.install.choices import Choices
 from usher_cli.install.manifests import manifests
-from usher_cli.kind.component import events
+from usher_cli.kind.component import source
 from usher_core.kinds import BUILT_IN
 from usher_core.model.resources import Resource
 
@@ -80,8 +80,6 @@ def test_a_source_names_the_kind_from_which_knative_guesses_the_right_plural(kin
     assert watched_as(Resource("example.com", "v1", kind, plural)) == want
 
 
-def test_the_trigger_of_such_a_kind_still_expects_its_real_name():
+def test_the_source_of_such_a_kind_uses_that_name():
     resource = Resource("example.com", "v1", "Analysis", "analyses")
-    source, trigger = events("analyses", [resource])
-    assert source["spec"]["resources"][0]["kind"] == "analyse"
-    assert {"exact": {"kind": "Analysis"}} in trigger["spec"]["filters"]
+    assert source("analyses", [resource])["spec"]["resources"][0]["kind"] == "analyse"

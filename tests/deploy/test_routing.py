@@ -5,24 +5,20 @@ import json
 import pytest
 
 from tests.deploy.manifests import DEFAULT, everything, of_kind, only, render
+from usher_cli.doctor.triggers import passes
 from usher_core.model.manifest import dig
 from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
 from usher_functions.subscriptions import subscriptions
 
-MATCHERS = {"exact": str.__eq__, "prefix": str.startswith}
-
 
 def triggers_for(event):
     return [
-        trigger["metadata"]["name"]
-        for trigger in of_kind(everything(), "Trigger")
-        if all(
-            MATCHERS[dialect](event.get(attribute, ""), value)
-            for entry in trigger["spec"]["filters"]
-            for dialect, wanted in entry.items()
-            for attribute, value in wanted.items()
-        )
+        each["metadata"]["name"] for each in of_kind(everything(), "Trigger") if passes(each["spec"], event)
     ]
+
+
+def test_each_event_is_filtered_only_once():
+    assert len(of_kind(everything(), "Trigger")) == 1
 
 
 def watches(manifests):
@@ -46,11 +42,11 @@ def test_each_sources_events_pass_one_trigger(change):
 
 
 OTHER_EVENTS = {
-    "a ping starts a sweep": ({"type": "dev.knative.sources.ping"}, ["sweep"]),
-    "remaining work comes back": ({"type": "dev.kueue-usher.continue"}, ["continue"]),
+    "a ping starts a sweep": ({"type": "dev.knative.sources.ping"}, ["usher"]),
+    "remaining work comes back": ({"type": "dev.kueue-usher.continue"}, ["usher"]),
     "remaining work comes back once, whatever it is about": (
         {"type": "dev.kueue-usher.continue", "apiversion": "kueue.x-k8s.io/v1beta2"},
-        ["continue"],
+        ["usher"],
     ),
     "a stranger's event goes nowhere": ({"type": "com.example.order"}, []),
 }

@@ -65,7 +65,7 @@ _PARTS = {
     SERVICES: "usher",
     DEPLOYMENTS: "",
     Resource("eventing.knative.dev", "v1", "Broker", "brokers"): "usher",
-    Resource("eventing.knative.dev", "v1", "Trigger", "triggers"): f"{_EVENTS}|sweep|continue",
+    Resource("eventing.knative.dev", "v1", "Trigger", "triggers"): f"usher|{_EVENTS}|sweep|continue",
     Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources"): _EVENTS,
     Resource("sources.knative.dev", "v1", "PingSource", "pingsources"): "sweep",
 }

@@ -96,7 +96,7 @@ def _sender_faults(installation: Installation, triggers: list[Manifest]) -> Iter
             *senders,
         ):
             message = f"The functions refuse the events of {Ref(_TRIGGERS, installation.namespace, name)}."
-            yield failed(message, "Run `usher install` again, with that kind's description if it has one.")
+            yield failed(message, "Run `usher install` again.")
 
 
 def _sweep_faults(ping_sources: list[Manifest], triggers: list[Manifest]) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ _LONGEST_NAME = 63
 
 
 def authenticated(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """Each Trigger sends a token, and the functions take events from these Triggers alone."""
+    """The Trigger sends a token, and the functions take events from it alone."""
     senders = sorted(account_of(each["metadata"]["name"]) for each in manifests if each["kind"] == "Trigger")
     return [*(_changed(each, senders) for each in manifests), *_right_to_review_tokens(), _event_policy()]
 

@@ -53,7 +53,7 @@ def manifests(
 ) -> None:
     """Print what a cluster needs to queue the described kinds.
 
-    That is a ConfigMap of the descriptions and, for each kind, RBAC, a source, a Trigger and
+    That is a ConfigMap of the descriptions and, for each kind, RBAC, a source and
     admission policies. Those that mutate, for the default queue, are printed only where the cluster
     serves them. It works without a cluster too. Name every description each time, or give each kind
     a field manager of its own: an apply that would drop a kind is refused.

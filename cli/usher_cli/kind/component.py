@@ -32,7 +32,7 @@ def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[M
     """An operator's component, by the names of its files."""
     return {
         "rbac.yaml": _rbac(name, resources),
-        "events.yaml": events(name, resources),
+        "events.yaml": [source(name, resources)],
         "policy.yaml": built_in.policies(resources),
     }
 
@@ -49,7 +49,7 @@ def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[s
 def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manifest]:
     resources, name = [kind.resource], policy_suffix(kind.resource)
     terms = terms_of(kind.description, kind.resource)
-    parts = [*_rbac(name, resources), *events(name, resources), *described_policies(kind.description, terms)]
+    parts = [*_rbac(name, resources), source(name, resources), *described_policies(kind.description, terms)]
     if mutating_version:
         parts += suspend_on_create(name, [kind], mutating_version)
         parts += default_queue(kind, terms, mutating_version)
@@ -82,12 +82,8 @@ def _grant(account: str, suffix: str, rules: list[Manifest]) -> list[Manifest]:
     ]
 
 
-def events(name: str, resources: Sequence[Resource]) -> list[Manifest]:
-    """A source of its own, since one absent CRD stops all of a source's watches."""
-    return [_source(name, resources), _trigger(name, resources)]
-
-
-def _source(name: str, resources: Sequence[Resource]) -> Manifest:
+def source(name: str, resources: Sequence[Resource]) -> Manifest:
+    """One of its own, since one absent CRD stops all of a source's watches."""
     queued = {"matchExpressions": [{"key": QUEUE_LABEL, "operator": "Exists"}]}
     spec = {
         "serviceAccountName": _SOURCES,
@@ -99,23 +95,8 @@ def _source(name: str, resources: Sequence[Resource]) -> Manifest:
         ],
         "sink": {"ref": {"apiVersion": "eventing.knative.dev/v1", "kind": "Broker", "name": NAME}},
     }
-    source = _object("sources.knative.dev/v1", "ApiServerSource", name, NAMESPACE, spec=spec)
-    return with_value(source, ("metadata", "annotations", _SKIP_PERMISSIONS_CHECK), "true")
-
-
-def _trigger(name: str, resources: Sequence[Resource]) -> Manifest:
-    kinds: list[Manifest] = [{"exact": {"kind": resource.kind}} for resource in resources]
-    spec = {
-        "broker": NAME,
-        "filters": [
-            {"prefix": {"type": "dev.knative.apiserver."}},
-            {"exact": {"apiversion": resources[0].api_version}},
-            # Otherwise two components of one group would each deliver the other's events too.
-            *(kinds if len(kinds) == 1 else []),
-        ],
-        "subscriber": {"ref": {"apiVersion": "serving.knative.dev/v1", "kind": "Service", "name": NAME}},
-    }
-    return _object("eventing.knative.dev/v1", "Trigger", name, NAMESPACE, spec=spec)
+    manifest = _object("sources.knative.dev/v1", "ApiServerSource", name, NAMESPACE, spec=spec)
+    return with_value(manifest, ("metadata", "annotations", _SKIP_PERMISSIONS_CHECK), "true")
 
 
 def _object(api_version: str, kind: str, name: str, namespace: str = "", /, **body: object) -> Manifest:

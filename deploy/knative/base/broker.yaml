@@ -17,3 +17,27 @@ spec:
     backoffPolicy: linear
     backoffDelay: PT1S
     timeout: PT100S
+---
+# Only one. The Broker sends its filter each event once for every Trigger, and holds each copy until
+# it is answered, so in a burst every further Trigger costs time and memory.
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata:
+  name: usher
+  namespace: usher-system
+spec:
+  broker: usher
+  filters:
+    - any:
+        - prefix:
+            type: dev.knative.apiserver.
+        - exact:
+            type: dev.knative.sources.ping
+        # A sweep or a fan-out that runs out of time replies with this event, for the rest.
+        - exact:
+            type: dev.kueue-usher.continue
+  subscriber:
+    ref:
+      apiVersion: serving.knative.dev/v1
+      kind: Service
+      name: usher

@@ -13,36 +13,3 @@ spec:
       apiVersion: eventing.knative.dev/v1
       kind: Broker
       name: usher
----
-apiVersion: eventing.knative.dev/v1
-kind: Trigger
-metadata:
-  name: sweep
-  namespace: usher-system
-spec:
-  broker: usher
-  filters:
-    - exact:
-        type: dev.knative.sources.ping
-  subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: usher
----
-# A sweep or a fan-out that runs out of time replies with an event that describes the rest.
-apiVersion: eventing.knative.dev/v1
-kind: Trigger
-metadata:
-  name: continue
-  namespace: usher-system
-spec:
-  broker: usher
-  filters:
-    - exact:
-        type: dev.kueue-usher.continue
-  subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: usher

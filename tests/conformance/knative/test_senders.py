@@ -67,7 +67,7 @@ def test_the_functions_and_the_broker_refuse_strangers(world, knative):
 @pytest.mark.parametrize("length", [29, 30, 31, 63])
 def test_the_install_knows_the_account_of_a_trigger_with_a_long_name(knative, length):
     cluster, ref = knative.sandbox.cluster, Ref(TRIGGERS, NAMESPACE, "n" * length)
-    spec = cluster.get(Ref(TRIGGERS, NAMESPACE, "sweep"))["spec"] | {"filters": [{"exact": {"type": "none"}}]}
+    spec = cluster.get(Ref(TRIGGERS, NAMESPACE, "usher"))["spec"] | {"filters": [{"exact": {"type": "none"}}]}
     metadata = {"namespace": NAMESPACE, "name": ref.name}
     cluster.create(
         TRIGGERS,

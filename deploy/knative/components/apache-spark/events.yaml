@@ -28,21 +28,3 @@ spec:
       apiVersion: eventing.knative.dev/v1
       kind: Broker
       name: usher
----
-apiVersion: eventing.knative.dev/v1
-kind: Trigger
-metadata:
-  name: apache-spark
-  namespace: usher-system
-spec:
-  broker: usher
-  filters:
-  - prefix:
-      type: dev.knative.apiserver.
-  - exact:
-      apiversion: spark.apache.org/v1
-  subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: usher

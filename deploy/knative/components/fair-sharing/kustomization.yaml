@@ -5,7 +5,6 @@ resources:
   - crd.yaml
   - rbac.yaml
   - kueue-access.yaml
-  - events.yaml
 patches:
   # Its CRD comes with it, so it can share the base's source.
   - target: {kind: ApiServerSource, name: kueue}

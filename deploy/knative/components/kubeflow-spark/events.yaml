@@ -22,23 +22,3 @@ spec:
       apiVersion: eventing.knative.dev/v1
       kind: Broker
       name: usher
----
-apiVersion: eventing.knative.dev/v1
-kind: Trigger
-metadata:
-  name: kubeflow-spark
-  namespace: usher-system
-spec:
-  broker: usher
-  filters:
-  - prefix:
-      type: dev.knative.apiserver.
-  - exact:
-      apiversion: sparkoperator.k8s.io/v1beta2
-  - exact:
-      kind: SparkApplication
-  subscriber:
-    ref:
-      apiVersion: serving.knative.dev/v1
-      kind: Service
-      name: usher
