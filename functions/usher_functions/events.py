@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from io import BytesIO
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from usher_core.model.decoding import down_to, is_modest
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.resources import Ref, Resource, is_object_name
 from usher_core.model.view import View
 from usher_core.rules.pod_events import Change
@@ -41,6 +42,15 @@ class Event:
     namespace: str = ""
     name: str = ""
     data: Any = None
+    time: str = ""
+
+    @property
+    def delay(self) -> timedelta:
+        """Since it was sent, if it says when that was."""
+        try:
+            return utc_now() - datetime.fromisoformat(self.time)
+        except (ValueError, TypeError, OverflowError):
+            return timedelta()
 
     @property
     def subject(self) -> str:
@@ -100,7 +110,7 @@ def parse(request: Request) -> Event:
         raise BadEvent("This is not a CloudEvent. Give specversion, id, source and type.") from None
     attributes = (event.get(name) or "" for name in ("id", "type", "apiversion", "kind", "namespace", "name"))
     id_, type_, api_version, kind, namespace, name = map(str, attributes)
-    return Event(id_, type_, api_version, kind, namespace, name, event.data)
+    return Event(id_, type_, api_version, kind, namespace, name, event.data, str(event.get("time")))
 
 
 def _body(request: Request) -> bytes:

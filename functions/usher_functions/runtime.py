@@ -18,6 +18,7 @@ from usher_core.kinds import queued_kinds
 from usher_core.model.kind import Kind
 from usher_core.model.settings import Settings
 from usher_functions.authentication import UnknownSender, authenticate
+from usher_functions.backlog import Backlog
 from usher_functions.events import BadEvent, Event, parse
 from usher_functions.logs import describe, log
 from usher_functions.replies import Reply
@@ -31,6 +32,7 @@ class Context:
     settings: Settings
     kinds: Sequence[Kind]
     turns: Turns = field(default_factory=Turns)
+    backlog: Backlog = field(default_factory=Backlog)
     memory: Memory = field(default_factory=Memory)
     observer: Observer = field(default_factory=Observer)
 
