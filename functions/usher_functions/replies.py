@@ -46,7 +46,7 @@ class Reply:
 
     @classmethod
     def to_sweep(cls, tally: Tally) -> Self:
-        detail = f"{tally.seen} seen, {tally.reconciled} reconciled, {tally.failed} failed"
+        detail = tally.detail or f"{tally.seen} seen, {tally.reconciled} reconciled, {tally.failed} failed"
         if tally.rest is not None:
             return cls(HTTPStatus.OK, detail, rest=tally.rest)
         if tally.unlisted:

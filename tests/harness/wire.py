@@ -67,9 +67,9 @@ class TappedCluster(PromptCluster):
         self._api.call_api = tapped
 
 
-def answer(status):
+def answer(status, **fields):
     def fault(_):
-        body = json.dumps({"kind": "Status", "code": status, "message": HTTPStatus(status).phrase})
+        body = json.dumps({"kind": "Status", "code": status, "message": HTTPStatus(status).phrase, **fields})
         return urllib3.HTTPResponse(BytesIO(body.encode()), {"Content-Type": "application/json"}, status)
 
     return fault

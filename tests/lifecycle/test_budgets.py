@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.harness.starts import DEFAULTS, requests_to_start
+
 
 def finished(world):
     world.running()
@@ -35,6 +37,21 @@ def test_submit_to_start_takes_five_writes(any_kind):
         f"patch {plural}",
         "create events",
     ]
+
+
+ABSENCES = {
+    "with a class and a LimitRange": [],
+    "with a class": ["list limitranges"],
+    "with neither": ["list limitranges", "get workloadpriorityclasses", "list priorityclasses"],
+}
+
+
+@pytest.mark.parametrize("case", DEFAULTS)
+def test_a_warm_start_reads_the_job_and_its_workload_twice_and_searches_once(world, case):
+    requests = requests_to_start(world, DEFAULTS[case](world))
+    both = ["get sparkapplications", "get workloads"]
+    reads = [each for each in requests if each.startswith(("get ", "list "))]
+    assert reads == [*both, "list workloads", *ABSENCES[case], *both]
 
 
 def test_an_application_as_large_as_etcd_takes_is_queued_and_started(world):

@@ -4,9 +4,10 @@ A bookmark names jobs, and says whether the sweep has gone well so far. Any pod 
 its reply, so the bookmark is kept on the Lease, and the reply carries only its ID.
 """
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from pydantic import Field, ValidationError
+from pydantic import AwareDatetime, Field, ValidationError
 
 from usher_core.cluster import Cluster
 from usher_core.engine import heartbeat
@@ -39,19 +40,27 @@ class Bookmark(View):
     health: Health = Health()
     census: Census | None = None
     """Of the jobs up to `after`. None if some were not counted."""
+    next_due: AwareDatetime | None = None
+    """Of a sweep of everything: when its next request should have ended, unless that event was lost."""
 
 
-def load(cluster: Cluster, settings: Settings, id_: str) -> Bookmark | None:
-    """None if that sweep has ended."""
+def load(lease: Mapping[str, str], id_: str) -> Bookmark | None:
+    """From the Lease's annotations. None if that sweep has ended."""
     try:
-        return Bookmark.model_validate_json(_stored(cluster, settings)[_PREFIX + id_].partition(" ")[2])
+        return Bookmark.model_validate_json(lease[_PREFIX + id_].partition(" ")[2])
     except (KeyError, ValidationError):
         return None
 
 
+def is_sweep_under_way(lease: Mapping[str, str], now: datetime) -> bool:
+    stored = (load(lease, key.removeprefix(_PREFIX)) for key in lease if key.startswith(_PREFIX))
+    return any(each and each.next_due and now < each.next_due for each in stored)
+
+
 def save(cluster: Cluster, settings: Settings, id_: str, bookmark: Bookmark) -> None:
     # A lost event leaves its bookmark behind. Each text starts with its time, so the oldest sort first.
-    stored = _stored(cluster, settings)
+    lease = heartbeat.annotations(cluster, settings)
+    stored = {key: text for key, text in lease.items() if key.startswith(_PREFIX)}
     abandoned = sorted(stored, key=stored.__getitem__)[: 1 - MAX_BOOKMARKS]
     text = f"{datetime.now(UTC).isoformat()} {bookmark.model_dump_json(exclude_defaults=True)}"
     heartbeat.annotate(cluster, settings, {**dict.fromkeys(abandoned), _PREFIX + id_: text})
@@ -59,9 +68,3 @@ def save(cluster: Cluster, settings: Settings, id_: str, bookmark: Bookmark) -> 
 
 def remove(cluster: Cluster, settings: Settings, id_: str) -> None:
     heartbeat.annotate(cluster, settings, {_PREFIX + id_: None})
-
-
-def _stored(cluster: Cluster, settings: Settings) -> dict[str, str]:
-    return {
-        key: text for key, text in heartbeat.annotations(cluster, settings).items() if key.startswith(_PREFIX)
-    }

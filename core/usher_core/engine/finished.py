@@ -4,15 +4,14 @@ A list that fits one page needs no record. Those of the others are kept on the L
 """
 
 import logging
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from pydantic import RootModel, ValidationError
 
 from usher_core.cluster import Cluster
 from usher_core.engine import heartbeat
 from usher_core.engine.paging import Page
-from usher_core.model import errors
 from usher_core.model.settings import Settings
 from usher_core.model.view import View
 
@@ -37,8 +36,13 @@ class _Stored(RootModel[dict[str, Round]]):
 
 
 class FinishedJobs:
-    def __init__(self, cluster: Cluster, settings: Settings, listings: Collection[str]) -> None:
-        self._cluster, self._settings, self._listings = cluster, settings, listings
+    def __init__(self, lease: Mapping[str, str], listings: Collection[str]) -> None:
+        """`lease` is its annotations."""
+        self._listings = listings
+        self._stored: dict[str, Round] = {}
+        if ANNOTATION in lease:
+            with suppress(ValidationError):
+                self._stored = _Stored.model_validate_json(lease[ANNOTATION]).root
         self._changed: dict[str, Round | None] = {}
 
     @property
@@ -65,11 +69,11 @@ class FinishedJobs:
         after = Round(token=page.next_token, counted=counted, total=total, unseen=unseen)
         self._changed[listing] = after if page.token or page.next_token else None
 
-    def save(self) -> None:
+    def save(self, cluster: Cluster, settings: Settings) -> None:
         if self._changed and self._rounds != self._stored:
             text = _Stored(self._rounds).model_dump_json(exclude_defaults=True) if self._rounds else None
             try:
-                heartbeat.annotate(self._cluster, self._settings, {ANNOTATION: text})
+                heartbeat.annotate(cluster, settings, {ANNOTATION: text})
             except heartbeat.LASTING_FAULTS as fault:
                 log.warning("Cannot write the sweep's Lease, so some finished jobs go unchecked: %s", fault)
 
@@ -77,11 +81,3 @@ class FinishedJobs:
     def _rounds(self) -> dict[str, Round]:
         rounds = self._stored | self._changed
         return {listing: each for listing, each in rounds.items() if each and listing in self._listings}
-
-    @cached_property
-    def _stored(self) -> dict[str, Round]:
-        try:
-            text = heartbeat.annotations(self._cluster, self._settings).get(ANNOTATION)
-            return _Stored.model_validate_json(text).root if text else {}
-        except (ValidationError, errors.Forbidden):
-            return {}

@@ -21,6 +21,8 @@ class Tally:
     """Why some jobs could not even be listed."""
     rest: Scope | None = None
     """What is left for the next request."""
+    detail: str = ""
+    """Why there was nothing to do."""
 
 
 @dataclass(frozen=True)

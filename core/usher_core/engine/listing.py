@@ -1,7 +1,7 @@
 """The order in which a sweep meets jobs. From a position it goes on without listing what it has passed."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -49,14 +49,21 @@ class Visit:
 class Listing:
     """The jobs in scope, their executors, and then the owners of the Workloads that no job claims."""
 
-    def __init__(self, cluster: Cluster, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        kinds: Sequence[Kind],
+        settings: Settings,
+        scope: Scope,
+        lease: Mapping[str, str],
+    ) -> None:
         self._cluster, self._kinds, self._settings, self._scope = cluster, kinds, settings, scope
         self._namespaces = [scope.namespace] if scope.namespace else [*settings.namespaces] or [""]
         self._defaults = ClusterDefaults(cluster, self._namespaces)
         self._lists = dict(sorted(self._named_lists(), key=lambda named: named[0]))
         self._faults: dict[Resource, errors.ClusterError] = {}
         self._relabelled = 0
-        self.finished = FinishedJobs(cluster, settings, self._lists)
+        self.finished = FinishedJobs(lease, self._lists)
         self.unlisted: dict[Resource, errors.ClusterError] = {}
         """The kinds that should have been listed so far, and could not be."""
 

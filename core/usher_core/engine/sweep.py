@@ -2,12 +2,14 @@
 
 import logging
 import math
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
+from time import monotonic
 from uuid import uuid4
 
+from usher_core.cluster import Cluster
 from usher_core.engine import bookmarks, heartbeat
 from usher_core.engine.bookmarks import Bookmark, Position
 from usher_core.engine.census import Census
@@ -40,11 +42,15 @@ def sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sco
 
 
 def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:
-    cluster, beginning = reconciler.cluster, Bookmark(census=Census() if scope.is_everything else None)
-    start = bookmarks.load(cluster, settings, scope.bookmark) if scope.bookmark else beginning
+    cluster, lease = reconciler.cluster, _lease(reconciler.cluster, settings, scope)
+    if scope == Scope() and bookmarks.is_sweep_under_way(lease, utc_now()):
+        # Sweeps that take longer than their period would pile up, until none of them ended.
+        return Tally(detail="An earlier sweep is still under way.")
+    beginning = Bookmark(census=Census() if scope.is_everything else None)
+    start = bookmarks.load(lease, scope.bookmark) if scope.bookmark else beginning
     if start is None:
-        return Tally()
-    listing = Listing(cluster, kinds, settings, scope)
+        return Tally(detail="That sweep has ended.")
+    listing = Listing(cluster, kinds, settings, scope, lease)
     run = _Run(reconciler, settings, scope, listing, start.health, start.census)
     try:
         run.go_on(start.after)
@@ -53,7 +59,7 @@ def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sc
             with suppress(errors.ClusterError):
                 heartbeat.report(cluster, settings, Health().after_fault("A list failed", fault).failure)
         raise
-    listing.finished.save()
+    listing.finished.save(cluster, settings)
     if run.tally.rest is None:
         if scope.is_everything:
             failure = why_failing(cluster, kinds, settings, run.health)
@@ -64,6 +70,15 @@ def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sc
         if scope.bookmark and not run.tally.unlisted:
             bookmarks.remove(cluster, settings, scope.bookmark)
     return run.tally
+
+
+def _lease(cluster: Cluster, settings: Settings, scope: Scope) -> dict[str, str]:
+    if scope.bookmark:
+        return heartbeat.annotations(cluster, settings)
+    # Jobs matter more than a sweep's records, and the failure to renew the Lease is reported.
+    with suppress(errors.Forbidden):
+        return heartbeat.annotations(cluster, settings) if scope.is_everything else {}
+    return {}
 
 
 @dataclass
@@ -80,9 +95,9 @@ class _Run:
 
     def go_on(self, after: Position) -> None:
         seconds = self.settings.work_seconds
-        deadline, done = time.monotonic() + seconds, None
+        deadline, done = monotonic() + seconds, None
         for visit in self.listing.visits(after):
-            if done and time.monotonic() > deadline:
+            if done and monotonic() > deadline:
                 if self._hand_on(done):
                     return
                 deadline = math.inf
@@ -90,13 +105,19 @@ class _Run:
                 self._visit(visit.snapshot, visit)
             if not done:
                 # However long the first lists took, a share of the time goes into visits.
-                deadline = max(deadline, time.monotonic() + seconds / 3)
+                deadline = max(deadline, monotonic() + seconds / 3)
             done = visit.position
         self._note_unlisted()
 
     def _hand_on(self, done: Position) -> bool:
         self._note_unlisted()
-        bookmark = Bookmark(after=done, health=self.health, census=self.census)
+        due = utc_now() + 2 * timedelta(seconds=self.settings.work_seconds)
+        bookmark = Bookmark(
+            after=done,
+            health=self.health,
+            census=self.census,
+            next_due=due if self.scope.is_everything else None,
+        )
         id_ = self.scope.bookmark or uuid4().hex
         try:
             bookmarks.save(self.reconciler.cluster, self.settings, id_, bookmark)
