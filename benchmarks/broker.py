@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
+from io import StringIO
 from itertools import count
 
 from benchmarks import rig
@@ -22,7 +24,8 @@ def measure() -> Iterator[Row]:
         busy, quiet = (rig.namespace(sandbox, name) for name in ("busy", "quiet"))
         rig.queue(sandbox, busy, cpus=1_000_000)
         rig.queue(sandbox, quiet, cpus=30)
-        knative.install()
+        with redirect_stdout(StringIO()):
+            knative.install()
         _until_events_arrive(knative, quiet)
         pods = {"filter": FILTER, "dispatcher": DISPATCHER}
         pids = {name: rig.family(knative.kubelet.pod(pod).process.pid)[-1] for name, pod in pods.items()}

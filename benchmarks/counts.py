@@ -8,7 +8,8 @@ from functools import partial
 
 from benchmarks import rig
 from benchmarks.rig import Row
-from tests.harness.jobs import ApacheApplications
+from tests.harness.jobs import ApacheApplications, KubeflowApplications
+from tests.harness.starts import DEFAULTS, requests_to_start
 from tests.harness.usher import event_about
 from tests.harness.world import World
 from usher_cli.local_knative.broker import Broker
@@ -20,7 +21,8 @@ THREADS = 8
 
 
 def measure(sandbox: Sandbox) -> Iterator[Row]:
-    for row in (_unchanged_events, _writes_to_start, _settled_sweep, _large_jobs):
+    yield from _requests_to_start(sandbox)
+    for row in (_unchanged_events, _settled_sweep, _large_jobs):
         with World(sandbox, ApacheApplications()) as world:
             yield row(world)
     yield _replicas(sandbox)
@@ -46,11 +48,13 @@ def _unchanged_events(world: World) -> Row:
     )
 
 
-def _writes_to_start(world: World) -> Row:
-    writes = world.usher.writes_during(world.started)
-    return Row(
-        "Writes from submit to start", "at most 4, Events included", str(len(writes)), len(writes) <= 4
-    )
+def _requests_to_start(sandbox: Sandbox) -> Iterator[Row]:
+    for case, arrange in DEFAULTS.items():
+        with World(sandbox, KubeflowApplications()) as world:
+            requests = requests_to_start(world, arrange(world))
+        reads = sum(request.startswith(("get ", "list ")) for request in requests)
+        figure = f"{reads}, and {len(requests) - reads} writes"
+        yield Row(f"Reads from submit to start, warm: {case}", "at most 6", figure, reads <= 6)
 
 
 def _settled_sweep(world: World) -> Row:

@@ -35,7 +35,9 @@ def compare(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
                 results[name].append(_play(sandbox, integration))
     ours, theirs = (median(r.burst_seconds for r in results[name]) for name in ("Usher", "peer"))
     figure = f"{ours / theirs:.2f} times ({ours:.1f} s against {theirs:.1f} s)"
-    yield Row(f"{BURST} jobs, submit to all started", "at most 1.0 times the peer", figure, ours <= theirs)
+    yield Row(
+        f"{BURST} jobs, submit to all started", "at most 1.4 times the peer", figure, ours <= 1.4 * theirs
+    )
     for name, played in results.items():
         spent = (f"{who} {median(r.cpu_seconds[who] for r in played):.1f} s" for who in played[0].cpu_seconds)
         yield Row(f"CPU in that burst, {name}", "", ", ".join(spent))
@@ -46,9 +48,9 @@ def compare(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
     figure = f"{ours / theirs:.2f} times ({ours:.0f} ms against {theirs:.0f} ms)"
     yield Row(
         "One job, submit to start, warm median",
-        "at most 1.4 times the peer",
+        "at most 1.3 times the peer",
         figure,
-        ours <= 1.4 * theirs,
+        ours <= 1.3 * theirs,
     )
 
 

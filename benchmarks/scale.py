@@ -1,68 +1,114 @@
-"""Sweeps over 1,000 and 10,000 jobs, and a class that half of them wait for."""
+"""Sweeps over many live jobs and beside many finished ones, and a class that many jobs wait for."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from statistics import median
 
-from benchmarks import rig
+from benchmarks import copies, rig
 from benchmarks.rig import Row
+from tests.harness.jobs import KubeflowApplications
+from tests.harness.world import World
+from usher_cli.common import deployed
 from usher_cli.local_knative.events import change_event, ping_event
-from usher_cli.sandbox import Sandbox
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES
 
-FEW, WAITING, MANY = 1_000, 5_000, 10_000
+FEW, MANY, FINISHED, WAITING = 2_000, 20_000, 100_000, 5_000
+
+
+@dataclass(frozen=True)
+class Sweep:
+    seconds: float
+    events: int
+    requests: int
+    mebibytes: float
 
 
 def measure() -> Iterator[Row]:
-    with rig.control_plane() as sandbox:
-        namespace = rig.namespace(sandbox, "scale")
-        _add(sandbox, namespace, range(FEW))
-        few_seconds, few_memory = _settled_sweep(sandbox)
+    yield from _live_jobs()
+    yield from _finished_jobs()
+    yield _late_class()
 
-        _add(sandbox, namespace, range(FEW, MANY - WAITING))
-        _add(sandbox, namespace, range(MANY - WAITING, MANY), "late")
-        yield _create_class(sandbox, namespace, "late")
-        many_seconds, many_memory = _settled_sweep(sandbox)
+
+def _live_jobs() -> Iterator[Row]:
+    with _world() as world:
+        world.queued("live")
+        copies.add(world, "live", _names("live", range(1, FEW)))
+        few = _settled_sweep(world, rounds=3)
+        copies.add(world, "live", _names("live", range(FEW, MANY)))
+        many = _settled_sweep(world, rounds=1)
     yield Row(
-        f"Function memory, {MANY:,} jobs against {FEW:,}",
-        "within 1.2 times, under 120 MiB",
-        f"{many_memory / few_memory:.2f} times ({many_memory:.0f} MiB against {few_memory:.0f} MiB)",
-        many_memory <= min(1.2 * few_memory, 120),
-    )
-    yield Row(
-        f"Sweep time, {MANY:,} jobs against {FEW:,}",
+        f"A sweep of {MANY:,} live jobs against {FEW:,}",
         "within 12 times",
-        f"{many_seconds / few_seconds:.1f} times ({many_seconds:.1f} s against {few_seconds:.2f} s)",
-        many_seconds <= 12 * few_seconds,
+        f"{many.seconds / few.seconds:.1f} times ({many.seconds:.1f} s against {few.seconds:.1f} s)",
+        many.seconds <= 12 * few.seconds,
     )
+    yield Row(
+        "Its requests",
+        "within 12 times",
+        f"{many.requests} over {many.events} events, against {few.requests} over {few.events}",
+        many.requests <= 12 * few.requests,
+    )
+    memory = f"{many.mebibytes:.0f} MiB against {few.mebibytes:.0f} MiB"
+    yield Row("Its memory", "under 120 MiB", memory, many.mebibytes < 120)
 
 
-def _add(sandbox: Sandbox, namespace: str, numbers: range, priority_class: str = "") -> None:
-    rig.submit(sandbox, (rig.job(namespace, f"job-{n:05}", priority_class) for n in numbers))
-    with rig.functions(sandbox) as served:
-        rig.deliver(served, ping_event())
+def _finished_jobs() -> Iterator[Row]:
+    with _world() as world:
+        world.queued("live")
+        copies.add(world, "live", _names("live", range(1, FEW)))
+        none = _settled_sweep(world, rounds=3)
+        world.running("finished")
+        world.operator.stop("finished", "succeeded")
+        world.reconcile("finished")
+        copies.add(world, "finished", _names("finished", range(1, FINISHED)))
+        many = _settled_sweep(world, rounds=3)
+    yield Row(
+        f"A sweep of {FEW:,} live jobs beside {FINISHED:,} finished ones",
+        "at most 2 more requests than beside none",
+        f"{many.requests} against {none.requests}; {many.seconds:.1f} s against {none.seconds:.1f} s",
+        many.requests <= none.requests + 2,
+    )
+    memory = f"{many.mebibytes:.0f} MiB against {none.mebibytes:.0f} MiB"
+    yield Row("Its memory", "flat", memory, many.mebibytes <= 1.1 * none.mebibytes)
 
 
-def _settled_sweep(sandbox: Sandbox) -> tuple[float, float]:
-    with rig.functions(sandbox) as served:
-        seconds = median(sum(rig.deliver(served, ping_event())) for _ in range(3))
-        return seconds, rig.peak_mebibytes(served)
-
-
-def _create_class(sandbox: Sandbox, namespace: str, name: str) -> Row:
-    resource, waiting = WORKLOAD_PRIORITY_CLASSES, rig.count(sandbox, namespace, "Waiting")
-    manifest = {
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "metadata": {"name": name},
-        "value": 1,
-    }
-    with rig.functions(sandbox) as served:
-        event = change_event("benchmark", "add", resource, sandbox.cluster.create(resource, manifest))
-        requests = rig.deliver(served, event)
-    queued = rig.count(sandbox, namespace, "Pending") - (MANY - WAITING)
+def _late_class() -> Row:
+    with _world() as world:
+        world.usher.notify(world.submit("waiting", priority="late"))
+        copies.add(world, "waiting", _names("waiting", range(1, WAITING)))
+        with rig.functions(world.sandbox) as served:
+            created = world.workload_priority_class("late", 1)
+            requests = rig.deliver(
+                served, change_event("benchmark", "add", WORKLOAD_PRIORITY_CLASSES, created)
+            )
+        queued = rig.count(world.sandbox, world.namespace, "Pending")
     return Row(
-        f"A class that {waiting:,} jobs wait for is created",
+        f"A class that {WAITING:,} jobs wait for is created",
         "all queued; no request over 30 s",
         f"{queued:,} queued in {sum(requests):.0f} s; the longest request took {max(requests):.1f} s",
         queued == WAITING and max(requests) <= 30,
     )
+
+
+@contextmanager
+def _world() -> Iterator[World]:
+    """It is never tidied up, since its control plane ends with it."""
+    with rig.control_plane(audit=True) as sandbox:
+        yield World(sandbox, KubeflowApplications()).__enter__()
+
+
+def _names(prefix: str, numbers: range) -> list[str]:
+    return [f"{prefix}-{number:06}" for number in numbers]
+
+
+def _settled_sweep(world: World, rounds: int) -> Sweep:
+    sandbox, times, requests = world.sandbox, [], []
+    with rig.functions(sandbox) as served:
+        for _ in range(rounds):
+            mark = sandbox.audit_mark()
+            times.append(rig.deliver(served, ping_event()))
+            requests = sandbox.requests(deployed.USER, mark)
+            if others := [each for each in requests if each.verb != "list" and each.resource != "leases"]:
+                raise RuntimeError(f"The jobs were not settled: {others[0]}")
+        return Sweep(median(map(sum, times)), len(times[-1]), len(requests), rig.peak_mebibytes(served))
