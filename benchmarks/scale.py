@@ -14,6 +14,8 @@ from usher_cli.local_knative.events import change_event, ping_event
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES
 
 FEW, MANY, FINISHED, WAITING = 2_000, 20_000, 100_000, 5_000
+# So long that the Workloads' names sort otherwise than their jobs', which is a sweep's worst case.
+_ALIKE = "nightly-revenue-report-for-every-region"
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ def measure() -> Iterator[Row]:
 def _live_jobs() -> Iterator[Row]:
     with _world() as world:
         world.queued("live")
-        copies.add(world, "live", _names("live", range(1, FEW)))
+        copies.add(world, "live", _names(_ALIKE, range(1, FEW)))
         few = _settled_sweep(world, rounds=3)
-        copies.add(world, "live", _names("live", range(FEW, MANY)))
+        copies.add(world, "live", _names(_ALIKE, range(FEW, MANY)))
         many = _settled_sweep(world, rounds=1)
     yield Row(
         f"A sweep of {MANY:,} live jobs against {FEW:,}",
@@ -56,7 +58,7 @@ def _live_jobs() -> Iterator[Row]:
 def _finished_jobs() -> Iterator[Row]:
     with _world() as world:
         world.queued("live")
-        copies.add(world, "live", _names("live", range(1, FEW)))
+        copies.add(world, "live", _names(_ALIKE, range(1, FEW)))
         none = _settled_sweep(world, rounds=3)
         world.running("finished")
         world.operator.stop("finished", "succeeded")

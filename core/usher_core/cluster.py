@@ -149,6 +149,7 @@ class Cluster:
 
         A `cached` one may lag, but spares etcd a scan for the objects that a selector matches. It is asked
         for in one piece, which even an old API server answers from its cache, unless `many` may match.
+        The caller of such a list hears at once if its selector made a page time out.
         `token` is the `continue` of an earlier page.
         """
         path, accept = _path(resource, namespace), _METADATA_ONLY if metadata_only else _JSON
@@ -161,7 +162,7 @@ class Cluster:
                 text = self._page(path, query, limit, accept)
             except errors.TimedOut:
                 # The API server loads a whole page before it answers, which may be hundreds of megabytes.
-                if limit <= 8 or (many and (selector or fields)):
+                if limit <= 8 or (many and selector):
                     raise
                 text = None
             if text is None:

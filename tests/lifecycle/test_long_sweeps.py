@@ -147,6 +147,36 @@ def test_an_expired_token_costs_one_sweep_and_not_the_round(world):
     assert {name for _, name in listed_during(world.usher, world.usher.sweep)} == {"c", "d"}
 
 
+def test_a_token_that_never_works_stops_no_live_job_and_is_given_up(world):
+    finish(world, *"abc")
+    world.usher.sweep()
+    heartbeat.annotate(
+        world.admin,
+        world.usher.context.settings,
+        {finished.ANNOTATION: lease(world)[finished.ANNOTATION].replace('"token":"', '"token":"bad')},
+    )
+    world.submit("new")
+    assert (world.usher.sweep(), world.state("new")) == (204, "Pending")
+    seen = [listed_during(world.usher, world.usher.sweep) for _ in range(finished.MAX_FAILURES)]
+    assert [("sparkapplications", "a") in each for each in seen] == [False, False, True]
+
+
+def test_of_two_deliveries_of_a_continuation_only_one_hands_on(world):
+    for name in "abcd":
+        world.queued(name)
+    slow, quick = (replica(world, work_seconds=0) for _ in range(2))
+    event, replies = {**event_of_type(CONTINUE), "data": json.loads(quick.post(event_of_type(PING)).data)}, []
+
+    def overtaken(call, send):
+        if call.plural == "sparkapplications" and not replies:
+            replies.append(quick.post(event))
+        return send()
+
+    slow.cluster.tap = overtaken
+    assert (slow.post(event).status_code, replies[0].status_code) == (204, 200)
+    assert quick.post(event).status_code == 200
+
+
 def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
     finish(world, *"abc")
     world.running("z")
@@ -155,7 +185,9 @@ def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
     assert (world.usher.sweep(), world.held("z")) == (204, True)
 
 
-def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(world, monkeypatch):
+@pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
+def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(world, monkeypatch, seconds):
+    world.usher = replica(world, work_seconds=seconds)
     monkeypatch.setattr(listing, "MAX_RELABELLED", 2)
     finish(world, *"abc")
     for name in "abc":

@@ -30,6 +30,8 @@ class Position(View):
     """Asks the API server for the page with the key."""
     owner_tokens: dict[str, str] = Field(default_factory=dict)
     """Among Workloads, the same for each list of their owners."""
+    relabelled: int = 0
+    """Among Workloads, how many so far may have lacked only their finished label."""
 
     def at(self, key: str, token: str) -> "Position":
         return Position(listing=self.listing, key=key, token=token)
@@ -57,13 +59,19 @@ def is_sweep_under_way(lease: Mapping[str, str], now: datetime) -> bool:
     return any(each and each.next_due and now < each.next_due for each in stored)
 
 
-def save(cluster: Cluster, settings: Settings, id_: str, bookmark: Bookmark) -> None:
-    # A lost event leaves its bookmark behind. Each text starts with its time, so the oldest sort first.
+def save(
+    cluster: Cluster, settings: Settings, id_: str, bookmark: Bookmark, previous: Bookmark | None
+) -> bool:
+    """False if another request has gone on from `previous`, as when an event is delivered twice."""
     lease = heartbeat.annotations(cluster, settings)
+    if load(lease, id_) != previous:
+        return False
+    # A lost event leaves its bookmark behind. Each text starts with its time, so the oldest sort first.
     stored = {key: text for key, text in lease.items() if key.startswith(_PREFIX)}
     abandoned = sorted(stored, key=stored.__getitem__)[: 1 - MAX_BOOKMARKS]
     text = f"{datetime.now(UTC).isoformat()} {bookmark.model_dump_json(exclude_defaults=True)}"
     heartbeat.annotate(cluster, settings, {**dict.fromkeys(abandoned), _PREFIX + id_: text})
+    return True
 
 
 def remove(cluster: Cluster, settings: Settings, id_: str) -> None:

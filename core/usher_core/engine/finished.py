@@ -16,6 +16,7 @@ from usher_core.model.settings import Settings
 from usher_core.model.view import View
 
 ANNOTATION = "kueue-usher.dev/finished-jobs"
+MAX_FAILURES = 3
 
 log = logging.getLogger("usher")
 
@@ -29,6 +30,8 @@ class Round(View):
     total: int = 0
     """Those of the last whole round."""
     unseen: int = 0
+    failures: int = 0
+    """In a row, with that token."""
 
 
 class _Stored(RootModel[dict[str, Round]]):
@@ -68,6 +71,12 @@ class FinishedJobs:
         unseen = max(counted, total) - len(page.items)
         after = Round(token=page.next_token, counted=counted, total=total, unseen=unseen)
         self._changed[listing] = after if page.token or page.next_token else None
+
+    def note_failure(self, listing: str) -> None:
+        """A round takes hours, so one fault does not end it. But a token from another cluster never works."""
+        before = self._stored.get(listing, Round())
+        again = before.model_copy(update={"failures": before.failures + 1})
+        self._changed[listing] = again if again.failures < MAX_FAILURES else Round(total=before.total)
 
     def save(self, cluster: Cluster, settings: Settings) -> None:
         if self._changed and self._rounds != self._stored:

@@ -27,7 +27,7 @@ from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import Reader
 
 MAX_RELABELLED = 500
-"""For each request, of the finished Workloads that an earlier release left without their label."""
+"""For each sweep, of the finished Workloads that an earlier release left without their label."""
 
 log = logging.getLogger("usher")
 
@@ -68,6 +68,7 @@ class Listing:
         """The kinds that should have been listed so far, and could not be."""
 
     def visits(self, after: Position) -> Iterator[Visit]:
+        self._relabelled = after.relabelled
         for name, visits in self._lists.items():
             if name >= after.listing:
                 yield from visits(after if name == after.listing else Position(listing=name))
@@ -77,7 +78,9 @@ class Listing:
             for number, selector in enumerate(self._scope.selectors):
                 jobs = self._finished_jobs if selector == FINISHED_JOBS else self._live_jobs
                 for kind in self._kinds:
-                    query = Query(kind.resource, namespace, jobs_among(kind, selector))
+                    # A fan-out must find the job that was marked as waiting a moment before its class came.
+                    cached = self._scope.is_everything
+                    query = Query(kind.resource, namespace, jobs_among(kind, selector), cached=cached)
                     yield f"{number} {kind.resource.qualified_name} {namespace}/", partial(jobs, kind, query)
             if self._scope.is_everything:
                 yield f"executors {namespace}/", partial(self._executors, namespace)
@@ -88,19 +91,31 @@ class Listing:
             if query.resource not in self._faults:
                 yield from query.pages(self._cluster, token, metadata_only=metadata_only)
         except errors.ClusterError as fault:
-            self._faults[query.resource] = fault
-            # Each kind's RBAC comes with its own component, so a 403 may only mean that it is not enabled.
-            if not isinstance(fault, errors.NotFound | errors.Forbidden):
-                self.unlisted[query.resource] = fault
+            self._note_fault(query.resource, fault)
+
+    def _note_fault(self, resource: Resource, fault: errors.ClusterError) -> None:
+        self._faults[resource] = fault
+        # Each kind's RBAC comes with its own component, so a 403 may only mean that it is not enabled.
+        if not isinstance(fault, errors.NotFound | errors.Forbidden):
+            self.unlisted[resource] = fault
 
     def _finished_jobs(self, kind: Kind, query: Query, after: Position) -> Iterator[Visit]:
         token = after.token if after.key else self.finished.token(after.listing)
-        if page := next(self._job_pages(query, token), None):
-            index = JobIndex(self._cluster, self._defaults, kind, page.items)
-            for job in page.items:
-                if key_of(job) > after.key:
-                    yield self._job(kind, job, index, after.at(key_of(job), token))
-            self.finished.advance(after.listing, token, page)
+        try:
+            page = next(query.pages(self._cluster, token))
+        except errors.ClusterError as fault:
+            if token:
+                # The fault may be the token's, which must not keep the live jobs from their turn.
+                log.warning("Cannot go on with the finished %s: %s", query.resource.qualified_name, fault)
+                self.finished.note_failure(after.listing)
+            else:
+                self._note_fault(query.resource, fault)
+            return
+        index = JobIndex(self._cluster, self._defaults, kind, page.items)
+        for job in page.items:
+            if key_of(job) > after.key:
+                yield self._job(kind, job, index, after.at(key_of(job), token))
+        self.finished.advance(after.listing, token, page)
 
     def _live_jobs(self, kind: Kind, query: Query, after: Position) -> Iterator[Visit]:
         # The executors that have left a job's places follow it, under its key and their own names.
@@ -146,7 +161,9 @@ class Listing:
 
         def position(key: str, token: str) -> Position:
             tokens = {name: each.token for name, each in owners.items() if each.token}
-            return Position(listing=after.listing, key=key, token=token, owner_tokens=tokens)
+            return after.at(key, token).model_copy(
+                update={"owner_tokens": tokens, "relabelled": self._relabelled}
+            )
 
         key = after.key
         for page in Query(WORKLOADS, namespace, workloads).pages(

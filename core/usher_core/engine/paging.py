@@ -1,4 +1,4 @@
-"""The long lists of a sweep, which come from the API server's cache and can be taken up again later."""
+"""The long lists of a sweep, which can be taken up again later."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,15 +25,15 @@ class Query:
     namespace: str
     selector: Selector
     fields: Selector = ALL
-    """Only spares the transfer of objects that would be ignored."""
+    cached: bool = True
 
     def pages(self, cluster: Cluster, token: str = "", *, metadata_only: bool = False) -> Iterator[Page]:
-        selector, fields = self.selector, self.fields
+        selector = self.selector
         while True:
-            arguments = (self.resource, self.namespace, selector, fields)
+            arguments = (self.resource, self.namespace, selector, self.fields)
             try:
                 for page in cluster.pages(
-                    *arguments, cached=True, many=True, metadata_only=metadata_only, token=token
+                    *arguments, cached=self.cached, many=True, metadata_only=metadata_only, token=token
                 ):
                     next_token = page["metadata"].get("continue") or ""
                     yield Page(list(filter(self._selects, page.pop("items") or ())), token, next_token)
@@ -46,10 +46,10 @@ class Query:
                 if token := expired.token:
                     yield Page([], token, token)
             except errors.TimedOut:
-                if not (selector or fields):
+                if not selector:
                     raise
                 # Before Kubernetes 1.34, etcd serves every page but the first, and reads on until it is full.
-                selector = fields = ALL
+                selector = ALL
 
     def _selects(self, item: Manifest) -> bool:
         return self.selector.selects(item["metadata"].get("labels") or {})

@@ -53,14 +53,14 @@ def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sc
     listing = Listing(cluster, kinds, settings, scope, lease)
     run = _Run(reconciler, settings, scope, listing, start.health, start.census)
     try:
-        run.go_on(start.after)
+        run.go_on(start)
     except errors.ClusterError as fault:
         if scope.is_everything:
             with suppress(errors.ClusterError):
                 heartbeat.report(cluster, settings, Health().after_fault("A list failed", fault).failure)
         raise
     listing.finished.save(cluster, settings)
-    if run.tally.rest is None:
+    if not run.stopped:
         if scope.is_everything:
             failure = why_failing(cluster, kinds, settings, run.health)
             heartbeat.report(cluster, settings, failure)
@@ -92,13 +92,16 @@ class _Run:
     health: Health
     census: Census | None
     tally: Tally = field(default_factory=Tally)
+    stopped: bool = False
+    """The rest is another request's."""
 
-    def go_on(self, after: Position) -> None:
+    def go_on(self, start: Bookmark) -> None:
         seconds = self.settings.work_seconds
         deadline, done = monotonic() + seconds, None
-        for visit in self.listing.visits(after):
+        for visit in self.listing.visits(start.after):
             if done and monotonic() > deadline:
-                if self._hand_on(done):
+                self._hand_on(done, start if self.scope.bookmark else None)
+                if self.stopped:
                     return
                 deadline = math.inf
             if visit.snapshot:
@@ -109,7 +112,7 @@ class _Run:
             done = visit.position
         self._note_unlisted()
 
-    def _hand_on(self, done: Position) -> bool:
+    def _hand_on(self, done: Position, previous: Bookmark | None) -> None:
         self._note_unlisted()
         due = utc_now() + 2 * timedelta(seconds=self.settings.work_seconds)
         bookmark = Bookmark(
@@ -120,12 +123,12 @@ class _Run:
         )
         id_ = self.scope.bookmark or uuid4().hex
         try:
-            bookmarks.save(self.reconciler.cluster, self.settings, id_, bookmark)
+            saved = bookmarks.save(self.reconciler.cluster, self.settings, id_, bookmark, previous)
         except heartbeat.LASTING_FAULTS as fault:
             log.warning("Cannot write the sweep's Lease, so the rest is done in this request: %s", fault)
-            return False
-        self.tally.rest = self.scope.model_copy(update={"bookmark": id_})
-        return True
+            return
+        self.stopped = True
+        self.tally.rest = self.scope.model_copy(update={"bookmark": id_}) if saved else None
 
     def _note_unlisted(self) -> None:
         faults = sorted(self.listing.unlisted.items())
