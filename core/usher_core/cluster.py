@@ -149,7 +149,7 @@ class Cluster:
 
         A `cached` one may lag, but spares etcd a scan for the objects that a selector matches. It is asked
         for in one piece, which even an old API server answers from its cache, unless `many` may match.
-        The caller of such a list hears at once if its selector made a page time out.
+        With `many` and a selector, a timeout is raised at once, since a smaller page may not cure it.
         `token` is the `continue` of an earlier page.
         """
         path, accept = _path(resource, namespace), _METADATA_ONLY if metadata_only else _JSON

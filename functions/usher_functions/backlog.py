@@ -1,14 +1,14 @@
-"""Keeps a job from waiting twice behind the burst of another queue.
+"""Keeps the burst of one queue from delaying the new jobs of another more than it must.
 
-Events are delivered in about the order of their sending. If that of a new job was long under way, so
-will be that of its admission. The request that queued the job then waits a moment for Kueue instead.
-For the burst's own jobs that would only hold up the threads, so each queue gets this once in a while.
+Events are delivered in about the order of their sending. If that of a new job was long under way, so will
+be those of its Workload. For the first such job of a queue, the request waits a moment for Kueue instead.
+Further ones are the burst. They get only a Workload, whose event will bring their mark or their start.
 """
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable
 from datetime import timedelta
-from threading import Lock
+from threading import Lock, Semaphore
 
 LATE = timedelta(seconds=5)
 QUIET_SECONDS = 30
@@ -19,26 +19,24 @@ MAX_WAITING = 2
 class Backlog:
     def __init__(self) -> None:
         self._busy_until: dict[tuple[str, str], float] = {}
-        self._waiting = 0
-        self._lock = Lock()
+        self._lock, self._waiting = Lock(), Semaphore(MAX_WAITING)
 
-    def pauses(self, namespace: str, queue: str, delay: timedelta) -> Generator[None, None, None]:
-        """For a job that was just queued. Yields after each pause, if it is to wait at all. Close it."""
-        if delay < LATE or not self._take_turn((namespace, queue)):
+    def is_first(self, namespace: str, queue: str) -> bool:
+        """Notes a late job."""
+        now = time.monotonic()
+        with self._lock:
+            busy = {each: until for each, until in self._busy_until.items() if until > now}
+            self._busy_until = busy | {(namespace, queue): now + QUIET_SECONDS}
+        return (namespace, queue) not in busy
+
+    def wait_for(self, answered: Callable[[], bool]) -> None:
+        """Asks a few times, unless that would hold up too many threads."""
+        if not self._waiting.acquire(blocking=False):
             return
         try:
             for seconds in PAUSES:
                 time.sleep(seconds)
-                yield
+                if answered():
+                    return
         finally:
-            with self._lock:
-                self._waiting -= 1
-
-    def _take_turn(self, queue: tuple[str, str]) -> bool:
-        now = time.monotonic()
-        with self._lock:
-            busy = {each: until for each, until in self._busy_until.items() if until > now}
-            self._busy_until = busy | {queue: now + QUIET_SECONDS}
-            may_wait = queue not in busy and self._waiting < MAX_WAITING
-            self._waiting += may_wait
-        return may_wait
+            self._waiting.release()

@@ -17,7 +17,7 @@ LONG_AGO = "2020-01-01T00:00:00.123456789Z"
 def arrive(world, monkeypatch):
     """The test plays Kueue, which admits a job just after Usher has marked it. Gives the job's state."""
     monkeypatch.setattr(backlog, "PAUSES", (0, 0))
-    usher = world.replica(cluster_class=TappedCluster)
+    usher = world.replica(cluster_class=TappedCluster, warm=True)
 
     def arrive(name, time=LONG_AGO, queue="team", admitted=True):
         def admit_after_the_mark(call, send):
@@ -29,13 +29,32 @@ def arrive(world, monkeypatch):
         usher.cluster.tap = admit_after_the_mark
         job = world.submit(name, labels={names.QUEUE_LABEL: queue})
         assert usher.deliver(event_about(job, "add") | {"time": time}) == 204
+        usher.cluster.tap = lambda _, send: send()
         return world.state(name)
 
+    arrive.usher = usher
     return arrive
 
 
 def test_only_the_first_late_job_of_each_queue_is_started_by_its_own_event(arrive):
-    assert [arrive("a"), arrive("b"), arrive("c", queue="urgent")] == ["Running", "Pending", "Running"]
+    assert [arrive("a"), arrive("b"), arrive("c", queue="urgent")] == ["Running", None, "Running"]
+
+
+def test_the_others_are_marked_or_started_by_the_event_of_their_workload(world, arrive):
+    for name in "abc":
+        arrive(name)
+    added = [world.workload(name) for name in "bc"]
+    world.kueue.admit("c")
+    for workload in added:
+        arrive.usher.notify(workload, "add")
+    assert (world.state("b"), world.state("c")) == ("Pending", "Running")
+
+
+def test_one_that_cannot_be_queued_is_told_at_once(world, arrive):
+    arrive("a")
+    job = world.submit("b", priority="absent")
+    arrive.usher.deliver(event_about(job, "add") | {"time": LONG_AGO})
+    assert world.reasons("b") == ["WorkloadPriorityClassNotFound"]
 
 
 def test_a_queue_that_has_been_quiet_gets_another_turn(arrive, monkeypatch):
@@ -56,6 +75,11 @@ def test_the_wait_ends_if_kueue_says_nothing(arrive):
 
 def test_most_threads_never_wait(monkeypatch):
     monkeypatch.setattr(backlog, "PAUSES", (0,))
-    shared = backlog.Backlog()
-    waits = [shared.pauses("team", queue, timedelta(minutes=1)) for queue in "abc"]
-    assert [next(each, "does not wait") for each in waits] == [None, None, "does not wait"]
+    shared, waiting = backlog.Backlog(), []
+
+    def wait_within():
+        waiting.append(True)
+        shared.wait_for(wait_within)
+
+    shared.wait_for(wait_within)
+    assert len(waiting) == backlog.MAX_WAITING

@@ -13,6 +13,7 @@ from usher_core.model.manifest import Manifest, utc_now
 from usher_core.model.resources import EVENTS, PODS, WORKLOADS, Ref
 from usher_core.model.slim import slim_pod
 from usher_core.rules import remembering
+from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import (
@@ -58,6 +59,8 @@ class Reconciler:
     cluster: Cluster
     journal: Journal = field(default_factory=Journal)
     memory: Memory = field(default_factory=Memory)
+    last_action: Action | None = None
+    """A reconcile ends after this write, and leaves the rest to the event that it causes."""
 
     def reconcile(self, snapshot: AnySnapshot, searcher: Reader | None = None) -> Done:
         """Reconciles one job, or one executor. Raises ClusterError for a fault that may pass.
@@ -83,7 +86,7 @@ class _Attempt:
     ) -> None:
         self._cluster, self._journal, self._memory = reconciler.cluster, reconciler.journal, reconciler.memory
         self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
-        self._may_recall = True
+        self._last_action, self._may_recall = reconciler.last_action, True
         self._recalled: list[Read] = []
         self._written: list[Ref] = []
         self._versions: list[tuple[Ref, str]] = []
@@ -97,7 +100,8 @@ class _Attempt:
                 return step
             if step is None or time.monotonic() > self._deadline:
                 return Done(look_again=True, detail="It needs too many reads, or too much time.")
-            self._carry_out(step)
+            if self._carry_out(step) and step.action is self._last_action:
+                return Done(detail="The rest is left to the event of that write.")
         return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
 
     def _decide(self) -> Write | Done | None:
@@ -129,7 +133,8 @@ class _Attempt:
         if isinstance(self._snapshot, Snapshot) and (ref == self._snapshot.ref or ref.resource == WORKLOADS):
             self._versions.append((ref, stored["metadata"]["resourceVersion"]))
 
-    def _carry_out(self, write: Write) -> None:
+    def _carry_out(self, write: Write) -> bool:
+        """False if it was refused."""
         try:
             self._snapshot = self._write(write)
         except errors.Refused as refusal:
@@ -137,12 +142,13 @@ class _Attempt:
             if not write.refusable:
                 raise
             self._snapshot = self._snapshot.after_refusal(write.action, refusal)
-            return
+            return False
         self._journal.steps.append(write.action)
         if write.admitted_at:
             # Kueue's clock may be ahead of this one.
             delay = max(0, (utc_now() - write.admitted_at).total_seconds())
             self._journal.start_delays.append((self._snapshot.ref.resource, delay))
+        return True
 
     def _write(self, write: Write) -> AnySnapshot:
         change = write.change
