@@ -19,6 +19,7 @@ from usher_cli.local_knative.events import change_event
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.control_plane import serving_certificate
 from usher_cli.sandbox.process import LOOPBACK, Process, free_port
+from usher_core.model.manifest import Manifest
 
 STARTS = 21
 _EMPTY = (
@@ -49,8 +50,8 @@ def _compare(sandbox: Sandbox, case: str, wrapper: list[str], environment: dict[
     empty = sandbox.directory / "empty.py"
     empty.write_text(_EMPTY)
 
-    def first_answer(source: Path, event: Message) -> float:
-        port = free_port()
+    def first_answer(source: Path, job: Manifest) -> float:
+        port, event = free_port(), Message.of(change_event("benchmark", "add", JOBS, job))
         command = [*wrapper, sys.executable, "-m", "functions_framework", f"--source={source}"]
         command += ["--target=on_event", f"--host={LOOPBACK}", f"--port={port}"]
         sink, began = Sink(f"http://{LOOPBACK}:{port}"), time.perf_counter()
@@ -62,9 +63,8 @@ def _compare(sandbox: Sandbox, case: str, wrapper: list[str], environment: dict[
             return time.perf_counter() - began
 
     jobs = rig.submit(sandbox, [rig.job(namespace, f"job-{n}") for n in range(STARTS)])
-    events = [Message.of(change_event("benchmark", "add", JOBS, job)) for job in jobs]
     sources = (rig.ROOT / "functions/usher_functions/main.py", empty)
-    pairs = [[first_answer(source, event) for source in sources] for event in events]
+    pairs = [[first_answer(source, job) for source in sources] for job in jobs]
     if rig.count(sandbox, namespace, "Pending") != STARTS:
         raise RuntimeError("A first event was answered but not reconciled.")
     ours, theirs = map(median, zip(*pairs, strict=True))
