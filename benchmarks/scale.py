@@ -63,7 +63,9 @@ def _finished_jobs() -> Iterator[Row]:
         world.running("finished")
         world.operator.stop("finished", "succeeded")
         world.reconcile("finished")
-        copies.add(world, "finished", _names("finished", range(1, FINISHED)))
+        copies.add(world, "finished", _names("finished", range(1, FEW)))
+        few = _settled_sweep(world, rounds=3)
+        copies.add(world, "finished", _names("finished", range(FEW, FINISHED)))
         many = _settled_sweep(world, rounds=3)
     yield Row(
         f"A sweep of {FEW:,} live jobs beside {FINISHED:,} finished ones",
@@ -71,8 +73,8 @@ def _finished_jobs() -> Iterator[Row]:
         f"{many.requests} against {none.requests}; {many.seconds:.1f} s against {none.seconds:.1f} s",
         many.requests <= none.requests + 2,
     )
-    memory = f"{many.mebibytes:.0f} MiB against {none.mebibytes:.0f} MiB"
-    yield Row("Its memory", "flat", memory, many.mebibytes <= 1.1 * none.mebibytes)
+    memory = f"{many.mebibytes:.0f} MiB; beside {FEW:,} {few.mebibytes:.0f}; beside none {none.mebibytes:.0f}"
+    yield Row("Its memory", "flat", memory, many.mebibytes <= 1.05 * few.mebibytes)
 
 
 def _late_class() -> Row:
