@@ -27,7 +27,7 @@ def test_a_crash_after_any_write_changes_nothing(world, scenario, clean):
 def test_an_error_on_any_request_changes_nothing(world, scenario, clean):
     trials = [(request, *error) for request in clean.requests for error in ERRORS.items()]
     # Strides that share no factor with the six errors rotate through them.
-    check(world, scenario, clean, share(world, trials, first=37, further=None))
+    check(world, scenario, clean, share(world, trials, first=67, further=None))
 
     arrange(world, scenario)
     for act in scenario.acts:
@@ -72,4 +72,4 @@ def test_a_replica_overtaken_at_any_request_changes_nothing(world, scenario, cle
         for request in clean.requests
         if request[0] < len(scenario.acts) - 1
     ]
-    check(world, scenario, clean, share(world, trials, first=4, further=29))
+    check(world, scenario, clean, share(world, trials, first=9, further=29))

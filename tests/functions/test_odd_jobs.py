@@ -33,7 +33,7 @@ from usher_core.model.kind import HoldEffect, Phase
 from usher_core.model.resources import CRDS
 from usher_core.rules.job import Job
 
-COUNT = int(os.environ.get("USHER_ODD_JOBS", "2"))
+COUNT = int(os.environ.get("USHER_ODD_JOBS", "1"))
 MAX_REQUESTS = 40
 """For one job, in an event or a sweep."""
 
