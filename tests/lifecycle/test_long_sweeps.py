@@ -13,7 +13,7 @@ from tests.harness.wire import TappedCluster, answer, time_out
 from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core import cluster
-from usher_core.engine import finished, heartbeat, index, listing
+from usher_core.engine import finished, heartbeat, index, unclaimed
 from usher_core.engine.journal import Journal
 from usher_core.engine.reconcile import Reconciler
 from usher_core.engine.sweep import sweep
@@ -188,7 +188,7 @@ def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
 def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(world, monkeypatch, seconds):
     world.usher = replica(world, work_seconds=seconds)
-    monkeypatch.setattr(listing, "MAX_RELABELLED", 2)
+    monkeypatch.setattr(unclaimed, "MAX_RELABELLED", 2)
     finish(world, *"abc")
     for name in "abc":
         world.edit_workload({"metadata": {"labels": {names.FINISHED_LABEL: None}}}, name)

@@ -7,11 +7,12 @@ its reply, so the bookmark is kept on the Lease, and the reply carries only its 
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, ValidationError
 
 from usher_core.cluster import Cluster
 from usher_core.engine import heartbeat
 from usher_core.engine.census import Census
+from usher_core.engine.visit import Position
 from usher_core.model.settings import Settings
 from usher_core.model.view import View
 from usher_core.rules.health import Health
@@ -20,21 +21,6 @@ from usher_core.rules.health import Health
 MAX_BOOKMARKS = 40
 
 _PREFIX = "bookmark.kueue-usher.dev/"
-
-
-class Position(View):
-    listing: str = ""
-    """Which of the sweep's lists. These and the keys within each one rise as the sweep goes on."""
-    key: str = ""
-    token: str = ""
-    """Asks the API server for the page with the key."""
-    owner_tokens: dict[str, str] = Field(default_factory=dict)
-    """Among Workloads, the same for each list of their owners."""
-    relabelled: int = 0
-    """Among Workloads, how many so far may have lacked only their finished label."""
-
-    def at(self, key: str, token: str) -> "Position":
-        return Position(listing=self.listing, key=key, token=token)
 
 
 class Bookmark(View):

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from usher_core.cluster import Cluster
-from usher_core.model import errors
+from usher_core.model import errors, names
 from usher_core.model.manifest import Manifest
-from usher_core.model.resources import Resource
+from usher_core.model.pod import ENDED_PHASES
+from usher_core.model.resources import PODS, Resource
 from usher_core.model.selector import ALL, Selector
 
 
@@ -53,6 +54,35 @@ class Query:
 
     def _selects(self, item: Manifest) -> bool:
         return self.selector.selects(item["metadata"].get("labels") or {})
+
+
+class JobLists:
+    """Lists of jobs. One that fails just ends, so that the other kinds get their turn."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self.faults: dict[Resource, errors.ClusterError] = {}
+        self.unlisted: dict[Resource, errors.ClusterError] = {}
+        """The kinds that should have been listed so far, and could not be."""
+
+    def pages(self, query: Query, token: str, *, metadata_only: bool = False) -> Iterator[Page]:
+        try:
+            if query.resource not in self.faults:
+                yield from query.pages(self._cluster, token, metadata_only=metadata_only)
+        except errors.ClusterError as fault:
+            self.note_fault(query.resource, fault)
+
+    def note_fault(self, resource: Resource, fault: errors.ClusterError) -> None:
+        self.faults[resource] = fault
+        # Each kind's RBAC comes with its own component, so a 403 may only mean that it is not enabled.
+        if not isinstance(fault, errors.NotFound | errors.Forbidden):
+            self.unlisted[resource] = fault
+
+
+def live_executors(namespace: str) -> Query:
+    """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
+    not_ended = ALL.differs("status.phase", ENDED_PHASES[0]).differs("status.phase", ENDED_PHASES[1])
+    return Query(PODS, namespace, ALL.has(names.GUARANTEE_LABEL), not_ended)
 
 
 def key_of(item: Manifest) -> str:

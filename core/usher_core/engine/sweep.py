@@ -11,12 +11,13 @@ from uuid import uuid4
 
 from usher_core.cluster import Cluster
 from usher_core.engine import bookmarks, heartbeat
-from usher_core.engine.bookmarks import Bookmark, Position
+from usher_core.engine.bookmarks import Bookmark
 from usher_core.engine.census import Census
 from usher_core.engine.health import why_failing
 from usher_core.engine.journal import SweepResult, Tally
-from usher_core.engine.listing import Listing, Visit
+from usher_core.engine.listing import Listing
 from usher_core.engine.reconcile import Reconciler
+from usher_core.engine.visit import Position, Visit
 from usher_core.model import errors
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, utc_now
