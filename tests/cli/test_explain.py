@@ -309,6 +309,10 @@ TRIES = {
     "it is too large for every flavor": ([TOO_LARGE], True),
     "the last try skipped a flavor": ([DRIVER_ON_SPOT], False),
     "the try before it did not": ([TOO_LARGE, DRIVER_ON_SPOT], True),
+    "only the driver was tried on the other flavor": (
+        [("NoMatchingFlavor", "driver: no unused quota in flavor any; executor: a taint in flavor spot")],
+        False,
+    ),
     "the quota has been raised since": ([TOO_LARGE, ("WaitingForQuota", "any, spot"), DRIVER_ON_SPOT], False),
     "only the driver made it too large": (
         [("ExceedsMaxQuota", f"{too_large('any', 4, 2)}, {too_large('spot', 4, 4)}")],
@@ -331,7 +335,7 @@ def test_a_tenant_is_told_never_only_if_one_of_kueues_tries_proves_it(world, tri
     assert (answer["reason"], bool(answer["doubts"])) == (
         ("NeverFits", False) if never else ("Pending", True)
     )
-    assert ("driver" in answer["cause"]) == (tries == [DRIVER_ON_SPOT])
+    assert ("pod set driver" in answer["cause"]) == (tries == [DRIVER_ON_SPOT])
 
 
 def test_the_preemptor_is_found_by_its_uid_alone(world):

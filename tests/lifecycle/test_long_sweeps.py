@@ -110,14 +110,19 @@ def test_a_lost_edit_of_a_finished_job_is_found_when_its_page_comes(world, secon
     assert repaired == [["a"], ["a"], ["a", "e"]]
 
 
-def test_finished_jobs_are_counted_from_the_last_round(world):
+def census_of_a_sweep(usher):
+    context, journal, scope = usher.context, Journal(), Scope()
+    while scope:
+        scope = sweep(Reconciler(context.cluster, journal), context.kinds, context.settings, scope).rest
+    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.census.jobs.items()}
+
+
+@pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
+def test_finished_jobs_are_counted_from_the_last_round(world, seconds):
     finish(world, *"abcde")
-    counts, context = [], world.usher.context
-    for _ in range(5):
-        journal = Journal()
-        sweep(Reconciler(context.cluster, journal), context.kinds, context.settings, Scope())
-        counts.append(journal.sweep.census.jobs["Finished"][""])
-    assert counts == [2, 4, 5, 5, 5]
+    world.queued("live")
+    usher = replica(world, work_seconds=seconds)
+    assert [census_of_a_sweep(usher)["Finished"] for _ in range(4)] == [2, 4, 5, 5]
 
 
 def test_a_list_that_fits_a_page_again_leaves_no_record(world):
@@ -226,13 +231,12 @@ def test_among_names_that_sort_otherwise_than_their_workloads_only_the_orphan_is
 def test_a_list_whose_selector_times_out_is_sifted_here(world):
     finish(world, "a", "b", "c")
     world.submit("z")
-    world.submit("not-queued", labels={names.QUEUE_LABEL: None})
     # The first list is that of the finished jobs.
     faults = [time_out, lambda send: send()]
     world.usher.cluster.tap = lambda call, send: (
         faults.pop()(send) if faults and call.plural == "sparkapplications" else send()
     )
-    assert (world.usher.sweep(), world.state("z"), world.state("not-queued")) == (204, "Pending", None)
+    assert (census_of_a_sweep(world.usher), faults) == ({"Finished": 2, "Pending": 1}, [])
 
 
 def test_a_ping_starts_no_sweep_beside_one_that_is_under_way(world, monkeypatch):

@@ -50,3 +50,10 @@ def test_pages_that_are_passed_are_let_go():
     owners, ref = owners_from(listed, 10, ""), Ref(JOBS, "team", "job-095")
     assert owners.marked_finished(f"team/{workload_names(ref, 'u')[0]}", ref) is False
     assert owners.token == "90"
+
+
+def test_those_whose_workloads_may_still_come_are_kept():
+    refs = [Ref(JOBS, "team", f"{'n' * 45}-{number}") for number in range(10)]
+    listed = [{"metadata": {"namespace": "team", "name": ref.name, "uid": "u"}} for ref in refs]
+    owners, workloads = owners_from(listed, 1, ""), {f"team/{workload_names(r, 'u')[0]}": r for r in refs}
+    assert [owners.marked_finished(key, workloads[key]) for key in sorted(workloads)] == [False] * 10

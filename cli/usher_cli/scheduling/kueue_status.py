@@ -99,8 +99,10 @@ def covers_every_flavor(said: Try, queue: LocalQueue | None) -> bool:
 
     A job that only waits then looks too large for that flavor, or barred by its taint.
     """
-    named = set(_NAME.findall(said.message))
-    return queue is not None and not any(each & named and each - named for each in _choices(queue))
+    # The last pod set is the one that failed. The flavors of an earlier one say nothing about it.
+    parts = [set(_NAME.findall(text)) for text in (said.message, said.message.rpartition("; ")[2])]
+    choices = _choices(queue) if queue else []
+    return queue is not None and not any(each & named and each - named for each in choices for named in parts)
 
 
 def _is_proof(said: Try, queue: LocalQueue | None) -> bool:

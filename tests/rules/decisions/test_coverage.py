@@ -153,3 +153,8 @@ CASES = {
 @rows(CASES)
 def test_decide(situation, want):
     assert decided(situation) == want
+
+
+def test_an_event_finds_the_workload_of_version_1_though_its_job_has_lost_its_marks():
+    unmarked = of_version_1(QUEUED).in_state(None)
+    assert decided(unmarked.quick()).action is Action.RECORD_START
