@@ -8,9 +8,6 @@ from usher_core.model.manifest import Manifest
 from usher_core.model.resources import NAMESPACES
 from usher_core.model.selector import ALL, Selector
 
-NOT_ENDED = ALL.differs("status.phase", "Succeeded").differs("status.phase", "Failed")
-"""A selector on the fields of pods."""
-
 
 def selector_of(*label_selectors: Manifest | None) -> Selector:
     """Selects what all of them do."""

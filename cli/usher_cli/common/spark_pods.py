@@ -77,7 +77,7 @@ def application_of(executor: str, labels: Mapping[str, str]) -> str:
 
 
 def live(pods: Iterable[Pod]) -> list[Pod]:
-    return [pod for pod in pods if not (pod.ended or pod.terminating)]
+    return [pod for pod in pods if pod.live]
 
 
 def oldest(pods: Iterable[Pod]) -> Pod:

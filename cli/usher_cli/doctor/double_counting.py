@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from usher_cli.common.deployed import ENABLE_MUTATING
 from usher_cli.common.findings import Finding, failed, ok
-from usher_cli.common.label_selectors import NOT_ENDED
 from usher_cli.common.output import first_few
 from usher_cli.common.spark_pods import KUEUES_PODS
 from usher_cli.doctor.installation import APACHE, Installation
@@ -13,6 +12,7 @@ from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
 from usher_core.model.resources import PODS
+from usher_core.model.selector import NOT_ENDED
 from usher_core.rules.job import Job
 from usher_core.rules.sizing.demand import Demand
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from usher_cli.common.installed import Installed
-from usher_cli.common.label_selectors import NOT_ENDED
 from usher_cli.common.pod_policies import PODS_POLICY
 from usher_cli.common.spark_pods import CLIENT_MODE_EXECUTORS
 from usher_cli.install.choices import Choices
@@ -16,7 +15,7 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import STATE_LABEL, State
 from usher_core.model.resources import PODS, Ref, Resource
-from usher_core.model.selector import QUEUED_JOBS
+from usher_core.model.selector import NOT_ENDED, QUEUED_JOBS
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _SELECTOR = ("spec", "matchResources", "namespaceSelector")

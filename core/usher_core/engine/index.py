@@ -45,7 +45,7 @@ class ClusterDefaults:
         self._lists: dict[Resource, dict[str, list[Manifest]] | Absent] = {}
 
     def answer(self, read: Read) -> Answer | None:
-        resource = read.ref.resource if isinstance(read, Get) else read.resource
+        resource = read.resource
         if resource not in self._RESOURCES:
             return None
         if resource not in self._lists:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from usher_core.cluster import Cluster
 from usher_core.model import errors, names
 from usher_core.model.manifest import Manifest
-from usher_core.model.pod import ENDED_PHASES
 from usher_core.model.resources import PODS, Resource
-from usher_core.model.selector import ALL, Selector
+from usher_core.model.selector import ALL, NOT_ENDED, Selector
 
 
 @dataclass(frozen=True)
@@ -81,8 +80,7 @@ class JobLists:
 
 def live_executors(namespace: str) -> Query:
     """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
-    not_ended = ALL.differs("status.phase", ENDED_PHASES[0]).differs("status.phase", ENDED_PHASES[1])
-    return Query(PODS, namespace, ALL.has(names.GUARANTEE_LABEL), not_ended)
+    return Query(PODS, namespace, ALL.has(names.GUARANTEE_LABEL), NOT_ENDED)
 
 
 def key_of(item: Manifest) -> str:

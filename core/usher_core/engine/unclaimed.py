@@ -87,7 +87,8 @@ class UnclaimedWorkloads:
             return None
         if screening.was_screened(workload, marked_finished=marked_finished):
             return None
-        self.relabelled += screening.may_lack_finished_label(workload)
-        if self.relabelled > MAX_RELABELLED and screening.may_lack_finished_label(workload):
-            return None
+        if screening.may_lack_finished_label(workload):
+            self.relabelled += 1
+            if self.relabelled > MAX_RELABELLED:
+                return None
         return replace(job, named_workloads=(metadata["name"],))

@@ -103,6 +103,10 @@ class Pod(Object):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def live(self) -> bool:
+        return not (self.ended or self.terminating)
+
+    @property
     def requests(self) -> Amounts:
         return add_amounts(self.spec.requests, self.spec.overhead)
 

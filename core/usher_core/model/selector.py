@@ -80,3 +80,5 @@ ALL = Selector()
 USHERS_WORKLOADS = ALL.equals(names.MANAGED_LABEL, "true")
 USHERS_PODS = ALL.equals(names.MANAGED_LABEL, "true")
 QUEUED_JOBS = ALL.has(names.QUEUE_LABEL)
+NOT_ENDED = ALL.differs("status.phase", "Succeeded").differs("status.phase", "Failed")
+"""For the fields of pods."""

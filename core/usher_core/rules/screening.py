@@ -36,8 +36,7 @@ def settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) 
         if isinstance(read, Get) and read.ref == snapshot.ref:
             return job
         # That mark is written last. If it is forged, a sweep comes to the Workload at its end.
-        resource = read.ref.resource if isinstance(read, Get) else read.resource
-        return Absent.MISSING if finished and resource == WORKLOADS else others(read)
+        return Absent.MISSING if finished and read.resource == WORKLOADS else others(read)
 
     return settled(snapshot, reader, clock)
 

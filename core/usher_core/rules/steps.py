@@ -22,6 +22,10 @@ class Get(Generic[T]):
     after: str = ""
     """Tells apart a second read of one object, made to be sure that it is newer than something else."""
 
+    @property
+    def resource(self) -> Resource:
+        return self.ref.resource
+
 
 @dataclass(frozen=True)
 class Find(Generic[T]):

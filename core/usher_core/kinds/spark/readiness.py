@@ -20,7 +20,7 @@ def ready(
     drivers = _of_role(pods, DRIVER)
     if not any(pod.ready for pod in drivers):
         return any(pod.succeeded for pod in drivers)
-    if executors_ran and not any(map(_is_live, _of_role(pods, EXECUTOR))):
+    if executors_ran and not any(pod.live for pod in _of_role(pods, EXECUTOR)):
         # Spark replaces a lost executor within seconds, so the driver has stopped its SparkContext
         # and works on alone.
         return True
@@ -48,10 +48,6 @@ def _pending_replacements(pods: Sequence[Pod]) -> int:
     alive = [pod for pod in pods if (pod.succeeded or not pod.ended) and not pod.terminating]
     lost = max(map(_number, alive), default=0) - len(alive)
     return min(max(lost, 0), sum(pod.status.phase == "Pending" for pod in alive))
-
-
-def _is_live(pod: Pod) -> bool:
-    return not (pod.ended or pod.terminating)
 
 
 def _number(executor: Pod) -> int:

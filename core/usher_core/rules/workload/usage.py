@@ -22,7 +22,7 @@ from usher_core.rules.workload import workload_writes
 def note_excess(workload: Workload, pods: Sequence[Pod]) -> Write | None:
     """Keeps the run's peak on the Workload, so that the warning lasts without another look at the pods."""
     # A terminating pod overlaps with its replacement.
-    used = add_amounts(*(pod.requests for pod in pods if not pod.ended and not pod.terminating))
+    used = add_amounts(*(pod.requests for pod in pods if pod.live))
     peak = _noted(workload, names.EXCESS_ANNOTATION)
     beyond = {name: n for name, n in uncovered(used, _reserved(workload)).items() if n > peak.get(name, 0)}
     return _note(Action.NOTE_EXCESS, workload, names.EXCESS_ANNOTATION, peak | beyond) if beyond else None
