@@ -28,6 +28,11 @@ SPARK_PROFILE_LABEL = "spark-exec-resourceprofile-id"
 
 PREFIX = "kueue-usher.dev/"
 
+# Written by Usher, on its Workloads and with its marks on a job. Versions 1 and 2 have no such label.
+FORMAT_LABEL = "kueue-usher.dev/format"
+# Raise this when an earlier release would misread, or undo, something that this one stores.
+FORMAT_VERSION = 3
+
 # Written by users, on a job.
 MIN_EXECUTORS_ANNOTATION = "kueue-usher.dev/min-executors"
 EXECUTORS_ANNOTATION = "kueue-usher.dev/executors"
