@@ -29,6 +29,8 @@ class Settings(BaseModel):
     """How long a sweep or a fan-out works before it hands on the rest."""
     hold_answer_seconds: Annotated[float, Field(ge=0, le=3600)] = 90
     """How long quota waits for an operator that has reported nothing since a start to answer a hold."""
+    eviction_seconds: Annotated[float, Field(ge=0, le=86400)] = 300
+    """How long an evicted or deleted job may take to stop before Usher deletes its pods."""
     kueue_namespace: str = "kueue-system"
     kueue_config_map: str = "kueue-manager-config"
     kueue_deployment: str = "kueue-controller-manager"
