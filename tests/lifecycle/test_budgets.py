@@ -23,7 +23,9 @@ def test_an_event_that_changes_nothing_costs_at_most_one_request(any_kind, reach
     world = any_kind
     reach(world)
     assert world.usher.requests_during(world.reconcile) == want
-    assert len(world.usher.requests_during(lambda: world.usher.notify(world.workload()))) <= 1
+    # A finished run also looks for executors that are still gated.
+    most = 2 if reach is finished else 1
+    assert len(world.usher.requests_during(lambda: world.usher.notify(world.workload()))) <= most
 
 
 def test_submit_to_start_takes_five_writes(any_kind):

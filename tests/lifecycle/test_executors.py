@@ -152,7 +152,7 @@ def test_a_claim_reads_neither_the_job_nor_its_pods(world):
     world.with_driver(guarantee=2)
     world.running_executors(2)
     requests = world.usher.requests_during(lambda: world.usher.notify(world.workload()))
-    assert requests == ["list workloads"]
+    assert requests == []
 
 
 def test_the_pods_are_counted_only_once_no_ready_extra_makes_up_for_a_lost_holder(world):

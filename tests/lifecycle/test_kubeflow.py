@@ -53,7 +53,8 @@ def test_the_webhooks_defaults_and_empty_fields_are_no_edit(world):
     world.kueue.admit()
     world.reconcile()
     assert not world.held()
-    assert "template" not in world.job()["spec"]["executor"]
+    gates = world.job()["spec"]["executor"]["template"]["spec"]["schedulingGates"]
+    assert gates == [{"name": names.QUOTA_GATE}]
 
 
 def test_removing_the_count_of_a_running_application_does_not_double_it(world):

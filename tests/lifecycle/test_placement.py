@@ -21,7 +21,7 @@ def evict_and_release(world):
     assert world.state() == "Pending"
 
 
-def test_each_role_gets_its_own_flavor_in_the_patch_that_unsuspends(any_kind):
+def test_each_role_gets_its_own_flavor_and_the_updates_of_its_checks(any_kind):
     world, leader, workers = any_kind, any_kind.jobs.leader, any_kind.jobs.workers
     world.flavor("steady", nodeLabels={"pool": "steady"})
     world.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
@@ -30,13 +30,17 @@ def test_each_role_gets_its_own_flavor_in_the_patch_that_unsuspends(any_kind):
     world.started(admission={"flavors": {leader: "steady", workers: "spot"}, "checks": checks})
 
     placed = pods(world)
+    if workers == "executor":
+        (executor,) = world.operator.request_executors()
+        world.usher.notify(executor, "add")
+        (placed[workers],) = world.operator.pods()
     assert world.job()["metadata"]["generation"] == 2
     assert {
-        role: (dig(pod, "spec", "nodeSelector"), dig(pod, "spec", "tolerations"))
+        role: (dig(pod, "spec", "nodeSelector"), SPOT in (dig(pod, "spec", "tolerations") or ()))
         for role, pod in placed.items()
     } == {
-        leader: ({"pool": "steady"}, None),
-        workers: ({"pool": "spot", "zone": "a"}, [SPOT]),
+        leader: ({"pool": "steady"}, False),
+        workers: ({"pool": "spot", "zone": "a"}, True),
     }
     metadata = placed[workers]["metadata"]
     assert {key: value for key, value in metadata["labels"].items() if key.startswith("kueue.x-k8s.io/")} == {
@@ -89,8 +93,8 @@ def test_topology_is_requested_from_annotations_and_the_pods_are_gated(any_kind)
     requests = [pod_set.get("topologyRequest") for pod_set in world.workload()["spec"]["podSets"]]
     assert requests == [None, {"required": "rack"}]
     placed = pods(world)
-    assert [pod["spec"]["schedulingGates"] for pod in placed.values()] == [
-        [{"name": names.TOPOLOGY_GATE}]
+    assert [pod["spec"]["schedulingGates"][-1] for pod in placed.values()] == [
+        {"name": names.TOPOLOGY_GATE}
     ] * 2
     unconstrained = "kueue.x-k8s.io/podset-unconstrained-topology"
     assert {role: pod["metadata"]["annotations"].get(unconstrained) for role, pod in placed.items()} == {

@@ -57,6 +57,8 @@ def follow(reconciler: Reconciler, workload: Workload) -> Done:
     guarantee = Guarantee.of(workload)
     if guarantee is None or not is_label_value(workload.name):
         return Done()
+    if guarantee.takes_executors and not guarantee.extras_are_due:
+        return Done()
     if guarantee.takes_executors and not guarantee.is_settled:
         # The job's reconcile has just moved some extras to a new priority, and the others may follow now.
         guarantee = _live(reconciler.cluster, workload.ref) or guarantee

@@ -119,6 +119,7 @@ RETURNED_PLACES_ANNOTATION = "kueue-usher.dev/returned-places"
 PLACE_SIZE_ANNOTATION = "kueue-usher.dev/place-size"
 PROMOTED_ANNOTATION = "kueue-usher.dev/promoted"
 EXTRAS_PRIORITY_ANNOTATION = "kueue-usher.dev/extras-priority"
+EXTRAS_DUE_ANNOTATION = "kueue-usher.dev/extras-due"
 EXTRAS_YIELD_ANNOTATION = "kueue-usher.dev/extras-yield"
 LOSSES_ANNOTATION = "kueue-usher.dev/losses"
 PREEMPTOR_ANNOTATION = "kueue-usher.dev/preemptor"
@@ -130,6 +131,7 @@ ADMISSION_ANNOTATIONS = (
     PLACE_SIZE_ANNOTATION,
     PROMOTED_ANNOTATION,
     EXTRAS_PRIORITY_ANNOTATION,
+    EXTRAS_DUE_ANNOTATION,
 )
 # These are about one run. The placement record has the same key as its copy on the job.
 RUN_ANNOTATIONS = (

@@ -19,6 +19,9 @@ from usher_core.rules.losses import Losses
 from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, StartRecord
 from usher_core.rules.places import Places
 
+EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
+"""Goes with each write that a job's extras may have to act on, so that only its event looks for them."""
+
 _LOWEST_PRIORITY = -(2**31)
 _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
 
@@ -210,8 +213,19 @@ class Guarantee:
         return self._numbers(names.EXTRAS_PRIORITY_ANNOTATION) or [self.job_priority]
 
     @property
+    def expects_extras(self) -> bool:
+        """False for a reserved run until its program has asked for an executor that fits no place."""
+        return not self.start.is_reserved or bool(self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION))
+
+    @property
     def is_settled(self) -> bool:
-        return self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION) == str(self.job_priority)
+        recorded = self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION)
+        return recorded == str(self.job_priority) or not self.expects_extras
+
+    @property
+    def extras_are_due(self) -> bool:
+        """Whether its extras may have to take a place or a priority. The next claim of a place ends that."""
+        return bool(self.workload.annotation(names.EXTRAS_DUE_ANNOTATION)) or not self.is_settled
 
     def priority_for(self, *, has_quota: bool) -> int:
         """Return the job's priority as it counts for one extra. `extras_priority` says why that differs."""

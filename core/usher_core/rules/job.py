@@ -249,7 +249,8 @@ class Job:
     def _digest(self, job: Manifest) -> str:
         # With the mode, so that a Workload that holds only a guarantee never vouches for a reserved run.
         spec = without_empties(dig(job, "spec"))
-        return digest([spec, Mode.ELASTIC] if self.elastic else spec)
+        is_reserved = self.start.is_reserved if self.start and not self.is_pod else not self.elastic
+        return digest(spec if is_reserved else [spec, Mode.ELASTIC])
 
     def _as_started(self, job: Manifest) -> Manifest:
         if self.start is None:

@@ -6,7 +6,9 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from usher_core.model.manifest import Manifest, canonical_json, without_empties
+from usher_core.model import names
+from usher_core.model.kind import Mode
+from usher_core.model.manifest import Manifest, canonical_json, dig, without_empties
 from usher_core.model.view import View
 from usher_core.model.workload import Workload
 
@@ -65,9 +67,14 @@ class StartRecord(PlacementRecord):
     repeats: int = 0
     """How many starts under this admission came just before, each undone by someone else."""
     elastic: ElasticRun | None = None
-    """None for a run whose pods are all reserved."""
+    """None for a run whose pods are not gated."""
     annotations: dict[str, str] | None = None
     """The job's two about its executors, as they were at the start. An earlier Usher kept none."""
+
+    @property
+    def is_reserved(self) -> bool:
+        """Whether its Workload holds all the pods that the spec asks for, be they gated or not."""
+        return self.elastic is None or dig(self.annotations, names.EXECUTORS_ANNOTATION) == Mode.GATED
 
     def is_for(self, workload: Workload) -> bool:
         """Whether it is of a start under the admission that the Workload has now."""

@@ -36,6 +36,6 @@ def standing_notice(snapshot: Snapshot, job: Job, possible: Iterable[Notice]) ->
 def readiness_stands(snapshot: Snapshot, job: Job, *, ready: bool) -> bool:
     """The operator's status agrees with the Workload, so the pods need not be listed."""
     # In an elastic run some executors are always pending, which its operator reports as missing.
-    elastic = job.start is not None and job.start.elastic is not None
+    elastic = job.start is not None and not job.start.is_reserved
     agrees = (elastic or not job.progress.degraded) if ready else not job.progress.started
     return snapshot.depth is Depth.QUICK and agrees and not snapshot.pods_changed

@@ -276,7 +276,11 @@ class Situation:
         """With `caps`, a patch of the spec that may be empty, it is a start by that earlier Usher."""
         _require(self._workload and self._workload.admitted, "a start needs an admission")
         _require(self._job.progress.held, "only a held job is started")
-        mode = {"elastic": self._job.elastic, "annotations": self._job.executor_annotations}
+        job = self._to_run
+        mode = {
+            "elastic": job.elastic,
+            "annotations": (job.start and job.start.annotations) or job.executor_annotations,
+        }
         record = StartRecord(
             **dict(self._placement(caps)[1]),
             job_generation=self.job["metadata"]["generation"],
@@ -286,7 +290,7 @@ class Situation:
             **(mode if caps is None else {}),
             **details,
         )
-        settled = str(self._workload.spec.priority or 0) if record.elastic else None
+        settled = None if record.is_reserved else str(self._workload.spec.priority or 0)
         text = record.model_dump_json(by_alias=True)
         return self.workload_annotated(
             {names.PLACEMENT_ANNOTATION: text, names.EXTRAS_PRIORITY_ANNOTATION: settled}
@@ -388,6 +392,11 @@ class Situation:
     def _job(self):
         return Job(self.jobs.kind, self.job).under(self._workload)
 
+    @property
+    def _to_run(self):
+        job = self._job
+        return job.gated if not job.elastic and job.gated.elastic else job
+
     def _stored(self, job):
         return replace(self, job=_next_version(self.job, job))
 
@@ -396,9 +405,9 @@ class Situation:
         for ref, manifest in self.objects.items():
             if ref.resource == RESOURCE_FLAVORS:
                 snapshot = snapshot.knowing(Get(ref, ResourceFlavor.model_validate), manifest)
-        elastic = self._job.elastic if caps is None else None
+        elastic = self._to_run.elastic if caps is None else None
         placements = placement.placements(
-            snapshot, self._workload, {}, elastic, most=self._job.most_executors, labelled=caps is None
+            snapshot, self._workload, {}, elastic, most=self._to_run.most_executors, labelled=caps is None
         )
         placed = merged(self.jobs.kind.with_placement(original, placements), {"spec": caps or {}})
         return placed, PlacementRecord.of(self._workload.admission_key, original["spec"], placed["spec"])

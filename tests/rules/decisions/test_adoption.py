@@ -1,5 +1,7 @@
 """A job that has no Workload of Usher's."""
 
+from unittest.mock import ANY
+
 from tests.harness.jobs import RenderJobs
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, warns, writes
 from tests.rules.decisions.situation import ADMITTED, CAPPED, NEW, QUEUED, RUNNING, a_job
@@ -66,7 +68,7 @@ CASES = {
     ),
     "it gets its own spec back first": (
         RUNNING.workload_gone().stopped(),
-        writes(Action.RESTORE, spec={"driverSpec": None, "executorSpec": None}),
+        writes(Action.RESTORE, spec={"driverSpec": None, "executorSpec": None, "sparkConf": ANY}),
     ),
     "and then a new Workload": (
         RUNNING.workload_gone().stopped().restored(),

@@ -20,6 +20,7 @@ from usher_core.model import names
 from usher_core.model.resources import RESOURCE_FLAVORS
 from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide, decide_with
+from usher_core.rules.guarantee import EXTRAS_DUE
 from usher_core.rules.steps import Done
 
 ON_SPOT = an_executor(flavor="spot")
@@ -31,7 +32,8 @@ WARNS = writes(Action.WARN)
 
 
 def records(action, places):
-    return writes(action, metadata={"annotations": {names.PLACES_ANNOTATION: places}})
+    due = EXTRAS_DUE if action is Action.FREE_PLACE else {}
+    return writes(action, metadata={"annotations": {names.PLACES_ANNOTATION: places, **due}})
 
 
 def ungates(gates=(), **spec):

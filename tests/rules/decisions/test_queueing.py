@@ -1,6 +1,7 @@
 """A job whose Workload has no quota."""
 
 import json
+from unittest.mock import ANY
 
 from tests.harness.jobs import KubeflowApplications
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, warns, writes
@@ -75,7 +76,7 @@ CASES = {
     "and then Pending": (QUEUED.unsuspended().running().stopped(), marks(State.PENDING)),
     "a released job gets its own spec back": (
         RELEASED,
-        writes(Action.RESTORE, spec={"driverSpec": None, "executorSpec": None}),
+        writes(Action.RESTORE, spec={"driverSpec": None, "executorSpec": None, "sparkConf": ANY}),
     ),
     "then its Workload forgets the run": (
         RELEASED.restored(),

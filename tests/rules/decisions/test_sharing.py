@@ -19,6 +19,7 @@ from usher_core.model.resources import (
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.decide import MAX_READS, decide_with
+from usher_core.rules.guarantee import EXTRAS_DUE
 
 CREATES, UNGATES, PROMOTES = writes(Action.CREATE_WORKLOAD), writes(Action.UNGATE), writes(Action.PROMOTE)
 MANAGED = {names.MANAGED_LABEL: "true"}
@@ -47,7 +48,7 @@ def beside(executor, cpus, *, name="other", priority=10, reason="WaitingForQuota
 def returns(count, **annotations):
     record = {f"kueue-usher.dev/{key.replace('_', '-')}": value for key, value in annotations.items()}
     record[names.RETURNED_PLACES_ANNOTATION] = str(count)
-    return writes(Action.RETURN_PLACES, metadata={"annotations": record})
+    return writes(Action.RETURN_PLACES, metadata={"annotations": record | EXTRAS_DUE})
 
 
 def creates_at(priority):
@@ -308,7 +309,8 @@ def job_of(executor, class_value=None):
 
 def settles(record):
     return writes(
-        Action.SETTLE_PRIORITY, metadata={"annotations": {names.EXTRAS_PRIORITY_ANNOTATION: record}}
+        Action.SETTLE_PRIORITY,
+        metadata={"annotations": {names.EXTRAS_PRIORITY_ANNOTATION: record} | EXTRAS_DUE},
     )
 
 

@@ -1,6 +1,7 @@
 """A held job whose Workload has quota."""
 
 from dataclasses import replace
+from unittest.mock import ANY
 
 from tests.harness.jobs import KubeflowApplications
 from tests.rules.decisions.decision import bars_start, decided, looks_again, marks, rests, rows, warns, writes
@@ -33,6 +34,9 @@ def placed(role, **pod_spec):
     labels = {names.POD_SET_LABEL: role, names.LOCAL_QUEUE_LABEL: "team", names.CLUSTER_QUEUE_LABEL: "shared"}
     labels[names.MANAGED_LABEL] = "true"
     annotations = {names.WORKLOAD_ANNOTATION: QUEUED.workload["metadata"]["name"]}
+    if role == "executor":
+        labels[names.GUARANTEE_LABEL] = QUEUED.workload["metadata"]["name"]
+        pod_spec["schedulingGates"] = [{"name": names.QUOTA_GATE}]
     return {"podTemplateSpec": {"metadata": {"labels": labels, "annotations": annotations}, "spec": pod_spec}}
 
 
@@ -54,6 +58,7 @@ CASES = {
             State.RUNNING,
             spec={
                 "suspend": False,
+                "sparkConf": ANY,
                 "driverSpec": placed("driver"),
                 "executorSpec": placed("executor", nodeSelector={"pool": "spot"}, tolerations=[SPOT]),
             },

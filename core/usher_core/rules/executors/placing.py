@@ -7,11 +7,11 @@ from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.executors import ungating, unusable_places
-from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.guarantee import EXTRAS_DUE, Guarantee
 from usher_core.rules.places import Places
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Write
-from usher_core.rules.workload import workload_writes
+from usher_core.rules.workload import extras_priority, workload_writes
 
 
 def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee) -> Write | None:
@@ -28,7 +28,7 @@ def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee
         return write
     is_unusable = not is_usable and pod.name not in guarantee.places
     returning = unusable_places.give_back(snapshot, pod, extra, guarantee) if is_unusable else None
-    return returning or promote(pod, guarantee)
+    return returning or extras_priority.before_first_extra(guarantee) or promote(pod, guarantee)
 
 
 def promote(pod: Pod, guarantee: Guarantee) -> Write | None:
@@ -97,6 +97,9 @@ def _claim(pod: Pod, guarantee: Guarantee) -> Write | None:
 
 
 def _record(action: Action, guarantee: Guarantee, places: Places, promoted: Places) -> Write:
-    records = {names.PLACES_ANNOTATION: str(places), names.PROMOTED_ANNOTATION: str(promoted)}
-    changed = {key: text for key, text in records.items() if text != guarantee.workload.annotation(key)}
+    due = EXTRAS_DUE if action is Action.FREE_PLACE else dict.fromkeys(EXTRAS_DUE, "")
+    records = {names.PLACES_ANNOTATION: str(places), names.PROMOTED_ANNOTATION: str(promoted), **due}
+    changed = {
+        key: text or None for key, text in records.items() if text != guarantee.workload.annotation(key)
+    }
     return workload_writes.annotate(action, guarantee.workload, changed)

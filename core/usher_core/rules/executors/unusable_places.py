@@ -12,7 +12,7 @@ from usher_core.model.quantity import Amounts
 from usher_core.model.workload import Workload, as_annotation, uncovered
 from usher_core.rules.actions import Action
 from usher_core.rules.executors import waiting_jobs
-from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.guarantee import EXTRAS_DUE, Guarantee
 from usher_core.rules.reporting.pending import verdict
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Write
@@ -87,5 +87,5 @@ def _keep(guarantee: Guarantee, places: int, annotations: dict[str, str]) -> Wri
 
 
 def _record(guarantee: Guarantee, returned: int, annotations: dict[str, str]) -> Write:
-    annotations = {**annotations, names.RETURNED_PLACES_ANNOTATION: str(returned)}
+    annotations = {**annotations, **EXTRAS_DUE, names.RETURNED_PLACES_ANNOTATION: str(returned)}
     return workload_writes.annotate(Action.RETURN_PLACES, guarantee.workload, annotations)

@@ -36,13 +36,14 @@ def record_start(snapshot: Snapshot, job: Job, workload: Workload) -> Write | No
 
 
 def _candidates(snapshot: Snapshot, job: Job, workload: Workload) -> Iterator[StartRecord]:
-    # Elastic, then reserved, then as an earlier Usher started it: without a label, and perhaps capped.
-    elastic = [(job.next_elastic, True)] if job.next_elastic else []
-    for run, labelled in (*elastic, (None, True), (None, False)):
-        annotations = job.executor_annotations if labelled else None
+    # Gated, then ungated, then as an earlier Usher started it: without a label, and perhaps capped.
+    gated = job if job.next_elastic else job.gated
+    elastic = [(gated, gated.next_elastic, True)] if gated.next_elastic else []
+    for started, run, labelled in (*elastic, (job, None, True), (job, None, False)):
+        annotations = started.executor_annotations if labelled else None
         with suppress(InvalidJob, placement.MissingFlavor, Forbidden):
             placements = placement.placements(
-                snapshot, workload, {}, run, most=job.most_executors, labelled=labelled
+                snapshot, workload, {}, run, most=started.most_executors, labelled=labelled
             )
             for change in _changes(job, workload, placements):
                 yield StartRecord(

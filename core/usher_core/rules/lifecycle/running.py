@@ -50,7 +50,9 @@ def report(workload: Workload, warning: Notice | None) -> Report:
             message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
     readiness = workload.condition(ConditionType.PODS_READY)
     # An elastic job replaces executors all the time, and none of them may cost a write on it.
-    if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and not Guarantee.of(workload):
+    guarantee = Guarantee.of(workload)
+    is_reserved = guarantee is None or guarantee.start.is_reserved
+    if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and is_reserved:
         message += "; it has lost pods that it needs, and Kueue may evict it if they do not come back"
     warnings = (*filter(None, [warning]), *usage.warnings(workload))
     return Report(State.RUNNING, message, warnings, charge.of_admission(workload))

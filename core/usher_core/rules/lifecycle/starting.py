@@ -17,7 +17,7 @@ from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, running, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.notice import Notice, Report
-from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, PlacementRecord, StartRecord
+from usher_core.rules.placement_record import EXECUTOR_POD_SET, PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.sizing.demand import Demand
@@ -124,12 +124,17 @@ def _place_and_unsuspend(
         return Cause(Ending.FAILED_TO_START, f"the API server refused to start it: {refusal}")
     templates = {pod_set.name: pod_set.template for pod_set in demand.as_submitted}
     try:
-        elastic, annotations = (
-            (paused.elastic, paused.annotations) if paused else _mode(snapshot, job, demand)
-        )
+        to_run = job if paused else _with_gated_executors(snapshot, job, demand)
+        elastic = paused.elastic if paused else to_run.next_elastic
+        annotations = paused.annotations if paused else to_run.executor_annotations
         # A paused run gets the spec that it had, and the Usher that kept no annotations set no label either.
         placements = placement.placements(
-            snapshot, workload, templates, elastic, most=job.most_executors, labelled=annotations is not None
+            snapshot,
+            workload,
+            templates,
+            elastic,
+            most=to_run.most_executors,
+            labelled=annotations is not None,
         )
         if elastic and elastic.pod_set in placements:
             gated = placements[elastic.pod_set]
@@ -157,14 +162,16 @@ def _place_and_unsuspend(
     return Write(Action.START, change, event, refusable=True, report=report, admitted_at=admitted_at)
 
 
-def _mode(snapshot: Snapshot, job: Job, demand: Demand) -> tuple[ElasticRun | None, dict[str, str]]:
-    """Where queueing is required, the admission policy lets no executor be created without the gate."""
-    has_executors = any(pod_set.name == EXECUTOR_POD_SET for pod_set in demand.pod_sets)
-    if has_executors and not job.next_elastic and _requires_queueing(snapshot):
-        if isinstance(job.gated.demand, InvalidJob):
-            raise job.gated.demand
-        job = job.gated if job.gated.next_elastic else job
-    return job.next_elastic, job.executor_annotations
+def _with_gated_executors(snapshot: Snapshot, job: Job, demand: Demand) -> Job:
+    """Return the job with even reserved executors gated, since its program may ask for more or larger ones.
+
+    A job that has no place for the gate runs without it, unless its namespace requires queueing.
+    """
+    if job.next_elastic or all(pod_set.name != EXECUTOR_POD_SET for pod_set in demand.pod_sets):
+        return job
+    if isinstance(job.gated.demand, InvalidJob) and _requires_queueing(snapshot):
+        raise job.gated.demand
+    return job.gated if job.gated.next_elastic else job
 
 
 def _requires_queueing(snapshot: Snapshot) -> bool:

@@ -10,7 +10,7 @@ from usher_core.model.classes import PriorityClass
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee, Queueing, extras_not_at
+from usher_core.rules.guarantee import EXTRAS_DUE, Guarantee, Queueing, extras_not_at
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Absent, Find, Get, Write
 from usher_core.rules.workload import workload_writes
@@ -21,12 +21,19 @@ def follow_job(snapshot: Snapshot, guarantee: Guarantee) -> Write | None:
 
     Kueue copies a class's new value to the job's Workload. The admission policy has it wait for this.
     """
+    if not guarantee.expects_extras:
+        return None
     target, ref = guarantee.job_priority, guarantee.workload.spec.priority_class_ref
     may_differ = snapshot.depth is Depth.FULL or not guarantee.is_settled
     if may_differ and ref and ref.kind == WORKLOAD_PRIORITY_CLASSES.kind:
         found = snapshot.get(Get(Ref(WORKLOAD_PRIORITY_CLASSES, "", ref.name), PriorityClass.model_validate))
         target = target if isinstance(found, Absent) else min(target, found.value)
     return settle(snapshot, guarantee, target)
+
+
+def before_first_extra(guarantee: Guarantee) -> Write | None:
+    """Start the record in a reserved run, which has none so that its class need never be read again."""
+    return None if guarantee.expects_extras else _record(guarantee.workload, str(guarantee.job_priority))
 
 
 def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | None:
@@ -63,5 +70,5 @@ def _lags(extra: Workload, guarantee: Guarantee) -> Write | None:
 
 def _record(workload: Workload, value: str) -> Write:
     return workload_writes.annotate(
-        Action.SETTLE_PRIORITY, workload, {names.EXTRAS_PRIORITY_ANNOTATION: value}
+        Action.SETTLE_PRIORITY, workload, {names.EXTRAS_PRIORITY_ANNOTATION: value, **EXTRAS_DUE}
     )

@@ -83,7 +83,7 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
     Gated pods count against a ResourceQuota, so too many would keep another job's driver from being created.
     """
     executors, admission = workload.pod_set(EXECUTOR_POD_SET), workload.status.admission
-    if executors is None or admission is None:
+    if executors is None or admission is None or placement.guarantee == placement.most:
         return placement
     quotas = reads.find(Find(RESOURCE_QUOTAS, ResourceQuota.model_validate, workload.metadata.namespace))
     limits = (quota.most_pods(executors.pod) for quota in (() if isinstance(quotas, Absent) else quotas))

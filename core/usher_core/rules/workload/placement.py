@@ -50,7 +50,7 @@ def placements(
         # For elastic pods too, so that a conflict fails the start and not each of them.
         placement = for_pod(snapshot, workload, assignment, template)
         if elastic and elastic.pod_set == assignment.name:
-            placement = replace(_gated(workload, assignment, placement), most=most)
+            placement = _gated(workload, assignment, placement, most)
         elif labelled:
             placement = replace(placement, labels={**placement.labels, names.MANAGED_LABEL: "true"})
         found[assignment.name] = placement
@@ -70,12 +70,22 @@ def elastic_labels(workload: Workload) -> dict[str, str]:
     return {names.MANAGED_LABEL: "true", names.GUARANTEE_LABEL: workload.name}
 
 
-def _gated(workload: Workload, assignment: Assignment, full: Placement) -> Placement:
-    """The rest is added as each pod is ungated, since it may get its quota on another flavor."""
-    return Placement(
-        labels=elastic_labels(workload),
+def _gated(workload: Workload, assignment: Assignment, full: Placement, most: int | None) -> Placement:
+    """Return the placement of gated pods. Each gets the rest as it is ungated, perhaps on another flavor.
+
+    Where the guarantee covers the job's maximum, the template gets it all, since Spark 3.2 drops the gate.
+    A topology or an admission check's update is only for the admitted pods, so it would not suit an extra.
+    """
+    granted = workload.granted[assignment.name]
+    has_updates = any(check.pod_set_updates for check in workload.status.admission_checks)
+    is_placed = most == granted and assignment.topology_assignment is None and not has_updates
+    base = full if is_placed else Placement()
+    return replace(
+        base,
+        labels={**base.labels, **elastic_labels(workload)},
         scheduling_gates=({"name": names.QUOTA_GATE}, *full.scheduling_gates),
-        guarantee=workload.granted[assignment.name],
+        guarantee=granted,
+        most=most,
     )
 
 

@@ -63,7 +63,7 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
     priority = {names.EXTRAS_PRIORITY_ANNOTATION: str(workload.spec.priority or 0)}
     annotations = {
         **dict.fromkeys(filter(workload.annotation, earlier)),
-        **(priority if record.elastic and not same_admission else {}),
+        **({} if record.is_reserved or same_admission else priority),
         **sized_from,
         names.PLACEMENT_ANNOTATION: record.model_dump_json(by_alias=True),
     }
