@@ -36,6 +36,7 @@ MANAGED = {names.MANAGED_LABEL: "true"}
 DRIVER = MANAGED | {APACHE: "job", "spark-role": "driver"}
 EXECUTOR = MANAGED | {KUBEFLOW: "job", "spark-role": "executor", names.GUARANTEE_LABEL: "job"}
 CLAIMED = {"kueue.x-k8s.io/managed": "true"}
+FORMAT = "kueue-usher.dev/format"
 ALLOWED, NOT_ITS_OWN = "", "may delete only the pods of its own jobs"
 
 
@@ -113,6 +114,9 @@ UPDATES = {
     "all labels are removed": (TENANT, RUNNING, {"metadata": {"labels": None}}, "Only Usher changes"),
     "the guarantee is changed": (TENANT, RUNNING, labelled(names.GUARANTEE_LABEL), names.GUARANTEE_LABEL),
     "a fence is added": (TENANT, WAITING, labelled(names.FENCE_LABEL), names.FENCE_LABEL),
+    "the format is changed": (TENANT, JOB, labelled(FORMAT), FORMAT),
+    "Usher writes the format": (USHER, JOB, labelled(FORMAT), ALLOWED),
+    "Usher records a failed start": (USHER, JOB, annotated("kueue-usher.dev/failed-start"), ALLOWED),
     "Kubeflow's name is changed": (TENANT, RUNNING, labelled(KUBEFLOW), FOUND_BY),
     "Apache's name is removed": (TENANT, {"labels": DRIVER}, labelled(APACHE, None), FOUND_BY),
     "a cluster's name is added": (TENANT, RUNNING, labelled("spark.operator/spark-cluster-name"), FOUND_BY),

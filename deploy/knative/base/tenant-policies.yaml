@@ -42,7 +42,7 @@ spec:
     - name: ushers
       expression: >-
         variables.changed.filter(key, key in ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee',
-        'kueue-usher.dev/fence', 'kueue-usher.dev/queued-as', 'kueue-usher.dev/owner'])
+        'kueue-usher.dev/fence', 'kueue-usher.dev/format', 'kueue-usher.dev/queued-as', 'kueue-usher.dev/owner'])
     - name: ushersAnnotations
       expression: >-
         ['kueue.x-k8s.io/workload', 'kueue-usher.dev/workload-uid'].filter(key,
