@@ -279,8 +279,10 @@ class Cluster:
         }
         return self.request("PATCH", path, query, manifest, content="application/apply-patch+yaml")
 
-    def delete(self, ref: Ref, version: str | None) -> None:
-        options = {"preconditions": {"resourceVersion": version}} if version else {}
+    def delete(self, ref: Ref, version: str | None, grace_seconds: int | None = None) -> None:
+        options: Manifest = {"preconditions": {"resourceVersion": version}} if version else {}
+        if grace_seconds is not None:
+            options["gracePeriodSeconds"] = grace_seconds
         self.request("DELETE", _path(ref.resource, ref.namespace, ref.name), body=options)
 
     def request(

@@ -26,7 +26,7 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
 def fan_out(context: Context, event: Event, journal: Journal, resources: Sequence[Resource]) -> Reply:
     """Visits the jobs that depend on the event's object, which is of one of these resources."""
     scope = _handed_on(event) or Scope.around(event.ref(*resources))
-    context.memory.drop_answers()
+    context.memory.answers.drop()
     return _visit(context, scope, journal) if scope else Reply(detail="No job can name it.")
 
 

@@ -7,7 +7,7 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, utc_now
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.pod_events import Change, extra_needs_its_pod, is_only_about_places
+from usher_core.rules.pod_events import Change, changes_rivals, extra_needs_its_pod, is_only_about_places
 from usher_core.rules.screening import likely_owners, owner_of
 from usher_core.rules.snapshot import Snapshot
 from usher_functions.events import Event, parsed
@@ -26,6 +26,8 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
         owners = likely_owners(ref, context.kinds, context.settings)
         return Reply.worst_of(_visit_job(context, owner, ref, None, journal) for owner in owners)
     workload = parsed(manifest, Workload)
+    if workload and changes_rivals(workload, event.change, utc_now()):
+        context.memory.rivals.drop()
     replies = [_visit_owner(context, event, manifest, workload, journal)]
     if workload:
         replies.append(Reply.to_reconcile(executors.wake_yielding(context.reconciler(journal), workload)))

@@ -137,10 +137,12 @@ class ScriptedOperator:
         self.remove_pods(name)
 
     def add_pods(self, name, role, count, requests=None, **metadata):
-        """Running pods, which have the label of Usher's own if the job's template has."""
+        """Running pods, which have Usher's label and name their Workload if the job's template does."""
         world, made = self.world, []
-        placed = dig(self._template(name, role), "metadata", "labels") or {}
-        managed = {key: value for key, value in placed.items() if key == names.MANAGED_LABEL}
+        placed = self._template(name, role).get("metadata")
+        managed = {names.MANAGED_LABEL: "true"} if dig(placed, "labels", names.MANAGED_LABEL) else {}
+        if workload := dig(placed, "annotations", names.WORKLOAD_ANNOTATION):
+            metadata = {"annotations": {names.WORKLOAD_ANNOTATION: workload}, **metadata}
         for _ in range(count):
             labels = world.jobs.pod_labels(name, role) | managed
             pod = {

@@ -101,3 +101,35 @@ def test_topology_is_requested_from_annotations_and_the_pods_are_gated(any_kind)
         leader: "true",
         workers: None,
     }
+
+
+def failed_to_start(world):
+    world.flavor("spot", nodeLabels={"pool": "spot"})
+    world.queued(spec=world.jobs.worker_pods(nodeSelector={"pool": "mine"}))
+    world.kueue.admit(flavors={world.jobs.workers: "spot"})
+    world.reconcile()
+    return world.workload()
+
+
+def test_a_failed_start_outlasts_a_workload_that_kueue_deletes_for_its_age(world):
+    workload = failed_to_start(world)
+    world.edit_workload({"metadata": {"finalizers": None}})
+    world.admin.delete(world.workload_ref(), None)
+    world.usher.notify(workload, "delete")
+    assert (world.state(), world.workload(), world.warnings()) == (
+        "SchedulingFailure",
+        None,
+        ["SchedulingFailure"],
+    )
+    assert world.usher.writes_during(world.usher.sweep) == []
+
+    world.usher.notify(world.edit(world.jobs.harmless_edit()))
+    assert world.state() == "Pending"
+    assert names.FAILED_START_ANNOTATION not in world.job()["metadata"]["annotations"]
+
+
+def test_a_user_who_deletes_the_workload_of_a_failed_start_gets_another_try(world):
+    failed_to_start(world)
+    world.admin.delete(world.workload_ref(), None)
+    world.usher.notify(world.workload())
+    assert world.state() == "Pending"

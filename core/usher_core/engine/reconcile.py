@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from usher_core.cluster import Cluster
@@ -80,6 +81,8 @@ class Reconciler:
         `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
         """
         began = time.monotonic()
+        if isinstance(snapshot, Snapshot):
+            snapshot = replace(snapshot, awaited=self.memory.awaited(snapshot.ref))
         try:
             for _ in range(MAX_RESTARTS):
                 with suppress(errors.Conflict):
@@ -107,6 +110,8 @@ class _Attempt:
         for _ in range(MAX_WRITES):
             step = self._decide()
             if isinstance(step, Done):
+                if isinstance(self._snapshot, Snapshot) and step.awaited is not self._snapshot.awaited:
+                    self._memory.await_pods(self._snapshot.ref, step.awaited)
                 if remembering.leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
                     self._memory.expect_echoes(self._versions)
                 return step
@@ -130,7 +135,8 @@ class _Attempt:
         may_lag = isinstance(read, Find) and read.cached
         if self._searcher and may_lag and (found := self._searcher(read)) is not None:
             return found
-        kept = self._memory.answers()
+        is_for_rivals = isinstance(read, Find) and read.shared_from is not None
+        kept = (self._memory.rivals if is_for_rivals else self._memory.answers).current()
         if self._may_recall and read in kept:
             self._recalled.append(read)
             return kept[read]
@@ -168,6 +174,8 @@ class _Attempt:
             _announce(self._cluster, change)
             return self._snapshot.after_announcing(change.name)
         result = _change(self._cluster, change)
+        if write.also:
+            self._delete_the_rest(write)
         self._written.append(change.ref)
         if result:
             self._note_version(change.ref, result)
@@ -177,13 +185,25 @@ class _Attempt:
         stored = Absent.MISSING if result and _is_gone(result) else result
         return self._snapshot.after_write(change.ref, stored)
 
+    def _delete_the_rest(self, write: Write) -> None:
+        """Delete a write's further pods. Meanwhile their events must not start the same deletions again."""
+        self._memory.await_pods(self._snapshot.ref, write.awaited)
+        try:
+            for deletion in takewhile(lambda _: time.monotonic() < self._deadline, write.also):
+                with suppress(errors.Conflict):
+                    _change(self._cluster, deletion)
+        finally:
+            self._memory.await_pods(self._snapshot.ref, None)
+            if isinstance(self._snapshot, Snapshot):
+                self._snapshot = replace(self._snapshot, awaited=None)
+
 
 def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | None:
     if isinstance(change, Create):
         return cluster.create(change.ref.resource, change.manifest)
     try:
         if isinstance(change, Delete):
-            cluster.delete(change.ref, change.version)
+            cluster.delete(change.ref, change.version, change.grace_seconds)
             return None
         result = cluster.patch(change.ref, change.patch, change.version, change.subresource)
     except errors.NotFound as gone:

@@ -158,6 +158,8 @@ class PodSet:
     declarations: tuple[Declaration, ...] = ()
     elastic: Elastic | None = None
     """Set on at most one pod set."""
+    needed: int = 0
+    """How many of these pods must run for the job to be ready, if its kind can tell in advance."""
     limits_failures: bool = False
     """The job says itself how many of these pods may fail, so Usher does not judge that."""
 

@@ -32,6 +32,7 @@ PREFIX = "kueue-usher.dev/"
 FORMAT_LABEL = "kueue-usher.dev/format"
 # Raise this when an earlier release would misread, or undo, something that this one stores.
 FORMAT_VERSION = 3
+FORMAT = {FORMAT_LABEL: str(FORMAT_VERSION)}
 
 # Written by users, on a job.
 MIN_EXECUTORS_ANNOTATION = "kueue-usher.dev/min-executors"
@@ -51,7 +52,8 @@ REQUESTS_BASIS_ANNOTATION = "kueue-usher.dev/requests-basis"
 PLACEMENT_ANNOTATION = "kueue-usher.dev/placement"
 LOST_PLACEMENTS_ANNOTATION = "kueue-usher.dev/lost-placements"
 MEASURED_SIZE_ANNOTATION = "kueue-usher.dev/measured-size"
-MARK_LABELS = (STATE_LABEL, AWAITS_LABEL, FENCE_LABEL)
+FAILED_START_ANNOTATION = "kueue-usher.dev/failed-start"
+MARK_LABELS = (STATE_LABEL, AWAITS_LABEL, FENCE_LABEL, FORMAT_LABEL)
 MARK_ANNOTATIONS = (
     MESSAGE_ANNOTATION,
     REASONS_ANNOTATION,
@@ -60,6 +62,7 @@ MARK_ANNOTATIONS = (
     PLACEMENT_ANNOTATION,
     LOST_PLACEMENTS_ANNOTATION,
     MEASURED_SIZE_ANNOTATION,
+    FAILED_START_ANNOTATION,
 )
 
 # Written by Usher, on its Workloads and on the pods of the jobs that it starts.
@@ -196,6 +199,7 @@ class Reason(StrEnum):
     INCONSISTENT_METADATA = "InconsistentMetadata"
     UNKNOWN_KEY = "UnknownKey"
     SIZE_ESTIMATED = "SizeEstimated"
+    NEWER_FORMAT = "NewerFormat"
     FOREIGN_WORKLOAD = "ForeignWorkload"
     RUNNING_OUTSIDE_QUOTA = "RunningOutsideQuota"
     PODS_EXCEED_RESERVATION = "PodsExceedReservation"

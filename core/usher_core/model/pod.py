@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
 
-from pydantic import AliasPath, AwareDatetime, Field
+from pydantic import AliasChoices, AliasPath, AwareDatetime, Field
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
@@ -16,6 +16,8 @@ from usher_core.model.workload import Workload, uncovered, workload_name
 
 # A pod on a lost node is never confirmed dead, and must not keep quota for ever.
 STUCK_AFTER = timedelta(minutes=5)
+# A tenant chooses a pod's grace period, and could keep an evicted pod's quota for as long.
+MAX_GRACE_SECONDS = 300
 ENDED_PHASES = ("Succeeded", "Failed")
 # The exit codes for SIGKILL, SIGTERM and the SIGPWR of Spark's decommission script.
 _STOPPED_BY_SIGNAL = (137, 143, 158)
@@ -70,6 +72,13 @@ class Pod(Object):
         (), validation_alias=AliasPath("spec", "containers")
     )
     deadline: int | None = Field(None, validation_alias=AliasPath("spec", "activeDeadlineSeconds"))
+    grace_seconds: int = Field(
+        0,
+        validation_alias=AliasChoices(
+            AliasPath("metadata", "deletionGracePeriodSeconds"),
+            AliasPath("spec", "terminationGracePeriodSeconds"),
+        ),
+    )
 
     @property
     def ref(self) -> Ref:
@@ -181,6 +190,10 @@ class Pod(Object):
     @property
     def terminating(self) -> bool:
         return self.metadata.deletion_timestamp is not None
+
+    @property
+    def has_long_grace(self) -> bool:
+        return self.grace_seconds > MAX_GRACE_SECONDS
 
     @property
     def live(self) -> bool:

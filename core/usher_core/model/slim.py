@@ -33,13 +33,15 @@ def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
     gated = _GATE in (dig(pod, "spec", "schedulingGates") or ())
     return {
         "metadata": {
-            **_only(metadata, *_IDENTITY, "creationTimestamp", "deletionTimestamp"),
+            **_only(
+                metadata, *_IDENTITY, "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"
+            ),
             "labels": present if len(present) <= _MAX_LABELS else _only(present, *labels, *_READ_LABELS),
             "annotations": _only(metadata.get("annotations"), *_ANNOTATIONS),
             "ownerReferences": owners(metadata),
         },
         "spec": _sizes(pod.get("spec"))
-        | _only(pod.get("spec"), "activeDeadlineSeconds")
+        | _only(pod.get("spec"), "activeDeadlineSeconds", "terminationGracePeriodSeconds")
         | ({"schedulingGates": [_GATE]} if gated else {}),
         "status": {
             **_only(pod.get("status"), "phase", "startTime"),

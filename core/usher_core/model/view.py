@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWr
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticUseDefault
 
+from usher_core.model.names import FORMAT_LABEL
+
 
 def _default_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:
@@ -45,6 +47,12 @@ class Metadata(View):
     finalizers: tuple[str, ...] = ()
     owner_references: tuple[OwnerReference, ...] = ()
 
+    @property
+    def format_version(self) -> int:
+        """The version of what Usher has stored on it. Versions 1 and 2 had no label, and both read as 2."""
+        label = self.labels.get(FORMAT_LABEL, "")
+        return int(label) if label.isdecimal() else 2
+
 
 class Object(View):
     metadata: Metadata
@@ -52,3 +60,7 @@ class Object(View):
     @property
     def name(self) -> str:
         return self.metadata.name
+
+    @property
+    def format_version(self) -> int:
+        return self.metadata.format_version

@@ -240,9 +240,16 @@ class Workload(Object):
     def has_been_ready(self) -> bool:
         """Whether the pods were ready at some time in this run."""
         readiness = self.condition(ConditionType.PODS_READY)
-        return readiness is not None and (
-            readiness.is_true or readiness.reason == ConditionReason.WAIT_FOR_RECOVERY
-        )
+        if readiness is None or readiness.reason == ConditionReason.STOPPING_BEFORE_START:
+            return False
+        return readiness.is_true or readiness.reason == ConditionReason.WAIT_FOR_RECOVERY
+
+    @property
+    def has_lost_pods(self) -> bool:
+        """Whether the pods were ready at some time in this run, and are not now."""
+        readiness = self.condition(ConditionType.PODS_READY)
+        lost = (ConditionReason.WAIT_FOR_RECOVERY, ConditionReason.STOPPING_BEFORE_RECOVERY)
+        return readiness is not None and readiness.reason in lost
 
     @property
     def admitted_spec(self) -> str:

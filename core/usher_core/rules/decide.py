@@ -4,8 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.conditions import ConditionReason, ConditionType
-from usher_core.model.names import Reason, State
+from usher_core.model.names import State
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
 from usher_core.rules.actions import Action
@@ -16,6 +15,7 @@ from usher_core.rules.lifecycle import (
     adopting,
     coverage,
     elastic_run,
+    failed_start,
     finishing,
     orphans,
     queueing,
@@ -28,9 +28,8 @@ from usher_core.rules.lifecycle import (
     validation,
 )
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.notice import Notice
 from usher_core.rules.reads import Unread
-from usher_core.rules.reporting import marks
+from usher_core.rules.reporting import marks, newer_format
 from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
 from usher_core.rules.workload import ownership, preemptor, workload_writes
@@ -40,6 +39,8 @@ MAX_READS = 200
 
 def decide(snapshot: AnySnapshot, now: datetime) -> Step:
     """The one next step. Raises Forbidden if the snapshot says so of something that it cannot do without."""
+    if newer := newer_format.among_workloads(snapshot, now):
+        return newer
     try:
         if isinstance(snapshot, ExecutorSnapshot):
             return decide_for_executor(snapshot, now)
@@ -72,6 +73,8 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
     if job is None or job.deleting:
         return orphans.clean_up(snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot)], now)
     workload = ownership.workload_of(snapshot, job)
+    if workload is None and (newer := newer_format.on_job(snapshot, job, now)):
+        return newer
 
     search = workload is None and not shortcuts.predecessors_can_wait(snapshot)
     predecessors = [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)]
@@ -139,11 +142,14 @@ def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: dateti
         return step
     if write := stopping.restore(snapshot, job):
         return write
-    if (workload.deleting or workload.finished) and (write := workload_writes.remove_finalizer(workload)):
+    failure = failed_start.on_workload(job, workload) if job.queue else None
+    is_over = not failure and (workload.deleting or workload.finished)
+    if is_over and (
+        write := failed_start.unmark(snapshot, job) or workload_writes.remove_finalizer(workload)
+    ):
         return write
     if workload.deleting:
         return Done(detail="Another finalizer keeps its Workload.")
-    failure = _failure_to_start(job, workload) if job.queue else None
     # A deactivation outlasts the queue label too, for as long as the job is held.
     waits = job.queue or (job.progress.held and not workload.spec.active)
     if not failure and (workload.finished or not waits):
@@ -153,15 +159,3 @@ def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: dateti
     if failure:
         return marks.publish(snapshot, job, validation.failure(failure), now)
     return queueing.follow(snapshot, job, workload, now) if job.queue else queueing.let_go(job)
-
-
-def _failure_to_start(job: Job, workload: Workload) -> Notice | None:
-    """Stands until the job is edited, since Kueue would most likely admit it the same way again."""
-    ending = workload.if_true(ConditionType.FINISHED)
-    if not ending or ending.reason != ConditionReason.FAILED_TO_START:
-        return None
-    if job.is_sized_as(workload) and workload.spec.queue_name == job.queue:
-        change = "Name another queue in its label" if job.is_pod else "Edit it"
-        remedy = f"{change}, or delete Workload {workload.name}, to try again"
-        return Notice(Reason.SCHEDULING_FAILURE, f"It could not start: {ending.message}", remedy)
-    return None

@@ -13,7 +13,7 @@ from enum import StrEnum
 from usher_core.model.conditions import ConditionType
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules.guarantee import Guarantee, may_wait_for_places
+from usher_core.rules.guarantee import Guarantee, is_promoted, may_wait_for_places
 
 # Two of the numbers of running executors below which a job is reconciled.
 NEVER, ALWAYS = 0, sys.maxsize
@@ -55,14 +55,14 @@ class PodEvent:
         """For an elastic executor: its job is reconciled only if fewer executors run than this."""
         if not self.has_ended:
             is_ready = guarantee is not None and guarantee.workload.if_true(ConditionType.PODS_READY)
-            never_gated = self.change is Change.ADD and not self.pod.workload_name
+            never_gated = self.change is Change.ADD and not self.pod.gated
             return NEVER if is_ready and not never_gated else ALWAYS
+        was_beyond = self.pod.gated or self.pod.ungated_as_extra
         if guarantee and guarantee.takes_executors:
-            was_beyond = self.pod.gated or self.pod.ungated_as_extra
             is_whole = guarantee.count and not guarantee.free_places
             return NEVER if was_beyond and is_whole else max(1, guarantee.count)
-        # The release waits for a place's holder. If any were never gated, the last one tells the job.
-        return ALWAYS if guarantee and self.pod.name in guarantee.places else 1
+        # The release waits for a place's holder, and for an executor that was never gated.
+        return NEVER if was_beyond and not (guarantee and self.pod.name in guarantee.places) else ALWAYS
 
 
 def extra_needs_its_pod(extra: Workload, change: Change) -> bool:
@@ -90,3 +90,10 @@ def is_only_about_places(workload: Workload, change: Change, now: datetime) -> b
     ):
         return False
     return bool(guarantee.places.last_claim or guarantee.promoted.last_claim)
+
+
+def changes_rivals(workload: Workload, change: Change, now: datetime) -> bool:
+    """Whether the event outdates a search for the jobs that wait, or for a session's promoted extras."""
+    if workload.guarantee:
+        return change is Change.DELETE and is_promoted(workload)
+    return not is_only_about_places(workload, change, now)

@@ -1,24 +1,32 @@
-"""Which pods are a job's. A job chooses its pods' annotations, so none of them can hide a pod."""
+"""Which pods are a job's. Anyone can give a pod the label by which they are found, so that proves nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from usher_core.model.manifest import dig
+from usher_core.model import names
+from usher_core.model.kind import Kind
+from usher_core.model.manifest import canonical_json, dig
 from usher_core.model.names import Reason
-from usher_core.model.pod import Pod
+from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload, could_be_workload_name, pod_label_value
 from usher_core.rules.actions import Action
 from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice
+from usher_core.rules.placement_record import PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Delete, Write
 
 
 def of_job(snapshot: Snapshot, job: Job) -> list[Pod]:
-    return [pod for pod in snapshot.pods() if not _is_a_predecessors(pod, job)]
+    """Return the pods that may be the job's. `proven` tells which of them surely are."""
+    found = [pod for pod in snapshot.pods() if not _is_a_predecessors(pod, job)]
+    never_started = job.recorded == "" and job.progress.held and not job.progress.started
+    if job.is_pod or never_started or _labelled_its_pods(job.record):
+        return _without_strays(snapshot.kind, found, job.metadata.uid, job.workload_names)
+    return found
 
 
 def using_quota(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> list[Pod]:
@@ -26,16 +34,32 @@ def using_quota(snapshot: Snapshot, job: Job, workload: Workload | None, now: da
 
 
 def left_behind(snapshot: Snapshot, workload: Workload, successor: Job | None, now: datetime) -> list[Pod]:
-    """The pods that still use the quota of a Workload whose job is gone."""
+    """Return the pods that still use the quota of a Workload whose job is gone."""
+    found: Sequence[Pod] = snapshot.pods()
+    start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    never_started = start is None and workload.format_version > 2
+    if never_started or (start and start.elastic) or _labelled_its_pods(start):
+        found = _without_strays(snapshot.kind, found, workload.job_uid, [workload.name])
     return [
         pod
-        for pod in charged_to(workload, snapshot.pods())
+        for pod in charged_to(workload, found)
         if pod.uses_quota(now) and not (successor and _is_the_successors(pod, successor, workload))
     ]
 
 
+def proven(pods: Sequence[Pod], job_uid: str, workload_names: Collection[str]) -> list[Pod]:
+    """Return the pods that name the job's Workload, or that the job owns, itself or through such a pod."""
+
+    def is_tied(pod: Pod, uids: Collection[str]) -> bool:
+        owners = (owner.uid for owner in pod.metadata.owner_references)
+        return _workload_of(pod) in workload_names or any(uid in uids for uid in (pod.metadata.uid, *owners))
+
+    uids = {job_uid, *(pod.metadata.uid for pod in pods if is_tied(pod, [job_uid]))} - {""}
+    return [pod for pod in pods if is_tied(pod, uids)]
+
+
 def charged_to(workload: Workload | None, pods: Iterable[Pod]) -> list[Pod]:
-    """Without the executors that have quota of their own, or none yet.
+    """Return the pods without the executors that have quota of their own, or none yet.
 
     None of those gets a place without a write on the Workload, which would make its release fail.
     """
@@ -45,31 +69,25 @@ def charged_to(workload: Workload | None, pods: Iterable[Pod]) -> list[Pod]:
     return [pod for pod in pods if not (guarantee and _is_beyond(guarantee, pod))]
 
 
-def end_unnoticed(pods: Iterable[Pod]) -> bool:
-    """Whether no event will tell when the last of them has gone."""
-    return not all(pod.has_events for pod in pods)
+def without_a_driver(pods: Sequence[Pod]) -> list[Pod]:
+    """Return the live executors among a job's pods whose driver is not among them."""
+    drivers = [pod for pod in pods if pod.is_driver]
+    return [
+        pod
+        for pod in pods
+        if pod.live
+        and pod.guarantee
+        and not any(map(pod.is_executor_of, drivers) if pod.names_its_driver else drivers)
+    ]
 
 
-def delete(pod: Pod) -> Write:
-    return Write(Action.DELETE_POD, Delete(pod.ref, pod.metadata.resource_version))
-
-
-def delete_leftover(job: Job, own: Sequence[Pod], *, is_stopping: bool = False) -> Write | None:
-    """Delete an executor whose driver is gone. Kubeflow's application owns it too, so nothing else would.
-
-    One that runs exits by itself on losing its driver. It is deleted only if it is elastic and its job runs
-    on, so that the next driver's executors need not wait for its quota.
-    """
-
-    def must_go(pod: Pod) -> bool:
-        is_owned = any(owner.uid == job.metadata.uid for owner in pod.metadata.owner_references)
-        would_stay = is_owned and pod.is_executor and pod.status.phase == "Pending"
-        return would_stay or (bool(pod.guarantee) and not is_stopping)
-
-    drivers = [pod for pod in own if pod.is_driver]
-    executors = (pod for pod in own if pod.live and pod.names_its_driver and must_go(pod))
-    leftover = next((pod for pod in executors if not any(map(pod.is_executor_of, drivers))), None)
-    return delete(leftover) if leftover else None
+def delete(first: Pod, *others: Pod) -> Write:
+    """Delete pods, and cut a grace period that would keep their quota for too long."""
+    change, *also = (
+        Delete(pod.ref, pod.metadata.resource_version, MAX_GRACE_SECONDS if pod.has_long_grace else None)
+        for pod in (first, *others)
+    )
+    return Write(Action.DELETE_POD, change, also=tuple(also))
 
 
 def why_hidden(job: Job, demand: Demand) -> Notice | None:
@@ -84,6 +102,19 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
                 f"Remove {clean(sources[-1], 200) if sources else 'that label'}",
             )
     return None
+
+
+def _labelled_its_pods(record: PlacementRecord | None) -> bool:
+    """Whether a start gave the pods Usher's label. A kind may have no place for it, as format 1 had none."""
+    return record is not None and names.MANAGED_LABEL in canonical_json(record.placed)
+
+
+def _without_strays(
+    kind: Kind, pods: Sequence[Pod], job_uid: str, workload_names: Collection[str]
+) -> list[Pod]:
+    """Leave out the pods that have the job's label, and no other sign of being the job's."""
+    own = {pod.name for pod in proven(pods, job_uid, workload_names)}
+    return [pod for pod in pods if pod.name in own or pod.has_events or kind.role_label in pod.labels]
 
 
 def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:

@@ -37,6 +37,8 @@ def may_keep(read: Read, answer: Answer) -> bool:
         return False
     if isinstance(read, Get):
         return read.ref.resource in _SHARED_BY_JOBS
+    if read.shared_from is not None:
+        return isinstance(answer, list) and len(answer) >= read.shared_from
     if read.resource == PRIORITY_CLASSES:
         return any(isinstance(each, dict) and each.get("globalDefault") for each in answer)
     return read.resource == LIMIT_RANGES and bool(answer)

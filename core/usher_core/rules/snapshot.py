@@ -15,7 +15,7 @@ from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload, pod_label_value
 from usher_core.rules.job import Job
 from usher_core.rules.reads import Reads
-from usher_core.rules.steps import Absent, Find, Get
+from usher_core.rules.steps import Absent, Awaited, Find, Get
 
 
 class Depth(StrEnum):
@@ -35,6 +35,8 @@ class Snapshot(Reads):
     """Those that the event or the sweep is about, which may belong to an earlier job of this name."""
     pods_changed: bool = False
     """The event was about one of its pods."""
+    awaited: Awaited | None = None
+    """What this process's last reconcile of the job waited for."""
 
     def job(self, after: str = "") -> Job | None:
         return self.require(self.job_read(after))
@@ -44,6 +46,10 @@ class Snapshot(Reads):
 
     def workload(self, name: str) -> Workload | None:
         return self.require(_workload_read(self.ref.namespace, name))
+
+    def pod(self, name: str) -> Pod | None:
+        """Return one of its pods. A job that is a pod is read apart from this, as a `Job`."""
+        return self.require(Get(Ref(PODS, self.ref.namespace, name), Pod.model_validate, "its job"))
 
     def pods(self) -> tuple[Pod, ...]:
         """The pods of every job that has had this name."""

@@ -39,6 +39,8 @@ class Find(Generic[T]):
     """Of pods, the labels to keep however many others there are. The first names their job."""
     fields: Selector = ALL
     """Only narrows the request. An API server that cannot select by these fields returns more."""
+    shared_from: int | None = None
+    """If set, an answer with at least that many objects may serve a whole burst of executors."""
 
 
 Read: TypeAlias = Get[Any] | Find[Any]
@@ -73,6 +75,7 @@ class Patch:
 class Delete:
     ref: Ref
     version: str
+    grace_seconds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,15 @@ class Announce:
     @property
     def name(self) -> str:
         return str(self.event["metadata"]["name"])
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """A few of the pods that a job waits for. While one of them keeps it waiting, no list is needed."""
+
+    basis: str
+    """The state of the job and its Workload in which that holds."""
+    pod_names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,9 @@ class Write:
     report: Report | None = None
     admitted_at: datetime | None = None
     """Of the first start under an admission, when Kueue granted that."""
+    also: tuple[Delete, ...] = ()
+    """Further pods to delete on the same read. One that has changed since is left for the next."""
+    awaited: Awaited | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +125,7 @@ class Done:
     """Something is expected to change shortly, and no event will tell."""
     detail: str = ""
     report: Report | None = None
+    awaited: Awaited | None = None
 
 
 Step: TypeAlias = Need | Write | Done

@@ -184,7 +184,7 @@ class Situation:
     def deactivated(self):
         return self.with_workload(spec={"active": False})
 
-    def workload_deleted(self, seconds_ago=HOUR):
+    def workload_deleted(self, seconds_ago=0):
         return self.with_workload(metadata={"deletionTimestamp": ago(seconds_ago)})
 
     def workload_gone(self):
@@ -227,6 +227,8 @@ class Situation:
     def with_pods(self, leaders=1, workers=2, *, phase="Running", cpu="1", **metadata):
         """In place of those that it had."""
         situation = self.without_pods()
+        if self.workload and self._workload.annotation(names.PLACEMENT_ANNOTATION):
+            metadata.setdefault("annotations", {names.WORKLOAD_ANNOTATION: self._workload.name})
         for number, role in enumerate([self.jobs.leader] * leaders + [self.jobs.workers] * workers):
             labels = self.jobs.pod_labels("job", role)
             situation = situation.having(
@@ -311,6 +313,11 @@ class Situation:
 
     def hold_noted(self, seconds_ago):
         return self.workload_annotated({names.HELD_AT_ANNOTATION: ago(seconds_ago)})
+
+    def blocking_no_admission(self):
+        """Its Workload, which is not ready, has the condition by which Kueue admits others all the same."""
+        reason = "StoppingBeforeRecovery" if self._workload.has_lost_pods else "StoppingBeforeStart"
+        return self.with_condition("PodsReady", True, reason)
 
     def stopping(self):
         """Held by Usher, and fenced against the Workload as it is now."""

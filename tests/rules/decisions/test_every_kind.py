@@ -49,7 +49,7 @@ def cases(jobs):
             writes(Action.PODS_READY),
         ),
         "quota waits for an operator that has said nothing": (
-            admitted.started().evicted().hold_noted(1).stopping().marked(),
+            admitted.started().evicted().hold_noted(1).blocking_no_admission().stopping().marked(),
             looks_again(State.STOPPING),
         ),
         "and for its pods": (

@@ -294,27 +294,3 @@ EARLIER_ATTEMPTS = {
 @rows(EARLIER_ATTEMPTS)
 def test_executors_of_an_earlier_attempt(situation, want):
     assert decided(situation) == want
-
-
-def beside_reserved_executor(run, phase, owner="first"):
-    """Its driver is gone, and the application of that UID still owns it."""
-    labels = run.jobs.pod_labels("job", "executor") | {
-        names.MANAGED_LABEL: "true",
-        names.SPARK_APP_LABEL: "earlier",
-    }
-    metadata = {"labels": labels, "resourceVersion": "1", "ownerReferences": [APPLICATION | {"uid": owner}]}
-    return run.having(PODS, "left", metadata=metadata, spec={}, status={"phase": phase})
-
-
-STOPPED = RUNNING.evicted().stopped()
-RESERVED_LEFTOVERS = {
-    "one that never started is deleted": (beside_reserved_executor(RUNNING.spec_accepted(), "Pending"), True),
-    "also when its job stops": (beside_reserved_executor(STOPPED, "Pending"), True),
-    "one that runs will exit": (beside_reserved_executor(STOPPED, "Running"), False),
-    "another's pod stays": (beside_reserved_executor(STOPPED, "Pending", owner="another"), False),
-}
-
-
-@rows(RESERVED_LEFTOVERS)
-def test_reserved_executors_of_an_earlier_attempt(situation, want):
-    assert (decided(situation) == DELETES) == want

@@ -20,7 +20,7 @@ TWIN = merged(QUEUED.workload, {"metadata": {"name": ITS_OLD_NAME}})
 
 def restarting_until(seconds_ago):
     recovering = RUNNING.with_condition("PodsReady", False, "WaitForRecovery").without_pods()
-    return recovering.workload_deleted(seconds_ago).deleted()
+    return recovering.workload_deleted(seconds_ago).blocking_no_admission().deleted()
 
 
 CASES = {
@@ -42,8 +42,12 @@ CASES = {
         rests(),
     ),
     "just after a start, it stays while the operator may be creating a pod": (
-        ADMITTED.started(seconds_ago=89).workload_deleted(0).deleted(),
+        ADMITTED.started(seconds_ago=89).workload_deleted(0).blocking_no_admission().deleted(),
         looks_again(),
+    ),
+    "but first stops blocking the admission of others": (
+        ADMITTED.started(seconds_ago=89).workload_deleted(0).deleted(),
+        writes(Action.PODS_READY),
     ),
     "but no longer": (ADMITTED.started(seconds_ago=90).workload_deleted(0).deleted(), FREES),
     "so it does during a restart": (restarting_until(89), looks_again()),

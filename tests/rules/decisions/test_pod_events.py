@@ -32,7 +32,7 @@ POD_EVENTS = {
     "which may have stood in for a place": ((EXTRA.with_places().in_phase("Failed"), UPDATE), (True, 2)),
     "or have been the last": ((an_executor(guarantee=0), DELETE), (True, 1)),
     "a holder whose place is taken already": ((IN_PLACE.with_no_place_free(), DELETE), (True, 2)),
-    "an extra of an evicted job": ((EXTRA.whose_run(Situation.evicted), DELETE), (True, 1)),
+    "an extra of an evicted job": ((EXTRA.whose_run(Situation.evicted), DELETE), (True, NEVER)),
     "a place's holder of an evicted job": ((IN_PLACE.whose_run(Situation.evicted), DELETE), (True, ALWAYS)),
     "an executor that never had the gate": ((NEW.ungated_for(None), ADD), (False, ALWAYS)),
     "a new pod of any other job": ((RESERVED.in_phase("Pending"), ADD), (False, ALWAYS)),

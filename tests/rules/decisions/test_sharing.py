@@ -35,7 +35,7 @@ def beside(executor, cpus, *, name="other", priority=10, reason="WaitingForQuota
     assigned = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": str(cpus)}}
     said = {"type": "QuotaReserved", "status": str(has_quota), "reason": reason, "message": "Words"}
     workload = {
-        "metadata": {"labels": MANAGED, "resourceVersion": "1"},
+        "metadata": {"labels": MANAGED | names.FORMAT, "resourceVersion": "1"},
         "spec": {"queueName": "team", "priority": priority, "podSets": [{"count": cpus, "template": pod}]},
         "status": {
             "conditions": [said],

@@ -27,7 +27,7 @@ CHECKING = [{"name": "capacity", "state": "Pending"}]
 RECORDED = ADMITTED.start_recorded()
 TIGHT = {"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}
 KUBEFLOW_STARTED = a_job(KubeflowApplications()).queued().admitted().started()
-FAILED = ADMITTED.workload_finished("FailedToStart").with_finalizers()
+FAILED = ADMITTED.workload_finished("FailedToStart")
 
 
 def placed(role, **pod_spec):
@@ -123,9 +123,9 @@ CASES = {
     "so does a start that the API server refuses": (RECORDED.refusing(Action.START), FAILED_TO_START),
     "or a record that it refuses": (ADMITTED.refusing(Action.RECORD_START), FAILED_TO_START),
     "a failure to start stands": (FAILED, warns(State.SCHEDULING_FAILURE, Reason.SCHEDULING_FAILURE)),
-    "until the job is edited": (FAILED.edited(APACHE.harmless_edit()), writes(Action.DELETE_WORKLOAD)),
+    "until the job is edited": (FAILED.edited(APACHE.harmless_edit()), writes(Action.REMOVE_FINALIZER)),
     "or moved to another queue": (
-        FAILED.labelled({names.QUEUE_LABEL: "other"}),
+        FAILED.with_finalizers().labelled({names.QUEUE_LABEL: "other"}),
         writes(Action.DELETE_WORKLOAD),
     ),
     "one that someone else suspends resumes under its admission, still ready": (

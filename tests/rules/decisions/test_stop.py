@@ -119,7 +119,22 @@ CASES = {
         UNANSWERED.stopping(),
         writes(Action.NOTE_HOLD, metadata={"annotations": {names.HELD_AT_ANNOTATION: ago(0)}}),
     ),
-    "for 90 seconds": (UNANSWERED.hold_noted(89).stopping(), looks_again(State.STOPPING)),
+    "which blocks no other job's admission": (
+        UNANSWERED.hold_noted(0).stopping(),
+        writes(
+            Action.PODS_READY,
+            status={
+                "conditions": {
+                    **dict.fromkeys(("QuotaReserved", "Admitted", "Evicted"), ANY),
+                    "PodsReady": (True, "StoppingBeforeStart"),
+                }
+            },
+        ),
+    ),
+    "for 90 seconds": (
+        UNANSWERED.hold_noted(89).blocking_no_admission().stopping(),
+        looks_again(State.STOPPING),
+    ),
     "and no longer": (UNANSWERED.hold_noted(90).stopping(), released()),
     "or until it answers": (UNANSWERED.hold_noted(1).stopped(), released()),
     "or not at all, where that is configured": (
@@ -148,7 +163,10 @@ CASES = {
         DRAINING.with_pods(phase="Succeeded"),
         released(),
     ),
-    "and loses the pods that have no node": (DRAINING.with_pods(phase="Pending"), writes(Action.DELETE_POD)),
+    "and loses the pods that have not started": (
+        DRAINING.with_pods(phase="Pending"),
+        writes(Action.DELETE_POD),
+    ),
     "a kind that cannot be stopped runs on": (
         UNSTOPPABLE.running().evicted(),
         marks(State.STOPPING, spec=None),

@@ -57,12 +57,7 @@ class ApacheApplication:
             submission = None
         # Without a threshold the operator reports a running state before any executor exists.
         reported = reports_running(job) and _threshold(job, "initExecutors") > 0
-        return spark.ready(
-            submission,
-            pods,
-            executors_ran=was_ready or reported,
-            healthy_with=_threshold(job, "minExecutors"),
-        )
+        return spark.ready(submission, pods, executors_ran=was_ready or reported)
 
     def with_hold(self, job: Manifest, held: bool) -> Manifest:
         return with_value(job, ("spec", "suspend"), held)
@@ -103,7 +98,12 @@ def _submission(job: Manifest) -> spark.Submission:
 def _terms(job: Manifest) -> spark.Terms:
     name = max("minExecutors", "initExecutors", key=lambda name: _threshold(job, name))
     annotations = object_at(job, "metadata", "annotations")
-    return spark.Terms(annotations, threshold=_threshold(job, name), threshold_field=f"instanceConfig.{name}")
+    return spark.Terms(
+        annotations,
+        threshold=_threshold(job, name),
+        threshold_field=f"instanceConfig.{name}",
+        enough=_threshold(job, "minExecutors"),
+    )
 
 
 def _effective_settings(job: Manifest) -> Manifest:

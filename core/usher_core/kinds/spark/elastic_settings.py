@@ -6,6 +6,7 @@ from usher_core.kinds.spark.submission import split_containers
 from usher_core.model import spark_settings as keys
 from usher_core.model.kind import Placement
 from usher_core.model.manifest import Manifest, dig
+from usher_core.model.pod import MAX_GRACE_SECONDS
 
 GRACE_PERIOD = "spark.kubernetes.executor.terminationGracePeriodSeconds"
 MAX_PENDING_PER_PROFILE = "spark.kubernetes.allocation.maxPendingPodsPerRp"
@@ -74,7 +75,9 @@ def _decommission_on_sigterm(conf: Conf, pod: Manifest) -> dict[str, str]:
     # SIGKILL for a lack of memory, and from 4.2 give every later executor only one task.
     stated = [pod.get("terminationGracePeriodSeconds"), conf.seconds(GRACE_PERIOD)]
     grace = min((each for each in stated if isinstance(each, int)), default=None)
-    timeout = max(1, (_DEFAULT_GRACE_SECONDS if grace is None else grace) - _SECONDS_TO_EXIT)
+    timeout = max(
+        1, min(MAX_GRACE_SECONDS, _DEFAULT_GRACE_SECONDS if grace is None else grace) - _SECONDS_TO_EXIT
+    )
     # From 4.1, Spark's own setting replaces the template's grace period, even where it is left unset.
     period = {} if grace is None else {GRACE_PERIOD: f"{grace}s"}
     return {keys.SIGNAL: "TERM", keys.SCRIPT: "/bin/true", keys.KILL_TIMEOUT: f"{timeout}s", **period}

@@ -24,6 +24,8 @@ class Terms:
     threshold: int = 0
     threshold_field: str = ""
     """Its operator fails a job that stays below that many executors."""
+    enough: int = 0
+    """If above 0, a number of executors that the job declares to be enough for it to be ready."""
     scheduler_field: str = ""
     """A field by which its operator hands the pods to another scheduler."""
     why_no_template: str = ""
@@ -52,6 +54,12 @@ class Terms:
                 MIN_EXECUTORS_ANNOTATION, f"but the application has at most {most} executors.", "Lower it."
             )
         return fewest
+
+
+def needed(count: Executors, terms: Terms) -> int:
+    """Return how many executors must run for the job to be ready. May raise InvalidJob."""
+    stated = (count.least, terms.fewest(count.most), terms.enough if terms.enough > 0 else None)
+    return min(each for each in stated if each is not None)
 
 
 def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, terms: Terms) -> PodSet:

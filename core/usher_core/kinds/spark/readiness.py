@@ -4,15 +4,14 @@ from collections.abc import Sequence
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR
 from usher_core.kinds.spark.executors import executors
+from usher_core.kinds.spark.guarantee import needed
 from usher_core.kinds.spark.submission import Submission
 from usher_core.model.kind import InvalidJob
 from usher_core.model.pod import Pod
 
 
-def ready(
-    submission: Submission | None, pods: Sequence[Pod], *, executors_ran: bool, healthy_with: int = 0
-) -> bool:
-    """`healthy_with`, if above 0, is a number of executors that the job declares to be enough.
+def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: bool) -> bool:
+    """Return whether the driver and enough executors run.
 
     Of a job that cannot be read or sized, only the driver is asked, so that a stricter rule
     never gets running work evicted.
@@ -25,22 +24,18 @@ def ready(
         # and works on alone.
         return True
     try:
-        return submission is None or _enough_executors(submission, _of_role(pods, EXECUTOR), healthy_with)
+        return submission is None or _enough_executors(submission, _of_role(pods, EXECUTOR))
     except InvalidJob:
         return True
 
 
-def _enough_executors(submission: Submission, pods: Sequence[Pod], healthy_with: int) -> bool:
-    count = executors(submission.conf, submission.main_class)
-    fewest = submission.terms.fewest(count.most)
-    needed = count.least if fewest is None else min(count.least, fewest)
-    if not needed:
+def _enough_executors(submission: Submission, pods: Sequence[Pod]) -> bool:
+    least = needed(executors(submission.conf, submission.main_class), submission.terms)
+    if not least:
         return True
-    if healthy_with > 0:
-        needed = min(needed, healthy_with)
     # Executors exit with success when the driver stops its SparkContext and carries on alone.
     working = sum(pod.ready or pod.succeeded for pod in pods)
-    return working > 0 and working + _pending_replacements(pods) >= needed
+    return working > 0 and working + _pending_replacements(pods) >= least
 
 
 def _pending_replacements(pods: Sequence[Pod]) -> int:

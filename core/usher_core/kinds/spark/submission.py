@@ -9,7 +9,7 @@ from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf, Language
 from usher_core.kinds.spark.container import check_tasks_fit, spark_container
 from usher_core.kinds.spark.executors import executors
 from usher_core.kinds.spark.extensions import check_extensions
-from usher_core.kinds.spark.guarantee import Terms, counted
+from usher_core.kinds.spark.guarantee import Terms, counted, needed
 from usher_core.model.kind import SECTIONS, Declaration, InvalidJob, PodSet
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import GUARANTEE_LABEL
@@ -45,7 +45,8 @@ def beside(driver: PodSet, submission: Submission) -> tuple[PodSet, ...]:
 
     executor = replace(_one_pod(submission, EXECUTOR), limits_failures=MAX_FAILURES in submission.conf)
     check_tasks_fit(submission.conf)
-    return driver, counted(executor, driver, count, submission.conf, submission.terms)
+    executor = counted(executor, driver, count, submission.conf, submission.terms)
+    return driver, replace(executor, needed=needed(count, submission.terms))
 
 
 def check_name(job: Manifest) -> None:

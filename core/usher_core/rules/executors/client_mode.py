@@ -72,7 +72,10 @@ def _resolve(snapshot: ExecutorSnapshot, pod: Pod) -> int:
 def _promoted(snapshot: ExecutorSnapshot, pod: Pod) -> tuple[Object, ...]:
     """List the session's promoted extras. Two replicas at once can promote one too many."""
     selector = ALL.equals(names.JOB_UID_LABEL, _session(pod)).has(names.PROMOTED_PRIORITY_LABEL)
-    return snapshot.require_all(Find(WORKLOADS, Object.model_validate, snapshot.ref.namespace, selector))
+    namespace = snapshot.ref.namespace
+    return snapshot.require_all(
+        Find(WORKLOADS, Object.model_validate, namespace, selector, shared_from=PROMOTED_PER_SESSION)
+    )
 
 
 def _session(pod: Pod) -> str:

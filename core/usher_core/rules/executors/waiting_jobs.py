@@ -72,14 +72,14 @@ def _held_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
 
 def _feeding(reads: Reads, queue: ClusterQueue, namespace: str) -> set[tuple[str, str]]:
     """Return the namespace and the name of each of the ClusterQueue's LocalQueues."""
-    found = find_everywhere(reads, Find(LOCAL_QUEUES, LocalQueue.model_validate), namespace)
+    found = find_everywhere(reads, Find(LOCAL_QUEUES, LocalQueue.model_validate, shared_from=1), namespace)
     return {(each.metadata.namespace, each.name) for each in found if each.spec.cluster_queue == queue.name}
 
 
 def _reserved_in(reads: Reads, queue: str, namespace: str) -> list[Workload]:
     """List the Workloads with quota in that ClusterQueue, or with none if it is empty, but for extras."""
     fields = ALL.equals("status.admission.clusterQueue", queue)
-    find = Find(WORKLOADS, Workload.model_validate, "", _NOT_ORDINARY_EXTRAS, fields=fields)
+    find = Find(WORKLOADS, Workload.model_validate, "", _NOT_ORDINARY_EXTRAS, fields=fields, shared_from=0)
     return [
         each
         for each in find_everywhere(reads, find, namespace)

@@ -1,6 +1,8 @@
 """A job that is finally over."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.kind import Phase
@@ -12,12 +14,13 @@ from usher_core.rules import pods
 from usher_core.rules.actions import Action
 from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import elastic_run
+from usher_core.rules.lifecycle import elastic_run, remaining_pods
+from usher_core.rules.lifecycle.remaining_pods import Remaining
 from usher_core.rules.losses import Losses
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Step, Write
+from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import usage, workload_writes
 
 
@@ -29,18 +32,8 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
             Action.HOLD_FINISHED, marks.patch_to(job, job.kind.with_hold(job.manifest, True)), refusable=True
         )
     if workload is not None:
-        if workload.has_quota and (live := pods.using_quota(snapshot, job, workload, now)):
-            if workload.if_true(ConditionType.EVICTED) and (
-                pod := next((p for p in live if _is_leftover(p, job)), None)
-            ):
-                # Kueue picks no other victim while this one has its quota, and no operator will act.
-                return pods.delete(pod)
-            report = Report(
-                State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(live)}"
-            )
-            return usage.reclaim(job, workload, live) or marks.publish(
-                snapshot, job, report, now, look_again=pods.end_unnoticed(live)
-            )
+        if workload.has_quota and (step := _await_pods(snapshot, job, workload, message, now)):
+            return step
         if not workload.finished:
             return workload_writes.finish(
                 workload, outcome, _with_epilogue(snapshot, job, workload, message), now
@@ -51,6 +44,31 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
     # This mark comes last, so that an event which shows it shows that nothing is left to do.
     event = marks.announce(job, Notice(Reason.FINISHED, message), now, occasion=str(job.metadata.generation))
     return marks.publish(snapshot, job, Report(State.FINISHED, message), now, then=event)
+
+
+def _await_pods(snapshot: Snapshot, job: Job, workload: Workload, message: str, now: datetime) -> Step | None:
+    def leftovers(found: list[Pod]) -> list[Pod]:
+        # Kueue picks no other victim while this one has its quota, and no operator will act.
+        return (
+            [pod for pod in found if _is_leftover(pod, job)]
+            if workload.if_true(ConditionType.EVICTED)
+            else []
+        )
+
+    listing = partial(pods.using_quota, snapshot, job, workload, now)
+    remaining = remaining_pods.look(snapshot, job, workload, now, listing=listing, leftovers=leftovers)
+    if not isinstance(remaining, Remaining):
+        return remaining
+    if not remaining.pods:
+        return remaining.waiting(Done(detail="It has ended, and some of its pods have not."))
+    report = Report(
+        State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(remaining.pods)}"
+    )
+    return (
+        usage.reclaim(job, workload, remaining.pods)
+        or workload_writes.stop_blocking_admission(workload, now)
+        or remaining.waiting(marks.publish(snapshot, job, report, now))
+    )
 
 
 def _outcome(job: Job, workload: Workload | None) -> ConditionReason:
@@ -78,7 +96,7 @@ def _could_rerun_unqueued(job: Job) -> bool:
     return job.progress.reruns_on_edit and not job.progress.held and bool(job.queue) and job.has_hold_field
 
 
-def _listed(live: list[Pod]) -> str:
+def _listed(live: Sequence[Pod]) -> str:
     # Naming or counting the pods of a large job would rewrite the message as each one ends.
     return ", ".join(sorted(f"pod {pod.name}" for pod in live)) if len(live) <= 3 else "its pods"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import partial
 
 from usher_core.model import names
-from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import is_pod_kind
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.selector import ALL
@@ -12,6 +12,8 @@ from usher_core.model.view import Object
 from usher_core.model.workload import Workload, owner_key
 from usher_core.rules import pods
 from usher_core.rules.job import Job
+from usher_core.rules.lifecycle import remaining_pods
+from usher_core.rules.lifecycle.remaining_pods import Remaining
 from usher_core.rules.placement_record import StartRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Find, Write
@@ -46,6 +48,8 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
             # Without a garbage collector, removing the finalizer alone would free nothing.
             return workload_writes.delete(workload)
         if workload.has_quota and (waiting := _await_pods(snapshot, workload, job, now)):
+            if isinstance(waiting, Write):
+                return waiting
             kept.append(waiting)
         elif write := workload_writes.remove_finalizer(workload):
             return write
@@ -56,18 +60,25 @@ def _owned_by_this_name(snapshot: Snapshot, workload: Workload) -> bool:
     return workload.is_ushers and workload.metadata.labels.get(names.OWNER_LABEL) == owner_key(snapshot.ref)
 
 
-def _await_pods(snapshot: Snapshot, workload: Workload, job: Job | None, now: datetime) -> Done | None:
+def _await_pods(
+    snapshot: Snapshot, workload: Workload, job: Job | None, now: datetime
+) -> Write | Done | None:
     since = None if is_pod_kind(snapshot.kind) else _may_be_submitting_since(workload)
     if since and now < since + timedelta(seconds=snapshot.settings.hold_answer_seconds):
-        return Done(True, "A deleted job's operator may still be creating a pod.")
+        submitting = Done(True, "A deleted job's operator may still be creating a pod.")
+        return workload_writes.stop_blocking_admission(workload, now) or submitting
     successor = job if job and not (job.deleting and job.owns(workload)) else None
-    left = pods.left_behind(snapshot, workload, successor, now)
-    return Done(pods.end_unnoticed(left), "A deleted job's pods are still terminating.") if left else None
+    left = partial(pods.left_behind, snapshot, workload, successor, now)
+    remaining = remaining_pods.look(snapshot, None, workload, now, listing=left)
+    if not isinstance(remaining, Remaining):
+        return remaining
+    terminating = remaining.waiting(Done(detail="A deleted job's pods are still terminating."))
+    return workload_writes.stop_blocking_admission(workload, now) or terminating
 
 
 def _may_be_submitting_since(workload: Workload) -> datetime | None:
     """No status is left to say whether the operator was in the middle of creating a pod."""
-    if workload.has_been_ready and not workload.if_true(ConditionType.PODS_READY):
+    if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
     start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
     return start.started_at if start and (start.resumed or not workload.has_been_ready) else None

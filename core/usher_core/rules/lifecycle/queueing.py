@@ -9,7 +9,7 @@ from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import validation
+from usher_core.rules.lifecycle import failed_start, validation
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
@@ -19,6 +19,10 @@ from usher_core.rules.workload import fitting, priority, workload_spec, workload
 
 
 def enqueue(snapshot: Snapshot, job: Job, now: datetime) -> Step:
+    if failure := failed_start.on_job(job):
+        return marks.publish(snapshot, job, validation.failure(failure), now)
+    if write := failed_start.unmark(snapshot, job):
+        return write
     job = fitting.with_fitting_guarantee(snapshot, job)
     demand = validation.validate(snapshot, job)
     if isinstance(demand, Report):

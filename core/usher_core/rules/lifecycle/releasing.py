@@ -9,12 +9,11 @@ from datetime import datetime, timedelta
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason
-from usher_core.model.manifest import timestamp
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import stopping
+from usher_core.rules.lifecycle import failed_start, remaining_pods, stopping
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.notice import Report
 from usher_core.rules.snapshot import Snapshot
@@ -31,7 +30,9 @@ def give_back(
             Action.BAR_START, workload, {names.RELEASING_ANNOTATION: cause.annotation}
         )
     fence = workload.metadata.resource_version
-    if step := stopping.stop(snapshot, job, workload, cause.text, now, fence=fence, annotations=cause.marks):
+    has_failed = cause.ending is Ending.FAILED_TO_START and failed_start.is_unedited(job, workload)
+    marks = {**cause.marks, **(failed_start.mark(job, cause.text) if has_failed else {})}
+    if step := stopping.stop(snapshot, job, workload, cause.text, now, fence=fence, annotations=marks):
         return step
     if step := _await_answer(snapshot, job, workload, stopping.stopping_report(cause.text, fence), now):
         return step
@@ -67,10 +68,8 @@ def _await_answer(
     timeout = timedelta(seconds=snapshot.settings.hold_answer_seconds)
     if not (timeout and (silent or job.progress.starting)):
         return None
-    if workload.held_at is None:
-        return workload_writes.annotate(
-            Action.NOTE_HOLD, workload, {names.HELD_AT_ANNOTATION: timestamp(now)}
-        )
-    if now >= workload.held_at + timeout:
+    if workload.held_at and now >= workload.held_at + timeout:
         return None
+    if write := remaining_pods.note_hold(workload, now):
+        return write
     return Done(look_again=True, detail="Its operator has not yet answered the hold.", report=report)

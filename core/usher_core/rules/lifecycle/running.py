@@ -5,6 +5,7 @@ from datetime import datetime
 
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.names import State
+from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods, shortcuts
 from usher_core.rules.actions import Action
@@ -13,8 +14,9 @@ from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
+from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Step, Write
+from usher_core.rules.steps import Awaited, Done, Step, Write
 from usher_core.rules.workload import charge, priority, usage, workload_writes
 
 
@@ -27,11 +29,13 @@ def keep_running(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
     guarantee = Guarantee.of(workload)
     if guarantee and (write := elastic_run.follow(snapshot, job, guarantee, now)):
         return write
-    if write := _follow_pods(snapshot, job, workload, guarantee, now):
-        return write
+    awaited = _follow_pods(snapshot, job, workload, guarantee, now)
+    if isinstance(awaited, Write):
+        return awaited
     shown = report(workload, followed)
     shown = replace(shown, notices=(*shown.notices, *validation.status_faults(job)))
-    return marks.publish(snapshot, job, shown, now)
+    step = marks.publish(snapshot, job, shown, now)
+    return replace(step, awaited=awaited) if isinstance(step, Done) else step
 
 
 def accept_spec(job: Job, workload: Workload) -> Write | None:
@@ -60,13 +64,21 @@ def report(workload: Workload, warning: Notice | None) -> Report:
 
 def _follow_pods(
     snapshot: Snapshot, job: Job, workload: Workload, guarantee: Guarantee | None, now: datetime
-) -> Write | None:
+) -> Write | Awaited | None:
     was_ready = workload.if_true(ConditionType.PODS_READY) is not None
     if shortcuts.readiness_stands(snapshot, job, ready=was_ready):
         return None
+    demand, basis = job.run_demand, shortcuts.basis(job, workload, "starting")
+    needed = sum(each.needed for each in demand.as_submitted) if isinstance(demand, Demand) else 0
+    if shortcuts.places_are_filling(snapshot, guarantee, needed):
+        return None
+    if not was_ready and shortcuts.awaited_pod(snapshot, basis, _is_starting):
+        return snapshot.awaited
     own = pods.of_job(snapshot, job)
-    if write := pods.delete_leftover(job, own):
-        return write
+    # Kubeflow's application owns its executors too, so they would keep their quota from the next driver's.
+    orphaned = pods.proven(pods.without_a_driver(own), job.metadata.uid, job.workload_names)
+    if leftovers := [pod for pod in orphaned if pod.names_its_driver]:
+        return pods.delete(*leftovers)
     ready = job.kind.ready(
         elastic_run.judged_for_readiness(job, guarantee), own, was_ready=workload.has_been_ready
     )
@@ -74,5 +86,14 @@ def _follow_pods(
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
     # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
-    started = [pod for pod in pods.charged_to(workload, own) if not pod.gated]
-    return usage.note_excess(workload, started)
+    charged = pods.charged_to(workload, own)
+    if write := usage.note_excess(workload, [pod for pod in charged if not pod.gated]):
+        return write
+    # Where more executors have places than are needed, the oldest are the likeliest to make it ready.
+    executors = sorted((pod for pod in charged if pod.is_executor), key=lambda pod: (len(pod.name), pod.name))
+    required = [*(pod for pod in charged if pod.is_driver), *executors[:needed]]
+    return None if ready else shortcuts.to_await(basis, [pod for pod in required if _is_starting(pod)])
+
+
+def _is_starting(pod: Pod) -> bool:
+    return pod.live and not pod.ready

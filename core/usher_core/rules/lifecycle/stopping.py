@@ -1,24 +1,26 @@
 """Holds a job, waits for its operator and its pods, and gives it its own spec back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from usher_core.model import names
 from usher_core.model.kind import HoldEffect, Phase
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Reason, State
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
 from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
+from usher_core.rules.lifecycle import remaining_pods
+from usher_core.rules.lifecycle.remaining_pods import Remaining
 from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Delete, Step, Write
+from usher_core.rules.steps import Step, Write
 
 
 def stop(
@@ -52,18 +54,16 @@ def stop(
             refused=Action.STOP,
         )
         return marks.publish(snapshot, job, replace(report, notices=(problem,)), now, look_again=True)
-    remaining = pods.using_quota(snapshot, job, workload, now)
-    if job.kind.deletes_pending_pods and (pod := next((p for p in remaining if p.awaits_node), None)):
-        # It may never get a node, and if it got one after the release it would run without quota.
-        return pods.delete(pod)
-    has_stopped = operator_has_stopped(job)
-    if has_stopped and (pod := _without_a_driver(remaining)):
-        return pods.delete(pod)
-    if has_stopped and not job.is_pod and (write := pods.delete_leftover(job, remaining, is_stopping=True)):
-        return write
-    if remaining or not has_stopped:
-        return marks.publish(snapshot, job, report, now, look_again=pods.end_unnoticed(remaining))
-    return None
+    listing = partial(pods.using_quota, snapshot, job, workload, now)
+    remaining = remaining_pods.look(
+        snapshot, job, workload, now, listing=listing, leftovers=partial(_leftovers, job)
+    )
+    if isinstance(remaining, Remaining):
+        return remaining.waiting(marks.publish(snapshot, job, report, now))
+    # The job is held, so an operator that is down will create nothing when it comes back.
+    if remaining or operator_has_stopped(job) or remaining_pods.overdue_since(snapshot, workload, now):
+        return remaining
+    return remaining_pods.note_long_wait(snapshot, workload, now) or marks.publish(snapshot, job, report, now)
 
 
 def restore(snapshot: Snapshot, job: Job) -> Write | None:
@@ -92,12 +92,13 @@ def stopping_report(why: str, fence: str) -> Report:
     return Report(State.STOPPING, f"Stopping, because {why}", fence=fence)
 
 
-def _without_a_driver(remaining: Sequence[Pod]) -> Pod | None:
-    """The garbage collector takes only the executors that a driver owned, and a tenant can make others."""
-    if not all(pod.guarantee for pod in remaining):
-        return None
-    unowned = (pod for pod in remaining if all(o.kind != PODS.kind for o in pod.metadata.owner_references))
-    return next((pod for pod in unowned if not pod.terminating), None)
+def _leftovers(job: Job, remaining: list[Pod]) -> list[Pod]:
+    """Return the pods of a held job that neither its operator nor the garbage collector will remove."""
+    if job.kind.deletes_pending_pods:
+        # One may never start, and if it started after the release it would run without quota.
+        return [pod for pod in remaining if pod.live and pod.status.phase == "Pending"]
+    executors = pods.without_a_driver(remaining) if operator_has_stopped(job) else []
+    return [pod for pod in executors if not pod.driver_reference]
 
 
 def _cannot_be_held(job: Job) -> str:
@@ -120,19 +121,26 @@ def _empty_places(
     guarantee = Guarantee.of(workload)
     if guarantee is None or not guarantee.workload.has_quota:
         return None
-    holders = [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.places]
-    if not holders:
+
+    def holders() -> list[Pod]:
+        return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.places]
+
+    remaining = remaining_pods.look(
+        snapshot, job, workload, now, listing=holders, leftovers=lambda found: [p for p in found if p.live]
+    )
+    if remaining is None:
         return None
     # The mark comes first. Its write fails if the cause came from an old version of the driver.
-    step = marks.publish(snapshot, job, stopping_report(why, ""), now, look_again=pods.end_unnoticed(holders))
-    live = next((pod for pod in holders if not pod.terminating), None)
-    return pods.delete(live) if live and not isinstance(step, Write) else step
+    step = marks.publish(snapshot, job, stopping_report(why, ""), now)
+    if isinstance(remaining, Remaining):
+        return remaining.waiting(step)
+    return step if isinstance(step, Write) else remaining
 
 
 def _delete(job: Job, why: str, now: datetime) -> Write:
-    """A pod cannot be gated again. Its quota then goes back as that of any deleted job does."""
+    """Delete a job that is a pod, which cannot be gated again. Its quota goes back as for any deletion."""
     event = marks.announce(job, Notice(Reason.STOPPED, f"Deleted, because {why}"), now)
-    return Write(Action.DELETE_POD, Delete(job.ref, job.metadata.resource_version), event)
+    return replace(pods.delete(Pod.model_validate(job.manifest)), then=event)
 
 
 def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.manifest import Manifest, merge_patch, with_value
+from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
 from usher_core.model.names import Reason
 from usher_core.model.resources import PRIORITY_CLASSES
 from usher_core.rules.actions import Action
@@ -11,7 +11,7 @@ from usher_core.rules.job import Job
 from usher_core.rules.notice import Notice, Report, to_annotation
 from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Announce, Done, Patch, Step, Write
+from usher_core.rules.steps import Announce, Done, Patch, Write
 
 _CLEARED_BY_A_PRIORITY_CLASS = {Reason.PRIORITY_CLASS_NOT_FOUND, Reason.PRIORITY_CLASS_UNREADABLE}
 
@@ -24,7 +24,7 @@ def publish(
     *,
     look_again: bool = False,
     then: Announce | None = None,
-) -> Step:
+) -> Write | Done:
     """Ends a reconcile, once the job shows the report."""
     if job.progress.submitting:
         # Any write would cost the operator the outcome of its submission. Its next status is an event.
@@ -67,7 +67,10 @@ def with_marks(manifest: Manifest, report: Report) -> Manifest:
 
 def with_labels(manifest: Manifest, report: Report) -> Manifest:
     """The marks that always fit. Annotations share a size limit that the user may have used up."""
-    return _with(manifest, "labels", {names.STATE_LABEL: report.state.value, names.FENCE_LABEL: report.fence})
+    labels = {names.STATE_LABEL: report.state.value, names.FENCE_LABEL: report.fence}
+    # The format comes with a new state, so that an upgrade does not write on every job.
+    is_new = dig(manifest, "metadata", "labels", names.STATE_LABEL) != report.state
+    return _with(manifest, "labels", labels | names.FORMAT if is_new else labels)
 
 
 def without_marks(manifest: Manifest, *, keep_record: bool = False) -> Manifest:

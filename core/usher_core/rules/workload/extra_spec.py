@@ -31,6 +31,7 @@ def new_extra(pod: Pod, queueing: Queueing) -> Manifest:
             "labels": {
                 names.MANAGED_LABEL: "true",
                 names.OWNER_LABEL: owner_key(pod.ref),
+                **names.FORMAT,
                 names.GUARANTEE_LABEL: queueing.guarantee,
                 # Kueue names a preemptor by this label, in the message of each Workload that it evicts.
                 names.JOB_UID_LABEL: queueing.job_uid,

@@ -30,6 +30,7 @@ def new_workload(job: Job, demand: Demand, priority: Priority) -> Manifest:
                 names.JOB_UID_LABEL: job.metadata.uid,
                 names.MANAGED_LABEL: "true",
                 names.OWNER_LABEL: owner_key(job.ref),
+                **names.FORMAT,
             },
             "annotations": {
                 **provisioning(job.metadata.annotations),

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.workload import Workload
 from usher_core.rules.actions import Action
 from usher_core.rules.placement_record import StartRecord
@@ -37,6 +37,21 @@ def report_readiness(workload: Workload, ready: bool, now: datetime) -> Write:
     return set_conditions(Action.PODS_READY, workload, [readiness], now)
 
 
+def stop_blocking_admission(workload: Workload, now: datetime) -> Write | None:
+    """Set PodsReady on a Workload that only waits to give its quota back.
+
+    With `blockAdmission`, Kueue admits nothing in any queue while one Workload with quota is not ready.
+    """
+    if workload.if_true(ConditionType.PODS_READY) or not workload.has_quota:
+        return None
+    lost = workload.has_lost_pods
+    reason = ConditionReason.STOPPING_BEFORE_RECOVERY if lost else ConditionReason.STOPPING_BEFORE_START
+    readiness = condition(
+        ConditionType.PODS_READY, True, reason, "The job is ending, so it needs no more pods"
+    )
+    return set_conditions(Action.PODS_READY, workload, [readiness], now)
+
+
 def edit(
     action: Action,
     workload: Workload,
@@ -45,6 +60,8 @@ def edit(
     then: Announce | None = None,
     refusable: bool = False,
 ) -> Write:
+    if workload.format_version < names.FORMAT_VERSION:
+        patch = with_value(patch, ("metadata", "labels", names.FORMAT_LABEL), str(names.FORMAT_VERSION))
     return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch), then, refusable)
 
 

@@ -1,0 +1,109 @@
+"""Waits for the pods that keep the quota of a job that is stopping, has ended or is deleted.
+
+After an eviction or a deletion the wait has a deadline, since a tenant can make a pod that nothing else
+would ever remove. Usher then deletes the pods that are proven to be the job's, and ignores any other.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from usher_core.model import names
+from usher_core.model.conditions import ConditionType
+from usher_core.model.manifest import timestamp
+from usher_core.model.pod import Pod
+from usher_core.model.workload import Workload
+from usher_core.rules import pods, shortcuts
+from usher_core.rules.actions import Action
+from usher_core.rules.job import Job
+from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.steps import Awaited, Done, Write
+from usher_core.rules.workload import workload_writes
+
+# Most jobs have stopped by then, which spares them the write that starts the deadline.
+_USUAL_STOP = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Remaining:
+    pods: Sequence[Pod]
+    """Empty if they were not listed, because one that was awaited before is still there."""
+    awaited: Awaited | None = None
+
+    def waiting(self, step: Write | Done) -> Write | Done:
+        """Return the step, with what will bring the next reconcile about if it ends this one."""
+        if not isinstance(step, Done):
+            return step
+        has_events = all(pod.has_events for pod in self.pods)
+        return replace(step, look_again=step.look_again or not has_events, awaited=self.awaited)
+
+
+def look(
+    snapshot: Snapshot,
+    job: Job | None,
+    workload: Workload | None,
+    now: datetime,
+    *,
+    listing: Callable[[], list[Pod]],
+    leftovers: Callable[[list[Pod]], list[Pod]] = lambda _: [],
+) -> Write | Remaining | None:
+    """Return the next write towards an end of the pods, or those that remain, or None once there are none.
+
+    `leftovers` picks the pods that nothing else will remove, which are deleted without waiting.
+    """
+    deadline = overdue_since(snapshot, workload, now)
+    basis = shortcuts.basis(job, workload, "overdue" if deadline else "stopping")
+    if shortcuts.awaited_pod(snapshot, basis, lambda pod: pod.uses_quota(now)):
+        return note_long_wait(snapshot, workload, now) or Remaining((), snapshot.awaited)
+    remaining = listing()
+    own = _proven(remaining, job, workload)
+    if deadline:
+        # A controller may make a deleted pod again and again.
+        remaining = [pod for pod in own if (pod.metadata.creation_timestamp or deadline) <= deadline]
+        doomed = [pod for pod in remaining if pod.live or pod.has_long_grace]
+    else:
+        own_names = {pod.name for pod in own}
+        doomed = [pod for pod in leftovers(remaining) if pod.name in own_names]
+    if doomed:
+        return replace(pods.delete(*doomed), awaited=shortcuts.to_await(basis, doomed))
+    if not remaining:
+        return None
+    return note_long_wait(snapshot, workload, now) or Remaining(
+        remaining, shortcuts.to_await(basis, remaining)
+    )
+
+
+def overdue_since(snapshot: Snapshot, workload: Workload | None, now: datetime) -> datetime | None:
+    """Return the deadline of an evicted or deleted Workload, if it has passed."""
+    if workload is None or workload.held_at is None or _asked_back_at(workload) is None:
+        return None
+    deadline = workload.held_at + timedelta(seconds=snapshot.settings.eviction_seconds)
+    return deadline if now >= deadline else None
+
+
+def note_long_wait(snapshot: Snapshot, workload: Workload | None, now: datetime) -> Write | None:
+    """Start the deadline. It runs from this write, so that a job gets its time even if Usher was down."""
+    asked = _asked_back_at(workload) if workload and workload.has_quota else None
+    usual = min(_USUAL_STOP, timedelta(seconds=snapshot.settings.eviction_seconds))
+    return note_hold(workload, now) if workload and asked and now >= asked + usual else None
+
+
+def note_hold(workload: Workload, now: datetime) -> Write | None:
+    """Record since when Usher waits, and keep that wait from blocking the admission of other jobs."""
+    if workload.held_at is None:
+        return workload_writes.annotate(
+            Action.NOTE_HOLD, workload, {names.HELD_AT_ANNOTATION: timestamp(now)}
+        )
+    return workload_writes.stop_blocking_admission(workload, now)
+
+
+def _asked_back_at(workload: Workload) -> datetime | None:
+    eviction = workload.if_true(ConditionType.EVICTED)
+    times = (workload.metadata.deletion_timestamp, eviction and eviction.last_transition_time)
+    return min((time for time in times if isinstance(time, datetime)), default=None)
+
+
+def _proven(found: Sequence[Pod], job: Job | None, workload: Workload | None) -> list[Pod]:
+    if job:
+        return pods.proven(found, job.metadata.uid, job.workload_names)
+    return pods.proven(found, workload.job_uid, [workload.name]) if workload else []
