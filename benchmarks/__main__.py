@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 from benchmarks import broker, cold_start, counts, memory, peer, rig, scale
-from benchmarks.elastic import cost, delays, mixes, ungating
+from benchmarks.elastic import cost, delays, mixes, start_and_eviction, ungating
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
-PARTS = ("peer", "broker", "ungating", "elastic", "cold-start", "counts", "scale", "memory")
+PARTS = ("peer", "broker", "ungating", "lists", "elastic", "cold-start", "counts", "scale", "memory")
 _EXISTING = click.Path(exists=True, path_type=Path)
 
 
@@ -54,7 +54,7 @@ def main(
         source = "Knative's adapter, wired straight to the function" if adapter else "usher serve --watch"
         click.echo(f"In `peer`, `ungating` and `elastic`, events are delivered by {source}.")
     else:
-        click.echo("`peer`, `ungating` and `elastic` are left out: set USHER_KUEUE_BIN and USHER_KUEUE_CRDS.")
+        click.echo("The parts with a real Kueue are left out: set USHER_KUEUE_BIN and USHER_KUEUE_CRDS.")
     if not (kueue and os.environ.get("USHER_KNATIVE_BIN")):
         click.echo("`broker` needs USHER_KUEUE_BIN and USHER_KNATIVE_BIN, so it is left out.")
     click.echo("\n| Measure | Target | Result | Met |\n|---|---|---|---|")
@@ -77,6 +77,8 @@ def _rows(
         yield from broker.measure()
     if "ungating" in parts and kueue and crds:
         yield from ungating.measure(crds, kueue, adapter)
+    if "lists" in parts and kueue and crds:
+        yield from start_and_eviction.measure(crds, kueue)
     if "elastic" in parts and kueue and crds:
         yield from mixes.compare(crds, kueue, adapter, plot)
         yield from cost.measure(crds, kueue)
