@@ -6,6 +6,8 @@ import pytest
 
 from tests.cli.asking import ask, tenant
 from tests.harness.drivers import container
+from tests.harness.elastic import ElasticWorld
+from tests.harness.jobs import ApacheApplications
 from usher_cli.common.unqueued import survey
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
@@ -21,9 +23,10 @@ def any_sandbox(sandbox):
     return sandbox
 
 
-def pod(world, name, role, labels=None, **metadata):
+def pod(world, name, role, labels=None, gates=(), **metadata):
     metadata = {"labels": {"spark-role": role, **(labels or {})}, **metadata}
-    return world.create(PODS, name, metadata, spec={"containers": [container(role)]})
+    spec = {"containers": [container(role)], "schedulingGates": [{"name": gate} for gate in gates]}
+    return world.create(PODS, name, metadata, spec=spec)
 
 
 def default_queue(world):
@@ -46,11 +49,11 @@ def test_each_application_that_runs_outside_quota_is_found_once(world):
     world.operator.report("succeeded", "ended")
     world.submit("labelled")
     pod(world, "plain-driver", "driver", {of: "plain"})
-    pod(world, "queued-driver", "driver", {of: "by-its-driver", names.QUEUED_AS_LABEL: "driver", **USHERS})
+    as_job = {of: "by-its-driver", names.QUEUED_AS_LABEL: "driver", **USHERS}
+    pod(world, "queued-driver", "driver", as_job, gates=[names.QUOTA_GATE])
     pod(world, "kueues-step", "other", {of: "by-kueue", **KUEUES})
     pod(world, "kueues-driver", "driver", KUEUES)
     pod(world, "labelled-driver", "driver", {of: "labelled"})
-    pod(world, "earlier-release", "driver", annotations={names.WORKLOAD_ANNOTATION: "some"})
     pod(world, "pretender", "driver", {of: "no-such-job"})
     pod(world, "submitted", "driver", {"spark-app-selector": "spark-1"})
     pod(world, "submitted-exec-1", "executor", {"spark-app-selector": "spark-1"})
@@ -59,7 +62,6 @@ def test_each_application_that_runs_outside_quota_is_found_once(world):
     world.admin.patch(
         Ref(PODS, world.namespace, "over-exec-1"), {"status": {"phase": "Failed"}}, None, "status"
     )
-    pod(world, "charged-exec-1", "executor", USHERS)
     assert unqueued(world) == {}
 
     default_queue(world)
@@ -71,6 +73,26 @@ def test_each_application_that_runs_outside_quota_is_found_once(world):
     rows = [line.split()[:2] for line in ask(world, "list").stdout.splitlines()]
     assert ["sparkapplication/plain", "Unqueued"] in rows
     assert "plain" not in ask(world, "list", "-oname").stdout
+
+
+def test_ushers_marks_count_only_on_a_pod_that_has_quota(any_sandbox):
+    with ElasticWorld(any_sandbox, ApacheApplications()) as world:
+        default_queue(world)
+        world.with_driver()
+        placed, _ = world.running_executors(2)
+        world.request()
+        world.submit("waits")
+        of, annotations = world.kind.pod_label, world.pod(placed)["metadata"]["annotations"]
+        pod(world, "earlier-release", "driver", {of: "job"}, annotations=annotations)
+        assert unqueued(world) == {}
+
+        pod(world, "plain", "other", USHERS)
+        pod(world, "annotated", "driver", annotations=annotations)
+        pod(world, "of-a-waiting-job", "driver", {of: "waits", **USHERS})
+        pod(
+            world, "copy-exec-1", "executor", world.pod(placed)["metadata"]["labels"], annotations=annotations
+        )
+        assert list(unqueued(world)) == ["annotated", "copy-exec-1", "of-a-waiting-job", "plain"]
 
 
 def test_where_pods_are_held_an_application_counts_only_with_a_driver_outside_quota(world):

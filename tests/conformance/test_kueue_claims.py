@@ -3,10 +3,12 @@
 import pytest
 
 from tests.conformance.installation import kueue_sandbox
+from tests.conftest import grant_shipped_rbac
 from tests.deploy.policies import refusal
 from tests.deploy.spark_pods import (
     ADMISSION,
     APACHE,
+    GUIDE,
     KUBEFLOW,
     MANAGED,
     QUOTA,
@@ -20,6 +22,7 @@ from tests.deploy.spark_pods import (
     owner,
     pod,
     required_pods,
+    rights_for_described_kinds,
     spark_submit,
 )
 from usher_cli.sandbox.process import poll
@@ -41,7 +44,8 @@ FLINK, WORKFLOW = (
 @pytest.fixture(scope="module")
 def box():
     with kueue_sandbox(frameworks=["batch/job", "pod", "deployment", "statefulset"]) as box:
-        box.apply([*required_pods(), *kueue_claims(), *spark_submit()])
+        grant_shipped_rbac(box)
+        box.apply([*rights_for_described_kinds(), *required_pods(), *kueue_claims(), *spark_submit()])
         yield box
 
 
@@ -95,6 +99,15 @@ PODS = {
     "one that names its queue": ("tenant", driver({names.QUEUE_LABEL: "team"}), [QUOTA], "team"),
     "its executor": ("tenant", executor(MANAGED | GUARANTEE), [QUOTA, TOPOLOGY], None),
     "an executor in client mode": ("tenant", executor(), [QUOTA], "default"),
+    "one from Kueue's guide": (
+        "tenant",
+        executor(GUIDE["labels"] | MANAGED | GUARANTEE, annotations=GUIDE["annotations"]),
+        [QUOTA, TOPOLOGY],
+        "team",
+    ),
+    "the same in client mode": ("tenant", executor(**GUIDE), [QUOTA], "team"),
+    "a driver with forged marks": ("tenant", driver(APACHE | MANAGED), [QUOTA], "default"),
+    "a pod that has lost its gate": ("tenant", pod(MANAGED | GUARANTEE), [QUOTA, TOPOLOGY], None),
     "a workflow's step": ("controller", pod(MANAGED, owner=WORKFLOW), [], None),
 }
 
@@ -108,9 +121,7 @@ def test_kueue_does_not_charge_a_pod_of_ushers(space, who, written, gates, queue
 
 
 @pytest.mark.parametrize("space", ["default"], indirect=True)
-def test_a_reserved_executor_is_not_charged_and_an_unqueued_applications_driver_is_kueues(space):
-    own = space.create(driver(APACHE | MANAGED), "apache", dry_run=False)
-    assert not is_claimed(space.create(executor(APACHE | MANAGED, owner=owned_by(own))))
+def test_an_unqueued_applications_driver_is_kueues(space):
     assert gates_of(space.create(driver(APACHE), "apache")) == [ADMISSION, TOPOLOGY]
 
 
@@ -139,9 +150,20 @@ def test_nor_flinks_job_manager_and_the_task_managers_that_it_creates(space):
     assert not {each["metadata"]["name"] for each in pods} & charged(space)
 
 
-@pytest.mark.parametrize("space", ["required"], indirect=True)
-def test_a_tenants_copy_is_left_to_kueue_where_queueing_is_required(space):
+def test_nor_the_stateful_set_of_sparks_allocator(space):
+    template = {"metadata": {"labels": MANAGED | GUARANTEE | {"app": "execs"}}, "spec": pod()["spec"]}
+    stored = space.create(parent("execs", CLUSTER, template), resource=STATEFUL_SETS, dry_run=False)
+    assert poll(lambda: not refusal(lambda: space.create(pod_of(stored), "controller")), 30)
+    made = space.create(pod_of(stored), "controller", dry_run=False)
+    assert (is_claimed(made), gates_of(made)) == (False, [QUOTA, TOPOLOGY])
+    assert not {"execs", made["metadata"]["name"]} & charged(space)
+
+
+def test_a_tenants_copy_is_left_to_kueue(space):
+    older = {names.WORKLOAD_ANNOTATION: "job-0123456789abcdef"}
     copies = [space.create(pod(MANAGED, owner=by), dry_run=False) for by in (None, WORKFLOW)]
+    copies.append(space.create(pod(annotations=older), dry_run=False))
+    copies.append(space.create(pod(MANAGED, owner=owner("ray.io/v1", "RayCluster")), "ray", dry_run=False))
     assert {each["metadata"]["name"] for each in copies} <= charged(space)
     for resource, by in ((STATEFUL_SETS, CLUSTER), (DEPLOYMENTS, FLINK)):
         stored = space.create(parent("copy", by), resource=resource, dry_run=False)

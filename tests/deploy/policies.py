@@ -12,6 +12,7 @@ from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Ref, Resource
 
 GROUP = "admissionregistration.k8s.io"
+ORPHAN_OPTIONS = [{"propagationPolicy": "Orphan"}, {"orphanDependents": True}]
 
 
 def validating():

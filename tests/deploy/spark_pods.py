@@ -2,9 +2,11 @@
 
 from functools import cache
 
-from tests.deploy.manifests import DEFAULT, parse
+from tests.deploy.manifests import DEFAULT, ROOT, of_kind, parse
+from usher_cli.kind import component
 from usher_cli.sandbox.process import poll
 from usher_core.cluster import Cluster
+from usher_core.kinds.described import load
 from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.resources import NAMESPACES, PODS
@@ -13,6 +15,11 @@ QUOTA, TOPOLOGY, ADMISSION = names.QUOTA_GATE, names.TOPOLOGY_GATE, "kueue.x-k8s
 MANAGED, QUEUE = {names.MANAGED_LABEL: "true"}, {names.QUEUE_LABEL: "team"}
 APACHE, KUBEFLOW = {"spark.operator/spark-app-name": "pi"}, {"sparkoperator.k8s.io/app-name": "pi"}
 REQUIRED, HOLD = {names.QUEUEING_LABEL: names.QUEUEING_REQUIRED}, {names.HOLD_LABEL: names.HOLD_PODS}
+# What Kueue's guide to spark-submit puts on executors.
+GUIDE = {
+    "labels": QUEUE | {"kueue.x-k8s.io/managed": "true"},
+    "annotations": {"kueue.x-k8s.io/pod-suspending-parent": "spark-driver"},
+}
 ARGUMENTS = ["--properties-file", "/opt/spark/conf/spark.properties", "--class", "SparkPi", "local:///pi.jar"]
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -24,6 +31,7 @@ _RIGHTS = {
     "apache": _PODS | {"spark.apache.org": ["sparkapplications/status", "sparkclusters/status"]},
     "kubeflow": _PODS | {"sparkoperator.k8s.io": ["sparkapplications/status"]},
     "flink": _PODS | {"flink.apache.org": ["flinkdeployments/status"]},
+    "ray": _PODS | {"ray.io": ["rayclusters/status"]},
     "controller": _PODS,
 }
 
@@ -38,6 +46,12 @@ def spark_submit():
 
 def kueue_claims():
     return shipped("components/kueue-claims/policy.yaml")
+
+
+def rights_for_described_kinds():
+    """Usher's own, by which the policies know that the shipped descriptions are installed."""
+    kinds = dict.fromkeys(map(load, sorted((ROOT / "examples/kinds").glob("*.yaml"))), "")
+    return of_kind(component.manifests(kinds, None), "ClusterRole", "ClusterRoleBinding")
 
 
 def required_pods():

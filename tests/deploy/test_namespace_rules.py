@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from tests.conftest import ROOT, SHARED
-from tests.deploy.policies import GROUP, acting_as, assert_outcome, bound, refusal
+from tests.deploy.policies import GROUP, ORPHAN_OPTIONS, acting_as, assert_outcome, bound, refusal
 from tests.faults.judged_world import EXHAUSTIVE
-from tests.harness.jobs import ApacheApplications, KubeflowApplications, RenderJobs
+from tests.harness.jobs import ApacheApplications, ApacheClusters, KubeflowApplications, RenderJobs
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
 from usher_cli.common.hold_field import hold_field
@@ -25,7 +25,15 @@ from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import dig, with_value
-from usher_core.model.names import HOLD_LABEL, QUEUE_LABEL, QUEUEING_LABEL, STATE_LABEL
+from usher_core.model.names import (
+    HOLD_LABEL,
+    MANAGED_LABEL,
+    PRIORITY_CLASS_LABEL,
+    QUEUE_LABEL,
+    QUEUEING_LABEL,
+    STATE_LABEL,
+    WORKLOAD_ANNOTATION,
+)
 from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, Ref
 
 APACHE, CLUSTER, KUBEFLOW = BUILT_IN
@@ -54,6 +62,7 @@ REQUIRED, PODS = {QUEUEING_LABEL: "required"}, {HOLD_LABEL: "pods"}
 # Their labels, and whether they have a LocalQueue `default`. Without one, nothing mutates an unlabelled job.
 NAMESPACES_WANTED = {
     "plain": ({}, False),
+    "plain, cluster": ({}, False),
     "default": ({}, True),
     "default, kubeflow": ({}, True),
     "default, pods": (PODS, True),
@@ -61,7 +70,15 @@ NAMESPACES_WANTED = {
     "required, default": (REQUIRED, True),
     "required, pods": (REQUIRED | PODS, False),
 }
-ON_JOBS = ("usher-hold", "usher-version", "usher-required", "usher-suspend", "usher-default-queue")
+ON_JOBS = (
+    "usher-hold",
+    "usher-version",
+    "usher-required",
+    "usher-suspend",
+    "usher-default-queue",
+    "usher-charged",
+    "usher-reapply",
+)
 RBAC = "rbac.authorization.k8s.io"
 
 
@@ -81,7 +98,7 @@ def site(upstream_sandbox):
     crds = (SHARED / "upstream/other-kinds").glob("*.crd.yaml")
     box.apply(yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in crds)
     with ExitStack() as stack:
-        jobs = {"default, kubeflow": KubeflowApplications()}
+        jobs = {"default, kubeflow": KubeflowApplications(), "plain, cluster": ApacheClusters()}
         worlds = {
             n: stack.enter_context(World(box, jobs.get(n, ApacheApplications()))) for n in NAMESPACES_WANTED
         }
@@ -490,3 +507,126 @@ def test_usher_starts_an_example_whose_own_placement_then_undoes_nothing(site, k
         started["spec"],
         started["metadata"]["labels"],
     )
+
+
+EXAMPLES = {
+    "apache-spark-application": "default",
+    "apache-spark-cluster": "plain, cluster",
+    "elastic-spark-application": "default, kubeflow",
+    "kubeflow-spark-application": "default, kubeflow",
+    "pyspark/count-primes": "default, kubeflow",
+    "default-queue/spark-application": "default",
+}
+
+
+def example(site, where, name):
+    (job,) = filter(kind_of, yaml.safe_load_all((ROOT / f"examples/{name}.yaml").read_text()))
+    job = with_value(job, ("metadata", "labels", PRIORITY_CLASS_LABEL), None)
+    return with_value(placed(site, where, job), ("metadata", "name"), f"job-{uuid4().hex[:8]}")
+
+
+@pytest.mark.parametrize("options", MODES.values(), ids=list(MODES))
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_shipped_example_is_applied_again_while_it_runs(site, name, options):
+    """The test plays Kueue."""
+    where = EXAMPLES[name]
+    job, world = example(site, where, name), site.worlds[where]
+    ref = ref_of(site, where, job)
+    apply(site, [job], *options)
+    world.reconcile(ref.name)
+    world.kueue.admit(ref.name)
+    world.reconcile(ref.name)
+    started = site.tenant.get(ref)
+    assert not outcome(kind_of(job), started)[1]
+
+    apply(site, [job], *options)
+    assert site.tenant.get(ref) == started
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("flink-deployment", ()), ("flink-deployment", ("--server-side",)), ("argo-workflow", ())],
+)
+def test_so_is_that_of_a_described_kind(site, name, options):
+    """Argo's spec is atomic, so a server-side apply would replace the placement too, and reports a conflict."""
+    job = example(site, "plain", f"kinds/jobs/{name}")
+    ref = ref_of(site, "plain", job)
+    apply(site, [job], *options)
+    started = acting_as(site.box, SERVICE_ACCOUNT).patch(ref, start(kind_of(job)), None)
+    apply(site, [job], *options)
+    assert site.tenant.get(ref) == started
+
+
+def test_a_manifest_that_is_changed_to_hold_a_running_job_is_still_refused(site):
+    job = placed(site, "plain", sample(APACHE, TEAM))
+    apply(site, [job])
+    acting_as(site.box, SERVICE_ACCOUNT).patch(ref_of(site, "plain", job), start(APACHE), None)
+    result = site.box.kubectl("apply", "-f-", input=json.dumps(held(APACHE, job)), check=False)
+    assert "Only Usher suspends" in result.stderr
+
+
+def deleting(site, ref, options, collection=False):
+    path = f"/apis/{ref.resource.api_version}/namespaces/{ref.namespace}/{ref.resource.plural}"
+    path += f"?fieldSelector=metadata.name={ref.name}" if collection else f"/{ref.name}"
+    return lambda: site.tenant.request("DELETE", path, body=options | {"dryRun": ["All"]})
+
+
+NO_ORPHANS, ORPHAN = "--cascade=background", {"metadata": {"finalizers": ["orphan"]}}
+
+
+@pytest.mark.parametrize("kind", KINDS.values(), ids=list(KINDS))
+def test_a_queued_job_that_runs_cannot_orphan_its_pods(site, kind):
+    ref = existing(site, "plain", kind, "team", "running")
+    for options in ORPHAN_OPTIONS:
+        assert_outcome(deleting(site, ref, options), NO_ORPHANS)
+        assert_outcome(deleting(site, ref, options, collection=True), NO_ORPHANS)
+    for options in ({}, {"propagationPolicy": "Foreground"}, {"orphanDependents": False}):
+        assert_outcome(deleting(site, ref, options), ALLOWED)
+    assert_outcome(lambda: site.tenant.patch(ref, ORPHAN, None), "Leave that finalizer out")
+
+
+@pytest.mark.parametrize(("queue", "phase"), [("team", "held"), ("team", "finished"), (None, "running")])
+def test_any_other_job_can_unless_it_is_stopping(site, queue, phase):
+    ref = existing(site, "plain", APACHE, queue, phase)
+    assert_outcome(deleting(site, ref, ORPHAN_OPTIONS[0]), ALLOWED)
+    site.tenant.patch(ref, {"metadata": {"labels": {STATE_LABEL: "Stopping"}}}, None)
+    assert_outcome(deleting(site, ref, ORPHAN_OPTIONS[0]), NO_ORPHANS)
+
+
+def test_an_orphan_finalizer_from_before_the_queue_label_counts_too(site):
+    ref = existing(site, "plain", APACHE, None, "held")
+    site.tenant.patch(ref, ORPHAN, None)
+    site.tenant.patch(ref, label("team"), None)
+    acting_as(site.box, SERVICE_ACCOUNT).patch(ref, start(APACHE), None)
+    assert_outcome(deleting(site, ref, {}), NO_ORPHANS)
+    assert_outcome(deleting(site, ref, {"propagationPolicy": "Background"}), ALLOWED)
+    site.tenant.patch(ref, {"metadata": {"finalizers": None}}, None)
+
+
+MARKED = "which marks the pods of a job that has quota"
+MARKS = {
+    "Apache's settings": (APACHE, ("spec", "sparkConf", f"spark.kubernetes.driver.label.{MANAGED_LABEL}")),
+    "its template": (APACHE, ("spec", "driverSpec", "podTemplateSpec", "metadata", "labels", MANAGED_LABEL)),
+    "Kubeflow's driver": (KUBEFLOW, ("spec", "driver", "annotations", WORKLOAD_ANNOTATION)),
+    "its own labels": (KUBEFLOW, ("metadata", "labels", MANAGED_LABEL)),
+    "a workflow": (ARGO, ("spec", "podMetadata", "labels", MANAGED_LABEL)),
+    "Flink's template": (FLINK, ("spec", "podTemplate", "metadata", "labels", MANAGED_LABEL)),
+}
+
+
+@pytest.mark.parametrize(("kind", "path"), MARKS.values(), ids=list(MARKS))
+def test_a_job_with_no_queue_cannot_have_its_operator_mark_its_pods(site, kind, path):
+    marks = with_value({}, path, "true")
+    assert_outcome(lambda: try_creating(site, "plain", with_value(sample(kind), path, "true")), MARKED)
+    assert_outcome(
+        lambda: site.tenant.patch(existing(site, "plain", kind, None, "running"), marks, None), MARKED
+    )
+
+    left = existing(site, "plain", kind, "team", "held")
+    site.tenant.patch(left, marks, None)
+    site.tenant.patch(left, label(None), None)
+    assert_outcome(lambda: site.tenant.patch(left, start(kind), None), MARKED)
+
+    older = existing(site, "plain", kind, None, "running")
+    acting_as(site.box, "bob", "kueue-usher.dev:break-glass").patch(older, marks, None)
+    assert_outcome(lambda: site.tenant.patch(older, ANNOTATE, None), ALLOWED)

@@ -9,7 +9,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import ROOT, of_kind
-from tests.deploy.policies import acting_as, assert_outcome, bound, refusal, validating
+from tests.deploy.policies import ORPHAN_OPTIONS, acting_as, assert_outcome, bound, refusal, validating
 from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import SERVICE_ACCOUNT
@@ -208,7 +208,15 @@ RESIZES = {
     "its sidecar grows": (EXECUTOR, "initContainers", containers("side", cpu="2"), "cannot grow in place"),
     "it shrinks": (EXECUTOR, "containers", containers(cpu="500m"), ALLOWED),
     "a driver that is a job grows": (AS_JOB, "containers", containers(cpu="2"), "cannot grow in place"),
-    "a driver grows": (DRIVER, "containers", containers(cpu="2"), ALLOWED),
+    "an application's driver grows": (DRIVER, "containers", containers(cpu="2"), "cannot grow in place"),
+    "any other of Usher's pods does": (MANAGED, "containers", containers(cpu="2"), "cannot grow in place"),
+    "a limit stands in for a request": (
+        DRIVER,
+        "containers",
+        [{"name": "main", "resources": {"limits": {"memory": "1Gi"}}}],
+        "cannot grow in place",
+    ),
+    "another pod grows": ({}, "containers", containers(cpu="2"), ALLOWED),
 }
 
 
@@ -247,6 +255,42 @@ DELETIONS = {
 def test_deleting_a_pod(guarded, who, before, want):
     ref = pod(guarded, **before)
     assert_outcome(lambda: acting_as(guarded.sandbox, *who).delete(ref, None), want)
+
+
+ORPHANING = {
+    "a driver that is a job": (JOB, "Orphaning would free"),
+    "an executor": (RUNNING, "Orphaning would free"),
+    "one that waits": (WAITING, ALLOWED),
+    "a pod that owns no Workload": (RUNNING_DRIVER, ALLOWED),
+}
+
+
+@pytest.mark.parametrize("options", ORPHAN_OPTIONS, ids=str)
+@pytest.mark.parametrize(("before", "want"), ORPHANING.values(), ids=list(ORPHANING))
+def test_orphaning_what_a_pod_owns(guarded, before, want, options):
+    path = f"/api/v1/namespaces/{guarded.namespace}/pods/{pod(guarded, **before).name}"
+    assert_outcome(lambda: acting_as(guarded.sandbox, *TENANT).request("DELETE", path, body=options), want)
+
+
+@pytest.mark.parametrize("options", [*ORPHAN_OPTIONS, {}], ids=str)
+def test_an_eviction_does_not_orphan(guarded, options):
+    name = pod(guarded, **JOB).name
+    path = f"/api/v1/namespaces/{guarded.namespace}/pods/{name}/eviction"
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": name},
+        "deleteOptions": options,
+    }
+    assert_outcome(lambda: guarded.admin.request("POST", path, body=body), "Evict it" if options else ALLOWED)
+
+
+@pytest.mark.parametrize("part", ["", "status"])
+def test_a_pod_that_owns_a_workload_takes_no_orphan_finalizer(guarded, part):
+    ref, finalizer = pod(guarded, **WAITING), {"finalizers": ["orphan"]}
+    assert_outcome(lambda: guarded.admin.patch(ref, {"metadata": finalizer}, None, part), "finalizer orphan")
+    metadata, spec = finalizer | {"labels": AS_JOB}, {"containers": containers()}
+    assert_outcome(lambda: guarded.create(PODS, "new", metadata, spec=spec), "finalizer orphan")
 
 
 def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_description(any_sandbox, tmp_path):

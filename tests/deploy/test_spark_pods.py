@@ -4,12 +4,15 @@ from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
+import yaml
 
+from tests.conftest import grant_shipped_rbac
 from tests.deploy.policies import assert_outcome, bound, refusal, validating
 from tests.deploy.spark_pods import (
     ADMISSION,
     APACHE,
     ARGUMENTS,
+    GUIDE,
     HOLD,
     KUBEFLOW,
     MANAGED,
@@ -25,6 +28,7 @@ from tests.deploy.spark_pods import (
     owner,
     pod,
     required_pods,
+    rights_for_described_kinds,
     settings_of,
     spark_submit,
 )
@@ -51,6 +55,7 @@ NAMESPACES = {
 def spaces(any_sandbox):
     """The mutating policies are bound to kube-system too, which they must leave out by themselves."""
     suffix = uuid4().hex[:8]
+    any_sandbox.apply(rights := rights_for_described_kinds())
     made = {key: Namespace(any_sandbox, f"{key}-{suffix}", *row) for key, row in NAMESPACES.items()}
     *mutated, unmutated = (each.name for each in made.values())
     guards = [each for each in validating() if each["metadata"]["name"] != "usher-required-pods"]
@@ -63,6 +68,7 @@ def spaces(any_sandbox):
             assert poll(lambda: gates_of(made["default"].create(driver())), 30)
             assert poll(lambda: refusal(lambda: made["unmutated"].create(driver())), 30)
             yield made | {"usher": world}
+    any_sandbox.kubectl("delete", "-f-", input=yaml.safe_dump_all(rights))
 
 
 def job(queue):
@@ -89,26 +95,24 @@ CREATIONS = {
     "it has no args or env": ("default", driver(containers=BARE), job("default")),
     "it has a gate": ("default", driver(gates=[OTHER]), (job("default")[0], [OTHER, QUOTA])),
     "it is in one of Kueue's groups": ("default", driver(QUEUE | GROUP), UNTOUCHED),
-    "a queued application's driver": ("hold", driver(APACHE | MANAGED | QUEUE), UNTOUCHED),
-    "one from an earlier release": ("hold", driver(APACHE, annotations=WORKLOAD), UNTOUCHED),
-    "an unqueued Apache driver": ("default", driver(APACHE), UNTOUCHED),
-    "an unqueued Kubeflow driver": ("default", driver(KUBEFLOW), UNTOUCHED),
-    "an operator's driver names its queue": ("plain", driver(KUBEFLOW | QUEUE), job("team")),
-    "its namespace holds pods": ("hold", driver(KUBEFLOW), job("default")),
+    "it has an operator's label": ("default", driver(APACHE), job("default")),
+    "and a queued application's too": ("default", driver(KUBEFLOW | MANAGED), job("default")),
+    "or an earlier release's annotation": ("default", driver(APACHE, annotations=WORKLOAD), job("default")),
     "an executor in client mode": ("plain", executor(QUEUE), alone("team")),
     "one that names no queue": ("default", executor(), alone("default")),
     "one with no queue at all": ("plain", executor(), UNTOUCHED),
     "one with no env": ("default", executor(containers=BARE), alone("default")),
     "a queued driver's executor": ("plain", executor(GUARANTEE), (MANAGED, [QUOTA, TOPOLOGY])),
     "an elastic application's": ("default", executor(MANAGED | GUARANTEE, gates=[QUOTA]), UNTOUCHED),
-    "a reserved job's": ("default", executor(MANAGED | APACHE), UNTOUCHED),
-    "that of a driver that Usher did not start": (
+    "one with the label and no guarantee": ("default", executor(MANAGED | APACHE), alone("default")),
+    "one with an empty guarantee": (
         "default",
         executor(MANAGED | {names.GUARANTEE_LABEL: ""}),
-        UNTOUCHED,
+        alone("default"),
     ),
-    "an unqueued application's": ("hold", executor(KUBEFLOW), UNTOUCHED),
-    "an unqueued submission's": ("default", executor(host=SERVICE), UNTOUCHED),
+    "an unqueued application's": ("hold", executor(KUBEFLOW), alone("default")),
+    "an unqueued submission's": ("default", executor(host=SERVICE), alone("default")),
+    "one that reaches its driver by IP": ("default", executor(host="10.0.0.1"), alone("default")),
     "the same, naming a queue": ("default", executor(QUEUE, host=SERVICE), alone("team")),
     "the same, where queueing is required": ("required", executor(KUBEFLOW, SERVICE), alone("default")),
     "a driver, where it is required": ("required", driver(), job("default")),
@@ -139,6 +143,48 @@ def test_a_tenant_creates_a_pod(spaces, where, written, want):
             written["metadata"]["labels"] | labels,
             gates,
         )
+
+
+CONNECT = owner("sparkoperator.k8s.io/v1alpha1", "SparkConnect")
+OPERATORS_DRIVERS = {
+    "a queued application's": ("hold", "apache", driver(APACHE | MANAGED | QUEUE), None),
+    "one from an earlier release": ("hold", "apache", driver(APACHE, annotations=WORKLOAD), None),
+    "an unqueued Apache driver": ("default", "apache", driver(APACHE), None),
+    "an unqueued Kubeflow driver": ("default", "kubeflow", driver(KUBEFLOW), None),
+    "it names its queue": ("plain", "kubeflow", driver(KUBEFLOW | QUEUE), "team"),
+    "its namespace holds pods": ("hold", "kubeflow", driver(KUBEFLOW), "default"),
+    "the other operator's label": ("default", "apache", driver(KUBEFLOW | MANAGED), "default"),
+    "a SparkConnect's": ("default", "kubeflow", driver(KUBEFLOW | MANAGED, owner=CONNECT), "default"),
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "who", "written", "queue"), OPERATORS_DRIVERS.values(), ids=list(OPERATORS_DRIVERS)
+)
+def test_an_operator_creates_a_driver(spaces, where, who, written, queue):
+    stored, (labels, gates) = spaces[where].create(written, who), job(queue) if queue else ({}, [])
+    assert (stored["metadata"]["labels"], gates_of(stored)) == (written["metadata"]["labels"] | labels, gates)
+
+
+def test_marks_count_for_nothing_from_an_operator_that_usher_is_not_installed_for(spaces, any_sandbox):
+    written = driver(KUBEFLOW | MANAGED)
+    any_sandbox.kubectl("delete", "clusterrolebinding", "usher-kubeflow-spark")
+    try:
+        assert poll(lambda: gates_of(spaces["hold"].create(written, "kubeflow")) == [QUOTA], 10)
+        assert ADMISSION in gates_of(spaces["default"].create(claimed(written), "kubeflow"))
+        assert_outcome(lambda: spaces["unmutated"].create(written, "kubeflow"), COPIED)
+    finally:
+        grant_shipped_rbac(any_sandbox)
+        assert poll(lambda: not gates_of(spaces["hold"].create(written, "kubeflow")), 10)
+
+
+@pytest.mark.parametrize("own", [MANAGED | GUARANTEE, {}], ids=["cluster mode", "client mode"])
+@pytest.mark.parametrize("where", ["plain", "required"])
+def test_an_executor_from_kueues_guide_is_ushers_alone(spaces, where, own):
+    stored = spaces[where].create(executor(GUIDE["labels"] | own, annotations=GUIDE["annotations"]))
+    assert gates_of(stored) == ([QUOTA, TOPOLOGY] if own else [QUOTA])
+    assert "kueue.x-k8s.io/managed" not in stored["metadata"]["labels"]
+    assert "annotations" not in stored["metadata"]
 
 
 @pytest.mark.parametrize("namespace", ["kube-system", "default"], ids=["kube-system", "not managed"])
@@ -207,18 +253,23 @@ def java_options(container):
 
 
 NAME_A_QUEUE, COPIED, NOT_INSTALLED = "Name a LocalQueue", "Submit the job again", "install --spark-submit"
-ALLOWED, CONNECT = "", owner("sparkoperator.k8s.io/v1alpha1", "SparkConnect")
+ALLOWED = ""
 REFUSALS = {
     "a driver names no queue": ("required-no-default", "tenant", driver(), NAME_A_QUEUE),
     "nor does an executor": ("required-no-default", "tenant", executor(), "spark.kubernetes.executor.label"),
-    "a driver poses as an operator's": ("required", "tenant", driver(APACHE), NAME_A_QUEUE),
-    "and as a queued application's": ("required", "tenant", driver(APACHE | MANAGED), COPIED),
-    "and as an earlier release's": ("required", "tenant", driver(annotations=WORKLOAD), COPIED),
-    "an executor of a reserved job": ("required", "tenant", executor(APACHE | MANAGED), COPIED),
-    "even from an operator": ("required", "apache", executor(APACHE | MANAGED), COPIED),
+    "a driver poses as an operator's": ("required-no-default", "tenant", driver(APACHE), NAME_A_QUEUE),
+    "and as a queued application's": ("required-no-default", "tenant", driver(APACHE | MANAGED), COPIED),
+    "and as an earlier release's": ("required-no-default", "tenant", driver(annotations=WORKLOAD), COPIED),
+    "an executor of a reserved job": ("required-no-default", "tenant", executor(APACHE | MANAGED), COPIED),
+    "even from an operator": ("required-no-default", "apache", executor(APACHE | MANAGED), COPIED),
     "Apache starts a driver": ("required", "apache", driver(APACHE | MANAGED), ALLOWED),
     "Kubeflow does": ("unmutated", "kubeflow", driver(KUBEFLOW | MANAGED), ALLOWED),
-    "it copies a SparkConnect's labels": ("required", "kubeflow", driver(MANAGED, owner=CONNECT), COPIED),
+    "it copies a SparkConnect's labels": (
+        "required-no-default",
+        "kubeflow",
+        driver(KUBEFLOW | MANAGED, owner=CONNECT),
+        COPIED,
+    ),
     "it runs an unqueued application": ("required", "kubeflow", driver(KUBEFLOW), NAME_A_QUEUE),
     "that has forged its way past the hold": (
         "required-hold",
@@ -329,35 +380,37 @@ def claimed(written):
 
 SET, REPLICAS = owner("apps/v1", "StatefulSet"), owner("apps/v1", "ReplicaSet")
 WORKFLOW, CLUSTER = owner("argoproj.io/v1alpha1", "Workflow"), owner("spark.apache.org/v1", "SparkCluster")
+RAY = owner("ray.io/v1", "RayCluster")
 PARENT = {"kueue.x-k8s.io/pod-suspending-parent": "statefulset"}
 OLDER = {names.WORKLOAD_ANNOTATION: "job-0123456789abcdef"}
 CLAIMS = {
-    "a pod of Usher's": ("default", "tenant", pod(MANAGED), True),
-    "one that is placed by topology": ("default", "tenant", pod(MANAGED, gates=[OTHER, TOPOLOGY]), True),
-    "one from before the label": ("default", "tenant", pod(annotations=OLDER), True),
-    "an unqueued application's driver": ("default", "apache", driver(APACHE), False),
-    "any other pod": ("default", "tenant", pod(), False),
-    "a queued driver keeps its queue": ("required", "tenant", driver(job("default")[0], gates=[QUOTA]), True),
-    "so does a client's executor": ("required", "tenant", executor(alone("default")[0], gates=[QUOTA]), True),
-    "Apache's driver": ("required", "apache", driver(APACHE | MANAGED), True),
-    "Kubeflow's driver": ("required", "kubeflow", driver(KUBEFLOW | MANAGED), True),
-    "a cluster's worker": ("required", "controller", pod(MANAGED, owner=SET), True),
-    "a workflow's step": ("required", "controller", pod(MANAGED, owner=WORKFLOW), True),
-    "a pod from its owner's operator": ("required", "apache", pod(MANAGED, owner=CLUSTER), True),
-    "a copied label": ("required", "tenant", pod(MANAGED), False),
-    "a copied owner too": ("required", "tenant", pod(MANAGED, owner=WORKFLOW), False),
+    "one that is placed by topology": ("controller", pod(MANAGED, gates=[OTHER, TOPOLOGY], owner=SET), True),
+    "one from before the label": ("controller", pod(annotations=OLDER, owner=WORKFLOW), True),
+    "a copy of that annotation": ("tenant", pod(annotations=OLDER), False),
+    "a copy of it in a StatefulSet": ("controller", pod(annotations=OLDER, owner=SET), False),
+    "a kind that is not installed": ("ray", pod(MANAGED, owner=RAY), False),
+    "the same, from a cluster's controller": ("controller", pod(MANAGED, owner=RAY), False),
+    "a copy in a Job": ("controller", pod(MANAGED, owner=owner("batch/v1", "Job")), False),
+    "any other pod": ("tenant", pod(), False),
+    "a queued driver keeps its queue": ("tenant", driver(job("default")[0], gates=[QUOTA]), True),
+    "so does a client's executor": ("tenant", executor(alone("default")[0], gates=[QUOTA]), True),
+    "Apache's driver": ("apache", driver(APACHE | MANAGED), True),
+    "Kubeflow's driver": ("kubeflow", driver(KUBEFLOW | MANAGED), True),
+    "a cluster's worker": ("controller", pod(MANAGED, owner=SET), True),
+    "a workflow's step": ("controller", pod(MANAGED, owner=WORKFLOW), True),
+    "a pod from its owner's operator": ("apache", pod(MANAGED, owner=CLUSTER), True),
+    "a copied label": ("tenant", pod(MANAGED), False),
+    "a copied owner too": ("tenant", pod(MANAGED, owner=WORKFLOW), False),
     "an owner whose status a tenant writes": (
-        "required",
         "tenant",
         pod(MANAGED, owner=owner("v1", "Pod")),
         False,
     ),
-    "a gate that a tenant could remove": ("required", "tenant", pod(gates=[QUOTA], annotations=OLDER), False),
-    "a copy that a GitOps tool applies": ("required", "controller", pod(MANAGED), False),
-    "a copy in a SparkConnect": ("required", "controller", pod(MANAGED, owner=CONNECT), False),
-    "a copy in a ReplicaSet": ("required", "controller", pod(MANAGED, owner=REPLICAS), False),
+    "a gate that a tenant could remove": ("tenant", pod(gates=[QUOTA], annotations=OLDER), False),
+    "a copy that a GitOps tool applies": ("controller", pod(MANAGED), False),
+    "a copy in a SparkConnect": ("controller", pod(MANAGED, owner=CONNECT), False),
+    "a copy in a ReplicaSet": ("controller", pod(MANAGED, owner=REPLICAS), False),
     "one in a StatefulSet of Kueue's": (
-        "required",
         "controller",
         pod(MANAGED, owner=SET, annotations=PARENT),
         False,
@@ -365,7 +418,8 @@ CLAIMS = {
 }
 
 
-@pytest.mark.parametrize(("where", "who", "written", "taken_off"), CLAIMS.values(), ids=list(CLAIMS))
+@pytest.mark.parametrize("where", ["default", "required"])
+@pytest.mark.parametrize(("who", "written", "taken_off"), CLAIMS.values(), ids=list(CLAIMS))
 def test_kueues_claim_on_a_pod(spaces, where, who, written, taken_off):
     stored, want = spaces[where].create(claimed(written), who), written if taken_off else claimed(written)
     assert (stored["metadata"].get("labels"), gates_of(stored)) == (
@@ -375,12 +429,24 @@ def test_kueues_claim_on_a_pod(spaces, where, who, written, taken_off):
     assert stored["metadata"].get("finalizers") == want["metadata"].get("finalizers")
 
 
+def test_an_unqueued_applications_driver_stays_kueues(spaces):
+    assert gates_of(spaces["default"].create(claimed(driver(APACHE)), "apache")) == [ADMISSION, TOPOLOGY]
+
+
+def test_a_pod_that_has_lost_its_templates_gate_gets_it_in_place_of_the_claim(spaces):
+    """With no spark-role, the policy for spark-submit has no part in it."""
+    stored = spaces["default"].create(claimed(pod(MANAGED | GUARANTEE)))
+    assert (stored["metadata"]["labels"], gates_of(stored)) == (MANAGED | GUARANTEE, [QUOTA, TOPOLOGY])
+
+
 FLINK = owner("flink.apache.org/v1beta1", "FlinkDeployment")
 PARENTS = {
     "a cluster's StatefulSet": ("required", "apache", STATEFUL_SETS, MANAGED, CLUSTER, True),
     "Flink's Deployment": ("required", "flink", DEPLOYMENTS, MANAGED, FLINK, True),
-    "a copy of it": ("required", "tenant", DEPLOYMENTS, MANAGED, FLINK, False),
-    "a copy, where nothing is required": ("default", "tenant", STATEFUL_SETS, MANAGED, None, True),
+    "Spark's own StatefulSet": ("default", "tenant", STATEFUL_SETS, MANAGED | GUARANTEE, None, True),
+    "a copy of Flink's": ("default", "tenant", DEPLOYMENTS, MANAGED, FLINK, False),
+    "a copy of a cluster's": ("default", "tenant", STATEFUL_SETS, MANAGED, CLUSTER, False),
+    "a kind that is not installed": ("default", "ray", DEPLOYMENTS, MANAGED, RAY, False),
     "any other": ("default", "controller", DEPLOYMENTS, {}, None, False),
 }
 
@@ -401,5 +467,17 @@ def test_kueues_claim_on_a_template(spaces, where, who, resource, own, by, taken
     }
     written = {"metadata": {"name": "a", "labels": queue, "ownerReferences": by and [by]}, "spec": spec}
     stored = spaces[where].create(written, who, resource)
+    if resource == STATEFUL_SETS and not taken_off:
+        del marked["labels"][names.MANAGED_LABEL]
     assert stored["spec"]["template"]["metadata"] == (clean if taken_off else marked)
     assert stored["metadata"].get("labels") == (None if taken_off and resource == STATEFUL_SETS else queue)
+
+
+def test_a_stateful_set_keeps_the_label_only_while_its_pods_would_be_gated(spaces):
+    template = {"metadata": {"labels": {"app": "a"} | MANAGED | GUARANTEE}, "spec": {"containers": BARE}}
+    spec = {"selector": {"matchLabels": {"app": "a"}}, "template": template}
+    space = spaces["default"]
+    space.create({"metadata": {"name": "a"}, "spec": spec}, resource=STATEFUL_SETS, dry_run=False)
+    patch = {"spec": {"template": labels({names.GUARANTEE_LABEL: None})}}
+    stored = space.client().patch(Ref(STATEFUL_SETS, space.name, "a"), patch, None)
+    assert stored["spec"]["template"]["metadata"]["labels"] == {"app": "a"}

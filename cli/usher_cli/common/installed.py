@@ -32,11 +32,11 @@ _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing|-spark-submit
 _ROLES = "usher-(sweep|fair-sharing)"
 _KINDS = f"({'|'.join(BUILT_IN_SUFFIXES.values())})"
 _POLICIES = (
-    f"usher-((hold|required)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)"
+    f"usher-((hold|required|charged)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)"
     f"|{'|'.join(POD_POLICIES)}|{PRIORITIES_POLICY}"
 )
 _MUTATING_POLICIES = (
-    f"usher-(suspend-{_OPERATORS}|default-queue-{_KINDS}"
+    f"usher-(suspend-{_OPERATORS}|(default-queue|reapply)-{_KINDS}"
     "|kueue-claims-(pods|apps)|spark-pods(-default-queue)?)"
 )
 _EVENTS = f"kueue|pods|priority-classes|limit-ranges|runtime-classes|fair-sharing|{_OPERATORS}"

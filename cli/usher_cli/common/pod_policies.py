@@ -13,7 +13,16 @@ PODS_POLICY = "usher-pods"
 EXTRAS_POLICY = "usher-extras"
 UPDATES_POLICY = "usher-pod-updates"
 DELETIONS_POLICY = "usher-pod-deletions"
-POD_POLICIES = (PODS_POLICY, EXTRAS_POLICY, UPDATES_POLICY, DELETIONS_POLICY)
+CHARGED_POLICY = "usher-charged-pods"
+EVICTIONS_POLICY = "usher-evictions"
+POD_POLICIES = (
+    PODS_POLICY,
+    EXTRAS_POLICY,
+    CHARGED_POLICY,
+    EVICTIONS_POLICY,
+    UPDATES_POLICY,
+    DELETIONS_POLICY,
+)
 PRIORITIES_POLICY = "usher-priorities"
 SPARK_PODS_POLICY = "usher-spark-pods"
 

@@ -55,9 +55,9 @@ def drivers_queue(job: Job) -> str:
     return next((each.value for each in reversed([*declared]) if each.key == names.QUEUE_LABEL), "")
 
 
-def is_charged(pod: Pod) -> bool:
-    """By Usher or by Kueue. A run that an earlier release started has only the annotation."""
-    return pod.has_events or bool(pod.workload_name) or KUEUES_PODS.selects(pod.labels)
+def is_marked(pod: Pod) -> bool:
+    """Whether it says that Usher charges it. A run that an earlier release started has only the annotation."""
+    return pod.has_events or bool(pod.workload_name)
 
 
 def job_name(pod: Pod, kind: Kind) -> str:

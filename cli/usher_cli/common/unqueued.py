@@ -18,19 +18,24 @@ from usher_core.model.errors import Forbidden, NotFound
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod import Pod
-from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, PODS, Ref, Resource
-from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
+from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, PODS, WORKLOADS, Ref, Resource
+from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_PODS, USHERS_WORKLOADS, Selector
 from usher_core.model.slim import slim_pod
+from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
+from usher_core.rules.places import Places
 
 # One that has lost its label is Usher's for as long as it has the marks.
 _UNLABELLED = ALL.lacks(names.QUEUE_LABEL).lacks(names.STATE_LABEL)
+_OTHER_MARKED_PODS = USHERS_PODS.differs(spark_pods.ROLE_LABEL, "driver").differs(
+    spark_pods.ROLE_LABEL, "executor"
+)
 
 
 @dataclass(frozen=True)
 class Unqueued:
     ref: Ref
-    """A job, a driver pod, or the oldest of an application's executors."""
+    """A job, a pod, or the oldest of an application's executors."""
     created: datetime | None
     message: str
     application: str = ""
@@ -60,6 +65,7 @@ class _Surveyor:
         self._result = Survey()
         self._holding_pods: set[str] = set()
         self._labelled = cache(self._labelled_jobs)
+        self._with_quota = cache(self._quota_holders)
 
     def run(self) -> Survey:
         result = self._result
@@ -72,7 +78,8 @@ class _Surveyor:
         jobs = [job for kind in self._kinds for job in self._unlabelled_jobs(kind)]
         result.found += self._jobs(jobs, pods)
         reported = {each.ref for each in result.found}
-        result.found += self._loose_pods(pods, reported)
+        others = self._pods(_OTHER_MARKED_PODS)
+        result.found += self._loose_pods([*pods, *others], reported)
         result.found.sort(key=lambda each: (each.ref.namespace, each.ref.name, each.ref.resource))
         return result
 
@@ -121,6 +128,29 @@ class _Surveyor:
         found = (each["metadata"] for each in self._list(resource, QUEUED_JOBS, whole=False))
         return {(metadata["namespace"], metadata["name"]) for metadata in found}
 
+    def _quota_holders(self) -> set[tuple[str, str, str]]:
+        """Return the namespace, kind and name of each job and pod for which a Workload of Usher's has quota."""
+        holders = set()
+        unfinished = self._list(WORKLOADS, USHERS_WORKLOADS.lacks(names.FINISHED_LABEL))
+        for workload in map(Workload.model_validate, unfinished):
+            if workload.has_quota and (owner := workload.owner):
+                namespace, places = workload.ref.namespace, workload.annotation(names.PLACES_ANNOTATION)
+                holders.add((namespace, owner.kind, owner.name))
+                holders.update((namespace, PODS.kind, name) for name in Places.parse(places).holders)
+        return holders
+
+    def _is_charged(self, pod: Pod) -> bool:
+        """Anyone can copy Usher's marks, so a pod that has them must also have quota, or wait for it."""
+        if spark_pods.KUEUES_PODS.selects(pod.labels):
+            return True
+        jobs = self._jobs_of(pod)
+        if not spark_pods.is_marked(pod):
+            return any((ref.namespace, ref.name) in self._labelled(ref.resource) for ref in jobs)
+        holders = [pod.ref] if pod.guarantee else [pod.ref, *jobs]
+        return pod.gated or any(
+            (ref.namespace, ref.resource.kind, ref.name) in self._with_quota() for ref in holders
+        )
+
     def _jobs_of(self, pod: Pod) -> list[Ref]:
         named = ((kind, spark_pods.job_name(pod, kind)) for kind in self._kinds)
         return [Ref(kind.resource, pod.metadata.namespace, name) for kind, name in named if name]
@@ -144,12 +174,12 @@ class _Surveyor:
         loose = [
             pod
             for pod in spark_pods.live(pods)
-            if not spark_pods.is_charged(pod)
-            and not any(
-                ref in reported or (ref.namespace, ref.name) in self._labelled(ref.resource)
-                for ref in self._jobs_of(pod)
-            )
+            if not (self._is_charged(pod) or reported.intersection(self._jobs_of(pod)))
         ]
+        for pod in loose:
+            if not spark_pods.SPARK_PODS.selects(pod.labels):
+                yield self._finding(pod, "It has Usher's label, but no Workload has quota for it.")
+        loose = [pod for pod in loose if spark_pods.SPARK_PODS.selects(pod.labels)]
         drivers = [pod for pod in loose if spark_pods.is_driver(pod)]
         uids = {pod.metadata.uid for pod in drivers}
         ids = {_application_id(pod) for pod in drivers if spark_pods.application_id(pod.labels)}
@@ -165,8 +195,15 @@ class _Surveyor:
             yield self._finding(spark_pods.oldest(executors), message, application, len(executors))
 
     def _finding(self, pod: Pod, message: str, application: str = "", executors: int = 0) -> Unqueued:
-        certain = not any(ref.resource in self._result.unseen for ref in self._jobs_of(pod))
-        message += "" if certain else " Its job may be queued: you may not list that kind."
+        if spark_pods.is_marked(pod):
+            certain, doubt = (
+                WORKLOADS not in self._result.unseen,
+                "It may have quota: you may not list Workloads.",
+            )
+        else:
+            certain = not any(ref.resource in self._result.unseen for ref in self._jobs_of(pod))
+            doubt = "Its job may be queued: you may not list that kind."
+        message += "" if certain else f" {doubt}"
         return Unqueued(pod.ref, pod.metadata.creation_timestamp, message, application, executors, certain)
 
 

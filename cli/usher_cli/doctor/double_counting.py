@@ -80,8 +80,11 @@ def _claimed(installation: Installation) -> Iterator[Finding]:
     if both := [
         f"{p['namespace']}/{p['name']}" for p in pods if installation.settings.manages(p["namespace"])
     ]:
-        remedy = "Let their jobs end, or submit those again once this check finds nothing else."
-        yield failed(f"Kueue has claimed pods that Usher charges too: {first_few(both)}.", remedy)
+        remedy = (
+            "Let their jobs end, or submit those again once this check finds nothing else. If the label was "
+            "copied to a pod of no queued job, only Kueue charges it: take the label out of its manifest."
+        )
+        yield failed(f"Kueue has claimed pods that have Usher's label: {first_few(both)}.", remedy)
 
 
 def _is_spared(installation: Installation, kind: Kind) -> bool:

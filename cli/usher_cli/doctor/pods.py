@@ -7,6 +7,7 @@ from usher_cli.common.deployed import ADMISSION_POLICIES, REINSTALL
 from usher_cli.common.findings import Finding, failed, ok, warning
 from usher_cli.common.output import first_few
 from usher_cli.common.pod_policies import SPARK_PODS_POLICY
+from usher_cli.common.policy_names import policy_suffix
 from usher_cli.doctor.installation import Installation
 from usher_cli.doctor.policies import not_denying, not_mutating
 from usher_core.model.manifest import Manifest
@@ -15,6 +16,8 @@ from usher_core.model.resources import Ref
 _WITHOUT = {
     pod_policies.PODS_POLICY: "Tenants can ungate executors",
     pod_policies.EXTRAS_POLICY: "An extra executor's quota can be freed while it runs",
+    pod_policies.CHARGED_POLICY: "Deleting a queued pod can orphan its Workload",
+    pod_policies.EVICTIONS_POLICY: "Evicting a queued pod can orphan its Workload",
     pod_policies.UPDATES_POLICY: "Usher may change any pod",
     pod_policies.DELETIONS_POLICY: "Usher may delete any pod",
 }
@@ -27,6 +30,13 @@ def policies(installation: Installation) -> Iterator[Finding]:
         for name, harm in _WITHOUT.items()
         if (open_in := not_denying(installation, name, managed))
     ]
+    for kind in installation.enabled_kinds:
+        name = f"usher-charged-{policy_suffix(kind.resource)}"
+        if open_in := not_denying(installation, name, managed):
+            harm = f"The pods of {kind.resource.qualified_name} can be orphaned, or pose as queued,"
+            faults.append(
+                failed(f"{harm} in {first_few(open_in)}, where no policy {name} denies that.", REINSTALL)
+            )
     if open_in := not_denying(installation, pod_policies.PRIORITIES_POLICY, managed):
         message = (
             f"In {first_few(open_in)}, a job's own extras can preempt it when its class's value is lowered, "

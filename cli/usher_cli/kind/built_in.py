@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from usher_cli.kind.policy import Terms, hold_policy, lookup_of, required_policy, shipped
+from usher_cli.kind.policy import Terms, charged_policy, hold_policy, lookup_of, required_policy, shipped
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.apache.application import ApacheApplication
 from usher_core.kinds.apache.cluster import ApacheCluster
@@ -101,7 +101,7 @@ def policies(resources: Sequence[Resource]) -> list[Manifest]:
         terms = terms_of(_KUBEFLOW)
         policy, binding = hold_policy(terms, "runsAgain")
         policy["spec"]["validations"].append(dict(_KUBEFLOW_RERUN_RULE))
-        return [policy, binding, *required_policy(terms)]
+        return [policy, binding, *required_policy(terms), *charged_policy(terms)]
     return [*(each for resource in resources for each in _apache(resource)), *_apache_version(resources)]
 
 
@@ -114,7 +114,7 @@ def _apache(resource: Resource) -> list[Manifest]:
         f"{resource.plural}/status"
     )
     required[0]["spec"]["validations"].append(dict(_APACHE_VERSION_RULE))
-    return [*hold, *required]
+    return [*hold, *required, *charged_policy(terms)]
 
 
 def _apache_version(resources: Sequence[Resource]) -> list[Manifest]:

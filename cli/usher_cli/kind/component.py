@@ -9,7 +9,7 @@ from usher_cli.common.references import watched_as
 from usher_cli.kind import built_in
 from usher_cli.kind.default_queue import default_queue
 from usher_cli.kind.policy import described_policies, shipped, terms_of
-from usher_cli.kind.suspend import suspend_on_create
+from usher_cli.kind.suspend import reapply, suspend_on_create
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, with_value
@@ -40,8 +40,9 @@ def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[M
 def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
     """An operator's mutating policies, by the folder of their component."""
     defaults = (default_queue(kind, built_in.terms_of(kind.resource), version) for kind in kinds)
+    reapplying = (each for kind in kinds for each in reapply(kind, built_in.terms_of(kind.resource), version))
     return {
-        "suspend-on-create": suspend_on_create(name, kinds, version),
+        "suspend-on-create": [*suspend_on_create(name, kinds, version), *reapplying],
         "default-queue": [each for pair in defaults for each in pair],
     }
 
@@ -52,6 +53,7 @@ def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manife
     parts = [*_rbac(name, resources), source(name, resources), *described_policies(kind.description, terms)]
     if mutating_version:
         parts += suspend_on_create(name, [kind], mutating_version)
+        parts += reapply(kind, terms, mutating_version)
         parts += default_queue(kind, terms, mutating_version)
     return [with_value(part, ("metadata", "labels", KIND_LABEL), name) for part in parts]
 
@@ -61,12 +63,16 @@ def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:
         plurals = [resource.plural + of for resource in resources]
         return {"apiGroups": [resources[0].group], "resources": plurals, "verbs": list(verbs)}
 
+    finalizers = rule("update", of="/finalizers")
+    # The policies on pods know a kind is installed by this right. They see only an owner's kind, and add an s.
+    guessed = (f"{resource.kind.lower()}s/finalizers" for resource in resources)
+    finalizers["resources"] = list(dict.fromkeys([*finalizers["resources"], *guessed]))
     reading = rule("get", "list", "watch")
     for_tenants = _object(f"{RBAC}/v1", "ClusterRole", f"{NAME}-view-{name}", rules=[reading])
     return [
         # No status: that belongs to the operator. A Workload's owner reference sets blockOwnerDeletion,
         # which OwnerReferencesPermissionEnforcement, as on OpenShift, allows only with the second rule.
-        *_grant(NAME, name, [rule("get", "list", "patch"), rule("update", of="/finalizers")]),
+        *_grant(NAME, name, [rule("get", "list", "patch"), finalizers]),
         *_grant(_SOURCES, name, [reading]),
         with_value(for_tenants, ("metadata", "labels", f"{RBAC}/aggregate-to-view"), "true"),
     ]

@@ -32,6 +32,21 @@ def mutation(kind: Kind, holds: str, labels: str = "") -> Manifest:
     return {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": change}}
 
 
+def keeping_released(kind: Kind) -> Manifest:
+    """Return the mutation of reapply.yaml: a start disowns the hold field, and an apply leaves it as it was."""
+    path, _ = hold_field(kind)
+    old, fields = f"dyn(oldObject){lookup_of(path)}", tuple(f"f:{key}" for key in path)
+    restore = f"JSONPatch{{op: 'add', path: {_pointer(path)}, value: {old}}}"
+    owner = f"variables.entries.map(entry, entry{lookup_of(('fieldsV1', *fields))} != null).indexOf(true)"
+    owned = f"'/metadata/managedFields/' + string(index) + {_pointer(('fieldsV1', *fields))}"
+    patch = (
+        f"variables.starts ? [{owner}].map(index, index >= 0, JSONPatch{{op: 'remove', path: {owned}}})"
+        " : !(variables.held && variables.reapplied) ? []"
+        f" : {old} == null ? [{_operation('remove', path)}] : [{restore}]"
+    )
+    return {"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}
+
+
 def in_version(manifests: list[Manifest], version: str) -> list[Manifest]:
     """With the mutating policies and their bindings in the version that a cluster serves."""
     served = {"apiVersion": f"{ADMISSION_POLICIES.group}/{version}"}
@@ -50,6 +65,11 @@ def _setting(path: FieldPath, value: object) -> str:
 
 
 def _operation(name: str, path: FieldPath, value: object = None) -> str:
-    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
     given = "" if value is None else f", value: {json.dumps(value, ensure_ascii=False)}"
-    return f"JSONPatch{{op: '{name}', path: {json.dumps(pointer, ensure_ascii=False)}{given}}}"
+    return f"JSONPatch{{op: '{name}', path: {_pointer(path)}{given}}}"
+
+
+def _pointer(path: FieldPath) -> str:
+    """Return the path's JSON pointer, as a CEL string."""
+    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+    return json.dumps(pointer, ensure_ascii=False)

@@ -32,6 +32,7 @@ _RERUN_RULE = {
 
 
 _HOLD_VARIABLES = ("holdField", "held", "wasHeld", "finished")
+_CHARGED_VARIABLES = ("held", "wasHeld", "finished", "cancelled", "wasCancelled", "holdable", "runsAgain")
 _REQUIRED_VARIABLES = (
     *_HOLD_VARIABLES,
     "cancelled",
@@ -81,13 +82,15 @@ def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
     }
 
 
-def policy_for(file: str, terms: Terms, used: Iterable[str]) -> list[Manifest]:
+def policy_for(
+    file: str, terms: Terms, used: Iterable[str], operations: Sequence[str] = ("CREATE", "UPDATE")
+) -> list[Manifest]:
     """A shipped policy and its binding, for one kind, with those of its variables that the policy uses."""
     policy, binding = shipped(file)
     spec = policy["spec"]
     policy["metadata"]["name"] += f"-{policy_suffix(terms.resource)}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
-    spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], "CREATE", "UPDATE")]
+    spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], *operations)]
     # First, since a variable can use only those before it.
     spec["variables"][:0] = [{"name": name, "expression": terms.variables[name]} for name in used]
     return [policy, binding]
@@ -99,6 +102,10 @@ def hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
 
 def required_policy(terms: Terms) -> list[Manifest]:
     return policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
+
+
+def charged_policy(terms: Terms) -> list[Manifest]:
+    return policy_for("charged.yaml", terms, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
 
 
 def lookup_of(path: FieldPath) -> str:
@@ -160,7 +167,7 @@ def described_policies(description: Description, terms: Terms) -> list[Manifest]
     if description.status.reruns:
         unless_cancelled = " || variables.cancelled" if cancelling else ""
         rules.append(_RERUN_RULE | {"expression": _RERUN_RULE["expression"] + unless_cancelled})
-    return [policy, binding, *required_policy(terms)]
+    return [policy, binding, *required_policy(terms), *charged_policy(terms)]
 
 
 def _finished(description: Description, job: str) -> str:

@@ -1,10 +1,10 @@
-"""The mutating policy that holds a queued job when it is created."""
+"""The mutating policies that hold a queued job when it is created, and not when it is applied again."""
 
 from collections.abc import Sequence
 
 from usher_cli.common.hold_field import description_of, hold_field
-from usher_cli.kind.mutations import in_version, mutation
-from usher_cli.kind.policy import holdable, list_of, lookup_of, resource_rule, shipped
+from usher_cli.kind.mutations import in_version, keeping_released, mutation
+from usher_cli.kind.policy import Terms, holdable, list_of, lookup_of, policy_for, resource_rule, shipped
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import QUEUE_LABEL
@@ -29,4 +29,13 @@ def suspend_on_create(name: str, kinds: Sequence[Kind], version: str) -> list[Ma
     rule = resource_rule([kind.resource for kind in kinds], "CREATE")
     policy["spec"]["matchConstraints"]["resourceRules"] = [rule]
     policy["spec"]["mutations"] = [mutation(kinds[0], applies)]
+    return in_version([policy, binding], version)
+
+
+def reapply(kind: Kind, terms: Terms, version: str) -> list[Manifest]:
+    """Return the policy that keeps a job running when its manifest, with the hold, is applied again."""
+    if hold_field(kind)[1] is None:
+        return []
+    policy, binding = policy_for("reapply.yaml", terms, ("held", "wasHeld", "finished"), ("UPDATE",))
+    policy["spec"]["mutations"].insert(0, keeping_released(kind))
     return in_version([policy, binding], version)

@@ -52,21 +52,25 @@ spec:
         : variables.guarantee != '' && (variables.guarantee != 'none' || variables.hasQueue))
     - name: holdsPods
       expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/hold'].orValue('') == 'pods'
-    - name: byApache
+    - name: group
+      expression: "'sparkoperator.k8s.io/app-name' in variables.labels ? 'sparkoperator.k8s.io' : 'spark.apache.org'"
+    # An operator also makes pods for other kinds, such as SparkConnect, with any labels that their owners wrote.
+    - name: byOperator
       expression: >-
-        authorizer.group('spark.apache.org').resource('sparkapplications').subresource('status')
+        ['spark.operator/spark-app-name', 'sparkoperator.k8s.io/app-name'].exists(key, key in variables.labels)
+        && object.metadata.?ownerReferences.orValue([]).all(owner, owner.kind == 'SparkApplication')
+        && authorizer.group(variables.group).resource('sparkapplications').subresource('status')
         .namespace(request.namespace).check('update').allowed()
-    - name: byKubeflow
+    # Only a kind's component gives Usher this right in every namespace.
+    - name: installed
       expression: >-
-        authorizer.group('sparkoperator.k8s.io').resource('sparkapplications').subresource('status')
-        .namespace(request.namespace).check('update').allowed()
+        authorizer.serviceAccount('usher-system', 'usher').group(variables.group).resource('sparkapplications')
+        .subresource('finalizers').check('update').allowed()
     # An operator runs only applications that Usher has started, unless the namespace holds pods instead.
-    # It also makes pods for other kinds, such as SparkConnect, with any labels that their owners wrote.
     - name: ofStartedApplication
       expression: >-
         variables.role == 'driver' && variables.managed && !variables.holdsPods
-        && object.metadata.?ownerReferences.orValue([]).all(owner, owner.kind == 'SparkApplication')
-        && (variables.byApache || variables.byKubeflow)
+        && variables.byOperator && variables.installed
     - name: remedy
       expression: >-
         variables.managed || object.metadata.?annotations[?'kueue.x-k8s.io/workload'].hasValue()

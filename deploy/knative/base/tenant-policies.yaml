@@ -94,8 +94,9 @@ spec:
     - expression: "!variables.chargedAsPod || !('spark-role' in variables.changed)"
       reason: Forbidden
       message: Usher finds a job's pods by the label spark-role, so it cannot change. Leave it as it is, or delete the pod.
+    # The API server has by now turned a limit with no request into a request.
     - expression: >-
-        !variables.chargedAsPod || request.?subResource.orValue('') == 'status'
+        request.?subResource.orValue('') != 'resize'
         || variables.requests.all(pair, pair[1].all(name,
         !quantity(pair[1][name]).isGreaterThan(quantity(pair[0][?name].orValue('0')))))
       reason: Forbidden
@@ -172,4 +173,106 @@ metadata:
     app.kubernetes.io/part-of: usher
 spec:
   policyName: usher-extras
+  validationActions: [Deny]
+---
+# Kueue finishes a Workload that loses its owner, so a pod that owns one may not orphan it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-charged-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    objectSelector:
+      matchLabels:
+        kueue-usher.dev/managed: "true"
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        # A write of the status can change finalizers too.
+        resources: [pods, pods/status]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+    - name: charged-as-pod
+      expression: >-
+        [object == null ? oldObject : object].exists(pod,
+        ['kueue-usher.dev/queued-as', 'kueue-usher.dev/guarantee'].exists(key, pod.metadata.?labels[?key].hasValue()))
+  variables:
+    # A deletion that names no policy follows the finalizer.
+    - name: orphans
+      expression: >-
+        request.operation == 'DELETE'
+        ? dyn(request).?options.?orphanDependents.orValue(dyn(request).?options.?propagationPolicy.orValue(
+        'orphan' in oldObject.metadata.?finalizers.orValue([]) ? 'Orphan' : '') == 'Orphan')
+        : 'orphan' in object.metadata.?finalizers.orValue([])
+        && (oldObject == null || !('orphan' in oldObject.metadata.?finalizers.orValue([])))
+    - name: idle
+      expression: >-
+        oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed']
+        || oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'kueue-usher.dev/quota')
+  validations:
+    - expression: "!variables.orphans || (request.operation == 'DELETE' && variables.idle)"
+      reason: Forbidden
+      message: >-
+        Orphaning would free this pod's quota while it, or its executors, still run.
+        Delete it with --cascade=background, and do not give it the finalizer orphan.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-charged-pods
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-charged-pods
+  validationActions: [Deny]
+---
+# An eviction deletes a pod without passing the policy above. It does not show the pod's labels.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-evictions
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods/eviction]
+        operations: [CREATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+  validations:
+    - expression: >-
+        !dyn(object).?deleteOptions.?orphanDependents.orValue(false)
+        && dyn(object).?deleteOptions.?propagationPolicy.orValue('') != 'Orphan'
+      reason: Forbidden
+      message: >-
+        Orphaning could free a queued pod's quota while it still runs.
+        Evict it with no propagationPolicy or orphanDependents.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-evictions
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-evictions
   validationActions: [Deny]

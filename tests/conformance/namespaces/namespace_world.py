@@ -111,14 +111,21 @@ class NamespaceWorld(LiveWorld):
         """From now on a pod only waits, until the test ends its driver."""
         self.runtime.played_namespaces.add(self.namespace)
 
-    def play_executors(self, name, count):
+    def play_executors(self, name, count, labels=None, annotations=None):
         """With the labels that the driver's arguments tell Spark to give them."""
         driver, prefix = self.job(name), "spark.kubernetes.executor.label."
         settings = spark_pods.settings_of(driver)
-        labels = {k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)}
+        labels = (labels or {}) | {
+            k.removeprefix(prefix): v for k, v in settings.items() if k.startswith(prefix)
+        }
         owner = spark_pods.owner("v1", "Pod", name, driver["metadata"]["uid"])
         for _ in range(count):
-            pod = spark_pods.executor(labels, owner=owner, containers=[container("executor", memory="896Mi")])
+            pod = spark_pods.executor(
+                labels,
+                annotations=annotations,
+                owner=owner,
+                containers=[container("executor", memory="896Mi")],
+            )
             pod["metadata"] |= {"namespace": self.namespace, "generateName": f"{name}-exec-"}
             self.tenant.create(PODS, pod)
 

@@ -8,6 +8,7 @@ import pytest
 from tests.conformance.history import is_queued_driver, most_pods, needs_quota
 from tests.conformance.live_world import granted
 from tests.conformance.namespaces.namespace_world import PREEMPTION
+from tests.deploy.spark_pods import GUIDE
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.manifest import dig
@@ -33,9 +34,9 @@ def running_drivers(world):
     }
 
 
-def gets_its_executors(world, name):
+def gets_its_executors(world, name, **metadata):
     world.until(lambda: name in running_drivers(world), name)
-    world.play_executors(name, 2)
+    world.play_executors(name, 2, **metadata)
     world.until(lambda: sum(pod.startswith(f"{name}-exec") for pod in world.running_executors()) == 2, name)
     world.has("PodsReady", "True", "Started", name)
 
@@ -81,3 +82,11 @@ def test_an_evicted_driver_is_deleted_and_the_preemptor_starts(world):
     assert len(world.pods("executor")) == 2
     ends(world, "urgent")
     assert world.started_in_order() == ["routine", "urgent"]
+
+
+def test_the_flags_of_kueues_guide_are_charged_once(world):
+    world.default_queue(cpus=3)
+    submit(world, "job", {f"spark.kubernetes.driver.label.{names.QUEUE_LABEL}": "team"})
+    gets_its_executors(world, "job", **GUIDE)
+    assert len(world.workloads()) == 1
+    ends(world, "job")

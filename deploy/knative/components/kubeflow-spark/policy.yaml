@@ -179,3 +179,95 @@ spec:
   policyName: usher-required-kubeflow-application
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-charged-kubeflow-application
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    objectSelector: {}
+    matchPolicy: Equivalent
+    resourceRules:
+    - apiGroups:
+      - sparkoperator.k8s.io
+      apiVersions:
+      - v1beta2
+      resources:
+      - sparkapplications
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      scope: Namespaced
+  matchConditions:
+  - name: not-exempt
+    expression: request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager' && !('kueue-usher.dev:break-glass'
+      in request.userInfo.groups)
+  variables:
+  - name: held
+    expression: object.?spec.?suspend.orValue(false)
+  - name: wasHeld
+    expression: oldObject.?spec.?suspend.orValue(false)
+  - name: finished
+    expression: oldObject.?status.?applicationState.?state.orValue('') in ['COMPLETED', 'FAILED']
+  - name: cancelled
+    expression: 'false'
+  - name: wasCancelled
+    expression: 'false'
+  - name: holdable
+    expression: 'true'
+  - name: runsAgain
+    expression: '[dyn(object.spec), dyn(oldObject.spec)].exists(spec, spec.exists(field, !(field in [''suspend'',
+      ''timeToLiveSeconds'']) && dyn(object.spec)[?field] != dyn(oldObject.spec)[?field]))'
+  - name: deleting
+    expression: request.operation == 'DELETE'
+  - name: labels
+    expression: '(variables.deleting ? oldObject : object).metadata.?labels.orValue({})'
+  - name: queued
+    expression: variables.labels[?'kueue.x-k8s.io/queue-name'].orValue('') != ''
+  - name: orphans
+    expression: 'request.operation == ''DELETE'' ? dyn(request).?options.?orphanDependents.orValue(dyn(request).?options.?propagationPolicy.orValue(
+      ''orphan'' in oldObject.metadata.?finalizers.orValue([]) ? ''Orphan'' : '''') == ''Orphan'') : ''orphan''
+      in object.metadata.?finalizers.orValue([]) && (oldObject == null || !(''orphan'' in oldObject.metadata.?finalizers.orValue([])))'
+  - name: runs
+    expression: variables.labels[?'kueue-usher.dev/state'].orValue('') == 'Stopping' || (variables.queued && !variables.wasHeld
+      && !variables.finished)
+  - name: text
+    expression: '''%s''.format([[dyn(object).?spec.orValue({}), dyn(variables.labels), dyn(object.metadata.?annotations.orValue({}).map(key,
+      key))]])'
+  - name: podMarks
+    expression: '[''kueue-usher.dev/managed'', ''kueue.x-k8s.io/workload''].filter(key, variables.text.contains(key))'
+  - name: oldText
+    expression: '''%s''.format([[dyn(oldObject).?spec.orValue({}), dyn(oldObject.metadata.?labels.orValue({})),
+      dyn(oldObject.metadata.?annotations.orValue({}).map(key, key))]])'
+  validations:
+  - expression: '!variables.deleting || !variables.orphans || !variables.runs'
+    reason: Forbidden
+    message: Orphaning would leave this job's pods running with no quota. Delete it with --cascade=background, which
+      stops them, or wait until it has ended.
+  - expression: variables.deleting || !variables.orphans || !variables.queued
+    reason: Forbidden
+    message: With the finalizer orphan, deleting this job would leave its pods running with no quota. Leave that
+      finalizer out.
+  - expression: variables.deleting || variables.queued || variables.held || variables.cancelled || size(variables.podMarks)
+      == 0 || (oldObject != null && !variables.wasHeld && !variables.wasCancelled && !variables.runsAgain && variables.podMarks.all(key,
+      variables.oldText.contains(key)))
+    reason: Forbidden
+    messageExpression: '''This job names no queue, and yet has '' + variables.podMarks[0] + '', which marks the
+      pods of a job that'' + '' has quota. Remove that, or set the label kueue.x-k8s.io/queue-name.'''
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-charged-kubeflow-application
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-charged-kubeflow-application
+  validationActions:
+  - Deny

@@ -1,8 +1,8 @@
 # Kueue's webhooks claim whatever has a queue label, or is in a namespace with a default queue. These policies
 # run again after the webhooks, and take that claim off what already has its quota through Usher.
 #
-# Anyone can copy Usher's labels. So where queueing is required, the claim stays unless Usher's gate holds the
-# pod, or a controller is creating it. An expression can afford two questions to the authorizer at most.
+# Anyone can copy Usher's labels. So the claim stays unless Usher's gate holds the pod, or an operator creates it
+# for a kind that Usher queues. An expression can afford two questions to the authorizer at most.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -44,67 +44,84 @@ spec:
       expression: object.metadata.?ownerReferences.orValue([])
     - name: managed
       expression: variables.labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
-    # Runs from before the label have only the annotation. The names of Kueue's own Workloads end in five digits.
-    - name: ushers
+    - name: guarantee
+      expression: variables.labels[?'kueue-usher.dev/guarantee'].orValue('')
+    # Spark 3.2 drops the gates of a template. A place may need Kueue's gate, and Usher lifts it where it does not.
+    - name: newGates
       expression: >-
-        variables.managed || variables.annotations[?'kueue.x-k8s.io/workload'].orValue('').matches('-[0-9a-f]{16}$')
-    # A pod that Kueue queues with its parent or its group is not Usher's, whatever labels it has.
-    - name: claimed
+        !variables.managed || variables.guarantee == '' || 'kueue-usher.dev/quota' in variables.gates ? []
+        : ['kueue-usher.dev/quota'] + (variables.guarantee == 'none' ? [] : ['kueue.x-k8s.io/topology'])
+    - name: gated
+      expression: variables.managed && 'kueue-usher.dev/quota' in variables.gates + variables.newGates
+    # The job is the pod's owner. Kubeflow's operator may create a driver that has none.
+    - name: job
       expression: >-
-        'kueue.x-k8s.io/managed' in variables.labels && 'kueue.x-k8s.io/admission' in variables.gates
-        && !['kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/pod-group-name']
-        .exists(key, key in variables.labels || key in variables.annotations)
-    - name: required
-      expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/queueing'].orValue('') == 'required'
+        size(variables.owners) > 0 ? [string(variables.owners[0].apiVersion), string(variables.owners[0].kind)]
+        : variables.labels[?'spark-role'].orValue('') != 'driver' ? ['', '']
+        : ['sparkoperator.k8s.io/app-name' in variables.labels ? 'sparkoperator.k8s.io/' : 'spark.apache.org/',
+        'SparkApplication']
+    - name: group
+      expression: variables.job[0].split('/')[0]
+    - name: resource
+      expression: variables.job[1].lowerAscii() + 's'
+    # Only a kind's component gives Usher this right in every namespace.
+    - name: installed
+      expression: >-
+        variables.job[0].contains('/') && authorizer.serviceAccount('usher-system', 'usher')
+        .group(variables.group).resource(variables.resource).subresource('finalizers').check('update').allowed()
     # Whoever may create pods in every namespace is not bound by this one's quota anyway. One that names no
     # owner may be applying a tenant's manifest.
     - name: byClusterController
       expression: size(variables.owners) > 0 && authorizer.group('').resource('pods').check('create').allowed()
-    # The operator of a custom resource, which may be confined to some namespaces.
-    - name: byOwnersOperator
+    # The operator of a custom resource may be confined to some namespaces.
+    - name: byOperator
       expression: >-
-        size(variables.owners) > 0 && variables.owners[0].apiVersion.matches('[.].*/')
-        && authorizer.group(variables.owners[0].apiVersion.split('/')[0])
-        .resource(variables.owners[0].kind.lowerAscii() + 's').subresource('status')
-        .namespace(request.namespace).check('update').allowed()
-    - name: byApache
+        variables.group.contains('.') && authorizer.group(variables.group).resource(variables.resource)
+        .subresource('status').namespace(request.namespace).check('update').allowed()
+    # The next policy leaves the label in a StatefulSet's template only if Kueue or Usher charges its pods.
+    - name: ofStatefulSet
+      expression: variables.managed && variables.job == ['apps/v1', 'StatefulSet']
+    # Runs from before the label have only the annotation. The names of Kueue's own Workloads end in five digits.
+    - name: ofQueuedJob
       expression: >-
-        authorizer.group('spark.apache.org').resource('sparkapplications').subresource('status')
-        .namespace(request.namespace).check('update').allowed()
-    - name: byKubeflow
+        (variables.managed || variables.annotations[?'kueue.x-k8s.io/workload'].orValue('').matches('-[0-9a-f]{16}$'))
+        && variables.owners.all(owner, owner.kind == variables.job[1])
+        && (variables.ofStatefulSet || variables.installed) && (variables.byClusterController || variables.byOperator)
+    - name: hasParent
+      expression: "'kueue.x-k8s.io/pod-suspending-parent' in variables.annotations"
+    # Kueue's guide to spark-submit has executors come with the label and a parent, so a gated pod loses both.
+    - name: takesClaimOff
       expression: >-
-        authorizer.group('sparkoperator.k8s.io').resource('sparkapplications').subresource('status')
-        .namespace(request.namespace).check('update').allowed()
-    # The controllers of these kinds copy any tenant's template, and Usher queues none of them.
-    - name: trusted
-      expression: >-
-        !variables.required || (variables.managed && 'kueue-usher.dev/quota' in variables.gates)
-        || (!variables.owners.exists(owner,
-        owner.kind in ['ReplicaSet', 'ReplicationController', 'DaemonSet', 'Job', 'SparkConnect'])
-        && (variables.byClusterController || variables.byOwnersOperator
-        || (variables.labels[?'spark-role'].orValue('') == 'driver' && (variables.byApache || variables.byKubeflow))))
+        ('kueue.x-k8s.io/managed' in variables.labels || variables.hasParent)
+        && !('kueue.x-k8s.io/pod-group-name' in variables.labels || 'kueue.x-k8s.io/pod-group-name' in variables.annotations)
+        && (variables.gated || (!variables.hasParent && variables.ofQueuedJob))
     # Kueue appends its admission gate and then, if it is missing, its topology gate. One before them is Usher's.
     - name: keptGates
       expression: >-
-        variables.gates.filter(name, name != 'kueue.x-k8s.io/admission' && (name != 'kueue.x-k8s.io/topology'
+        !variables.takesClaimOff || !('kueue.x-k8s.io/admission' in variables.gates) ? variables.gates
+        : variables.gates.filter(name, name != 'kueue.x-k8s.io/admission' && (name != 'kueue.x-k8s.io/topology'
         || variables.gates.indexOf(name) < variables.gates.indexOf('kueue.x-k8s.io/admission')))
     - name: defaultedQueue
       expression: >-
         variables.labels[?'kueue.x-k8s.io/queue-name'].orValue('') == 'default'
         && !('kueue-usher.dev/queued-as' in variables.labels)
-        && variables.labels[?'kueue-usher.dev/guarantee'].orValue('') != 'none'
+        && variables.guarantee != 'none'
   mutations:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          !(variables.ushers && variables.claimed && variables.trusted) ? [] :
-          [JSONPatch{op: 'remove', path: '/metadata/labels/kueue.x-k8s.io~1managed'},
-          JSONPatch{op: 'add', path: '/spec/schedulingGates', value: variables.keptGates.map(name, {'name': name})},
-          JSONPatch{op: 'add', path: '/metadata/finalizers',
+          (!variables.takesClaimOff && size(variables.newGates) == 0 ? []
+          : [JSONPatch{op: 'add', path: '/spec/schedulingGates', value:
+          (variables.keptGates + variables.newGates.filter(name, !(name in variables.keptGates)))
+          .map(name, {'name': name})}])
+          + (!variables.takesClaimOff ? [] : [JSONPatch{op: 'add', path: '/metadata/finalizers',
           value: object.metadata.?finalizers.orValue([]).filter(name, name != 'kueue.x-k8s.io/managed')}]
-          + (variables.defaultedQueue ? [JSONPatch{op: 'remove', path: '/metadata/labels/kueue.x-k8s.io~1queue-name'}] : [])
-          + ('kueue.x-k8s.io/role-hash' in variables.annotations
-          ? [JSONPatch{op: 'remove', path: '/metadata/annotations/kueue.x-k8s.io~1role-hash'}] : [])
+          + (['kueue.x-k8s.io/managed'] + (variables.defaultedQueue ? ['kueue.x-k8s.io/queue-name'] : []))
+          .filter(key, key in variables.labels)
+          .map(key, JSONPatch{op: 'remove', path: '/metadata/labels/' + jsonpatch.escapeKey(key)})
+          + ['kueue.x-k8s.io/role-hash', 'kueue.x-k8s.io/pod-suspending-parent']
+          .filter(key, key in variables.annotations)
+          .map(key, JSONPatch{op: 'remove', path: '/metadata/annotations/' + jsonpatch.escapeKey(key)}))
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding
@@ -157,27 +174,39 @@ spec:
       expression: >-
         variables.template.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('')
         == request.kind.kind.lowerAscii()
-    - name: required
-      expression: namespaceObject.metadata.?labels[?'kueue-usher.dev/queueing'].orValue('') == 'required'
-    # Whoever may create pods in every namespace is not bound by this one's quota anyway. One that names no
-    # owner may be applying a tenant's manifest.
+    # These five are as in the policy above.
+    - name: group
+      expression: variables.owners[0].apiVersion.split('/')[0]
+    - name: resource
+      expression: variables.owners[0].kind.lowerAscii() + 's'
+    - name: installed
+      expression: >-
+        size(variables.owners) > 0 && variables.owners.all(owner, owner.kind == variables.owners[0].kind)
+        && variables.owners[0].apiVersion.contains('/') && authorizer.serviceAccount('usher-system', 'usher')
+        .group(variables.group).resource(variables.resource).subresource('finalizers').check('update').allowed()
     - name: byClusterController
-      expression: size(variables.owners) > 0 && authorizer.group('').resource('pods').check('create').allowed()
-    # The operator of a custom resource, which may be confined to some namespaces.
-    - name: byOwnersOperator
+      expression: authorizer.group('').resource('pods').check('create').allowed()
+    - name: byOperator
       expression: >-
-        size(variables.owners) > 0 && variables.owners[0].apiVersion.matches('[.].*/')
-        && authorizer.group(variables.owners[0].apiVersion.split('/')[0])
-        .resource(variables.owners[0].kind.lowerAscii() + 's').subresource('status')
-        .namespace(request.namespace).check('update').allowed()
-    - name: samePods
+        variables.group.contains('.') && authorizer.group(variables.group).resource(variables.resource)
+        .subresource('status').namespace(request.namespace).check('update').allowed()
+    # The policy above gates each pod of such a template, which Spark's statefulset allocator makes.
+    - name: ofExecutors
+      expression: variables.template.labels[?'kueue-usher.dev/guarantee'].orValue('') != ''
+    - name: vouchedFor
       expression: >-
-        oldObject != null && object.spec.?replicas == oldObject.spec.?replicas
-        && object.spec.template.spec == oldObject.spec.template.spec
-        && oldObject.spec.template.metadata.?labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
+        variables.ofExecutors || (variables.installed && (variables.byClusterController || variables.byOperator))
+    - name: sameTemplate
+      expression: >-
+        oldObject != null && object.spec.template.spec == oldObject.spec.template.spec
+        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee'].all(key,
+        oldObject.spec.template.?metadata.?labels[?key] == variables.template.labels[?key])
     - name: trusted
       expression: >-
-        !variables.required || variables.samePods || variables.byClusterController || variables.byOwnersOperator
+        (variables.sameTemplate && object.spec.?replicas == oldObject.spec.?replicas) || variables.vouchedFor
+    # Kueue may claim only the pods of a StatefulSet, and those do not show who wrote their template.
+    - name: copiedLabel
+      expression: request.kind.kind == 'StatefulSet' && !variables.sameTemplate && !variables.vouchedFor
     # Kueue makes a Workload for a StatefulSet with a queue label. It makes none for a Deployment, whose label
     # stays: for its sake Kueue leaves alone the pods that it owns, such as those that Flink's JobManager creates.
     - name: paths
@@ -193,7 +222,9 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          variables.claimed && variables.trusted ? variables.paths.map(path, JSONPatch{op: 'remove', path: path}) : []
+          (variables.copiedLabel ? ['/spec/template/metadata/labels/kueue-usher.dev~1managed']
+          : variables.claimed && variables.trusted ? variables.paths : [])
+          .map(path, JSONPatch{op: 'remove', path: path})
 ---
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicyBinding

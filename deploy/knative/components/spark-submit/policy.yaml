@@ -44,39 +44,49 @@ spec:
       expression: "variables.ownQueue != '' || params == null ? variables.ownQueue : 'default'"
     - name: guarantee
       expression: variables.labels[?'kueue-usher.dev/guarantee'].orValue('')
-    # Kueue queues it with a parent or a group, or has just claimed a pod that the first run left alone.
+    # Kueue queues it with a group, or with its Deployment or StatefulSet.
     - name: kueues
       expression: >-
-        ['kueue.x-k8s.io/managed', 'kueue.x-k8s.io/pod-suspending-parent', 'kueue.x-k8s.io/pod-group-name']
-        .exists(key, key in variables.labels || key in variables.annotations)
+        'kueue.x-k8s.io/pod-group-name' in variables.labels || 'kueue.x-k8s.io/pod-group-name' in variables.annotations
+        || ('kueue.x-k8s.io/pod-suspending-parent' in variables.annotations
+        && object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion == 'apps/v1'))
+    - name: group
+      expression: "'sparkoperator.k8s.io/app-name' in variables.labels ? 'sparkoperator.k8s.io' : 'spark.apache.org'"
+    # An operator also makes pods for other kinds, such as SparkConnect, with any labels that their owners wrote.
+    - name: byOperator
+      expression: >-
+        ['spark.operator/spark-app-name', 'sparkoperator.k8s.io/app-name'].exists(key, key in variables.labels)
+        && object.metadata.?ownerReferences.orValue([]).all(owner, owner.kind == 'SparkApplication')
+        && authorizer.group(variables.group).resource('sparkapplications').subresource('status')
+        .namespace(request.namespace).check('update').allowed()
+    # Only a kind's component gives Usher this right in every namespace.
+    - name: installed
+      expression: >-
+        authorizer.serviceAccount('usher-system', 'usher').group(variables.group).resource('sparkapplications')
+        .subresource('finalizers').check('update').allowed()
     # Runs from before the label have only the annotation.
     - name: ofQueuedJob
       expression: >-
-        variables.labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
-        || 'kueue.x-k8s.io/workload' in variables.annotations
-    - name: ofOperator
+        (variables.labels[?'kueue-usher.dev/managed'].orValue('') == 'true'
+        || 'kueue.x-k8s.io/workload' in variables.annotations) && variables.installed
+    # Kueue's webhook gives the default queue's label to a driver that the first run left alone.
+    - name: leftToOperator
       expression: >-
-        ['spark.operator/spark-app-name', 'sparkoperator.k8s.io/app-name'].exists(key, key in variables.labels)
+        variables.byOperator && (variables.ofQueuedJob
+        || (!variables.holdsPods && (variables.ownQueue == '' || 'kueue.x-k8s.io/managed' in variables.labels)))
     # With both labels on the namespace, no application is queued, so any that says so has forged it.
     - name: isJob
       expression: >-
         variables.labels['spark-role'] == 'driver' && variables.queue != '' && !variables.kueues
         && ('kueue-usher.dev/queued-as' in variables.labels || (variables.required && variables.holdsPods)
-        || (!variables.ofQueuedJob && (!variables.ofOperator || variables.ownQueue != '' || variables.holdsPods)))
+        || !variables.leftToOperator)
     - name: isExecutor
       expression: variables.labels['spark-role'] == 'executor' && !variables.kueues
     - name: hasGuarantee
       expression: variables.isExecutor && !(variables.guarantee in ['', 'none'])
-    # A queued driver in cluster mode would have passed on its guarantee, so this one ran before the queue.
-    - name: ofUnqueuedJob
-      expression: >-
-        variables.ofOperator || object.spec.containers.exists(each, each.?env.orValue([]).exists(entry,
-        entry.name == 'SPARK_DRIVER_URL' && entry.?value.orValue('').contains('-driver-svc.')))
+    # A tenant's driver creates executors, so nothing else on one can show that its job has quota for it.
     - name: isAlone
-      expression: >-
-        variables.isExecutor && !variables.hasGuarantee && variables.queue != ''
-        && (variables.guarantee == 'none' || (!variables.ofQueuedJob
-        && (variables.ownQueue != '' || variables.required || !variables.ofUnqueuedJob)))
+      expression: variables.isExecutor && !variables.hasGuarantee && variables.queue != ''
     - name: newLabels
       expression: >-
         variables.isJob ? {'kueue-usher.dev/queued-as': 'driver', 'kueue.x-k8s.io/queue-name': string(variables.queue)}
