@@ -398,7 +398,7 @@ CASES = {
     "a pod that both have claimed": (
         [*CLAIMS, pod({"kueue.x-k8s.io/managed": "true", "kueue-usher.dev/managed": "true"})],
         {"double-counting": "failed"},
-        "charges too: default/pod",
+        "have Usher's label: default/pod",
     ),
     "a job and a driver from before the namespace required queueing": (
         [

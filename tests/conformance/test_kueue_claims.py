@@ -163,7 +163,11 @@ def test_a_tenants_copy_is_left_to_kueue(space):
     older = {names.WORKLOAD_ANNOTATION: "job-0123456789abcdef"}
     copies = [space.create(pod(MANAGED, owner=by), dry_run=False) for by in (None, WORKFLOW)]
     copies.append(space.create(pod(annotations=older), dry_run=False))
-    copies.append(space.create(pod(MANAGED, owner=owner("ray.io/v1", "RayCluster")), "ray", dry_run=False))
+    copies.append(
+        space.create(
+            pod(MANAGED, owner=owner("ray.io/v1", "RayCluster", controller=False)), "ray", dry_run=False
+        )
+    )
     assert {each["metadata"]["name"] for each in copies} <= charged(space)
     for resource, by in ((STATEFUL_SETS, CLUSTER), (DEPLOYMENTS, FLINK)):
         stored = space.create(parent("copy", by), resource=resource, dry_run=False)

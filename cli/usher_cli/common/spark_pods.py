@@ -60,6 +60,11 @@ def is_marked(pod: Pod) -> bool:
     return pod.has_events or bool(pod.workload_name)
 
 
+def is_charged(pod: Pod) -> bool:
+    """Whether its own labels and annotations say that Usher or Kueue charges it."""
+    return is_marked(pod) or KUEUES_PODS.selects(pod.labels)
+
+
 def job_name(pod: Pod, kind: Kind) -> str:
     """The job of that kind that the pod says it belongs to, if any."""
     return pod.labels.get(kind.pod_label, "") if kind.pod_filter.selects(pod.labels) else ""

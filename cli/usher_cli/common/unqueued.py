@@ -174,7 +174,7 @@ class _Surveyor:
         loose = [
             pod
             for pod in spark_pods.live(pods)
-            if not (self._is_charged(pod) or reported.intersection(self._jobs_of(pod)))
+            if not (reported.intersection(self._jobs_of(pod)) or self._is_charged(pod))
         ]
         for pod in loose:
             if not spark_pods.SPARK_PODS.selects(pod.labels):
