@@ -246,6 +246,7 @@ def test_kind_manifests_has_the_default_queue_if_the_cluster_serves_it_or_says_t
     printed = of_kind(parse(asked.stdout), "MutatingAdmissionPolicy")
     assert [each["metadata"]["name"] for each in printed] == [
         "usher-suspend-renderjobs-example-com",
+        "usher-reapply-renderjobs-example-com",
         "usher-default-queue-renderjobs-example-com",
     ]
     assert (blind.exit_code, of_kind(parse(blind.stdout), "MutatingAdmissionPolicy")) == (0, [])
@@ -262,6 +263,7 @@ def earlier_installation(tmp_path):
     file.write_text(file.read_text().replace("apache-spark\n", f"apache-spark\n{suspend}"))
     objects = render(overlay)
     only(objects, "ConfigMap")["data"]["USHER_METADATA_CONFLICTS"] = "reject"
+    objects = [each for each in objects if not each["metadata"]["name"].startswith(("usher-reapply", "usher-charged"))]
     only(objects, "MutatingAdmissionPolicy")["spec"]["matchConditions"] += [
         {"name": "queued", "expression": "true"}
     ]
