@@ -263,7 +263,11 @@ def earlier_installation(tmp_path):
     file.write_text(file.read_text().replace("apache-spark\n", f"apache-spark\n{suspend}"))
     objects = render(overlay)
     only(objects, "ConfigMap")["data"]["USHER_METADATA_CONFLICTS"] = "reject"
-    objects = [each for each in objects if not each["metadata"]["name"].startswith(("usher-reapply", "usher-charged"))]
+    objects = [
+        each
+        for each in objects
+        if not each["metadata"]["name"].startswith(("usher-reapply", "usher-charged"))
+    ]
     only(objects, "MutatingAdmissionPolicy")["spec"]["matchConditions"] += [
         {"name": "queued", "expression": "true"}
     ]

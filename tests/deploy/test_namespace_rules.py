@@ -630,3 +630,10 @@ def test_a_job_with_no_queue_cannot_have_its_operator_mark_its_pods(site, kind, 
     older = existing(site, "plain", kind, None, "running")
     acting_as(site.box, "bob", "kueue-usher.dev:break-glass").patch(older, marks, None)
     assert_outcome(lambda: site.tenant.patch(older, ANNOTATE, None), ALLOWED)
+
+
+def test_the_search_for_marks_refuses_no_job_for_its_size_or_its_values(site):
+    odd = {"nothing": None, "share": 0.5, "nested": [[1, True, None], {}], "script": "é%s" * 300_000}
+    assert_outcome(
+        lambda: try_creating(site, "plain", with_value(sample(ARGO), ("spec", "odd"), odd)), ALLOWED
+    )

@@ -34,6 +34,8 @@ def guarded(upstream_sandbox):
     with World(upstream_sandbox, ApacheApplications()) as world, bound(world, validating()):
         for job in JOBS:
             assert poll(lambda job=job: refusal(lambda: try_creating(world, job, held=None)), 30)
+        old = manifest(world, "cluster", held=None) | {"apiVersion": OLD_CLUSTER.api_version}
+        assert poll(lambda: USE_V1 in refusal(lambda: world.admin.create(OLD_CLUSTER, old, dry_run=True)), 30)
         yield world
 
 
