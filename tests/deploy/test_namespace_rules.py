@@ -548,7 +548,7 @@ def test_a_shipped_example_is_applied_again_while_it_runs(site, name, options):
     [("flink-deployment", ()), ("flink-deployment", ("--server-side",)), ("argo-workflow", ())],
 )
 def test_so_is_that_of_a_described_kind(site, name, options):
-    """Argo's spec is atomic, so a server-side apply would replace the placement too, and reports a conflict."""
+    """Argo's spec is atomic, so a server-side apply would undo the placement, and reports a conflict."""
     job = example(site, "plain", f"kinds/jobs/{name}")
     ref = ref_of(site, "plain", job)
     apply(site, [job], *options)

@@ -56,7 +56,7 @@ def drivers_queue(job: Job) -> str:
 
 
 def is_marked(pod: Pod) -> bool:
-    """Whether it says that Usher charges it. A run that an earlier release started has only the annotation."""
+    """Whether it says that Usher charges it. A run of an earlier release has only the annotation."""
     return pod.has_events or bool(pod.workload_name)
 
 

@@ -129,7 +129,7 @@ class _Surveyor:
         return {(metadata["namespace"], metadata["name"]) for metadata in found}
 
     def _quota_holders(self) -> set[tuple[str, str, str]]:
-        """Return the namespace, kind and name of each job and pod for which a Workload of Usher's has quota."""
+        """Return the namespace, kind and name of each job and pod that has quota through Usher."""
         holders = set()
         unfinished = self._list(WORKLOADS, USHERS_WORKLOADS.lacks(names.FINISHED_LABEL))
         for workload in map(Workload.model_validate, unfinished):

@@ -64,7 +64,7 @@ def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:
         return {"apiGroups": [resources[0].group], "resources": plurals, "verbs": list(verbs)}
 
     finalizers = rule("update", of="/finalizers")
-    # The policies on pods know a kind is installed by this right. They see only an owner's kind, and add an s.
+    # This right shows the policies on pods that a kind is installed. They add an s to an owner's kind.
     guessed = (f"{resource.kind.lower()}s/finalizers" for resource in resources)
     finalizers["resources"] = list(dict.fromkeys([*finalizers["resources"], *guessed]))
     reading = rule("get", "list", "watch")

@@ -33,7 +33,7 @@ def mutation(kind: Kind, holds: str, labels: str = "") -> Manifest:
 
 
 def keeping_released(kind: Kind) -> Manifest:
-    """Return the mutation of reapply.yaml: a start disowns the hold field, and an apply leaves it as it was."""
+    """Return the mutation of reapply.yaml: a start disowns the hold field, and an apply leaves it alone."""
     path, _ = hold_field(kind)
     old, fields = f"dyn(oldObject){lookup_of(path)}", tuple(f"f:{key}" for key in path)
     restore = f"JSONPatch{{op: 'add', path: {_pointer(path)}, value: {old}}}"

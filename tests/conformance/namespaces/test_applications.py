@@ -6,7 +6,6 @@ import yaml
 from tests.conformance.history import is_gated
 from tests.conformance.live_world import granted
 from tests.conformance.spark_pods import pod_from_template
-from tests.deploy.policies import refusal
 from tests.deploy.spark_pods import REQUIRED, owner
 from tests.harness.jobs import ApacheApplications
 from usher_core.model import names
@@ -95,5 +94,26 @@ def test_where_queueing_is_required_a_reserved_applications_executors_take_place
     world.settles()
     assert world.gated_executors() == {"surplus"}
     copy = pod_of(world, "job", "driver", "copy", world.job())
-    assert "requires queueing" in refusal(lambda: world.tenant.create(PODS, copy))
+    assert world.tenant.create(PODS, copy)["metadata"]["labels"][names.QUEUED_AS_LABEL] == "driver"
+    world.settles()
+    assert (is_gated(world.admin.get(Ref(PODS, world.namespace, "copy"))), world.held()) == (True, False)
+    world.tenant.delete(Ref(PODS, world.namespace, "copy"), None)
+    succeeds(world, "job")
+
+
+def test_an_executor_that_its_start_did_not_gate_runs_on_quota_of_its_own(world):
+    """A run from an earlier release makes such executors, and it must go on."""
+    world.default_queue(cpus=3)
+    resource = world.kind.resource
+    header = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": "job"}}
+    create(world, header | {"spec": world.jobs.spec(1)})
+    driver = driver_runs(world, "job")
+    older = pod_of(world, "job", "executor", "older", driver)
+    del older["metadata"]["labels"][names.GUARANTEE_LABEL], older["spec"]["schedulingGates"]
+    older["metadata"]["annotations"] = {names.WORKLOAD_ANNOTATION: world.workload()["metadata"]["name"]}
+
+    assert is_gated(world.tenant.create(PODS, older))
+    world.until(lambda: not world.gated_executors())
+    world.settles()
+    assert (world.has_quota("older"), len(world.pods("executor")), world.held()) == (True, 1, False)
     succeeds(world, "job")
