@@ -1,4 +1,8 @@
-"""Lets in only the senders that `USHER_SENDERS` names, by the ServiceAccount token of each request."""
+"""Refuses a stranger's request before its body is read.
+
+An event must have the token of one of Usher's sources. Where Knative signs its requests, the sender must
+also be a ServiceAccount that `USHER_SENDERS` names.
+"""
 
 import time
 from functools import lru_cache
@@ -10,11 +14,11 @@ from usher_core.cluster import Cluster
 from usher_core.model.manifest import dig
 from usher_core.model.resources import Resource
 from usher_core.model.settings import Settings
+from usher_functions.source_tokens import HEADER, REMEMBERED_SECONDS, SourceTokens
 
 AUDIENCE = "kueue-usher.dev"
 """Not the API server's, so a token for Usher opens nothing else, and a pod's usual token is not for Usher."""
 TOKEN_REVIEWS = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
-REMEMBERED_SECONDS = 60
 
 # Knative has one token for each Trigger in each replica of its filter.
 _REMEMBERED_TOKENS = 256
@@ -24,12 +28,22 @@ class UnknownSender(Exception):
     """The text is for the log, and holds no part of a token."""
 
 
-def authenticate(cluster: Cluster, settings: Settings, request: Request) -> None:
+def authenticate(cluster: Cluster, settings: Settings, tokens: SourceTokens, request: Request) -> None:
     """Raises `UnknownSender`, or a `ClusterError` if the API server could not be asked."""
-    if not settings.senders:
-        return
     # Otherwise functions-framework would read a refused request's body into memory, after the reply.
     body, request.stream = request.stream, BytesIO()
+    if settings.senders:
+        _require_sender(cluster, settings, request)
+    token = request.headers.get(HEADER, "")
+    if settings.source_tokens and not tokens.accepts(cluster, settings.system_namespace, token):
+        raise UnknownSender(
+            "The event lacks the token of one of Usher's sources. If a new source sent it, the next sweep "
+            "makes up for it. If this lasts, run `usher doctor`."
+        )
+    request.stream = body
+
+
+def _require_sender(cluster: Cluster, settings: Settings, request: Request) -> None:
     credentials = request.authorization
     if not (credentials and credentials.type == "bearer" and credentials.token):
         raise UnknownSender(
@@ -39,7 +53,6 @@ def authenticate(cluster: Cluster, settings: Settings, request: Request) -> None
     user = _user_of(cluster, credentials.token, int(time.monotonic() // REMEMBERED_SECONDS))
     if user not in {f"system:serviceaccount:{settings.system_namespace}:{name}" for name in settings.senders}:
         raise UnknownSender(f"{user} is not among USHER_SENDERS.")
-    request.stream = body
 
 
 @lru_cache(_REMEMBERED_TOKENS)

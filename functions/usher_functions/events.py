@@ -91,7 +91,7 @@ class Event:
 
 
 def parsed(payload: Manifest | None, view: type[V]) -> V | None:
-    """Any pod can send a payload, and no API server has validated it. A malformed one shows nothing."""
+    """Return the payload as that view, or None if it is malformed: no API server has validated it."""
     try:
         return view.model_validate(payload)
     except ValidationError:

@@ -5,6 +5,7 @@ The targets are HTTP functions, because a CloudEvent function cannot choose its 
 
 import gc
 import os
+from contextlib import suppress
 
 # Imports make no garbage, and collecting during them takes a tenth of their time.
 gc.disable()
@@ -20,7 +21,8 @@ for _package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
 import functions_framework
 from flask import Request, Response
 
-from usher_core.model.errors import NotConfigured
+from usher_core.cluster import Cluster
+from usher_core.model.errors import ClusterError, NotConfigured
 from usher_core.model.settings import InvalidSettings
 from usher_functions import (
     fair_sharing,
@@ -44,6 +46,12 @@ except (InvalidSettings, NotConfigured) as fault:
     logs.log.error("%s", fault)
     raise SystemExit(1) from None
 _context = _context.observed_by(telemetry.start(router.routes(_context.kinds)))
+if _context.settings.source_tokens:
+    # A new installation's sources get their tokens now, so that its first events are not refused. The
+    # client is a separate one, since the server forks and must share no connection.
+    with suppress(ClusterError):
+        _client = Cluster.from_environment(_context.settings.api_timeout_seconds)
+        _context.source_tokens.refresh(_client, _context.settings.system_namespace)
 
 # What was imported lives for good. Frozen, it is not scanned again, so the worker keeps sharing its pages.
 gc.freeze()

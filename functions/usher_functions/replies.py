@@ -14,6 +14,7 @@ from usher_core.engine.journal import Tally
 from usher_core.rules.scope import Scope
 from usher_core.rules.steps import Done
 from usher_functions.events import CONTINUE
+from usher_functions.source_tokens import ATTRIBUTE
 
 _OUTCOMES = {
     HTTPStatus.NO_CONTENT: "done",
@@ -57,15 +58,17 @@ class Reply:
     def outcome(self) -> str:
         return _OUTCOMES[self.status]
 
-    def response(self) -> Response:
+    def response(self, token: str = "") -> Response:
+        """Return the HTTP response. An event in it carries on the token of the one that it answers."""
         if self.rest is not None:
             attributes = {"type": CONTINUE, "source": "usher", "datacontenttype": "application/json"}
+            attributes |= {ATTRIBUTE: token} if token else {}
             headers, body = to_binary(CloudEvent(attributes, self.rest.model_dump(by_alias=True)), json.dumps)
             return Response(body, self.status, headers)
         if self.status is HTTPStatus.UNAUTHORIZED:
             return Response("", self.status, {"WWW-Authenticate": "Bearer"}, mimetype="text/plain")
         # The Broker counts a 2xx whose body is not an event as a failure. Only a bad request is told why:
-        # any pod can call, and the other details are about objects that it may not be allowed to read.
+        # the other details are about objects that the caller may not be allowed to read.
         text = f"{self.detail}\n" if self.status is HTTPStatus.BAD_REQUEST else ""
         return Response(text, self.status, mimetype="text/plain")
 

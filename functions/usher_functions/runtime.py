@@ -22,6 +22,7 @@ from usher_functions.backlog import Backlog
 from usher_functions.events import BadEvent, Event, parse
 from usher_functions.logs import describe, log
 from usher_functions.replies import Reply
+from usher_functions.source_tokens import HEADER, SourceTokens
 from usher_functions.telemetry.observer import Handled, Observer
 from usher_functions.turns import Turns
 
@@ -34,6 +35,7 @@ class Context:
     turns: Turns = field(default_factory=Turns)
     backlog: Backlog = field(default_factory=Backlog)
     memory: Memory = field(default_factory=Memory)
+    source_tokens: SourceTokens = field(default_factory=SourceTokens)
     observer: Observer = field(default_factory=Observer)
 
     @classmethod
@@ -62,7 +64,7 @@ def _answer(context: Context, handler: Handler, request: Request) -> Response:
     error = ""
     began, journal, event, level = time.perf_counter(), Journal(), Event("", ""), logging.INFO
     try:
-        authenticate(context.cluster, context.settings, request)
+        authenticate(context.cluster, context.settings, context.source_tokens, request)
         event = parse(request)
         reply = handler(context, event, journal)
     except UnknownSender as unknown:
@@ -82,4 +84,4 @@ def _answer(context: Context, handler: Handler, request: Request) -> Response:
         "duration_ms": round(seconds * 1000, 1),
     }
     log.log(level, "%s", reply.detail, extra={"fields": fields})
-    return reply.response()
+    return reply.response(request.headers.get(HEADER, ""))

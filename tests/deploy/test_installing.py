@@ -41,6 +41,7 @@ from usher_core.model.errors import Unavailable
 from usher_core.model.manifest import with_value
 from usher_core.model.names import QUEUE_LABEL, QUEUED_AS_LABEL
 from usher_core.model.resources import CONFIG_MAPS, CRDS, PODS, WORKLOADS, Ref
+from usher_functions.source_tokens import token_of
 
 IMAGE = "registry.example.com/usher:1"
 APPLY = ("apply", "--validate=strict", "--filename=-")
@@ -407,6 +408,20 @@ def test_events_are_authenticated_where_knative_has_that_on(box, cluster, reques
 
     box.apply([*of_kind(exported, "Namespace", "ConfigMap", "Service"), features | {"data": {}}])
     assert "USHER_SENDERS" not in cluster.install("--export").stdout
+
+
+def test_each_source_gets_a_token_that_an_upgrade_keeps_and_nothing_prints(box, cluster):
+    def tokens():
+        return [token_of(each) for each in find_installed(box.cluster).values() if "Source" in each["kind"]]
+
+    results = [cluster.install()]
+    first = tokens()
+    results += [cluster.install("--namespaces=research"), cluster.install("--export"), cluster.run("doctor")]
+
+    assert (all(first), tokens()) == (True, first)
+    assert [token for token in first for result in results if token in result.output] == []
+    assert "USHER_SOURCE_TOKENS" in results[2].stdout
+    assert "USHER_SOURCE_TOKENS" not in cluster.install("--export", "--without-knative").stdout
 
 
 def test_it_leaves_alone_an_installation_in_another_namespace(box, cluster):

@@ -52,6 +52,8 @@ def test_the_functions_may_do_this_and_no_more():
         "events": {"create"},
         "leases.coordination.k8s.io in usher-system": {"create"},
         "leases.coordination.k8s.io/usher-sweep in usher-system": {"get", "patch"},
+        "apiserversources.sources.knative.dev in usher-system": {"list", "patch"},
+        "pingsources.sources.knative.dev in usher-system": {"list", "patch"},
         "fairsharingpolicies.kueue-usher.dev": {"get", "list"},
         "fairsharingpolicies/status.kueue-usher.dev": {"patch"},
         "configmaps/kueue-manager-config in kueue-system": {"get", "patch"},

@@ -21,6 +21,7 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import CONFIG_MAPS, CRDS, NAMESPACES, Ref, Resource
 from usher_core.model.selector import ALL
+from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
 
 MUTATING_VERSIONS = ("v1", "v1beta1", "v1alpha1")
 RBAC = "rbac.authorization.k8s.io"
@@ -29,10 +30,10 @@ _OPERATORS = "(apache|kubeflow)-spark"
 _CLUSTER_ROLES = f"usher(-sources|-view)?(-{_OPERATORS}|-fair-sharing|-spark-submit)?|usher-view-queues"
 # An administrator binds the roles for viewing, under any name.
 _CLUSTER_BINDINGS = f"usher(-sources)?(-{_OPERATORS}|-fair-sharing|-spark-submit)?"
-_ROLES = "usher-(sweep|fair-sharing)"
+_ROLES = "usher-(sweep|fair-sharing|sources-tokens)"
 _KINDS = f"({'|'.join(BUILT_IN_SUFFIXES.values())})"
 _POLICIES = (
-    f"usher-((hold|required|charged)-{_KINDS}|required-pods|version-apache-spark|keep-kinds)"
+    f"usher-((hold|required|charged)-{_KINDS}|required-pods|version-apache-spark|keep-kinds|channel|format)"
     f"|{'|'.join(POD_POLICIES)}|{PRIORITIES_POLICY}"
 )
 _MUTATING_POLICIES = (
@@ -67,8 +68,8 @@ _PARTS = {
     DEPLOYMENTS: "",
     Resource("eventing.knative.dev", "v1", "Broker", "brokers"): "usher",
     Resource("eventing.knative.dev", "v1", "Trigger", "triggers"): f"usher|{_EVENTS}|sweep|continue",
-    Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources"): _EVENTS,
-    Resource("sources.knative.dev", "v1", "PingSource", "pingsources"): "sweep",
+    API_SERVER_SOURCES: _EVENTS,
+    PING_SOURCES: "sweep",
 }
 _BY_TYPE = {(resource.api_version, resource.kind): resource for resource in _PARTS}
 

@@ -30,10 +30,10 @@ from usher_core.model.resources import CRDS, LOCAL_QUEUES, Ref, Resource
 from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.settings import Settings
 from usher_core.model.yaml_loader import InvalidYaml, load
+from usher_functions.source_tokens import API_SERVER_SOURCES
 from usher_functions.subscriptions import Subscription, subscriptions
 
 APACHE = "spark.apache.org"
-SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources")
 _CLUSTER_ROLES = Resource(RBAC, "v1", "ClusterRole", "clusterroles", namespaced=False)
 
 
@@ -207,7 +207,7 @@ class Installation:
 
     @cached_property
     def _sources(self) -> list[Manifest]:
-        return list(self.find(SOURCES, self.namespace))
+        return list(self.find(API_SERVER_SOURCES, self.namespace))
 
     @cached_property
     def _policies(self) -> list[Manifest]:

@@ -11,7 +11,7 @@ from usher_cli.common.findings import Finding, failed, ok, skipped, warning
 from usher_cli.common.label_selectors import selector_of
 from usher_cli.common.output import first_few
 from usher_cli.common.references import refers_to, watched_as
-from usher_cli.doctor.installation import SOURCES, Installation, watched
+from usher_cli.doctor.installation import Installation, watched
 from usher_cli.doctor.liveness import why_not_ready
 from usher_cli.doctor.triggers import passes
 from usher_core.kinds import installed_kinds
@@ -20,12 +20,12 @@ from usher_core.model.resources import PODS, Ref, Resource
 from usher_core.model.selector import ALL
 from usher_functions.authentication import AUDIENCE
 from usher_functions.events import CONTINUE, PING
+from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
 from usher_functions.subscriptions import Subscription
 
 _BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
 _TRIGGERS = Resource("eventing.knative.dev", "v1", "Trigger", "triggers")
-_PING_SOURCES = Resource("sources.knative.dev", "v1", "PingSource", "pingsources")
-_RESOURCES = (SERVICES, _BROKERS, _PING_SOURCES, _TRIGGERS, SOURCES)
+_RESOURCES = (SERVICES, _BROKERS, PING_SOURCES, _TRIGGERS, API_SERVER_SOURCES)
 # With it, a source's pod exits while any of its resources is absent. Without it, the pod skips that one.
 _SKIP_PERMISSIONS = "features.knative.dev/apiserversource-skip-permissions-check"
 _SOURCE_LABEL = "eventing.knative.dev/sourceName"
@@ -42,7 +42,8 @@ def check(installation: Installation) -> Iterator[Finding]:
     found = {each: list(installation.find(each, installation.namespace)) for each in _RESOURCES}
     faults = [fault for each in _RESOURCES for fault in _unready(installation, each, found[each])]
     triggers = [each["spec"] for each in found[_TRIGGERS] if _calls_the_functions(each["spec"])]
-    faults += _sweep_faults(found[_PING_SOURCES], triggers)
+    faults += _sweep_faults(found[PING_SOURCES], triggers)
+    faults += _token_faults(installation)
     faults += _sender_faults(installation, [t for t in found[_TRIGGERS] if _calls_the_functions(t["spec"])])
     for subscription in installation.subscriptions:
         faults += _subscription_faults(installation, subscription, triggers)
@@ -57,7 +58,7 @@ def _unready(installation: Installation, resource: Resource, objects: list[Manif
         yield failed(f"{Ref(resource, namespace, NAME)} does not exist.", REINSTALL)
     for name, each in by_name.items():
         ref, why = Ref(resource, namespace, name), why_not_ready(each)
-        absent = _absent_kinds(installation, each) if resource == SOURCES else []
+        absent = _absent_kinds(installation, each) if resource == API_SERVER_SOURCES else []
         # Such a pod is up for a moment after each restart, and its source is then Ready.
         if absent and (why or dig(each, "metadata", "annotations", _SKIP_PERMISSIONS) == "true"):
             finding = warning if len(absent) == len(watched(each)) else failed
@@ -77,6 +78,18 @@ def _absent_kinds(installation: Installation, source: Manifest) -> list[str]:
     ]
 
 
+def _token_faults(installation: Installation) -> Iterator[Finding]:
+    """Report what keeps the functions from telling their sources from strangers."""
+    namespace = installation.namespace
+    if installation.container and not installation.settings.source_tokens:
+        cause = "does not set USHER_SOURCE_TOKENS, so it takes events from any pod"
+        yield failed(f"{Ref(SERVICES, namespace, NAME)} {cause}.", REINSTALL)
+    for resource in (API_SERVER_SOURCES, PING_SOURCES):
+        if denied := [verb for verb in ("list", "patch") if not installation.may(verb, resource, namespace)]:
+            cause = f"The functions may not {', '.join(denied)} {resource.qualified_name} in {namespace}"
+            yield failed(f"{cause}, so they refuse the events of those sources.", REINSTALL)
+
+
 def _sender_faults(installation: Installation, triggers: list[Manifest]) -> Iterator[Finding]:
     """Knative gives a Trigger a ServiceAccount only while its `authentication-oidc` is on."""
     senders = installation.settings.senders
@@ -86,7 +99,8 @@ def _sender_faults(installation: Installation, triggers: list[Manifest]) -> Iter
     if not senders:
         if any(accounts.values()):
             yield warning(
-                "Knative signs events, but the functions take them from anyone.", "Run `usher install` again."
+                "Knative signs events, but the functions do not check its signature.",
+                "Run `usher install` again.",
             )
         return
     for trigger in triggers:
@@ -149,7 +163,10 @@ def _unwatched_namespaces(installation: Installation, sources: list[Manifest]) -
 def _source_faults(installation: Installation, source: Manifest, resource: Resource) -> Iterator[Finding]:
     """What leaves a source Ready, and yet silent about the resource."""
     namespace, name = installation.namespace, source["metadata"]["name"]
-    ref, account = Ref(SOURCES, namespace, name), source["spec"].get("serviceAccountName") or "default"
+    ref, account = (
+        Ref(API_SERVER_SOURCES, namespace, name),
+        source["spec"].get("serviceAccountName") or "default",
+    )
     if denied := [verb for verb in ("list", "watch") if not installation.grants(account, verb, resource)]:
         message = f"{ref} runs as {account}, which may not {', '.join(denied)} {resource.qualified_name}."
         yield failed(message, REINSTALL)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from usher_core.model.kind import Kind
 
 KINDS_DIR = "USHER_KINDS_DIR"
-DERIVED_SETTINGS = ("USHER_NAMESPACES", "USHER_SYSTEM_NAMESPACE", "USHER_SENDERS", KINDS_DIR)
+SOURCE_TOKENS = "USHER_SOURCE_TOKENS"
+DERIVED_SETTINGS = ("USHER_NAMESPACES", "USHER_SYSTEM_NAMESPACE", "USHER_SENDERS", SOURCE_TOKENS, KINDS_DIR)
 """These have to agree with other objects, so they are neither kept nor given."""
 
 

@@ -21,10 +21,11 @@ from usher_cli.install.coverage import limited_to, listed_by
 from usher_cli.install.manifests import guards_jobs
 from usher_core.cluster import Cluster
 from usher_core.model.errors import ClusterError, NotFound, Refused, Unavailable
-from usher_core.model.manifest import Manifest, dig, merge_patch
+from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
 from usher_core.model.resources import CONFIG_MAPS, NAMESPACES, Ref
 from usher_core.model.selector import ALL
 from usher_core.model.text import clean, sentence
+from usher_functions.source_tokens import TOKEN_FIELD, issue_tokens
 
 _MANAGER = "usher-install"
 _DESCRIPTIONS = Ref(CONFIG_MAPS, NAMESPACE, KINDS)
@@ -65,6 +66,8 @@ class Rollout:
             if ref.resource == CONFIG_MAPS and ref != _DESCRIPTIONS:
                 self._drop_descriptions()
         self._drop_event_policies()
+        # The functions would do this too, but perhaps only after the sources count as ready.
+        issue_tokens(self.cluster, NAMESPACE)
 
     def wait(self, seconds: float) -> list[str]:
         """What is still not ready when the time is up."""
@@ -100,7 +103,9 @@ class Rollout:
         live = self.installed.get(ref)
         if live and (ref.resource.kind in ("ApiServerSource", "Trigger") or "Admission" in ref.resource.kind):
             # An apply leaves alone what only kubectl has set, such as a former condition or selector.
-            patch = merge_patch(live["spec"], manifest["spec"])
+            token = dig(live, *TOKEN_FIELD)
+            wanted = with_value(manifest, TOKEN_FIELD, token) if token else manifest
+            patch = merge_patch(live["spec"], wanted["spec"])
             self.cluster.patch(ref, {"spec": patch}, None, manager=_MANAGER)
         stored = self.cluster.apply(ref, manifest, _MANAGER)
         if live is None and ref.resource != NAMESPACES:

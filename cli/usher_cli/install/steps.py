@@ -100,13 +100,15 @@ def _objections(plan: Plan) -> list[str]:
 
 def _summarize(plan: Plan) -> None:
     choices = plan.choices
-    senders = "authenticated" if choices.authenticated else "unauthenticated"
+    proof = "source tokens and OIDC" if choices.authenticated else "source tokens"
     summary = {
         "Cluster": plan.cluster.host,
         "Kinds": ", ".join(kind.resource.qualified_name for kind in choices.kinds) or "none",
         "Spark's pods": "are queued" if choices.spark_submit else "are queued only with an application",
         "Namespaces": first_few(choices.namespaces, 20) or "all",
-        "Runs": f"on Knative, with {senders} events" if choices.knative else "as one Deployment",
+        "Runs": f"on Knative, with events authenticated by {proof}"
+        if choices.knative
+        else "as one Deployment",
         "New jobs": _WITH_MUTATING if choices.mutating_version else "must be created labelled and suspended",
         "Fair sharing": "on" if choices.fair_sharing else "off",
     }

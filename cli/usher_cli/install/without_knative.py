@@ -2,13 +2,14 @@
 
 from usher_cli.common.deployed import NAME, NAMESPACE, WATCH_OPTION
 from usher_cli.common.installed import RBAC
-from usher_cli.install.choices import Choices
+from usher_cli.install.choices import SOURCE_TOKENS, Choices
 from usher_cli.standalone import function_server, probes, program
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Resource
 from usher_functions.subscriptions import subscriptions
 
 _SOURCES = f"{NAME}-sources"
+_CHANNEL = f"{NAME}-channel"
 _LABELS = {"app.kubernetes.io/name": NAME}
 
 
@@ -23,9 +24,11 @@ def converted(manifests: list[Manifest], choices: Choices) -> list[Manifest]:
 
 
 def _is_for_knative(manifest: Manifest) -> bool:
-    """Its own objects, and the identity of its sources."""
+    """Its own objects, the identity of its sources, and the policy on its channels."""
     group, name = manifest["apiVersion"].partition("/")[0], manifest["metadata"]["name"]
-    return bool(group.endswith(".knative.dev") or name == _SOURCES or name.startswith(f"{_SOURCES}-"))
+    return bool(
+        group.endswith(".knative.dev") or name in (_SOURCES, _CHANNEL) or name.startswith(f"{_SOURCES}-")
+    )
 
 
 def _right_to_watch(watched: list[Resource]) -> list[Manifest]:
@@ -68,7 +71,7 @@ def _container(functions: Manifest, watched: list[Resource]) -> Manifest:
     return functions | {
         "command": ["python", "-m", "usher_cli.standalone"],
         "args": ["--probe-address=$(POD_IP)", *(WATCH_OPTION + each.qualified_name for each in watched)],
-        "env": [*functions["env"], pod_ip],
+        "env": [*(each for each in functions["env"] if each["name"] != SOURCE_TOKENS), pod_ip],
         "ports": [{"name": "probes", "containerPort": probes.PORT}],
         "startupProbe": _probe(probes.LIVENESS, period_seconds=2, failures=90),
         "livenessProbe": _probe(probes.LIVENESS, period_seconds=20, failures=3),

@@ -21,8 +21,10 @@ class Settings(BaseModel):
     """The namespaces that Usher manages. None listed means all."""
     system_namespace: str = "usher-system"
     """Where the sweep's Lease lives."""
+    source_tokens: bool = False
+    """Whether an event must have the token of a Knative source there. The Service sets it."""
     senders: Annotated[frozenset[str], Field(min_length=1)] = frozenset()
-    """The ServiceAccounts of that namespace that may send events. Unset, anyone may."""
+    """The ServiceAccounts of that namespace that may send events. Unset, none is asked for."""
     metadata_conflicts: Literal["warn", "reject"] = "warn"
     api_timeout_seconds: Annotated[float, Field(gt=0, le=300)] = 10
     work_seconds: Annotated[float, Field(ge=0, le=300)] = 20

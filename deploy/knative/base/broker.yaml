@@ -41,3 +41,42 @@ spec:
       apiVersion: serving.knative.dev/v1
       kind: Service
       name: usher
+---
+# This policy keeps the Broker's events from other namespaces. Knative's dispatcher routes by the address in
+# a channel's status, which whoever has `edit` in the channel's namespace may write.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-channel
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [usher-system]}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [messaging.knative.dev]
+        apiVersions: ["*"]
+        resources: [inmemorychannels/status]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+  validations:
+    - expression: "!object.?status.?address.?url.orValue('').contains('.usher-system.svc')"
+      reason: Forbidden
+      message: >-
+        This channel's status.address is in usher-system, so it would receive Usher's events.
+        Leave the status to Knative.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-channel
+spec:
+  policyName: usher-channel
+  validationActions: [Deny]

@@ -134,3 +134,28 @@ subjects:
   - kind: ServiceAccount
     name: usher-sources
     namespace: usher-system
+---
+# The functions give each source the token by which they know its events.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: usher-sources-tokens
+  namespace: usher-system
+rules:
+  - apiGroups: [sources.knative.dev]
+    resources: [apiserversources, pingsources]
+    verbs: [list, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: usher-sources-tokens
+  namespace: usher-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: usher-sources-tokens
+subjects:
+  - kind: ServiceAccount
+    name: usher
+    namespace: usher-system

@@ -35,6 +35,9 @@ spec:
               value: on_event
             - name: USHER_KINDS_DIR
               value: /etc/usher/kinds
+            # Any pod can reach this Service and the Broker, so events must have a source's token.
+            - name: USHER_SOURCE_TOKENS
+              value: "true"
           volumeMounts:
             - name: kinds
               mountPath: /etc/usher/kinds

@@ -25,10 +25,9 @@ from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import dig
 from usher_core.model.resources import Ref, Resource
 from usher_functions.events import CONTINUE, PING
+from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
 
 BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
-SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "apiserversources")
-PING_SOURCES = Resource("sources.knative.dev", "v1", "PingSource", "pingsources")
 SWEEP = Ref(PING_SOURCES, NAMESPACE, "sweep")
 
 PATIENCE_SECONDS = 300
@@ -91,7 +90,7 @@ class Installation:
         )
 
     def sources_know_of(self, namespace):
-        sources = self.sandbox.cluster.list(SOURCES, NAMESPACE)
+        sources = self.sandbox.cluster.list(API_SERVER_SOURCES, NAMESPACE)
         return all(namespace in (dig(source, "status", "namespaces") or ()) for source in sources)
 
     def log(self):
@@ -112,10 +111,11 @@ class Installation:
 
     def sweep(self):
         """Pings the Broker as the PingSource would, and returns the outcome of each request of the sweep."""
-        account = dig(self.sandbox.cluster.get(SWEEP), "status", "auth", "serviceAccountName")
+        source = self.sandbox.cluster.get(SWEEP)
+        account = dig(source, "status", "auth", "serviceAccountName")
         token = account and token_for(self.sandbox, NAMESPACE, account, self.broker_audience())
         mark = len(self.log())
-        assert self.publish(ping_event(), token) == 202
+        assert self.publish(ping_event() | {ATTRIBUTE: token_of(source)}, token) == 202
         self.until(lambda: "done" in self._sweeps_since(mark))
         # Delivery is at least once, so a second sweep may follow.
         outcomes = self._sweeps_since(mark)

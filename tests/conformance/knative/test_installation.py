@@ -1,10 +1,11 @@
 """What Knative's controllers make of the installed objects."""
 
 from tests.conformance.knative.garbage import TRIGGERS
-from tests.conformance.knative.installation import BROKERS, PING_SOURCES, SOURCES
+from tests.conformance.knative.installation import BROKERS
 from tests.conformance.knative.knative_world import KnativeWorld
 from usher_cli.common.deployed import NAMESPACE
 from usher_core.model.resources import NAMESPACES
+from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
 
 CONTROLLER = "system:serviceaccount:knative-eventing:eventing-controller"
 
@@ -15,7 +16,7 @@ def test_everything_is_ready_and_doctor_agrees_once_the_ping_source_has_fired(kn
     def all_ready():
         found = [
             list(knative.sandbox.cluster.list(r, NAMESPACE))
-            for r in (BROKERS, TRIGGERS, SOURCES, PING_SOURCES)
+            for r in (BROKERS, TRIGGERS, API_SERVER_SOURCES, PING_SOURCES)
         ]
         return all(found) and all(is_ready(each) for objects in found for each in objects)
 
@@ -23,7 +24,7 @@ def test_everything_is_ready_and_doctor_agrees_once_the_ping_source_has_fired(kn
     verdict = knative.usher("doctor")
     print(verdict.stdout)
     assert verdict.returncode == 0
-    assert len(list(knative.sandbox.cluster.list(SOURCES, NAMESPACE))) <= 3
+    assert len(list(knative.sandbox.cluster.list(API_SERVER_SOURCES, NAMESPACE))) <= 3
 
 
 def is_ready(manifest):

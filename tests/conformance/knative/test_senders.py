@@ -1,4 +1,4 @@
-"""With `authentication-oidc` on, in a cluster that lets nobody send unless an EventPolicy says so."""
+"""Who may send events: under Knative's defaults, and then with `authentication-oidc` on and `deny-all`."""
 
 import pytest
 
@@ -8,16 +8,40 @@ from tests.conformance.knative.knative_world import KnativeWorld
 from tests.conformance.knative.network import FUNCTIONS
 from tests.harness.tokens import ACCOUNTS, token_for
 from usher_cli.common.deployed import NAMESPACE
+from usher_cli.common.installed import find_installed
 from usher_cli.install.authentication import account_of
 from usher_cli.local_knative.events import ping_event
 from usher_core.model.manifest import dig
 from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_functions.authentication import AUDIENCE
+from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
 
 FEATURES = Ref(CONFIG_MAPS, eventing.NAMESPACE, "config-features")
 
 
-@pytest.fixture(scope="module", autouse=True)
+def test_by_default_a_strangers_event_is_refused_whichever_way_it_comes(knative):
+    for event in (ping_event(), ping_event() | {ATTRIBUTE: "0" * 32}):
+        mark = len(knative.log())
+        assert knative.post(FUNCTIONS, "/", event) == 401
+        assert knative.publish(event) == 202
+        knative.until(lambda mark=mark: len(knative.log()) >= mark + 2)
+        assert {entry["outcome"] for entry in knative.log()[mark:]} == {"unauthorized"}
+
+
+def test_sources_without_a_token_as_kustomize_makes_them_get_one_from_the_functions(knative):
+    cluster = knative.sandbox.cluster
+    sources = [ref for ref in find_installed(cluster) if ref.resource in (API_SERVER_SOURCES, PING_SOURCES)]
+    for ref in sources:
+        cluster.patch(ref, {"spec": {"ceOverrides": None}}, None)
+    knative.until_the_ping_source_fires()
+    knative.until(lambda: all(token_of(cluster.get(ref)) for ref in sources))
+    with KnativeWorld(knative) as world:
+        world.queue(cpus=3)
+        world.submit()
+        world.runs()
+
+
+@pytest.fixture(scope="module")
 def _authentication(knative):
     """No flag asks for it: `usher install` follows the cluster, on the way in and on the way out."""
 
@@ -34,6 +58,7 @@ def _authentication(knative):
         assert world.sweep() == ["done"]
 
 
+@pytest.mark.usefixtures("_authentication")
 def test_jobs_run_and_a_sweep_continues(world):
     world.queue(cpus=3)
     world.submit()
@@ -44,11 +69,13 @@ def test_jobs_run_and_a_sweep_continues(world):
     assert (set(earlier), last) == ({"continue"}, "done")
 
 
+@pytest.mark.usefixtures("_authentication")
 def test_the_ping_source_gets_through_and_doctor_agrees(knative):
     knative.until_the_ping_source_fires()
     knative.until(lambda: knative.usher("doctor").returncode == 0)
 
 
+@pytest.mark.usefixtures("_authentication")
 def test_the_functions_and_the_broker_refuse_strangers(world, knative):
     world.create(ACCOUNTS, "tenant")
 
@@ -64,6 +91,7 @@ def test_the_functions_and_the_broker_refuse_strangers(world, knative):
     assert knative.publish(ping_event(), tenants(knative.broker_audience())) == 403
 
 
+@pytest.mark.usefixtures("_authentication")
 @pytest.mark.parametrize("length", [29, 30, 31, 63])
 def test_the_install_knows_the_account_of_a_trigger_with_a_long_name(knative, length):
     cluster, ref = knative.sandbox.cluster, Ref(TRIGGERS, NAMESPACE, "n" * length)
