@@ -462,7 +462,6 @@ def test_drivers_that_are_jobs_and_executors_in_client_mode(box, monkeypatch):
         assert placement_of(world, extra) == (None, NODES, True)
         placed = created(later)
         assert (gates_of(placed), placed["spec"]["nodeSelector"]) == ([], NODES)
-        assert names.GUARANTEE_LABEL not in placed["metadata"]["labels"]
 
         assert (uninstall(world).exit_code, len(left_policies(world))) == (0, 2)
         world.operator.set_phase(world.job(), "Succeeded")

@@ -39,7 +39,7 @@ from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
 from usher_core.model.errors import Unavailable
 from usher_core.model.manifest import with_value
-from usher_core.model.names import QUEUE_LABEL, QUEUED_AS_LABEL
+from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION, MANAGED_LABEL, QUEUE_LABEL, QUEUED_AS_LABEL
 from usher_core.model.resources import CONFIG_MAPS, CRDS, PODS, WORKLOADS, Ref
 from usher_functions.source_tokens import token_of
 
@@ -422,6 +422,62 @@ def test_each_source_gets_a_token_that_an_upgrade_keeps_and_nothing_prints(box, 
     assert [token for token in first for result in results if token in result.output] == []
     assert "USHER_SOURCE_TOKENS" in results[2].stdout
     assert "USHER_SOURCE_TOKENS" not in cluster.install("--export", "--without-knative").stdout
+
+
+NEWER = {FORMAT_LABEL: str(FORMAT_VERSION + 1)}
+
+
+def labelled(manifest, labels):
+    return with_value(manifest, ("metadata", "labels"), manifest["metadata"].get("labels", {}) | labels)
+
+
+@pytest.mark.parametrize("newer", ["Service usher-system/usher", "Workload research/newer"])
+def test_no_command_goes_back_past_a_later_format_version(box, cluster, request, newer):
+    box.apply(render())
+    if newer.startswith("Service"):
+        box.cluster.patch(SERVICE, {"metadata": {"labels": NEWER}}, None)
+    else:
+        pod_set = {"name": "a", "count": 1, "template": {"spec": {"containers": [{"name": "a"}]}}}
+        workload = thing(WORKLOADS.api_version, "Workload", "newer", "research", spec={"podSets": [pod_set]})
+        box.apply([labelled(workload, NEWER | {MANAGED_LABEL: "true"})])
+        request.addfinalizer(lambda: box.cluster.delete(Ref(WORKLOADS, "research", "newer"), None))
+    before = versions(box)
+
+    for result in (cluster.install(), cluster.run("uninstall", "--all"), cluster.run("doctor")):
+        said = " ".join(result.output.split())
+        assert (result.exit_code, f"{newer} in format version {FORMAT_VERSION + 1}" in said) == (1, True)
+    assert versions(box) == before
+
+
+def test_a_tenants_format_label_blocks_no_installation_and_its_job_is_left_alone(box, cluster, request):
+    role = thing("rbac.authorization.k8s.io/v1", "Role", "usher-sweep", "research")
+    box.apply(labelled(each, NEWER) for each in (job(APACHE, "research", suspend=True), role))
+    ref = Ref(APACHE, "research", "job")
+    request.addfinalizer(lambda: box.cluster.delete(ref, None))
+
+    installed = cluster.install()
+    assert (installed.exit_code, "SparkApplication research/job" in installed.stdout) == (0, True)
+    before, removed = box.cluster.get(ref), cluster.run("uninstall", "--all")
+    assert (removed.exit_code, "keeps its marks" in removed.stdout) == (1, True)
+    assert (box.cluster.get(ref), versions(box)) == (before, {})
+
+
+@pytest.mark.parametrize("option", ["--with-knative", "--without-knative"])
+def test_the_api_server_refuses_the_manifests_of_an_earlier_release(box, cluster, option):
+    assert cluster.install(option).exit_code == 0
+    recording = [
+        e for e in parse(cluster.install("--export").stdout) if FORMAT_LABEL in e["metadata"]["labels"]
+    ]
+    assert [each["metadata"]["labels"][FORMAT_LABEL] for each in recording] == [str(FORMAT_VERSION)] * 2
+
+    def refused(manifest, version):
+        manifest = with_value(manifest, ("metadata", "labels", FORMAT_LABEL), version and str(version))
+        return refusal(lambda: box.cluster.apply(ref_of(manifest), manifest, "usher-install", dry_run=True))
+
+    assert poll(lambda: refused(recording[0], None), 30)
+    for each in recording:
+        assert all("To go back" in refused(each, version) for version in (None, FORMAT_VERSION - 1))
+        assert not any(refused(each, version) for version in (FORMAT_VERSION, FORMAT_VERSION + 7))
 
 
 def test_it_leaves_alone_an_installation_in_another_namespace(box, cluster):

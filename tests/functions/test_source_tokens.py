@@ -171,7 +171,8 @@ def test_a_failed_reading_is_a_503_and_one_failed_write_holds_up_no_other_source
 
 def test_the_server_issues_tokens_as_it_starts_reads_no_strangers_body_and_logs_no_token(world):
     with run_functions(environment(world.sandbox, USHER_SOURCE_TOKENS="true")) as functions:
-        assert all(given := tokens(world))
+        given = tokens(world)
+        assert all(given)
         statuses = []
         for token, length in ((given[0] + "0", "1000"), (given[0], "0")):
             with closing(HTTPConnection(urlsplit(functions.url).netloc, timeout=30)) as client:

@@ -1,6 +1,6 @@
 """The mutating policies that `usher uninstall` leaves behind, one for each elastic run, and their removal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from usher_cli.common.deployed import ADMISSION_POLICIES
@@ -8,7 +8,7 @@ from usher_cli.common.installed import MUTATING_VERSIONS, remove
 from usher_core.cluster import Cluster
 from usher_core.kinds import BUILT_IN, DRIVER_POD
 from usher_core.model.errors import NotFound
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL
 from usher_core.rules.job import Job
@@ -63,6 +63,19 @@ def spent(cluster: Cluster, namespace: str = "") -> Iterator[Ref]:
 def prune(cluster: Cluster, report: Callable[[str], None], namespace: str = "") -> None:
     for policy in list(spent(cluster, namespace)):
         remove(cluster, [policy, binding_of(policy)], report)
+
+
+def take_over(
+    cluster: Cluster, report: Callable[[str], None], namespaces: Sequence[str], *, with_drivers: bool
+) -> None:
+    """Remove the policies whose executors a working Usher now queues. No namespace listed means all."""
+    if policies := served_policies(cluster):
+        selector = ALL.among(UNGATES_LABEL, *namespaces) if namespaces else ALL.has(UNGATES_LABEL)
+        for policy in list(cluster.list(policies, selector=selector)):
+            job = str(dig(policy, "metadata", "annotations", _JOB))
+            if with_drivers or not job.startswith(f"{DRIVER_POD.resource.qualified_name}/"):
+                ref = Ref(policies, "", policy["metadata"]["name"])
+                remove(cluster, [ref, binding_of(ref)], report)
 
 
 def _run_lives(cluster: Cluster, policy: Manifest) -> bool:

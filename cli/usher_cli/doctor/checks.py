@@ -8,6 +8,7 @@ from usher_cli.doctor import (
     apis,
     deployment,
     double_counting,
+    format_version,
     knative,
     kueue_version,
     liveness,
@@ -27,6 +28,7 @@ from usher_core.model.text import sentence
 CHECKS: dict[str, Callable[[Installation], Iterator[Finding]]] = {
     "kueue": apis.kueue,
     "kueue-version": kueue_version.check,
+    "format": format_version.check,
     "kinds": apis.kinds,
     "rbac": permissions.rbac,
     "knative": knative.check,

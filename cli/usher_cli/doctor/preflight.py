@@ -45,7 +45,7 @@ def _absence(installation: Installation) -> Finding | None:
         cause = f"Usher is not installed in the cluster at {installation.cluster.host}."
         remedy = "Run `usher install --image IMAGE`, or name another cluster with --context."
         if spent := [ref.name for ref in ungating_policies.spent(installation.cluster)]:
-            cause += f" An uninstall left {first_few(spent)}, which would ungate a new run of the same job."
+            cause += f" An uninstall left {first_few(spent)}, for a run that is over."
             remedy += " Installing deletes that MutatingAdmissionPolicy and its binding, and so can you."
         return failed(cause, remedy)
     if (actual := namespace_of(parts)) != installation.namespace:

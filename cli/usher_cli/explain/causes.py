@@ -172,6 +172,8 @@ def _started(inspection: Inspection) -> Summary:
             "It is started, but it has no pods.",
             "Its operator creates them. If this lasts, see its status, its Events and the operator's logs.",
         )
+    if alone := _executors_wait_alone(inspection):
+        return alone
     run = inspection.executors
     waiting = counted(run.counts.waiting, "executor") if run and run.counts.waiting else ""
     is_ready = not pods or _pods_ready(inspection, pods)
@@ -192,6 +194,19 @@ def _started(inspection: Inspection) -> Summary:
     message = inspection.message
     lead = f"It runs, with {waiting} waiting for quota." if waiting else "Nothing holds it back."
     return Summary(State.RUNNING, f"{lead} {sentence(message)}", quoted=message)
+
+
+def _executors_wait_alone(inspection: Inspection) -> Summary | None:
+    """Return the summary of a run that has no Workload, if any of its executors are gated."""
+    gated = [pod for pod in inspection.pods or () if pod.live and pod.gated and pod.guarantee]
+    if not gated or inspection.found_workload is not Absent.MISSING:
+        return None
+    return Summary(
+        ExplainReason.EXECUTORS_WAITING,
+        "It runs without a Workload, so its new executors are queued one by one. "
+        f"It has {counted(len(gated), 'executor')} waiting for quota.",
+        f"Run `usher explain pod/{spark_pods.oldest(gated).name} -n {inspection.namespace}`.",
+    )
 
 
 def _pods_ready(inspection: Inspection, pods: list[Pod]) -> bool:

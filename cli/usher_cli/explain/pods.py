@@ -20,7 +20,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
 from usher_core.rules.guarantee import Guarantee, is_promoted
 from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Absent, Announce, Write
+from usher_core.rules.steps import Absent, Announce, Done, Write
 
 _INSTALL = "Have an administrator run `usher install --spark-submit`"
 
@@ -63,14 +63,16 @@ def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Sum
     guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
     owner = guarantee.workload.owner if guarantee else None
     whose = f"of {owner.kind} {owner.name}" if owner else "of a queued job"
+    if parent is Absent.MISSING:
+        whose = "of a job that has no Workload"
     lead = f"It is an executor {'in client mode' if pod.has_no_queued_driver else whose}."
-    summary = _ungated(pod, guarantee) or _gated(inspection, pod, extra, guarantee)
+    summary = _ungated(pod, parent, extra) or _gated(inspection, pod, extra, guarantee)
     if pod.live and isinstance(extra, Workload) and is_promoted(extra):
         lead += " It is promoted, so it does not give way to jobs of its own job's priority."
     return replace(summary, cause=f"{lead} {summary.cause}")
 
 
-def _ungated(pod: Pod, guarantee: Guarantee | None) -> Summary | None:
+def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> Summary | None:
     if pod.ended:
         return Summary(Reason.FINISHED, "It has ended, and needs no quota.")
     if pod.terminating:
@@ -79,8 +81,11 @@ def _ungated(pod: Pod, guarantee: Guarantee | None) -> Summary | None:
         )
     if pod.gated:
         return None
+    guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
     is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.places)
     quota = "quota of its own, which Kueue can take back" if is_extra else "a place in its job's guarantee"
+    if parent is Absent.MISSING and extra is Absent.MISSING:
+        quota = "no quota, since no Workload covers it"
     if pod.ready:
         return Summary(State.RUNNING, f"It runs, with {quota}.")
     if gated := gates.of_pod(pod):
@@ -96,12 +101,20 @@ def _gated(
         return Summary(
             State.PENDING, "It waits for quota. Only its Workload tells why, and you may not read it."
         )
-    if guarantee is None and not pod.has_no_queued_driver:
+    if guarantee is None and not (pod.has_no_queued_driver or _is_queued_alone(inspection, pod, extra)):
         return Summary(State.STOPPING, "Its job has no run with quota, so it will not start.")
     if obstacle := _obstacle(inspection, pod):
         return obstacle
     own = None if isinstance(extra, Absent) else extra
     return executors.why_it_waits(inspection, guarantee, pod, own)
+
+
+def _is_queued_alone(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> bool:
+    """Return whether the pod's job runs without a Workload, so that the pod is queued as in client mode."""
+    if _workload(inspection, pod.guarantee) is not Absent.MISSING:
+        return False
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    return isinstance(extra, Workload) or not isinstance(step, Done)
 
 
 def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:

@@ -17,6 +17,7 @@ from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, why_not_rolled_out
 from usher_cli.common.installed import Installed, in_writing_order, remove
 from usher_cli.common.terminal import note
 from usher_cli.doctor.liveness import why_not_ready
+from usher_cli.install.choices import Choices
 from usher_cli.install.coverage import limited_to, listed_by
 from usher_cli.install.manifests import guards_jobs
 from usher_core.cluster import Cluster
@@ -58,7 +59,6 @@ class Rollout:
                 raise click.ClickException(clean(message)) from fault
 
     def apply(self) -> None:
-        # Before the functions can queue such a job again.
         ungating_policies.prune(self.cluster, note)
         for ref in in_writing_order(self.wanted):
             if not self._is_deferred(ref):
@@ -79,7 +79,9 @@ class Rollout:
             sleep(_POLL_SECONDS)
         return pending
 
-    def finish(self) -> None:
+    def finish(self, choices: Choices) -> None:
+        # Where queueing is required, an executor that such a policy ungates would be refused.
+        ungating_policies.take_over(self.cluster, note, choices.namespaces, with_drivers=choices.spark_submit)
         for ref, manifest in self.wanted.items():
             if self._is_deferred(ref) or self._widened(ref) != manifest:
                 self._write(ref, manifest)

@@ -14,6 +14,7 @@ from usher_cli.common.installed import (
     ref_of,
     why_fair_sharing_must_stay,
 )
+from usher_cli.common.newer_state import why_too_new
 from usher_cli.common.output import first_few
 from usher_cli.common.terminal import note
 from usher_cli.doctor.liveness import STALE_AFTER
@@ -59,6 +60,8 @@ def plan(cluster: Cluster, wishes: Wishes, abandon_jobs: bool) -> Plan:
     if (namespace := namespace_of(previous.objects)) != NAMESPACE:
         cause = f"Usher is installed in {namespace}, and this command knows only {NAMESPACE}."
         raise Unfit([f"{cause} Upgrade it with your overlay, or remove that first."])
+    if cause := why_too_new(cluster, previous.objects):
+        raise Unfit([f"{cause} Install that release. To go back, first run its `usher uninstall --all`."])
     choices = choose(cluster, wishes, previous)
     wanted = {ref_of(each): with_tuning(each, previous, wishes.settings) for each in manifests(choices)}
     planned = Plan(
@@ -78,7 +81,7 @@ def carry_out(plan: Plan, seconds: float) -> None:
     if faults := rollout.wait(seconds) or _objections(plan):
         state = _NOT_IN_USE if rollout.is_first else _UNFINISHED
         raise click.ClickException("\n".join([*map(clean, faults), state, _REPEAT]))
-    rollout.finish()
+    rollout.finish(plan.choices)
     note("Usher is installed. Checking it:")
     created = dig(plan.previous.functions, "metadata", "creationTimestamp")
     new = created is None or utc_now() - datetime.fromisoformat(created) < STALE_AFTER

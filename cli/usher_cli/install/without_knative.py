@@ -5,6 +5,7 @@ from usher_cli.common.installed import RBAC
 from usher_cli.install.choices import SOURCE_TOKENS, Choices
 from usher_cli.standalone import function_server, probes, program
 from usher_core.model.manifest import Manifest
+from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION
 from usher_core.model.resources import Resource
 from usher_functions.subscriptions import subscriptions
 
@@ -55,7 +56,11 @@ def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": {"name": NAME, "namespace": NAMESPACE, "labels": dict(_LABELS)},
+        "metadata": {
+            "name": NAME,
+            "namespace": NAMESPACE,
+            "labels": _LABELS | {FORMAT_LABEL: str(FORMAT_VERSION)},
+        },
         "spec": {
             "replicas": 1,
             # Two pods at once are as safe as two of Knative's, so the old one works until the new one does.

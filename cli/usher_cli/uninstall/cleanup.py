@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+from usher_cli.common.newer_state import is_newer
 from usher_cli.common.references import refers_to
 from usher_cli.uninstall import drivers, executors
 from usher_cli.uninstall.executors import Run
@@ -12,8 +13,8 @@ from usher_core.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
 from usher_core.model.kind import Kind, jobs_among
-from usher_core.model.manifest import Manifest, merge_patch, with_value
-from usher_core.model.resources import WORKLOADS, Ref, Resource
+from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
+from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
@@ -30,6 +31,7 @@ class Effect(StrEnum):
     FINISHED_ELASTIC = f"is finished. To run it again, first take the gate {names.QUOTA_GATE} out of its spec"
     SUSPENDED = "stays suspended"
     STARTS = "starts now, outside quota"
+    NEWER = "keeps its marks, which a later release of Usher wrote"
     GATED = "keeps its Workload, without which Kueue would never ungate its new pods"
 
 
@@ -80,6 +82,8 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
 
 
 def effect_on(job: Job) -> Effect:
+    if is_newer(job.manifest):
+        return Effect.NEWER
     if job.progress.finished:
         return Effect.FINISHED_ELASTIC if _has_gate(job) and not job.is_pod else Effect.FINISHED
     if job.is_pod:
@@ -113,6 +117,8 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
     """The finalizer goes first, so that an interruption leaves no Workload stuck in deletion."""
 
     def write(workload: Manifest) -> None:
+        if pod := dig(workload, "metadata", "annotations", names.POD_ANNOTATION):
+            _detach(cluster, Ref(PODS, ref.namespace, pod), ref.name)
         finalizers = workload["metadata"].get("finalizers", [])
         if names.FINALIZER in finalizers:
             patch = {"metadata": {"finalizers": [each for each in finalizers if each != names.FINALIZER]}}
@@ -120,6 +126,17 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
         cluster.delete(ref, workload["metadata"]["resourceVersion"])
 
     _with_latest(cluster, ref, write)
+
+
+def _detach(cluster: Cluster, pod: Ref, workload: str) -> None:
+    """Take an extra's Workload off its pod, which a later installation would delete for having lost it."""
+
+    def write(latest: Manifest) -> None:
+        if dig(latest, "metadata", "annotations", names.WORKLOAD_ANNOTATION) == workload:
+            removed = dict.fromkeys((names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION))
+            cluster.patch(pod, {"metadata": {"annotations": removed}}, latest["metadata"]["resourceVersion"])
+
+    _with_latest(cluster, pod, write)
 
 
 def _is_elastic(job: Job) -> bool:
@@ -135,7 +152,7 @@ def _restoring_patch(job: Job) -> Manifest:
     # Some operators run a job again when its spec changes, so only a suspended one gets its own back.
     wanted = job.original if effect_on(job) is Effect.SUSPENDED else job.manifest
     if job.is_pod:
-        wanted = drivers.started(wanted) if drivers.waits(job) else wanted
+        wanted = drivers.started(wanted, job.workload_name) if drivers.waits(job) else wanted
         wanted = with_value(wanted, ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION), None)
     return merge_patch(job.manifest, without_marks(wanted))
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from usher_cli.common.connection import Connection
-from usher_cli.common.installed import why_fair_sharing_must_stay
+from usher_cli.common.installed import find_installed, why_fair_sharing_must_stay
+from usher_cli.common.newer_state import why_too_new
 from usher_cli.common.options import context_option, kubeconfig_option
 from usher_cli.common.output import first_few
 from usher_cli.common.terminal import note, say
@@ -64,6 +65,8 @@ def uninstall(
     cluster = Connection(kubeconfig, context).connect()
     if namespace is not None:
         _require_namespace(cluster, namespace)
+    if cause := why_too_new(cluster, find_installed(cluster) if everything else {}, namespace or ""):
+        raise click.ClickException(f"{cause} Use that release's `usher uninstall`. Nothing was changed.")
     found = cleanup.find(cluster, queued_kinds(), namespace or "")
     policies = served_policies(cluster)
     removal = Removal(cluster, namespace or "", dry_run, None if wait else policies, start_waiting)

@@ -12,7 +12,7 @@ from usher_core.cluster import Cluster
 from usher_core.kinds import DRIVER_POD, spark
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
-from usher_core.model.kind import InvalidJob
+from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import Ref, Resource
 from usher_core.rules.job import Job
@@ -22,10 +22,14 @@ def waits(job: Job) -> bool:
     return job.is_pod and job.progress.held and not (job.progress.finished or job.deleting)
 
 
-def started(driver: Manifest) -> Manifest:
-    """Return the driver without its gate, and with the settings of a start in its annotations."""
+def started(driver: Manifest, workload: str) -> Manifest:
+    """Return the driver without its gate, and with the settings of a start in its annotations.
+
+    It passes the name of its Workload on to its executors, by which a later installation knows them.
+    """
+    placement = Placement(annotations={names.WORKLOAD_ANNOTATION: workload})
     with suppress(InvalidJob):
-        driver = DRIVER_POD.with_placement(driver, {})
+        driver = DRIVER_POD.with_placement(driver, {spark.DRIVER: placement})
     return DRIVER_POD.with_hold(driver, False)
 
 

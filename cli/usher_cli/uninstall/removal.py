@@ -13,6 +13,7 @@ from usher_cli.uninstall.executors import Run
 from usher_cli.uninstall.ungating_policy import LOADING_SECONDS, POLL_SECONDS
 from usher_core.cluster import Cluster
 from usher_core.model.errors import Conflict, Forbidden, Refused, Unavailable
+from usher_core.model.names import FORMAT_LABEL
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
 from usher_core.rules.job import Job
 
@@ -31,6 +32,7 @@ class Removal:
     def remove(self, found: Inventory) -> int:
         """Returns how many jobs, pods and Workloads remain to be dealt with."""
         self._prune()
+        self._unmark_survivors(found.runs)
         unserved = [run.job.ref for run in self._leave_policies(found.runs)]
         still_gated = self.ungate(found.runs, self.namespace)
         kept: set[Ref] = set()
@@ -41,6 +43,8 @@ class Removal:
                 say(f"{job.ref} keeps its Workload, while its executors need this command to ungate them.")
             elif effect is Effect.GATED:
                 say(f"{job.ref} {effect}. Let it end, or delete it.")
+            elif effect is Effect.NEWER:
+                say(f"{job.ref} {effect}. Use that release, or remove a copied label {FORMAT_LABEL}.")
             elif effect is Effect.STARTS and not (self.start_waiting or self.dry_run):
                 say(f"{job.ref} waits for quota that will never come. Delete it, or add --start-waiting.")
             elif self._succeeds(job.ref, partial(self._restore, job, deadline)):
@@ -52,7 +56,8 @@ class Removal:
         for ref in found.workloads:
             if ref in kept:
                 continue
-            if self._succeeds(ref, partial(cleanup.remove_workload, self.cluster, ref)):
+            remove = partial(cleanup.remove_workload, self.cluster, ref)
+            if self._succeeds(ref, partial(_past_the_policy, remove, deadline)):
                 say(f"{ref} {self._is} deleted.")
             else:
                 left += 1
@@ -83,6 +88,13 @@ class Removal:
     def _restore(self, job: Job, deadline: float) -> None:
         restore = partial(cleanup.restore, self.cluster, job)
         return _past_the_policy(restore, deadline) if job.is_pod else restore()
+
+    def _unmark_survivors(self, runs: list[Run]) -> None:
+        """Unmark the jobs that run without a Workload. Their policies take effect only after that."""
+        deadline = time.monotonic() + LOADING_SECONDS
+        for run in runs:
+            if not run.workload_uid and cleanup.effect_on(run.job) is Effect.RUNS_ON:
+                self._succeeds(run.job.ref, partial(self._restore, run.job, deadline))
 
     def _leave_policies(self, runs: list[Run]) -> list[Run]:
         """Returns the runs whose later executors nothing will ungate."""

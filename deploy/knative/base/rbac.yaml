@@ -10,6 +10,8 @@ kind: ServiceAccount
 metadata:
   name: usher
   namespace: usher-system
+  labels:
+    kueue-usher.dev/format: "3"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -5,6 +5,7 @@ metadata:
   namespace: usher-system
   labels:
     networking.knative.dev/visibility: cluster-local
+    kueue-usher.dev/format: "3"
 spec:
   template:
     metadata:
@@ -62,3 +63,53 @@ spec:
               drop: [ALL]
             seccompProfile:
               type: RuntimeDefault
+---
+# This policy refuses the manifests of an earlier release, whose functions would misread what this one stores.
+# It also stops an `usher install` from before the label, which tries its writes as a dry run first.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-format
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: usher-system
+    objectSelector:
+      matchExpressions:
+        - {key: kueue-usher.dev/format, operator: Exists}
+    resourceRules:
+      - apiGroups: ["", apps, serving.knative.dev]
+        apiVersions: [v1]
+        resources: [serviceaccounts, deployments, services]
+        resourceNames: [usher]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+    # Knative copies labels to the objects that it derives from the Service.
+    - name: not-derived
+      expression: "!object.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))"
+  variables:
+    - name: versions
+      expression: >-
+        [dyn(oldObject), dyn(object)].map(each, each.metadata.?labels[?'kueue-usher.dev/format'].orValue(''))
+        .map(text, text.matches('^[0-9]{1,9}$') ? int(text) : 0)
+  validations:
+    - expression: variables.versions[1] >= variables.versions[0]
+      reason: Forbidden
+      messageExpression: >-
+        'The installed Usher stores format version ' + string(variables.versions[0]) + ', which this earlier'
+        + ' release would misread. To go back, first run usher uninstall --all with the installed release.'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-format
+spec:
+  policyName: usher-format
+  validationActions: [Deny]

@@ -46,6 +46,8 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     extra = extras.of(snapshot, pod.extra_name)
     workload = snapshot.workload(name)
     guarantee = Guarantee.of(workload)
+    if workload is None and not pod.has_no_queued_driver:
+        pod = extras.as_in_client_mode(snapshot, pod, extra) or pod
     if not pod.gated:
         return _ungated(snapshot, pod, extra, guarantee, now)
     if not (pod.has_no_queued_driver or (guarantee and guarantee.takes_executors)):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import InvalidJob
 from usher_core.model.names import Reason
@@ -36,6 +37,28 @@ def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Writ
     return None
 
 
+def as_in_client_mode(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Pod | None:
+    """Return an executor whose job has no Workload as one in client mode, or None if that run is over.
+
+    A job that outlived an uninstall runs on without a Workload, and its driver goes on making gated
+    executors. They are charged one by one, in the queue that the driver was started in.
+    """
+    if not pod.gated:
+        if extra and extra.guarantee == names.NO_GUARANTEE:
+            return _queued_by(pod, {names.QUEUE_LABEL: extra.spec.queue_name})
+        return None
+    driver = next((each for each in snapshot.drivers_of(pod) or () if each.live and not each.gated), None)
+    if not (driver and (name := driver.labels.get(names.LOCAL_QUEUE_LABEL) or driver.queue)):
+        return None
+    priority_class = driver.labels.get(names.PRIORITY_CLASS_LABEL, "")
+    return _queued_by(pod, {names.QUEUE_LABEL: name, names.PRIORITY_CLASS_LABEL: priority_class})
+
+
+def _queued_by(pod: Pod, labels: dict[str, str]) -> Pod:
+    labels = pod.labels | labels | {names.GUARANTEE_LABEL: names.NO_GUARANTEE}
+    return pod.model_copy(update={"metadata": pod.metadata.model_copy(update={"labels": labels})})
+
+
 def queue(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
@@ -44,7 +67,9 @@ def queue(
     if pod.yields:
         return yielding.go_on(snapshot, pod, extra, queueing)
     if extra is None:
-        warning = None if guarantee else client_mode.settings_warning(snapshot, pod, now)
+        # A driver that Usher started has the settings, even if its job has no Workload any more.
+        is_unprepared = (snapshot.pod() or pod).has_no_queued_driver
+        warning = client_mode.settings_warning(snapshot, pod, now) if is_unprepared else None
         return replace(_create(snapshot, pod, queueing), then=warning)
     moved = guarantee is None and pod.queue != extra.spec.queue_name
     outdated = moved or not pod.fits(extra, EXECUTOR_POD_SET)
