@@ -70,6 +70,10 @@ def test_an_application_keeps_its_executors_and_its_new_ones_are_charged(box, co
     with ElasticWorld(box, jobs) as world:
         install_without_policies(world, commands)
         world.with_driver()
+        # A real operator passes on all the labels of the driver's template.
+        (driver,), labels = world.operator.pods(role="driver"), {names.LOCAL_QUEUE_LABEL: "team"}
+        assert json.dumps(labels)[1:-1] in json.dumps(world.job()["spec"])
+        world.admin.patch(world.pod_ref(driver["metadata"]["name"]), {"metadata": {"labels": labels}}, None)
         running = world.running_executors(3)
         succeeds(commands.run("uninstall", "--all"))
         running += [world.operator.request_executors()[0]["metadata"]["name"]]

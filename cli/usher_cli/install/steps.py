@@ -94,7 +94,7 @@ def _objections(plan: Plan) -> list[str]:
         objections.append(
             f"This would drop the kind or the namespace of unfinished jobs: {first_few(jobs)}. Keep it, let "
             "them end, or add --abandon-jobs: waiting ones then never start, and running ones hold quota "
-            "and get no new elastic executor."
+            "and may get no new executor."
         )
     if plan.previous.fair_sharing and not plan.choices.fair_sharing:
         objections.append(why_fair_sharing_must_stay(plan.cluster))

@@ -42,7 +42,7 @@ class Inventory:
     jobs: list[Job]
     workloads: list[Ref]
     runs: list[Run]
-    """The elastic ones."""
+    """The runs whose executors are gated."""
     unknown_kinds: set[str]
     """Those that own a Workload and have no description here, so that their jobs are not in `jobs`."""
 

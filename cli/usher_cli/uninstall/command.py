@@ -28,7 +28,7 @@ from usher_core.rules.job import Job
 @click.command()
 @click.option("-n", "--namespace", help="Only this namespace, which Usher no longer manages. Default: all.")
 @click.option("--all", "everything", is_flag=True, help="Remove the installation itself first.")
-@click.option("--wait", is_flag=True, help="Stay to ungate elastic jobs' executors until those jobs end.")
+@click.option("--wait", is_flag=True, help="Stay to ungate executors until their jobs end.")
 @click.option("--start-waiting", is_flag=True, help="Start the driver pods that wait, outside quota.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @kubeconfig_option
@@ -50,7 +50,7 @@ def uninstall(
     A driver pod cannot stay suspended, since its spark-submit would wait for ever. So while one waits,
     this refuses, unless --start-waiting lets it start them.
 
-    A running elastic job keeps making gated executors. A small MutatingAdmissionPolicy is left to
+    A running Spark job keeps making gated executors. A small MutatingAdmissionPolicy is left to
     ungate them, which a later run removes. A cluster that serves none needs --wait.
 
     \b
@@ -106,7 +106,7 @@ def _conclude(found: Inventory, left: int, where: str) -> None:
         )
     note(f"No Workload or mark of Usher's is left in {where}.")
     if found.runs:
-        note("Once the elastic jobs have ended, run this again to remove their policies.")
+        note("Once the running Spark jobs have ended, run this again to remove their policies.")
 
 
 def _require_namespace(cluster: Cluster, namespace: str) -> None:

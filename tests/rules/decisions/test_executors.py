@@ -15,9 +15,9 @@ from tests.rules.decisions.executor import (
     an_executor,
     with_topology,
 )
-from tests.rules.decisions.situation import HOUR, NOW, SPOT, Situation
+from tests.rules.decisions.situation import HOUR, NOW, SPOT, Situation, merged
 from usher_core.model import names
-from usher_core.model.resources import RESOURCE_FLAVORS
+from usher_core.model.resources import PODS, RESOURCE_FLAVORS, Ref
 from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide, decide_with
 from usher_core.rules.guarantee import EXTRAS_DUE
@@ -247,6 +247,29 @@ ENDINGS = {
     "a running one is left to its driver": (EXTRA.whose_run(Situation.evicted), rests()),
 }
 
+
+def surviving(executor, phase="Running"):
+    executor = executor.with_driver(phase).whose_run(Situation.workload_gone)
+    driver = executor.run.objects[Ref(PODS, "team", "pod-0")]
+    return executor.having(
+        PODS, "pod-0", **merged(driver, {"metadata": {"labels": {names.LOCAL_QUEUE_LABEL: "old"}}})
+    )
+
+
+ALONE = EXTRA.whose_extra(
+    lambda extra: extra.with_workload(metadata={"labels": {names.GUARANTEE_LABEL: names.NO_GUARANTEE}})
+)
+
+SURVIVORS = {
+    "a new executor is queued by itself, where its driver was": (
+        surviving(NEW),
+        writes(Action.CREATE_WORKLOAD, spec={"queueName": "old"}),
+    ),
+    "but not once its driver has ended": (surviving(NEW, "Failed"), rests()),
+    "one that was queued so is deleted when it is evicted": (surviving(ALONE.evicted()), DELETES_POD),
+    "one from before the uninstall runs on": (surviving(IN_PLACE), rests()),
+}
+
 OBSTACLES = {
     "its Workload is refused": (NEW.with_no_place_free().refusing(Action.CREATE_WORKLOAD), WARNS),
     "its ungating is refused": (NEW.claimed().refusing(Action.UNGATE), WARNS),
@@ -286,6 +309,11 @@ def test_lost_quota(situation, want):
 
 @rows(ENDINGS)
 def test_the_end_of_the_run(situation, want):
+    assert decided(situation) == want
+
+
+@rows(SURVIVORS)
+def test_a_run_that_outlived_an_uninstall(situation, want):
     assert decided(situation) == want
 
 
