@@ -118,6 +118,7 @@ def test_it_leaves_only_the_jobs_and_says_how_to_release_them(world):
 def test_it_can_be_interrupted_after_every_write(world, monkeypatch):
     specs = one_of_each(world)
     revoke(world)
+    ungating_policies.prune(world.admin, print)
     request = Cluster.request
 
     def interrupted(self, method, *args, **options):
@@ -270,13 +271,13 @@ def later_executor(world, name="job", **spec):
 )
 def test_no_executor_stays_gated_now_or_later_and_the_policy_for_that_goes_with_the_run(elastic):
     running, waiting = elastic.running_executors(2), elastic.request()[0]
-    spec, pods = elastic.job()["spec"], [elastic.pod(name) for name in running]
+    spec, pods = elastic.job()["spec"], [elastic.pod(name)["spec"] for name in running]
     revoke(elastic)
 
     result = uninstall(elastic)
 
     assert (result.exit_code, elastic.workloads()) == (0, []), result.output
-    assert (elastic.job()["spec"], [elastic.pod(name) for name in running]) == (spec, pods)
+    assert (elastic.job()["spec"], [elastic.pod(name)["spec"] for name in running]) == (spec, pods)
     assert placement_of(elastic, waiting) == (None, NODES, True)
     assert uninstall(elastic).exit_code == 0
     assert placement_of(elastic, later_executor(elastic)) == (None, NODES, True)

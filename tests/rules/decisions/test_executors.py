@@ -263,7 +263,7 @@ ALONE = EXTRA.whose_extra(
 SURVIVORS = {
     "a new executor is queued by itself, where its driver was": (
         surviving(NEW),
-        writes(Action.CREATE_WORKLOAD, spec={"queueName": "old"}),
+        writes(Action.CREATE_WORKLOAD, spec={"queueName": "old", "priority": 0, "podSets": {"executor": 1}}),
     ),
     "but not once its driver has ended": (surviving(NEW, "Failed"), rests()),
     "one that was queued so is deleted when it is evicted": (surviving(ALONE.evicted()), DELETES_POD),
