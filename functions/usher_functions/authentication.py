@@ -1,12 +1,13 @@
 """Refuses a stranger's request before its body is read.
 
 An event must have the token of one of Usher's sources. Where Knative signs its requests, the sender must
-also be a ServiceAccount that `USHER_SENDERS` names.
+also be a ServiceAccount that `USHER_SENDERS` names. With neither setting, only this machine may send.
 """
 
 import time
 from functools import lru_cache
 from io import BytesIO
+from ipaddress import ip_address
 
 from flask import Request
 
@@ -34,6 +35,8 @@ def authenticate(cluster: Cluster, settings: Settings, tokens: SourceTokens, req
     body, request.stream = request.stream, BytesIO()
     if settings.senders:
         _require_sender(cluster, settings, request)
+    elif not (settings.source_tokens or _is_local(request)):
+        raise UnknownSender("The request is from another machine. Set USHER_SOURCE_TOKENS or USHER_SENDERS.")
     token = request.headers.get(HEADER, "")
     if settings.source_tokens and not tokens.accepts(cluster, settings.system_namespace, token):
         raise UnknownSender(
@@ -41,6 +44,11 @@ def authenticate(cluster: Cluster, settings: Settings, tokens: SourceTokens, req
             "makes up for it. If this lasts, run `usher doctor`."
         )
     request.stream = body
+
+
+def _is_local(request: Request) -> bool:
+    """Return whether the request came over loopback, or over no network at all."""
+    return not request.remote_addr or ip_address(request.remote_addr.removeprefix("::ffff:")).is_loopback
 
 
 def _require_sender(cluster: Cluster, settings: Settings, request: Request) -> None:

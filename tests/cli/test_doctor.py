@@ -152,8 +152,9 @@ def only_in(*namespaces):
     return {"matchExpressions": [term]}
 
 
-def managing(namespaces):
-    container = {"image": "a", "env": [{"name": "USHER_NAMESPACES", "value": namespaces}]}
+def managing(namespaces, tokens="true"):
+    env = {"USHER_NAMESPACES": namespaces, "USHER_SOURCE_TOKENS": tokens}
+    container = {"image": "a", "env": [{"name": name, "value": value} for name, value in env.items()]}
     return patch(SERVICE, {"spec": {"template": {"spec": {"containers": [container]}}}})
 
 
@@ -251,6 +252,12 @@ CASES = {
         ],
         {"knative": "failed"},
         "refuse the events of Trigger",
+    ),
+    "functions that ask for no token": ([managing("", tokens="")], {"knative": "failed"}, "from any pod"),
+    "functions that cannot give out tokens": (
+        [delete(f"{RBAC}{SYSTEM}/rolebindings/usher-sources-tokens")],
+        {"knative": "failed"},
+        "refuse the events of those sources",
     ),
     "a lost binding of a role": (
         [delete(f"{RBAC}/clusterrolebindings/usher-apache-spark")],

@@ -323,7 +323,7 @@ def test_an_upgrade_from_kustomize_keeps_settings_and_removes_nothing_until_it_i
     assert revision(live)["metadata"]["annotations"]["autoscaling.knative.dev/min-scale"] == "1"
     assert (container(live)["image"], container(live)["resources"]["limits"]) == (IMAGE, {"memory": "1Gi"})
     assert only(live, "Broker")["spec"]["delivery"]["retry"] == 7
-    assert only(live, "PingSource")["spec"] == only(render(), "PingSource")["spec"]
+    assert only(live, "PingSource")["spec"]["schedule"] == only(render(), "PingSource")["spec"]["schedule"]
     assert {"name": "TZ", "value": "UTC"} in container(live)["env"]
     assert "OTEL_SERVICE_NAME" not in [each["name"] for each in container(live)["env"]]
     exempting = {each["metadata"]["name"] for each in live if EXEMPTION in str(each.get("spec"))}

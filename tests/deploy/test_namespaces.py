@@ -30,8 +30,9 @@ def test_one_list_limits_the_functions_the_policies_and_the_sources_of_every_com
     assert container(manifests)["envFrom"] != container(render())["envFrom"]
     assert {binding["kind"] for binding in bindings} == set(BINDINGS)
     for binding in bindings:
-        # What limits Usher itself reaches as far as its RBAC.
-        everywhere = binding["metadata"]["name"] in ("usher-pod-updates", "usher-pod-deletions")
+        # What limits Usher itself reaches as far as its RBAC, and what guards its installation is not on jobs.
+        unlimited = ("usher-pod-updates", "usher-pod-deletions", "usher-channel", "usher-format")
+        everywhere = binding["metadata"]["name"] in unlimited
         assert binding["spec"].get("matchResources") == (None if everywhere else {"namespaceSelector": want})
     for source in of_kind(manifests, "ApiServerSource"):
         assert source["spec"]["namespaceSelector"] == want

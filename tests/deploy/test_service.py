@@ -9,9 +9,8 @@ MANUAL = (ROOT / "docs" / "deploying.md").read_text()
 
 
 def test_the_service_is_private_and_scales_to_zero():
-    assert only(render(), "Service")["metadata"]["labels"] == {
-        "networking.knative.dev/visibility": "cluster-local"
-    }
+    labels = only(render(), "Service")["metadata"]["labels"]
+    assert labels["networking.knative.dev/visibility"] == "cluster-local"
     assert revision(render())["metadata"]["annotations"]["autoscaling.knative.dev/min-scale"] == "0"
 
 

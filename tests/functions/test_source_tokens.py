@@ -125,6 +125,14 @@ def test_a_stranger_gets_401_and_moves_nothing(world, stranger):
     assert (response.status_code, response.data, world.state()) == (401, b"", None)
 
 
+@pytest.mark.parametrize(
+    ("address", "status"), [("127.0.0.1", 400), ("::1", 400), ("::ffff:127.0.0.1", 400), ("192.0.2.1", 401)]
+)
+def test_with_no_setting_only_this_machine_may_send(world, address, status):
+    request = Request.from_values(method="POST", environ_base={"REMOTE_ADDR": address})
+    assert serve(world.replica().context, router.handle, request).status_code == status
+
+
 def test_a_reply_event_carries_the_token_on(world):
     for name in "abc":
         world.submit(name)
