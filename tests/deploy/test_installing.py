@@ -30,7 +30,7 @@ from usher_cli.common.pod_policies import POD_POLICIES
 from usher_cli.common.ungating_policies import UNGATES_LABEL
 from usher_cli.install import rollout
 from usher_cli.install.coverage import listed_by
-from usher_cli.install.manifests import guards_jobs
+from usher_cli.install.manifests import guards_jobs, named
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
@@ -281,7 +281,9 @@ def earlier_installation(tmp_path):
         {"name": "OTEL_EXPORTER_OTLP_HEADERS", "value": "authorization=hunter2"},
     ]
     objects = [each for each in objects if each["metadata"]["name"] not in (*POD_POLICIES, "pods")]
-    of_kind(objects, "ValidatingAdmissionPolicy")[0]["spec"]["matchConditions"][0]["expression"] = EXEMPTION
+    named(objects, "ValidatingAdmissionPolicy", BINDING.name)["spec"]["matchConditions"][0]["expression"] = (
+        EXEMPTION
+    )
     of_kind(objects, "ApiServerSource")[0]["spec"]["mode"] = "Reference"
     only(objects, "PingSource")["spec"]["schedule"] = "*/5 * * * *"
     only(objects, "Broker")["spec"]["delivery"]["retry"] = 7

@@ -30,7 +30,7 @@ def test_one_list_limits_the_functions_the_policies_and_the_sources_of_every_com
     assert container(manifests)["envFrom"] != container(render())["envFrom"]
     assert {binding["kind"] for binding in bindings} == set(BINDINGS)
     for binding in bindings:
-        # What limits Usher itself reaches as far as its RBAC, and what guards its installation is not on jobs.
+        # What limits Usher itself reaches as far as its RBAC. Two more guard the installation.
         unlimited = ("usher-pod-updates", "usher-pod-deletions", "usher-channel", "usher-format")
         everywhere = binding["metadata"]["name"] in unlimited
         assert binding["spec"].get("matchResources") == (None if everywhere else {"namespaceSelector": want})
