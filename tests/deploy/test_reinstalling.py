@@ -9,9 +9,10 @@ from tests.deploy.policies import refusal
 from tests.deploy.spark_pods import executor, gates_of
 from tests.deploy.test_installing import box, cluster  # noqa: F401
 from tests.harness.drivers import DriverWorld
-from tests.harness.elastic import ElasticWorld
+from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from usher_cli.common import ungating_policies
+from usher_cli.common.installed import find_installed, remove
 from usher_cli.install.manifests import guards_jobs
 from usher_cli.sandbox.process import poll
 from usher_cli.uninstall.still_active import is_authorized
@@ -65,11 +66,16 @@ def assert_charged_by_itself(world, commands, name, job):
     assert (world.pod(name), world.usher.sweep(), world.extras()) == (None, 204, [])
 
 
-@pytest.mark.parametrize("jobs", [KubeflowApplications(), ApacheApplications()], ids=str)
-def test_an_application_keeps_its_executors_and_its_new_ones_are_charged(box, commands, jobs):  # noqa: F811
+@pytest.mark.parametrize(
+    ("jobs", "spec"),
+    [(KubeflowApplications(), dynamic()), (ApacheApplications(), None)],
+    ids=["elastic", "reserved"],
+)
+def test_an_application_keeps_its_executors_and_gets_charged_ones(box, commands, jobs, spec):  # noqa: F811
     with ElasticWorld(box, jobs) as world:
         install_without_policies(world, commands)
-        world.with_driver()
+        world.started(workers=3, spec=spec)
+        world.operator.run(workers=0)
         # A real operator passes on all the labels of the driver's template.
         (driver,), labels = world.operator.pods(role="driver"), {names.LOCAL_QUEUE_LABEL: "team"}
         assert json.dumps(labels)[1:-1] in json.dumps(world.job()["spec"])
@@ -102,6 +108,7 @@ def test_drivers_and_sessions_keep_their_executors_and_their_new_ones_are_charge
         world.admit(running[-1])
         succeeds(commands.run("uninstall", "--all", "--start-waiting"))
         pods = [world.pod(name) for name in running]
+        assert names.WORKLOAD_ANNOTATION not in pods[-1]["metadata"].get("annotations", {})
 
         succeeds(commands.install("--spark-submit"))
         until_usher_works(world)
@@ -110,6 +117,19 @@ def test_drivers_and_sessions_keep_their_executors_and_their_new_ones_are_charge
         assert [world.pod(name) for name in running] == pods
         for name in ("job", "waiting"):
             assert_charged_by_itself(world, commands, world.request(name=name)[0], f"pod/{name}")
+
+
+def test_a_session_outlives_the_uninstall_of_an_earlier_release_too(box, commands):  # noqa: F811
+    with DriverWorld(box) as world:
+        install_without_policies(world, commands, "--spark-submit")
+        world.admit(name := world.request_in_client_mode())
+        remove(box.cluster, find_installed(box.cluster), print)
+        world.admin.delete(world.workload_ref(name), None)
+
+        succeeds(commands.install("--spark-submit"))
+        until_usher_works(world)
+
+        assert world.pod(name)
 
 
 def test_a_policy_that_was_left_stops_acting_once_usher_is_back_by_kustomize(box, commands):  # noqa: F811

@@ -14,6 +14,7 @@ import click
 
 from usher_cli.common import ungating_policies
 from usher_cli.common.deployed import KINDS, NAME, NAMESPACE, why_not_rolled_out
+from usher_cli.common.detaching import detach_survivors
 from usher_cli.common.installed import Installed, in_writing_order, remove
 from usher_cli.common.terminal import note
 from usher_cli.doctor.liveness import why_not_ready
@@ -60,6 +61,8 @@ class Rollout:
 
     def apply(self) -> None:
         ungating_policies.prune(self.cluster, note)
+        if self.is_first:
+            detach_survivors(self.cluster)
         for ref in in_writing_order(self.wanted):
             if not self._is_deferred(ref):
                 self._write(ref, self._widened(ref))

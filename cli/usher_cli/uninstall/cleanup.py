@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
+from usher_cli.common.detaching import detach
 from usher_cli.common.newer_state import is_newer
 from usher_cli.common.references import refers_to
 from usher_cli.uninstall import drivers, executors
@@ -14,6 +15,7 @@ from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
+from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.workload import Workload
@@ -118,7 +120,8 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
 
     def write(workload: Manifest) -> None:
         if pod := dig(workload, "metadata", "annotations", names.POD_ANNOTATION):
-            _detach(cluster, Ref(PODS, ref.namespace, pod), ref.name)
+            with suppress(NotFound):
+                detach(cluster, Pod.model_validate(cluster.get(Ref(PODS, ref.namespace, pod))))
         finalizers = workload["metadata"].get("finalizers", [])
         if names.FINALIZER in finalizers:
             patch = {"metadata": {"finalizers": [each for each in finalizers if each != names.FINALIZER]}}
@@ -126,17 +129,6 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
         cluster.delete(ref, workload["metadata"]["resourceVersion"])
 
     _with_latest(cluster, ref, write)
-
-
-def _detach(cluster: Cluster, pod: Ref, workload: str) -> None:
-    """Take an extra's Workload off its pod, which a later installation would delete for having lost it."""
-
-    def write(latest: Manifest) -> None:
-        if dig(latest, "metadata", "annotations", names.WORKLOAD_ANNOTATION) == workload:
-            removed = dict.fromkeys((names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION))
-            cluster.patch(pod, {"metadata": {"annotations": removed}}, latest["metadata"]["resourceVersion"])
-
-    _with_latest(cluster, pod, write)
 
 
 def _is_elastic(job: Job) -> bool:
