@@ -8,15 +8,15 @@ from usher_cli.common.installed import Installed
 from usher_cli.common.output import first_few
 from usher_core.cluster import Cluster
 from usher_core.model.errors import NotFound
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest
 from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.selector import USHERS_WORKLOADS
+from usher_core.model.view import Metadata
 
 
 def is_newer(manifest: Manifest) -> bool:
-    version = str(dig(manifest, "metadata", "labels", FORMAT_LABEL))
-    return version.isdecimal() and int(version) > FORMAT_VERSION
+    return _version(manifest) > FORMAT_VERSION
 
 
 def why_too_new(cluster: Cluster, installed: Installed, namespace: str = "") -> str:
@@ -28,11 +28,15 @@ def why_too_new(cluster: Cluster, installed: Installed, namespace: str = "") -> 
     newer = {ref: each for ref, each in (*found.items(), *_workloads(cluster, namespace)) if is_newer(each)}
     if not newer:
         return ""
-    latest = max(int(each["metadata"]["labels"][FORMAT_LABEL]) for each in newer.values())
+    latest = max(map(_version, newer.values()))
     return (
         f"A later release of Usher wrote {first_few(map(str, newer))} in format version {latest}, "
         f"and this one knows only versions up to {FORMAT_VERSION}."
     )
+
+
+def _version(manifest: Manifest) -> int:
+    return Metadata.model_validate(manifest["metadata"]).format_version
 
 
 def _workloads(cluster: Cluster, namespace: str) -> Iterator[tuple[Ref, Manifest]]:

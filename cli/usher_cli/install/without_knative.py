@@ -5,7 +5,7 @@ from usher_cli.common.installed import RBAC
 from usher_cli.install.choices import SOURCE_TOKENS, Choices
 from usher_cli.standalone import function_server, probes, program
 from usher_core.model.manifest import Manifest
-from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION
+from usher_core.model.names import FORMAT
 from usher_core.model.resources import Resource
 from usher_functions.subscriptions import subscriptions
 
@@ -59,7 +59,7 @@ def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
         "metadata": {
             "name": NAME,
             "namespace": NAMESPACE,
-            "labels": _LABELS | {FORMAT_LABEL: str(FORMAT_VERSION)},
+            "labels": _LABELS | FORMAT,
         },
         "spec": {
             "replicas": 1,
