@@ -228,7 +228,10 @@ def test_nothing_that_only_a_cluster_knows_is_invented():
     (workload,) = workloads(URGENT.replace("name: pi", "generateName: pi-"))
     assert set(workload["spec"]) == {"queueName", "podSets"}
     assert set(workload["metadata"]) == {"generateName", "labels", "annotations"}
-    assert workload["metadata"]["labels"] == {"kueue-usher.dev/managed": "true"}
+    assert workload["metadata"]["labels"] == {
+        "kueue-usher.dev/managed": "true",
+        "kueue-usher.dev/format": "3",
+    }
 
 
 ELASTIC = (

@@ -135,6 +135,14 @@ def test_nor_a_clusters_stateful_set_even_after_an_update(space):
     assert not {"workers", worker["metadata"]["name"]} & charged(space)
 
 
+def test_a_worker_beyond_a_clusters_reservation_is_kueues(space):
+    labels = MANAGED | {"app": "scaled", names.RESERVED_PODS_LABEL: "2"}
+    template = {"metadata": {"labels": labels}, "spec": pod()["spec"]}
+    stored = space.create(parent("scaled", CLUSTER, template), "apache", STATEFUL_SETS, dry_run=False)
+    workers = (pod(labels | {"apps.kubernetes.io/pod-index": n}, owner=owned_by(stored)) for n in "12")
+    assert [is_claimed(space.create(each, "controller")) for each in workers] == [False, True]
+
+
 def test_nor_flinks_job_manager_and_the_task_managers_that_it_creates(space):
     deployment = space.create(parent("flink", FLINK), "flink", DEPLOYMENTS, dry_run=False)
     replicas = parent("flink", owned_by(deployment), deployment["spec"]["template"])

@@ -23,6 +23,9 @@ _FORGERIES = {
     names.STATE_LABEL: [state.value for state in names.State],
     names.AWAITS_LABEL: ["PriorityClass"],
     names.FENCE_LABEL: ["1"],
+    # A higher one only keeps its own job out of the queue.
+    names.FORMAT_LABEL: ["1", "none"],
+    names.FAILED_START_ANNOTATION: ["other It failed.", " "],
     names.MESSAGE_ANNOTATION: ["All is well."],
     names.REASONS_ANNOTATION: ["[", '[{"reason":"Deactivated","cause":"It is."}]'],
     names.REQUESTS_ANNOTATION: ['{"cpu":"0"}', "["],

@@ -43,9 +43,16 @@ def report(world, phase, *steps):
     world.reconcile()
 
 
+def add_steps(world, count):
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "job"}
+    return world.operator.add_pods(
+        "job", "step", count, ownerReferences=[owner | {"uid": world.job()["metadata"]["uid"]}]
+    )
+
+
 def run(world, **options):
     world.started(annotations=BUDGET, **options)
-    (pod,) = world.operator.add_pods("job", "step", 1)
+    (pod,) = add_steps(world, 1)
     report(world, "Running", "Running")
     return pod
 
@@ -131,12 +138,13 @@ def test_a_running_workflow_that_is_stopped_keeps_its_quota_for_its_exit_handler
     assert (argo.held(), argo.state(), argo.has_quota()) == (False, "Running", True)
 
 
-def test_an_eviction_deletes_the_pods_that_have_no_node_and_waits_for_the_others(argo):
+def test_an_eviction_deletes_the_pods_that_have_not_started_and_waits_for_the_others(argo):
     running = run(argo)
-    for pod in argo.operator.add_pods("job", "step", 8):
-        argo.operator.set_phase(pod, "Pending")
-    scheduled = {"status": {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "True"}]}}
-    argo.admin.patch(Ref(PODS, argo.namespace, running["metadata"]["name"]), scheduled, None, "status")
+    with_wrong_image, *_ = (argo.operator.set_phase(pod, "Pending") for pod in add_steps(argo, 8))
+    scheduled = {"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}
+    argo.admin.patch(
+        Ref(PODS, argo.namespace, with_wrong_image["metadata"]["name"]), scheduled, None, "status"
+    )
     argo.kueue.evict()
     argo.reconcile()
     assert [pod["metadata"]["name"] for pod in argo.operator.pods()] == [running["metadata"]["name"]]

@@ -9,7 +9,6 @@ from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.scripted import SECRET, condition
 from usher_core.model import names
-from usher_core.model.resources import NAMESPACES, Ref
 from usher_core.model.spark_settings import MAX_PENDING
 
 SPOT = {"key": "spot", "operator": "Exists"}
@@ -186,10 +185,8 @@ def test_one_whose_class_is_missing_waits_for_it(world):
 
 @pytest.mark.parametrize("jobs", [ApacheApplications(), KubeflowApplications()], ids=str)
 @pytest.mark.parametrize("spec", [{}, dynamic(most=2)], ids=["fixed", "dynamic"])
-def test_where_queueing_is_required_even_reserved_executors_take_places(any_sandbox, jobs, spec):
+def test_even_reserved_executors_take_places(any_sandbox, jobs, spec):
     with ElasticWorld(any_sandbox, jobs) as world:
-        labels = {names.QUEUEING_LABEL: names.QUEUEING_REQUIRED}
-        world.admin.patch(Ref(NAMESPACES, "", world.namespace), {"metadata": {"labels": labels}}, None)
         written = world.submit(spec=spec, annotations={names.EXECUTORS_ANNOTATION: "reserved"})["spec"]
         world.reconcile()
         world.kueue.admit()

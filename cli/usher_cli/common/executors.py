@@ -49,7 +49,7 @@ class Executors:
         found = {}
         for workload in workloads:
             key = workload.metadata.namespace, workload.name
-            if guarantee := Guarantee.of(workload):
+            if (guarantee := Guarantee.of(workload)) and guarantee.expects_extras:
                 found[workload.job_uid] = cls(guarantee, None if pods is None else own_pods[key], extras[key])
         return {uid: executors for uid, executors in found.items() if executors.is_current}
 

@@ -55,7 +55,7 @@ def policies(installation: Installation) -> Iterator[Finding]:
     if deletions := installation.get(Ref(ADMISSION_POLICIES, "", pod_policies.DELETIONS_POLICY)):
         faults += _undeletable(installation, deletions)
     if spent := [ref.name for ref in ungating_policies.spent(installation.cluster)]:
-        message = f"An uninstall left {first_few(spent)}, which would ungate a new run of the same job."
+        message = f"An uninstall left {first_few(spent)} for runs that have ended."
         remedy = "Run `usher install` again, or delete that MutatingAdmissionPolicy and its binding."
         faults.append(warning(message, remedy))
     yield from faults or [ok("Pods and extra executors are guarded, and Usher may write only its own pods.")]

@@ -135,7 +135,7 @@ def _without_templates(workload: Manifest) -> Manifest:
 def _executors(
     pods: Callable[[], list[Pod]], workloads: Sequence[Workload], tell: Callable[[str], None]
 ) -> dict[str, Executors]:
-    if not any(map(Guarantee.of, workloads)):
+    if not any(each and each.expects_extras for each in map(Guarantee.of, workloads)):
         return {}
     try:
         return Executors.by_job_uid(workloads, pods())

@@ -128,7 +128,7 @@ class Mode(StrEnum):
     ELASTIC = "elastic"
     RESERVED = "reserved"
     GATED = "gated"
-    """All reserved, and yet each is ungated only into a place. It is how a namespace enforces queueing."""
+    """All reserved, and yet each is ungated only into a place. A start runs every reserved job like this."""
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,8 @@ MANAGED_LABEL = "kueue-usher.dev/managed"
 FINISHED_LABEL = "kueue-usher.dev/finished"
 # On an elastic executor and on an extra's Workload: the name of their job's Workload.
 GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
+# On a SparkCluster's pods: how many of their StatefulSet have quota. Kueue claims any further one.
+RESERVED_PODS_LABEL = "kueue-usher.dev/reserved-pods"
 # An elastic executor has this scheduling gate until it has quota.
 QUOTA_GATE = "kueue-usher.dev/quota"
 # On an executor that was ungated as an extra. Its Workload's name can be used again, and this cannot.

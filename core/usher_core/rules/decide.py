@@ -71,7 +71,10 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
     # The job is read before its Workload. The fence in `releasing` depends on that order.
     job = snapshot.job()
     if job is None or job.deleting:
-        return orphans.clean_up(snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot)], now)
+        search = not (any(snapshot.named_workloads) and shortcuts.predecessors_can_wait(snapshot))
+        return orphans.clean_up(
+            snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)], now
+        )
     workload = ownership.workload_of(snapshot, job)
     if workload is None and (newer := newer_format.on_job(snapshot, job, now)):
         return newer

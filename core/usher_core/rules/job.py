@@ -182,10 +182,13 @@ class Job:
         return ElasticRun(pod_set=pod_set.name, pod_label=self.kind.pod_label) if pod_set else None
 
     @cached_property
-    def gated(self) -> "Job":
-        """The job, with executors that are all reserved and yet gated."""
+    def with_gated_executors(self) -> "Job":
+        """The job as a start runs it. Reserved executors are gated too, as its program may ask for more."""
+        if self.next_elastic:
+            return self
         annotation = (*_ANNOTATIONS, names.EXECUTORS_ANNOTATION)
-        return Job(self.kind, with_value(self.original, annotation, Mode.GATED.value), "")
+        gated = Job(self.kind, with_value(self.original, annotation, Mode.GATED.value), "")
+        return gated if gated.next_elastic else self
 
     @property
     def elastic(self) -> ElasticRun | None:

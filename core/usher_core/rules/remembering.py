@@ -7,7 +7,6 @@ from usher_core.model.resources import (
     CLUSTER_QUEUES,
     LIMIT_RANGES,
     LOCAL_QUEUES,
-    NAMESPACES,
     PRIORITY_CLASSES,
     RESOURCE_FLAVORS,
     RUNTIME_CLASSES,
@@ -19,7 +18,7 @@ from usher_core.rules.actions import Action
 from usher_core.rules.steps import Absent, Answer, Done, Get, Read, Write
 
 _SHARED_BY_JOBS = (
-    *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES, NAMESPACES),
+    *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES),
     *(LOCAL_QUEUES, CLUSTER_QUEUES),
 )
 _TOWARDS_A_START = (

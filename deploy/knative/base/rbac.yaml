@@ -49,10 +49,6 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, patch, delete]
-  # A start gates every executor where the namespace requires queueing.
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

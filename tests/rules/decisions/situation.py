@@ -402,7 +402,7 @@ class Situation:
     @property
     def _to_run(self):
         job = self._job
-        return job.gated if not job.elastic and job.gated.elastic else job
+        return job if job.start else job.with_gated_executors
 
     def _stored(self, job):
         return replace(self, job=_next_version(self.job, job))

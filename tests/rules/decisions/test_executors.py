@@ -135,6 +135,10 @@ EXTRAS = {
         DELETES_POD,
     ),
     "and keeps its quota while it terminates": (EXTRA.evicted().terminating(), rests()),
+    "for at most 5 minutes": (
+        EXTRA.evicted().terminating(-HOUR).with_pod(metadata={"deletionGracePeriodSeconds": HOUR}),
+        DELETES_POD,
+    ),
     "until it is gone": (EXTRA.evicted().gone(), DELETES_WORKLOAD),
     "one that has ended gives its quota back": (EXTRA.in_phase("Succeeded"), DELETES_WORKLOAD),
     "so does an earlier pod of the same name": (EXTRA.created_again(), DELETES_WORKLOAD),

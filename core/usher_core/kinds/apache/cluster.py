@@ -10,7 +10,7 @@ from usher_core.kinds.apache.status import current_state
 from usher_core.kinds.pod_template import with_placed_template
 from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Progress
 from usher_core.model.manifest import Manifest, dig, with_value
-from usher_core.model.names import MIN_EXECUTORS_ANNOTATION
+from usher_core.model.names import MANAGED_LABEL, MIN_EXECUTORS_ANNOTATION, RESERVED_PODS_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
@@ -66,7 +66,11 @@ class ApacheCluster:
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         # A partial template is enough: the operator adds the selector and Spark's container to it.
         for role, path in TEMPLATES.items():
-            job = with_placed_template(job, path, placement.get(role, Placement()))
+            added = placement.get(role, Placement())
+            if MANAGED_LABEL in added.labels:
+                count = Workers.of(job).most if role == WORKER else 1
+                added = replace(added, labels={**added.labels, RESERVED_PODS_LABEL: str(count)})
+            job = with_placed_template(job, path, added)
         return job
 
 

@@ -7,6 +7,7 @@ from usher_core.kinds.kubeflow import settings, submission
 from usher_core.kinds.pod_template import object_at, objects_at, with_entries, with_items
 from usher_core.model.kind import Placement
 from usher_core.model.manifest import Manifest, dig, with_value, without_empties
+from usher_core.model.names import QUOTA_GATE
 
 
 def placed(job: Manifest, placements: Mapping[str, Placement]) -> Manifest:
@@ -42,9 +43,15 @@ def _with_typed_fields(job: Manifest, role: str, placement: Placement) -> Manife
 def _with_gates(job: Manifest, role: str, placement: Placement) -> Manifest:
     """Gates have no field of their own, and a template must have the Spark container."""
     pod = ("spec", role, "template", "spec")
-    if placement.scheduling_gates:
+    # Where no template can carry Usher's own gate, the admission policy adds it to each pod.
+    gates = [
+        each
+        for each in placement.scheduling_gates
+        if submission.takes_templates(job) or each["name"] != QUOTA_GATE
+    ]
+    if gates:
         submission.check_takes_templates(job, "Its admission needs a scheduling gate")
-        job = with_items(job, (*pod, "schedulingGates"), placement.scheduling_gates)
+        job = with_items(job, (*pod, "schedulingGates"), gates)
     if dig(job, "spec", role, "template") is not None and not objects_at(job, *pod, "containers"):
         job = with_items(job, (*pod, "containers"), [{"name": submission.container_name(role)}])
     return job

@@ -33,7 +33,7 @@ def _terms(job: Manifest) -> spark.Terms:
     return spark.Terms(
         object_at(job, "metadata", "annotations"),
         scheduler_field=next(others, ""),
-        why_no_template="" if _takes_templates(job) else no_template,
+        why_no_template="" if takes_templates(job) else no_template,
     )
 
 
@@ -71,14 +71,14 @@ def check_operator_accepts(job: Manifest) -> None:
 
 
 def check_takes_templates(job: Manifest, need: str) -> None:
-    if not _takes_templates(job):
+    if not takes_templates(job):
         raise InvalidJob(
             f"{need}, but the operator takes a pod template only from Spark 3.0.0 on.",
             "Set spec.sparkVersion to such a version, as three numbers.",
         )
 
 
-def _takes_templates(job: Manifest) -> bool:
+def takes_templates(job: Manifest) -> bool:
     text = str(dig(job, "spec", "sparkVersion"))
     version = _VERSION.fullmatch(text)
     return bool(version and int(version["major"]) >= 3 and not text.removeprefix("v").startswith("3.0.0-"))

@@ -66,8 +66,6 @@ def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, term
     """The pod set of one executor, with the count that the job's Workload gets. May raise InvalidJob."""
     mode, fewest = terms.mode, terms.fewest(count.most)
     if mode is Mode.GATED:
-        if terms.why_no_template:
-            raise InvalidJob(f"Its executors must be gated, but {terms.why_no_template}.", "Correct that.")
         reserved = _reserved(executor, count, f"{EXECUTORS_ANNOTATION} is '{mode}'")
         return replace(reserved, elastic=Elastic(count.most))
     if fewest is None and not count.dynamic:

@@ -8,6 +8,7 @@ only after a write to that pod, and from an ungated one only when it has ended o
 from datetime import datetime
 
 from usher_core.model import names
+from usher_core.model.conditions import ConditionType
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
@@ -42,7 +43,8 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     if pod is None or not pod.uses_quota(now):
         return placing.free(snapshot, name, now) or Done()
     if pod.terminating:
-        return Done()
+        extra = extras.of(snapshot, pod.extra_name) if pod.has_long_grace else None
+        return pods.delete(pod) if extra and extra.if_true(ConditionType.EVICTED) else Done()
     extra = extras.of(snapshot, pod.extra_name)
     workload = snapshot.workload(name)
     guarantee = Guarantee.of(workload)

@@ -37,7 +37,7 @@ def record_start(snapshot: Snapshot, job: Job, workload: Workload) -> Write | No
 
 def _candidates(snapshot: Snapshot, job: Job, workload: Workload) -> Iterator[StartRecord]:
     # Gated, then ungated, then as an earlier Usher started it: without a label, and perhaps capped.
-    gated = job if job.next_elastic else job.gated
+    gated = job.with_gated_executors
     elastic = [(gated, gated.next_elastic, True)] if gated.next_elastic else []
     for started, run, labelled in (*elastic, (job, None, True), (job, None, False)):
         annotations = started.executor_annotations if labelled else None

@@ -8,8 +8,6 @@ from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Reason
 from usher_core.model.pod_set import shape_of
-from usher_core.model.resources import NAMESPACES, Ref
-from usher_core.model.view import Object
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.actions import Action
@@ -17,12 +15,12 @@ from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, running, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.notice import Notice, Report
-from usher_core.rules.placement_record import EXECUTOR_POD_SET, PlacementRecord, StartRecord
+from usher_core.rules.placement_record import PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Absent, Done, Get, Step, Write
+from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import fitting, placement, priority, workload_writes
 
 _RUNS_ELSEWHERE = Cause(
@@ -124,7 +122,7 @@ def _place_and_unsuspend(
         return Cause(Ending.FAILED_TO_START, f"the API server refused to start it: {refusal}")
     templates = {pod_set.name: pod_set.template for pod_set in demand.as_submitted}
     try:
-        to_run = job if paused else _with_gated_executors(snapshot, job, demand)
+        to_run = job if paused else job.with_gated_executors
         elastic = paused.elastic if paused else to_run.next_elastic
         annotations = paused.annotations if paused else to_run.executor_annotations
         # A paused run gets the spec that it had, and the Usher that kept no annotations set no label either.
@@ -160,24 +158,6 @@ def _place_and_unsuspend(
     admitted_at = None if job.start and job.start.resumed else workload.admitted_at
     change = marks.patch_to(job, started)
     return Write(Action.START, change, event, refusable=True, report=report, admitted_at=admitted_at)
-
-
-def _with_gated_executors(snapshot: Snapshot, job: Job, demand: Demand) -> Job:
-    """Return the job with even reserved executors gated, since its program may ask for more or larger ones.
-
-    A job that has no place for the gate runs without it, unless its namespace requires queueing.
-    """
-    if job.next_elastic or all(pod_set.name != EXECUTOR_POD_SET for pod_set in demand.pod_sets):
-        return job
-    if isinstance(job.gated.demand, InvalidJob) and _requires_queueing(snapshot):
-        raise job.gated.demand
-    return job.gated if job.gated.next_elastic else job
-
-
-def _requires_queueing(snapshot: Snapshot) -> bool:
-    namespace = snapshot.get(Get(Ref(NAMESPACES, "", snapshot.ref.namespace), Object.model_validate))
-    labels = {} if isinstance(namespace, Absent) else namespace.metadata.labels
-    return labels.get(names.QUEUEING_LABEL) == names.QUEUEING_REQUIRED
 
 
 def _record(

@@ -79,8 +79,13 @@ spec:
         variables.group.contains('.') && authorizer.group(variables.group).resource(variables.resource)
         .subresource('status').namespace(request.namespace).check('update').allowed()
     # The next policy leaves the label in a StatefulSet's template only if Kueue or Usher charges its pods.
+    # A tenant may still scale it, so a pod beyond the count that Usher reserved stays Kueue's.
     - name: ofStatefulSet
-      expression: variables.managed && variables.job == ['apps/v1', 'StatefulSet']
+      expression: >-
+        variables.managed && variables.job == ['apps/v1', 'StatefulSet']
+        && (!variables.labels[?'kueue-usher.dev/reserved-pods'].orValue('').matches('^[0-9]{1,9}$')
+        || int(variables.labels[?'apps.kubernetes.io/pod-index'].orValue('0'))
+        < int(variables.labels['kueue-usher.dev/reserved-pods']))
     # Runs from before the label have only the annotation. The names of Kueue's own Workloads end in five digits.
     - name: ofQueuedJob
       expression: >-
@@ -199,7 +204,7 @@ spec:
     - name: sameTemplate
       expression: >-
         oldObject != null && object.spec.template.spec == oldObject.spec.template.spec
-        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee'].all(key,
+        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee', 'kueue-usher.dev/reserved-pods'].all(key,
         oldObject.spec.template.?metadata.?labels[?key] == variables.template.labels[?key])
     - name: trusted
       expression: >-
