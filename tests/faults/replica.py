@@ -12,7 +12,8 @@ class Replica:
         self.world, self.usher = world, world.replica(cluster_class=TappedCluster, warm=True, **settings)
         self.usher.cluster.tap = self._tap
         # It knows its own writes again. Whether it still knew a class would depend on the machine's speed.
-        self.usher.context.memory.answers = dict
+        memory = self.usher.context.memory
+        memory.answers.current = memory.rivals.current = dict
         self.calls, self._seen, self._sabotage, self.broken = [], {}, None, None
 
     def notify(self, manifest, action="update", mode="resource", *, sabotage=None):
