@@ -1,4 +1,4 @@
-"""A sandbox with a real Kueue, and Usher's functions over HTTP, fed by watches, under the shipped RBAC."""
+"""A sandbox with a real Kueue and controllers, and Usher over HTTP, fed by watches, under its own RBAC."""
 
 import os
 import sys
@@ -46,7 +46,9 @@ def kueue_sandbox(runtime=None, spark_operator=None, audit=True, **options):
         pytest.fail("USHER_KUEUE_BIN needs Kueue's CRDs. Set USHER_KUEUE_CRDS to their file or folder.")
     if spark_operator:
         crds += _paths("USHER_SPARK_OPERATOR_CRDS")
-    return Sandbox(crds, audit=audit, kueue=kueue, runtime=runtime, spark_operator=spark_operator)
+    return Sandbox(
+        crds, audit=audit, kueue=kueue, runtime=runtime, spark_operator=spark_operator, controllers=True
+    )
 
 
 @contextmanager

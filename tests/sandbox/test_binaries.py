@@ -8,6 +8,7 @@ import pytest
 from usher_cli.sandbox import SandboxError, binaries
 
 ALL = ("etcd", "kube-apiserver", "kubectl")
+MANAGER = "kube-controller-manager"
 
 
 def programs(directory, names=ALL):
@@ -31,7 +32,7 @@ def downloads(tmp_path, monkeypatch):
         made.append(staging)
         (staging / "prefix" / "bin").mkdir(parents=True)
         await asyncio.sleep(0.05)
-        programs(staging / "prefix" / "bin")
+        programs(staging / "prefix" / "bin", [*ALL, MANAGER])
 
     monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
@@ -75,7 +76,22 @@ def test_an_interrupted_install_is_done_again(cache):
     programs(cache, ["etcd"])
     programs(cache / "staging" / "prefix" / "bin", ["kube-apiserver"])
     assert source() == cache
-    assert {path.name for path in cache.iterdir()} == {*ALL, "lock"}
+    assert {path.name for path in cache.iterdir()} == {*ALL, MANAGER, "lock"}
+
+
+def test_the_controller_manager_comes_from_beside_the_api_server(tmp_path, downloads):
+    on_path = programs(tmp_path / "path", [*ALL, MANAGER])
+    assert binaries.find_controller_manager(binaries.find_binaries(print), print) == on_path / MANAGER
+    assert not downloads
+
+
+@pytest.mark.parametrize("folder", ["path", f"usher/kubernetes-{binaries.KUBERNETES_VERSION}"])
+def test_a_missing_controller_manager_is_installed_only_when_wanted(tmp_path, downloads, cache, folder):
+    programs(tmp_path / folder)
+    found = binaries.find_binaries(print)
+    assert not downloads
+    assert binaries.find_controller_manager(found, print) == cache / MANAGER
+    assert (cache / MANAGER).exists()
 
 
 def test_a_failed_download_gives_the_cause_and_another_way(monkeypatch):

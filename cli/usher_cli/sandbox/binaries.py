@@ -1,11 +1,11 @@
-"""Finds etcd, kube-apiserver and kubectl, or installs them from conda-forge."""
+"""Finds etcd and the programs of Kubernetes, or installs them from conda-forge."""
 
 import asyncio
 import fcntl
 import os
 import platform
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from usher_cli.sandbox.errors import SandboxError
 KUBERNETES_VERSION = "1.34"
 
 _PROGRAMS = ("etcd", "kube-apiserver", "kubectl")
+_CONTROLLER_MANAGER = "kube-controller-manager"
 _PACKAGES = (
     "etcd 3.4.*",
     f"kubernetes-server {KUBERNETES_VERSION}.*",
@@ -39,11 +40,25 @@ def find_binaries(progress: Callable[[str], None]) -> Binaries:
         return _all_in(assets, "KUBEBUILDER_ASSETS")
     if all(map(shutil.which, _PROGRAMS)):
         return _all_in(os.environ.get("PATH", os.defpath), "PATH")
+    return _all_in(str(_cache_with(_PROGRAMS, progress)), "The cache")
+
+
+def find_controller_manager(binaries: Binaries, progress: Callable[[str], None]) -> Path:
+    """Returns the kube-controller-manager beside kube-apiserver, or else the cache's. envtest has none."""
+    if beside := shutil.which(_CONTROLLER_MANAGER, path=binaries.kube_apiserver.parent):
+        return Path(beside)
+    try:
+        return _cache_with([_CONTROLLER_MANAGER], progress).absolute() / _CONTROLLER_MANAGER
+    except SandboxError as fault:
+        raise SandboxError(f"Put {_CONTROLLER_MANAGER} beside {binaries.kube_apiserver}. {fault}") from fault
+
+
+def _cache_with(programs: Sequence[str], progress: Callable[[str], None]) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     target = cache / "usher" / f"kubernetes-{KUBERNETES_VERSION}"
-    if not _is_installed(target):
-        _install(target, progress)
-    return _all_in(str(target), "The cache")
+    if not _has(target, programs):
+        _install(target, programs, progress)
+    return target
 
 
 def _all_in(search_path: str, source: str) -> Binaries:
@@ -55,11 +70,11 @@ def _all_in(search_path: str, source: str) -> Binaries:
     return Binaries(*(Path(path).absolute() for path in found.values() if path))
 
 
-def _is_installed(target: Path) -> bool:
-    return all((target / program).exists() for program in _PROGRAMS)
+def _has(target: Path, programs: Sequence[str]) -> bool:
+    return all((target / program).exists() for program in programs)
 
 
-def _install(target: Path, progress: Callable[[str], None]) -> None:
+def _install(target: Path, programs: Sequence[str], progress: Callable[[str], None]) -> None:
     system = f"{platform.system()} {platform.machine()}"
     if system != "Linux x86_64":
         raise SandboxError(f"The sandbox installs itself on Linux x86_64, not {system}. {_HOW_TO_GET_THEM}")
@@ -69,7 +84,7 @@ def _install(target: Path, progress: Callable[[str], None]) -> None:
         with (target / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             # Another process may have done the work while this one waited for the lock.
-            if not _is_installed(target):
+            if not _has(target, programs):
                 _install_alone(target, progress)
     except Exception as fault:  # rattler's errors share no narrower base.
         raise SandboxError(
@@ -83,7 +98,7 @@ def _install_alone(target: Path, progress: Callable[[str], None]) -> None:
     shutil.rmtree(staging, ignore_errors=True)
     try:
         asyncio.run(_download(staging, progress))
-        for program in _PROGRAMS:
+        for program in (*_PROGRAMS, _CONTROLLER_MANAGER):
             (staging / "prefix" / "bin" / program).replace(target / program)
     finally:
         shutil.rmtree(staging, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""How etcd and kube-apiserver are run."""
+"""How etcd, kube-apiserver and kube-controller-manager are run."""
 
 import os
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ ETCD_SOCKET = "etcd.sock:0"
 _PEER_SOCKET = "peer.sock:0"
 # The default namespace is created in the background, and readiness does not wait for it.
 _READY_PATHS = ("/readyz", "/api/v1/namespaces/default")
+_CONTROLLERS = ("garbage-collector-controller", "namespace-controller", "resourcequota-controller")
 
 
 def etcd(binary: Path, directory: Path) -> Process:
@@ -50,6 +51,19 @@ def kube_apiserver(binary: Path, directory: Path, port: int, extra_flags: Sequen
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     ]
     return _server("kube-apiserver", [binary, *flags, *extra_flags], directory)
+
+
+def kube_controller_manager(binary: Path, directory: Path, kubeconfig: Path) -> Process:
+    """Runs the garbage collector and the namespace and ResourceQuota controllers, and listens nowhere."""
+    flags = [
+        f"--kubeconfig={kubeconfig}",
+        f"--controllers={','.join(_CONTROLLERS)}",
+        # Each controller acts under its own name and roles, as in a cluster. Admission policies see those.
+        "--use-service-account-credentials",
+        "--leader-elect=false",
+        "--secure-port=0",
+    ]
+    return _server("kube-controller-manager", [binary, *flags], directory)
 
 
 def is_ready(directory: Path, token: str, port: int) -> bool:

@@ -12,7 +12,7 @@ from uuid import uuid4
 from usher_cli.sandbox import control_plane
 from usher_cli.sandbox.apply import apply
 from usher_cli.sandbox.audit import AuditedRequest, AuditLog
-from usher_cli.sandbox.binaries import find_binaries
+from usher_cli.sandbox.binaries import find_binaries, find_controller_manager
 from usher_cli.sandbox.definitions import load_crds
 from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.identities import Identities, write_kubeconfig
@@ -40,7 +40,8 @@ class Sandbox:
     `crds` are files or folders of CRDs, which replace built-in ones of the same name. `audit` records
     requests for `requests`. `progress` is told of each slow step. With `kueue`, a real Kueue manager
     runs too, and `crds` must include its CRDs. With `runtime`, a node runs Spark's pods. With
-    `spark_operator`, Kubeflow's real operator runs.
+    `spark_operator`, Kubeflow's real operator runs. With `controllers`, Kubernetes' own garbage collector and
+    its namespace and ResourceQuota controllers run.
     """
 
     directory: Path
@@ -58,12 +59,14 @@ class Sandbox:
         kueue: Kueue | None = None,
         runtime: Runtime | None = None,
         spark_operator: SparkOperator | None = None,
+        controllers: bool = False,
     ) -> None:
         self._crd_paths = [EXTRA_CRDS, *crds] if spark_operator else crds
         self._audited = audit
         self._wanted_kueue = kueue
         self._runtime = runtime
         self._spark_operator = spark_operator
+        self._controllers = controllers
         self._progress = progress or (lambda _: None)
         self._identities = Identities()
 
@@ -81,6 +84,10 @@ class Sandbox:
             self._servers = [self._start_etcd(cleanup), self._start_kube_apiserver(cleanup)]
             self._progress(f"Loading {len(crds)} CRDs")
             self.apply(crds)
+            if self._controllers:
+                # After the CRDs, since it looks for new kinds only every 30 seconds.
+                self._progress("Starting kube-controller-manager")
+                self._servers.append(self._start_controller_manager(cleanup))
             if self._wanted_kueue:
                 self._progress("Starting Kueue")
                 self._servers.append(self._start_kueue(self._wanted_kueue, crds, cleanup))
@@ -88,7 +95,8 @@ class Sandbox:
                 self._progress("Starting the Spark operator")
                 self._servers += self._start_spark_operator(self._spark_operator, cleanup)
             if self._runtime:
-                node = Node(self._runtime, self.cluster, self.directory, self.kubeconfig_for)
+                collects = not self._controllers
+                node = Node(self._runtime, self.cluster, self.directory, self.kubeconfig_for, collects)
                 self.node = cleanup.enter_context(node)
             self._cleanup = cleanup.pop_all()
         return self
@@ -175,6 +183,13 @@ class Sandbox:
         self.kubeconfig = self._write_kubeconfig("kubeconfig", token)
         self.cluster = Cluster.from_kubeconfig(self.kubeconfig, timeout=_TIMEOUT_SECONDS)
         return server
+
+    def _start_controller_manager(self, cleanup: ExitStack) -> Process:
+        """Does not wait for the controllers, which catch up with whatever happens before they are ready."""
+        binary = find_controller_manager(self._binaries, self._progress)
+        kubeconfig = self.kubeconfig_for("system:kube-controller-manager")
+        manager = control_plane.kube_controller_manager(binary, self.directory, kubeconfig)
+        return cleanup.enter_context(manager)
 
     def _start_kueue(self, kueue: Kueue, crds: Sequence[Manifest], cleanup: ExitStack) -> Process:
         # Its usual name, which admission policies exempt, but not its usual roles, which are not here.

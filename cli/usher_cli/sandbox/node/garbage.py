@@ -1,4 +1,4 @@
-"""Deletes what has lost all its owners, which in a cluster is the work of kube-controller-manager.
+"""Deletes what has lost all its owners, in a sandbox that runs no kube-controller-manager.
 
 Spark counts on it: a driver owns its executors, its ConfigMaps and its Service. An object that
 still has an owner only loses its references to those that are gone.

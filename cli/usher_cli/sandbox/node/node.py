@@ -43,7 +43,9 @@ class Node:
         cluster: Cluster,
         directory: Path,
         kubeconfig_for: Callable[[str, Sequence[str]], Path],
+        collects_garbage: bool,
     ) -> None:
+        self._collects_garbage = collects_garbage
         self.logs = directory / "logs"
         self._directories = directory / "pods"
         self._runtime, self._cluster = runtime, cluster
@@ -80,7 +82,7 @@ class Node:
                 # The next round tries again. If the API server is gone, the sandbox says so.
                 with suppress(ClusterError):
                     self._sync_pods()
-                    if round_ % _ROUNDS_PER_COLLECTION == 0:
+                    if self._collects_garbage and round_ % _ROUNDS_PER_COLLECTION == 0:
                         garbage.collect(self._cluster)
         except Exception as fault:
             self._fault = fault
