@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
 from tests.conformance.installation import install
 from tests.conformance.live_world import LiveWorld
 from tests.harness.jobs import BUILT_IN_JOBS, ApacheApplications
@@ -10,6 +11,15 @@ from tests.harness.jobs import BUILT_IN_JOBS, ApacheApplications
 @pytest.fixture(scope="session")
 def installation():
     with install() as installed:
+        yield installed
+
+
+@pytest.fixture(scope="session")
+def enforcing_installation():
+    """Has the shipped admission policies. Kueue's pod integration is off, as in `installation`."""
+    with install() as installed:
+        enforce_policies(installed.sandbox)
+        enforce_pod_policies(installed.sandbox)
         yield installed
 
 

@@ -52,11 +52,12 @@ def moments(changes):
         yield revision(manifest), stored
 
 
-def pods_without_quota(changes, job_label):
+def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
     """Each job and role that ever had a live pod beyond what Workloads held, with the first such revision.
 
     A pod needs a Workload of its own, or else room in its job's, and either must be large enough for it.
-    Executors that are larger than their job said may share its quota among fewer.
+    Executors that are larger than their job said may share its quota among fewer. A pod that is `excused`
+    at some moment needs no room then.
     """
     found = {}
     for moment, stored in moments(changes):
@@ -74,6 +75,8 @@ def pods_without_quota(changes, job_label):
             key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if metadata["uid"] in own:
                 covered = _fits(pod, own[metadata["uid"]])
+            elif excused(pod, stored):
+                continue
             else:
                 count, size = shared.get(key, (0, {}))
                 taken[key] += not _may_share(pod, stored)
@@ -95,7 +98,7 @@ def _job_of(pod, job_label, shared):
     return own[0] if own else metadata["labels"].get(job_label)
 
 
-def first_excess(changes):
+def first_excess(changes, excused=lambda pod, stored: False):
     """The first revision at which live pods requested more CPUs than the ClusterQueue has, or None.
 
     Its highest quota so far counts, since Kueue evicts nothing when a quota is lowered.
@@ -104,7 +107,7 @@ def first_excess(changes):
     for moment, stored in moments(changes):
         quota = max([quota, *map(_cpu_quota, _of_kind(stored, CLUSTER_QUEUES))])
         pods = (pod for pod in _of_kind(stored, PODS) if needs_quota(pod) and not _may_share(pod, stored))
-        if sum(_requests(pod).get("cpu", 0) for pod in pods) > quota:
+        if sum(_requests(pod).get("cpu", 0) for pod in pods if not excused(pod, stored)) > quota:
             return moment
     return None
 
@@ -198,7 +201,8 @@ def _summary(manifest):
     if manifest["kind"] == "Workload":
         places = dig(metadata, "annotations", names.PLACES_ANNOTATION) or ""
         return f"{' '.join(_true_conditions(manifest))} {held(manifest)} {places}"
-    reported = dig(manifest, "status", "applicationState", "state")
+    status = manifest.get("status")
+    reported = dig(status, "applicationState", "state") or dig(status, "currentState", "currentStateSummary")
     state = dig(metadata, "labels", names.STATE_LABEL)
     message = dig(metadata, "annotations", names.MESSAGE_ANNOTATION) or ""
     spec = f"generation {metadata['generation']}, suspend {manifest['spec'].get('suspend')}"

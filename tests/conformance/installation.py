@@ -37,8 +37,8 @@ def program(variable, what):
     return Path(binary)
 
 
-def kueue_sandbox(runtime=None, spark_operator=None, audit=True, **options):
-    """Missing CRDs are an error."""
+def kueue_sandbox(runtime=None, spark_operator=None, audit=True, controllers=True, **options):
+    """Missing CRDs are an error. A test that makes up owners has to do without `controllers`."""
     kueue = Kueue(program("USHER_KUEUE_BIN", "a real Kueue"), **options)
     beside = ROOT.parent / "shared/upstream/crds"
     crds = _paths("USHER_KUEUE_CRDS") or ([beside] if beside.is_dir() else [])
@@ -47,12 +47,31 @@ def kueue_sandbox(runtime=None, spark_operator=None, audit=True, **options):
     if spark_operator:
         crds += _paths("USHER_SPARK_OPERATOR_CRDS")
     return Sandbox(
-        crds, audit=audit, kueue=kueue, runtime=runtime, spark_operator=spark_operator, controllers=True
+        crds,
+        audit=audit,
+        kueue=kueue,
+        runtime=runtime,
+        spark_operator=spark_operator,
+        controllers=controllers,
     )
 
 
 @contextmanager
-def install(replicas=1, **options):
+def every_replica(environment, warn, count=1):
+    """Runs replicas that each get every event. Yields the first one's Broker, and how to publish to all."""
+    with ExitStack() as cleanup:
+        servers = [cleanup.enter_context(run_functions(environment)) for _ in range(count)]
+        brokers = [cleanup.enter_context(Broker(server.url, warn)) for server in servers]
+
+        def publish(event):
+            for broker in brokers:
+                broker.publish(event)
+
+        yield brokers[0], publish
+
+
+@contextmanager
+def install(replicas=every_replica, **options):
     """Sends no sweep of its own, so that every scenario has to get through on events alone."""
     history, complaints = History(), []
     with ExitStack() as cleanup:
@@ -61,13 +80,7 @@ def install(replicas=1, **options):
         # With no other variable, Usher has the settings that it ships with.
         kubeconfig = sandbox.kubeconfig_for(SERVICE_ACCOUNT)
         environment = {"KUBECONFIG": str(kubeconfig), "PYTHONPATH": os.pathsep.join(sys.path)}
-        servers = [cleanup.enter_context(run_functions(environment)) for _ in range(replicas)]
-        brokers = [cleanup.enter_context(Broker(server.url, complaints.append)) for server in servers]
-
-        def publish(event):
-            for broker in brokers:
-                broker.publish(event)
-
+        broker, publish = cleanup.enter_context(replicas(environment, complaints.append))
         sources = Cluster.from_kubeconfig(sandbox.kubeconfig_for(SOURCES_ACCOUNT))
         for source, wanted in (
             (Source(sources, publish, complaints.append), subscriptions()),
@@ -75,7 +88,7 @@ def install(replicas=1, **options):
         ):
             cleanup.callback(source.stop)
             source.start(wanted)
-        yield Installation(sandbox, brokers[0], history, complaints)
+        yield Installation(sandbox, broker, history, complaints)
 
 
 def _paths(variable):

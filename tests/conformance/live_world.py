@@ -18,6 +18,7 @@ from tests.harness.world import World
 from usher_cli.local_knative.events import ping_event
 from usher_cli.sandbox import KUEUE_USER
 from usher_cli.sandbox.process import poll
+from usher_core.model.errors import NotFound
 from usher_core.model.manifest import dig
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, PODS, WORKLOADS, Ref
 
@@ -84,9 +85,13 @@ class LiveWorld(World):
     def until(self, happened, name="job"):
         if not poll(happened, self.patience_seconds):
             self.sandbox.check()
-            raise AssertionError(
-                f"{name} is still {self.state(name)}: {self.message(name)}\n{story(self.changes())}"
-            )
+            raise AssertionError(f"{self._standing(name)}\n{story(self.changes())}")
+
+    def _standing(self, name):
+        try:
+            return f"{name} is still {self.state(name)}: {self.message(name)}"
+        except NotFound:
+            return f"{name} is gone"
 
     def reaches(self, state, name="job"):
         self.until(lambda: self.state(name) == state, name)
@@ -125,11 +130,14 @@ class LiveWorld(World):
 
     # What is true after every scenario.
 
-    def check_promises(self):
+    def check_quiet(self):
         self.settles()
         writes = self._writes_during(self.sweep)
         assert not writes, f"A sweep wrote {writes}\n{story(self.changes())}"
         assert not self.installation.complaints, self.installation.complaints
+
+    def check_promises(self):
+        self.check_quiet()
         changes = self.changes()
         assert not self.starts_on_the_wrong_quota(), story(changes)
         uncovered = pods_without_quota(changes, self.kind.pod_label)

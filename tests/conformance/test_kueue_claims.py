@@ -43,7 +43,9 @@ FLINK, WORKFLOW = (
 
 @pytest.fixture(scope="module")
 def box():
-    with kueue_sandbox(frameworks=["batch/job", "pod", "deployment", "statefulset"]) as box:
+    with kueue_sandbox(
+        controllers=False, frameworks=["batch/job", "pod", "deployment", "statefulset"]
+    ) as box:
         grant_shipped_rbac(box)
         box.apply([*rights_for_described_kinds(), *required_pods(), *kueue_claims(), *spark_submit()])
         yield box

@@ -10,3 +10,10 @@ def world(installation):
     with LiveElasticWorld(installation) as world:
         yield world
         world.check_promises()
+
+
+@pytest.fixture
+def enforced_world(enforcing_installation):
+    with LiveElasticWorld(enforcing_installation) as world:
+        yield world
+        world.check_promises()

@@ -2,9 +2,10 @@
 
 from itertools import count
 
+from tests.conformance.api_requests import bind, delete
 from tests.conformance.history import is_gated
 from tests.conformance.live_world import LiveWorld
-from tests.conformance.spark_pods import pod_from_template
+from tests.conformance.spark_pods import pod_from_template, reference_to
 from tests.harness.jobs import ApacheApplications
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -20,8 +21,8 @@ PREEMPTION = {"withinClusterQueue": "LowerPriority"}
 class LiveElasticWorld(LiveWorld):
     """A driver and an executor need one CPU each. Executors go by the names of their pods."""
 
-    def __init__(self, installation):
-        super().__init__(installation, ApacheApplications())
+    def __init__(self, installation, jobs=None):
+        super().__init__(installation, jobs or ApacheApplications())
         self._numbers = count(1)
 
     def submit_dynamic(self, guarantee=1, name="job", **options):
@@ -32,10 +33,9 @@ class LiveElasticWorld(LiveWorld):
 
     def driver_runs(self, job="job"):
         self.reaches("Running", job)
-        driver = self.admin.create(
-            PODS, pod_from_template(self.jobs, self.job(job), "driver", f"{job}-driver")
-        )
-        self.operator.set_phase(driver, "Running")
+        driver = pod_from_template(self.jobs, self.job(job), "driver", self.driver_of(job))
+        driver["metadata"]["ownerReferences"] = [reference_to(self.job(job), blockOwnerDeletion=True)]
+        self.operator.set_phase(self.admin.create(PODS, driver), "Running")
         self.operator.report("running", job)
 
     def starts_dynamic(self, guarantee=1, **options):
@@ -51,7 +51,7 @@ class LiveElasticWorld(LiveWorld):
     def asks(self, sidecar=None, name=None, job="job", labels=None):
         """`sidecar` has the requests of a container that a webhook injects."""
         name = name or f"{job}-exec-{next(self._numbers)}"
-        pod = pod_from_template(self.jobs, self.job(job), "executor", name)
+        pod = self._executor(job, name)
         pod["metadata"]["labels"] |= labels or {}
         if sidecar:
             pod["spec"]["containers"] += [
@@ -60,11 +60,18 @@ class LiveElasticWorld(LiveWorld):
         assert is_gated(self.admin.create(PODS, pod))
         return name
 
-    def executor_runs(self, executor):
+    def _executor(self, job, name):
+        pod = pod_from_template(self.jobs, self.job(job), "executor", name)
+        pod["metadata"]["ownerReferences"] = [reference_to(self.pod(self.driver_of(job)))]
+        return pod
+
+    def bind(self, name):
         """A bound pod that is deleted stays until `exits`."""
+        bind(self.admin, self.pod(name))
+
+    def executor_runs(self, executor):
         self.is_ungated(executor)
-        binding = {"metadata": {"name": executor}, "target": {"kind": "Node", "name": "any"}}
-        self.admin.request("POST", f"{self._path(executor)}/binding", body=binding)
+        self.bind(executor)
         self.operator.set_phase(self.pod(executor), "Running")
         return executor
 
@@ -73,7 +80,7 @@ class LiveElasticWorld(LiveWorld):
 
     def exits(self, *executors):
         for executor in executors:
-            self.admin.request("DELETE", self._path(executor), body={"gracePeriodSeconds": 0})
+            delete(self.admin, Ref(PODS, self.namespace, executor), gracePeriodSeconds=0)
 
     # Waiting.
 
@@ -104,12 +111,12 @@ class LiveElasticWorld(LiveWorld):
         except NotFound:
             return None
 
+    def driver_of(self, job="job"):
+        return f"{job}-driver"
+
     def extra_has(self, executor, type_):
         """The status of that condition on its Workload."""
         return (condition(self.extras().get(executor), type_) or [None])[0]
 
     def extra_ref(self, executor):
         return Ref(WORKLOADS, self.namespace, self.extras()[executor]["metadata"]["name"])
-
-    def _path(self, pod):
-        return f"/api/v1/namespaces/{self.namespace}/pods/{pod}"

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.conformance.elastic.elastic_world import PREEMPTION, LiveElasticWorld
+from tests.conformance.enforcement import enforce_pod_policies
 from tests.conformance.installation import install
 from tests.deploy import spark_pods
 from tests.harness.scripted import condition
-from usher_core.model import names
 from usher_core.model.resources import PODS
 
 ONE_CPU = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}]
@@ -15,15 +15,13 @@ ONE_CPU = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "
 @pytest.fixture
 def world():
     with install(frameworks=["pod"]) as installation, LiveElasticWorld(installation) as world:
-        installation.sandbox.apply([*spark_pods.kueue_claims(), *spark_pods.spark_submit()])
-        probe = spark_pods.executor(spark_pods.QUEUE)
-        world.until(lambda: spark_pods.gates_of(create(world, probe, dry_run=True)) == [names.QUOTA_GATE])
+        enforce_pod_policies(installation.sandbox)
         yield world
 
 
-def create(world, pod, **options):
+def create(world, pod):
     pod["metadata"]["namespace"] = world.namespace
-    return world.admin.create(PODS, pod, **options)
+    return world.admin.create(PODS, pod)
 
 
 def session(world):

@@ -4,7 +4,9 @@ from tests.conformance.elastic.elastic_world import PREEMPTION
 from tests.harness.usher import SERVICE_ACCOUNT
 
 
-def test_an_extra_takes_four_writes_and_none_is_on_the_job(world):
+def test_an_extra_takes_four_writes_and_none_is_on_the_job(enforced_world):
+    """Without the admission policy, the garbage collector may make the last one first."""
+    world = enforced_world
     world.queue(cpus=3)
     world.starts_dynamic()
     world.settles()
@@ -82,15 +84,3 @@ def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(worl
     world.driver_runs()
     _, second = world.grows(), world.grows()
     assert list(world.extras()) == [second]
-
-
-def test_a_deleted_job_leaves_no_workload_once_its_pods_are_gone(world):
-    placed, extra = full_job(world)
-    world.delete()
-    world.settles()
-    assert (world.has_quota(), world.extra_has(extra, "Admitted")) == (True, "True")
-
-    # No garbage collector runs here.
-    world.operator.remove_pods()
-    world.exits(placed, extra)
-    world.until(lambda: not world.workloads())

@@ -1,11 +1,12 @@
 """A new priority reaches the extras of a job that has filled its queue."""
 
 import os
+from functools import partial
 
 import pytest
 
 from tests.conformance.elastic.elastic_world import PREEMPTION
-from tests.conformance.installation import install
+from tests.conformance.installation import every_replica, install
 from tests.deploy.spark_pods import shipped
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -19,7 +20,7 @@ WAITING = ("job-exec-10", "job-exec-90")
 @pytest.fixture(scope="module")
 def installation():
     """With the policy that has Kueue wait for a job's extras, and with each event sent to two replicas."""
-    with install(replicas=2) as installed:
+    with install(replicas=partial(every_replica, count=2)) as installed:
         installed.sandbox.apply(shipped("base/priority-policy.yaml"))
         yield installed
 

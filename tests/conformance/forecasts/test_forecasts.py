@@ -50,7 +50,7 @@ TENANTS_RIGHTS = [
 
 @pytest.fixture(scope="module")
 def records():
-    with kueue_sandbox(config=CONFIG) as sandbox:
+    with kueue_sandbox(config=CONFIG, controllers=False) as sandbox:
         grant_shipped_rbac(sandbox)
         sandbox.apply(
             [*clusters.CLASSES, *TENANTS_RIGHTS, clusters.manifest(NAMESPACES, config_map().namespace)]

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from tests.conformance.history import History
 from tests.conformance.installation import kueue_sandbox, program
 from tests.conformance.knative.eventing import eventing_manifests, run_eventing
-from tests.conformance.knative.garbage import GarbageCollector
 from tests.conformance.knative.kubelet import DEPLOYMENTS, Kubelet
 from tests.conformance.knative.network import INGRESS
 from tests.conformance.knative.serving import Serving
@@ -28,6 +27,7 @@ from usher_functions.events import CONTINUE, PING
 from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
 
 BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
+TRIGGERS = Resource("eventing.knative.dev", "v1", "Trigger", "triggers")
 SWEEP = Ref(PING_SOURCES, NAMESPACE, "sweep")
 
 PATIENCE_SECONDS = 300
@@ -40,7 +40,6 @@ class Installation:
     sandbox: Sandbox
     kubelet: Kubelet
     serving: Serving
-    collector: GarbageCollector
     history: History = field(default_factory=History)
     complaints: list = field(default_factory=list)
     """Of the watches behind the history."""
@@ -48,7 +47,7 @@ class Installation:
 
     def until(self, happened):
         def checked():
-            for part in (self.sandbox, self.kubelet, self.serving, self.collector):
+            for part in (self.sandbox, self.kubelet, self.serving):
                 part.check()
             return happened()
 
@@ -132,9 +131,7 @@ def knative_cluster(*, observed=True):
         sandbox = cleanup.enter_context(kueue_sandbox(audit=observed))
         kubelet = cleanup.enter_context(run_eventing(sandbox, programs, manifests))
         serving = cleanup.enter_context(Serving(sandbox, kubelet.network))
-        cluster = Installation(
-            sandbox, kubelet, serving, cleanup.enter_context(GarbageCollector(sandbox.cluster))
-        )
+        cluster = Installation(sandbox, kubelet, serving)
         if observed:
             watches = Source(sandbox.cluster, cluster.history.record, cluster.complaints.append)
             cleanup.callback(watches.stop)

@@ -1,7 +1,6 @@
 """What Knative's controllers make of the installed objects."""
 
-from tests.conformance.knative.garbage import TRIGGERS
-from tests.conformance.knative.installation import BROKERS
+from tests.conformance.knative.installation import BROKERS, TRIGGERS
 from tests.conformance.knative.knative_world import KnativeWorld
 from usher_cli.common.deployed import NAMESPACE
 from usher_core.model.resources import NAMESPACES

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conformance.knative import eventing
-from tests.conformance.knative.garbage import TRIGGERS
+from tests.conformance.knative.installation import TRIGGERS
 from tests.conformance.knative.knative_world import KnativeWorld
 from tests.conformance.knative.network import FUNCTIONS
 from tests.harness.tokens import ACCOUNTS, token_for

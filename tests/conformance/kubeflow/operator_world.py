@@ -2,15 +2,13 @@
 
 from contextlib import contextmanager
 
+from tests.conformance.enforcement import enforce_policies
 from tests.conformance.history import is_live
 from tests.conformance.installation import install, program
 from tests.conformance.live_world import LiveWorld
-from tests.deploy import policies
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.scripted import condition
 from usher_cli.sandbox import SparkOperator
-from usher_cli.sandbox.process import poll
-from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.resources import PODS
 
@@ -23,27 +21,8 @@ def operator_binary():
 def install_with_operator(spark, **kueue):
     operator = SparkOperator(operator_binary(), spark.environment)
     with install(runtime=spark, spark_operator=operator, **kueue) as installation:
-        _enforce_policies(installation.sandbox)
+        enforce_policies(installation.sandbox)
         yield installation
-
-
-def _enforce_policies(sandbox):
-    """The API server loads policies about once a second. One kind refuses the probe, the other mends it."""
-    resource = KubeflowApplications.kind.resource
-    probe = {
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "metadata": {"namespace": "default", "name": "probe", "labels": {names.QUEUE_LABEL: "team"}},
-        "spec": KubeflowApplications().spec(1) | {"image": "spark", "suspend": False},
-    }
-
-    def refusal():
-        return policies.refusal(lambda: sandbox.cluster.create(resource, probe, dry_run=True))
-
-    sandbox.apply(policies.validating())
-    assert poll(lambda: "ValidatingAdmissionPolicy" in refusal(), 60), refusal()
-    sandbox.apply(policies.mutating())
-    assert poll(lambda: not refusal(), 60), refusal()
 
 
 class OperatorWorld(LiveWorld):
