@@ -1,0 +1,135 @@
+"""Mixed jobs under random faults, and then under sweeps alone.
+
+Kueue, Kubernetes' controllers, the admission policies and three replicas of the function are real. The
+operators, Spark's drivers and the kubelet are played. The seed fixes the dice, but not the timing of the real
+programs, so a failure is to be read from the moves and the history that the test prints.
+"""
+
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from functools import partial
+from random import Random
+
+import pytest
+
+from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
+from tests.conformance.history import held, is_extra, story
+from tests.conformance.installation import install
+from tests.conformance.soak.delivery import unreliable_replicas
+from tests.conformance.soak.judge import evictions, violations
+from tests.conformance.soak.moves import Moves
+from tests.conformance.soak.soak_world import SoakWorld
+from usher_cli.local_knative.events import ping_event
+from usher_core.model.errors import NotFound
+from usher_core.model.resources import WORKLOADS
+
+SEED = int(os.environ.get("USHER_TEST_SOAK_SEED", "1"))
+SECONDS = float(os.environ.get("USHER_TEST_SOAK_SECONDS", "120"))
+
+_STEP_SECONDS, _MOVE_SECONDS = 0.2, 0.6
+_SWEEP_SECONDS, _RECOVERY_SWEEP_SECONDS = 10, 1
+_RECOVERY_SECONDS = 240
+
+
+def dice(purpose):
+    return Random(f"{SEED} {purpose}")
+
+
+@pytest.fixture
+def installation():
+    with install(partial(unreliable_replicas, random=dice("delivery")), frameworks=["pod"]) as installed:
+        enforce_policies(installed.sandbox)
+        enforce_pod_policies(installed.sandbox)
+        yield installed
+
+
+@pytest.fixture
+def worlds(installation):
+    with ExitStack() as cleanup:
+        yield [
+            cleanup.enter_context(SoakWorld(installation, preemption, dice(preemption)))
+            for preemption in ("LowerPriority", "Never")
+        ]
+
+
+def play(installation, worlds, seconds, sweep_seconds):
+    """Yields the time that has passed, after each turn of the players."""
+    began, sweeps_at = time.monotonic(), 0
+    while (passed := time.monotonic() - began) < seconds:
+        installation.sandbox.check()
+        installation.broker.replicas.check()
+        if passed >= sweeps_at:
+            installation.broker.publish(ping_event())
+            sweeps_at = passed + sweep_seconds
+        for world in worlds:
+            world.step()
+        yield passed
+        time.sleep(_STEP_SECONDS)
+
+
+def make_moves(installation, worlds):
+    random, made, moves_at = dice("moves"), Counter(), 0
+    tenants = [(world, Moves(world, random)) for world in worlds]
+    for passed in play(installation, worlds, SECONDS, _SWEEP_SECONDS):
+        if passed < moves_at:
+            continue
+        moves_at += _MOVE_SECONDS
+        world, moves = random.choice(tenants)
+        move = moves.choose()
+        with suppress(NotFound):
+            if what := move():
+                made[move.__name__] += 1
+                print(f"{passed:6.1f} s  {world.preemption:13}  {move.__name__}: {what}")
+    return made
+
+
+def recover(installation, worlds):
+    """Delivers nothing but sweeps until every job has ended and all quota is back, or time is up."""
+    installation.broker.replicas.only_sweeps = True
+    for passed in play(installation, worlds, _RECOVERY_SECONDS, _RECOVERY_SWEEP_SECONDS):
+        if not any(world.leftovers() for world in worlds):
+            print(f"Sweeps alone ended every job in {passed:.0f} s.")
+            break
+    # The marks of what ended last are due one sweep later.
+    for world in worlds:
+        world.sweep()
+
+
+def tally(installation, worlds):
+    extras = (each for world in worlds for each in world.versions(WORKLOADS) if is_extra(each) and held(each))
+    return installation.broker.faults + Counter(
+        {
+            "changes": sum(len(world.changes()) for world in worlds),
+            "evictions": sum(len(evictions(world.changes())) for world in worlds),
+            "admitted extras": len({each["metadata"]["uid"] for each in extras}),
+            "killed replicas": installation.broker.replicas.kills,
+        }
+    )
+
+
+def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, worlds, tmp_path):
+    print(f"USHER_TEST_SOAK_SEED={SEED} USHER_TEST_SOAK_SECONDS={SECONDS:g}")
+    try:
+        made = make_moves(installation, worlds)
+        recover(installation, worlds)
+        for world in worlds:
+            world.settles()
+    finally:
+        for world in worlds:
+            (path := tmp_path / f"{world.preemption}.txt").write_text(story(world.changes()))
+            print(f"The history of the queue with the preemption policy {world.preemption} is in {path}")
+    happened = tally(installation, worlds)
+    print(dict(made), dict(happened), sep="\n")
+
+    faults = [
+        f"{world.preemption}: {fault}"
+        for world in worlds
+        for fault in (*violations(world.changes()), *(f"Left over: {each}." for each in world.leftovers()))
+    ]
+    assert not faults, "\n".join(faults)
+    for world in worlds:
+        world.check_quiet()
+    untried = {"evictions", "admitted extras", "killed replicas", "lost events"} - set(happened)
+    assert not untried, f"The soak was too short to have any {untried}. Raise USHER_TEST_SOAK_SECONDS."
