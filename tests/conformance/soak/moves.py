@@ -11,7 +11,8 @@ from tests.deploy import spark_pods
 from usher_core.model.names import PRIORITY_CLASS_LABEL
 from usher_core.model.resources import PODS
 
-_MOST_UNFINISHED = 5
+# For each priority, so that waiting jobs never keep out the newcomers that would preempt.
+_MOST_UNFINISHED = 2
 
 
 class Moves:
@@ -33,11 +34,11 @@ class Moves:
         return self._random.choices(list(self._weights), list(self._weights.values()))[0]
 
     def submit(self):
-        if len(self._world.unfinished) >= _MOST_UNFINISHED:
-            return None
         random = self._random
         kind, least, cores = random.choice(KINDS), random.randint(1, 2), random.choice([1, 1, 2])
         labels = spark_pods.QUEUE | {PRIORITY_CLASS_LABEL: random.choice(self._world.priorities)}
+        if sum(job.labels == labels for job in self._world.unfinished.values()) >= _MOST_UNFINISHED:
+            return None
         most, seconds = least + random.choice([0, 0, 2, 4, 6]), random.uniform(4, 15)
         job = Job(f"{kind}-{next(self._numbers)}", kind, labels, least, most, cores, seconds)
         self._world.add(job)
