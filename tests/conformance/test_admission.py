@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tests.conformance.admission_checks import answer_check, queue_with_check
+from tests.conformance.spark_pods import create_pods_as_written
 from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.resources import ADMISSION_CHECKS, Resource
@@ -49,18 +50,23 @@ def test_a_resize_replaces_the_workload_so_that_a_check_must_pass_again(world):
     def pass_check(workers, ticket):
         update = {"name": world.jobs.workers, "annotations": {"ticket": ticket}}
         answer_check(world, "Ready", workers, podSetUpdates=[update])
-        world.runs(workers=workers)
+        world.reaches("Running")
         return world.workload()["metadata"]
+
+    def tickets():
+        return [dig(pod, "metadata", "annotations", "ticket") for pod in world.operator.pods(role="executor")]
 
     queue_with_check(world, cpus=10)
     world.submit()
     first = pass_check(workers=2, ticket="for-two")
+    world.runs(workers=2)
 
     world.edit(world.jobs.resized(5))
     world.reaches("Stopping")
     world.operator.stop()
     second = pass_check(workers=5, ticket="for-five")
-    assert world.kind.pod_sets(world.job())[1].template["metadata"]["annotations"]["ticket"] == "for-five"
+    create_pods_as_written(world)
+    world.until(lambda: tickets() == ["for-five"] * 5)
     assert first["name"] == second["name"]
     assert first["uid"] != second["uid"]
 

@@ -1,10 +1,10 @@
 """Where a real Kueue puts a job's pods. The nodes, the operator and its pods are scripted."""
 
 from tests.conformance.nodes import HOSTNAME, add_node
-from tests.conformance.spark_pods import pod_from_template
+from tests.conformance.spark_pods import create_pods_as_written
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS, TOPOLOGIES
+from usher_core.model.resources import TOPOLOGIES
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
 
@@ -45,7 +45,8 @@ def test_kueue_ungates_the_pods_onto_the_one_rack_that_holds_all_workers(world):
     world.reaches("Running")
 
     created = create_pods_as_written(world)
-    assert [pod["spec"]["schedulingGates"] for pod in created] == [[{"name": names.TOPOLOGY_GATE}]] * 5
+    gates = [{gate["name"] for gate in pod["spec"]["schedulingGates"]} for pod in created]
+    assert gates == [{names.TOPOLOGY_GATE}, *[{names.TOPOLOGY_GATE, names.QUOTA_GATE}] * 4]
     world.until(lambda: not any(dig(pod, "spec", "schedulingGates") for pod in world.operator.pods()))
     hosts = {
         role: sorted(pod["spec"]["nodeSelector"][HOSTNAME] for pod in world.operator.pods(role=role))
@@ -55,10 +56,3 @@ def test_kueue_ungates_the_pods_onto_the_one_rack_that_holds_all_workers(world):
         world.jobs.leader: [world.own("a1")],
         world.jobs.workers: [world.own(node) for node in ("b1", "b1", "b2", "b2")],
     }
-
-
-def create_pods_as_written(world):
-    job = world.job()
-    roles = [pod_set.name for pod_set in world.kind.pod_sets(job) for _ in range(pod_set.count)]
-    pods = (pod_from_template(world.jobs, job, role, f"job-{n}") for n, role in enumerate(roles))
-    return [world.admin.create(PODS, pod) for pod in pods]
