@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from tests.conformance.enforcement import enforce_policies
-from tests.conformance.history import is_live
+from tests.conformance.history import is_live, needs_quota
 from tests.conformance.installation import install, program
 from tests.conformance.live_world import LiveWorld
 from tests.harness.jobs import KubeflowApplications
@@ -71,7 +71,9 @@ class OperatorWorld(LiveWorld):
     def waits(self, name="job"):
         """Until it is back in the queue, with nothing left of its run."""
         self.until(lambda: self.state(name) == "Pending" and not self.has_quota(name), name)
-        assert (self.held(name), self.live_pods(name)) == (True, [])
+        assert (self.held(name), list(filter(needs_quota, self.pods(name)))) == (True, [])
+        # The release does not wait for gated executors.
+        self.until(lambda: not self.live_pods(name), name)
 
     def finishes(self, outcome, name="job"):
         self.reports(outcome, name)
