@@ -15,9 +15,9 @@ _REPLICAS = 3
 _LOST, _REPEATED = 0.1, 0.1
 _LATEST_REPEAT_SECONDS = 5
 _LATEST_KILL_SECONDS = 0.05
-# The played operators answer a hold within seconds. With the default of 90, a few deleted jobs would
-# keep the queues idle for most of a run.
-_SETTINGS = {"USHER_HOLD_ANSWER_SECONDS": "15"}
+# The played operators answer a hold within seconds, and pods stop as fast. With the default waits, a few
+# deleted jobs or stray pods would keep the queues idle for most of a run.
+_SETTINGS = {"USHER_HOLD_ANSWER_SECONDS": "15", "USHER_EVICTION_SECONDS": "20"}
 
 
 class Replica:
