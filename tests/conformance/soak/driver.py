@@ -5,9 +5,9 @@ from contextlib import suppress
 from itertools import count
 
 from tests.conformance.history import is_live
+from tests.conformance.soak.jobs import create_pod
 from tests.conformance.soak.kubelet import ref_of
 from usher_core.model.errors import NotFound
-from usher_core.model.resources import PODS
 
 _SCALING_SECONDS = (3, 10)
 # Spark's default for spark.kubernetes.allocation.batch.delay.
@@ -40,7 +40,7 @@ class Driver:
         live = sorted(filter(is_live, kept), key=self._kubelet.runs, reverse=True)
         self._delete([*(each for each in kept if not is_live(each)), *live[self._wanted :]])
         for _ in range(self._wanted - len(live)):
-            self._cluster.create(PODS, self._job.executor(pod, next(self._numbers)))
+            create_pod(self._cluster, self._job.executor(pod, next(self._numbers)))
 
     def _delete(self, executors):
         for executor in executors:

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 from tests.conformance.soak.judge import JOB_LABEL
 from tests.conformance.spark_pods import executor_labels, reference_to
 from tests.deploy import spark_pods
+from usher_core.model.errors import Refused
 from usher_core.model.manifest import dig
+from usher_core.model.resources import PODS
 
 APACHE, KUBEFLOW, DRIVER_POD, SESSION = KINDS = ("apache", "kubeflow", "driver-pod", "session")
 NAME_LABELS = {APACHE: "spark.operator/spark-app-name", KUBEFLOW: "sparkoperator.k8s.io/app-name"}
+
+
+def create_pod(cluster, pod):
+    """Creates the pod, unless Kueue's webhook refuses it because its owner has just been deleted."""
+    try:
+        cluster.create(PODS, pod)
+    except Refused as refusal:
+        if not str(refusal).endswith("not found"):
+            raise
 
 
 @dataclass

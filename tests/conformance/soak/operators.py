@@ -3,10 +3,10 @@
 import time
 
 from tests.conformance.history import is_live
+from tests.conformance.soak.jobs import create_pod
 from tests.conformance.soak.kubelet import ref_of
 from tests.harness.scripted import ScriptedOperator
 from usher_core.model.manifest import dig
-from usher_core.model.resources import PODS
 
 _SUBMIT_SECONDS = (0.5, 3)
 _OUTCOMES = ("succeeded", "failed")
@@ -28,13 +28,13 @@ class Operator(ScriptedOperator):
         return self._phases.get(name) in _OUTCOMES
 
     def finish_submissions(self):
-        """spark-submit creates the driver even if the application has been held or deleted meanwhile."""
+        """spark-submit asks for the driver even if the application has been held or deleted meanwhile."""
         for name in [name for name, due in self._submits_at.items() if due <= time.monotonic()]:
             del self._submits_at[name]
             self.finish_submit(name)
 
     def add_pods(self, name, role, count):
-        self.world.admin.create(PODS, self._jobs[name].driver())
+        create_pod(self.world.admin, self._jobs[name].driver())
 
     def step(self, stored, driver):
         name, phase = stored["metadata"]["name"], self._phases.get(stored["metadata"]["name"])
