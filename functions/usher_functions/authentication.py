@@ -48,6 +48,9 @@ def authenticate(cluster: Cluster, settings: Settings, tokens: SourceTokens, req
 
 def _is_local(request: Request) -> bool:
     """Return whether the request came over loopback, or over no network at all."""
+    # Knative's proxy passes on anyone's request from loopback, and adds this header.
+    if "X-Forwarded-For" in request.headers:
+        return False
     return not request.remote_addr or ip_address(request.remote_addr.removeprefix("::ffff:")).is_loopback
 
 

@@ -137,6 +137,13 @@ def test_nor_a_clusters_stateful_set_even_after_an_update(space):
     assert not {"workers", worker["metadata"]["name"]} & charged(space)
 
 
+def test_a_stateful_set_that_a_tenant_takes_from_its_cluster_is_kueues(space):
+    space.create(parent("taken", CLUSTER), "apache", STATEFUL_SETS, dry_run=False)
+    ref = Ref(STATEFUL_SETS, space.name, "taken")
+    stored = space.client().patch(ref, {"metadata": {"ownerReferences": None}}, None)
+    assert is_claimed(space.create(pod_of(stored), "controller"))
+
+
 def test_a_worker_beyond_a_clusters_reservation_is_kueues(space):
     labels = MANAGED | {"app": "scaled", names.RESERVED_PODS_LABEL: "2"}
     template = {"metadata": {"labels": labels}, "spec": pod()["spec"]}

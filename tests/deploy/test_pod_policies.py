@@ -357,6 +357,28 @@ def test_an_extras_workload_can_be_deactivated_but_not_relabelled_and_a_jobs_can
     assert_outcome(lambda: tenant.delete(extra(guarded, RESERVED, MANAGED), None), ALLOWED)
 
 
+def test_a_workload_with_quota_keeps_its_owner(guarded):
+    ref, collector = extra(guarded, RESERVED, MANAGED), acting_as(guarded.sandbox, *TENANT)
+    owner = {"apiVersion": "v1", "kind": "Pod", "name": "driver", "uid": "1"}
+    assert_outcome(lambda: collector.patch(ref, {"metadata": {"ownerReferences": [owner]}}, None), ALLOWED)
+    assert_outcome(
+        lambda: collector.patch(ref, {"metadata": {"ownerReferences": None}}, None), "keeps its owner"
+    )
+
+
+def test_a_pod_that_usher_may_not_delete_holds_up_no_eviction(any_sandbox):
+    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
+        wait_until_enforced(world)
+        world.running()
+        owner = {"apiVersion": "v1", "kind": "Job", "name": "job", "uid": world.job()["metadata"]["uid"]}
+        metadata = {"labels": {world.kind.pod_label: "job"}, "ownerReferences": [owner]}
+        world.create(PODS, "a-shell", metadata, spec={"containers": [{"name": "shell", "image": "none"}]})
+        world.kueue.evict()
+        world.replica(eviction_seconds=0).sweep()
+        left = [pod["metadata"]["name"] for pod in world.operator.pods()]
+        assert (left, world.has_quota()) == (["a-shell"], False)
+
+
 ADMITTED, TOO_EARLY = RESERVED | {"Admitted": True}, "first lowers this job's waiting executors"
 KUEUE_BY_HELM = ("system:serviceaccount:queues:batch-kueue-controller-manager",)
 # A job's Workload has priority 100. Each row has its record of its extras' priority, and the new priority.

@@ -133,6 +133,12 @@ def test_with_no_setting_only_this_machine_may_send(world, address, status):
     assert serve(world.replica().context, router.handle, request).status_code == status
 
 
+def test_a_request_that_a_local_proxy_passes_on_is_not_this_machines(world):
+    headers, proxy = {"X-Forwarded-For": "192.0.2.1"}, {"REMOTE_ADDR": "127.0.0.1"}
+    request = Request.from_values(method="POST", headers=headers, environ_base=proxy)
+    assert serve(world.replica().context, router.handle, request).status_code == 401
+
+
 def test_a_reply_event_carries_the_token_on(world):
     for name in "abc":
         world.submit(name)

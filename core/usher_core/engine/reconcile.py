@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -23,6 +23,7 @@ from usher_core.rules.steps import (
     Absent,
     Announce,
     Answer,
+    Awaited,
     Create,
     Delete,
     Done,
@@ -173,9 +174,9 @@ class _Attempt:
         if isinstance(change, Announce):
             _announce(self._cluster, change)
             return self._snapshot.after_announcing(change.name)
+        if write.also and isinstance(change, Delete):
+            return self._delete_each([change, *write.also], write.awaited)
         result = _change(self._cluster, change)
-        if write.also:
-            self._delete_the_rest(write)
         self._written.append(change.ref)
         if result:
             self._note_version(change.ref, result)
@@ -185,17 +186,30 @@ class _Attempt:
         stored = Absent.MISSING if result and _is_gone(result) else result
         return self._snapshot.after_write(change.ref, stored)
 
-    def _delete_the_rest(self, write: Write) -> None:
-        """Delete a write's further pods. Meanwhile their events must not start the same deletions again."""
-        self._memory.await_pods(self._snapshot.ref, write.awaited)
+    def _delete_each(self, deletions: Sequence[Delete], awaited: Awaited | None) -> AnySnapshot:
+        """Delete several pods. One that has changed is skipped, and a refusal is raised only at the end."""
+        refusals: list[errors.Refused] = []
+        # Meanwhile the pods' events must not start the same deletions again.
+        self._memory.await_pods(self._snapshot.ref, awaited)
         try:
-            for deletion in takewhile(lambda _: time.monotonic() < self._deadline, write.also):
-                with suppress(errors.Conflict):
+            for deletion in takewhile(lambda _: time.monotonic() < self._deadline, deletions):
+                try:
                     _change(self._cluster, deletion)
+                except errors.Conflict:
+                    # Another replica has most likely begun with the same list.
+                    if deletion is deletions[0]:
+                        raise
+                except errors.Refused as refusal:
+                    refusals.append(refusal)
         finally:
             self._memory.await_pods(self._snapshot.ref, None)
+            self._snapshot = self._snapshot.after_write(deletions[0].ref, None)
             if isinstance(self._snapshot, Snapshot):
                 self._snapshot = replace(self._snapshot, awaited=None)
+        if refusals:
+            raise refusals[0]
+        self._written.append(deletions[0].ref)
+        return self._snapshot
 
 
 def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | None:

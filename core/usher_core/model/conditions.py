@@ -30,7 +30,7 @@ class ConditionReason(StrEnum):
     STARTED = "Started"
     WAIT_FOR_RECOVERY = "WaitForRecovery"
     RECOVERED = "Recovered"
-    # Usher's own two, for a Workload that is not ready and only waits to give its quota back.
+    # Usher gives these two reasons to a Workload that is not ready and only waits to give its quota back.
     STOPPING_BEFORE_START = "StoppingBeforeStart"
     STOPPING_BEFORE_RECOVERY = "StoppingBeforeRecovery"
 

@@ -87,7 +87,11 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
         return cleanup
 
     step = _lifecycle(snapshot, job.under(workload), workload, now)
-    return replace(cleanup, report=step.report) if isinstance(step, Done) and cleanup.look_again else step
+    if not isinstance(step, Done):
+        return step
+    return replace(
+        cleanup if cleanup.look_again else step, report=step.report, awaited=step.awaited or cleanup.awaited
+    )
 
 
 def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:

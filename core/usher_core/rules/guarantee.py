@@ -20,7 +20,7 @@ from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, Star
 from usher_core.rules.places import Places
 
 EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
-"""Goes with each write that a job's extras may have to act on, so that only its event looks for them."""
+"""The annotation for each write that a job's extras may have to act on. Only then are they looked for."""
 
 _LOWEST_PRIORITY = -(2**31)
 _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
@@ -214,7 +214,7 @@ class Guarantee:
 
     @property
     def expects_extras(self) -> bool:
-        """False for a reserved run until its program has asked for an executor that fits no place."""
+        """Whether the run may have extras. A reserved one has none until an executor finds no place."""
         return not self.start.is_reserved or bool(self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION))
 
     @property

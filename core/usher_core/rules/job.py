@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from usher_core.model import names
-from usher_core.model.kind import InvalidJob, Kind, Mode, Progress, is_pod_kind
+from usher_core.model.kind import HoldEffect, InvalidJob, Kind, Mode, Progress, is_pod_kind
 from usher_core.model.manifest import Manifest, canonical_json, dig, digest, with_value, without_empties
 from usher_core.model.quantity import Amounts
 from usher_core.model.resources import Ref
@@ -153,6 +153,11 @@ class Job:
     def original(self) -> Manifest:
         """The job, held, and without what its last start put into it."""
         return self.kind.with_hold({**self.manifest, "spec": self.own_spec}, True)
+
+    @property
+    def operator_has_stopped(self) -> bool:
+        """Whether the operator of a held job creates nothing more. A job that drains stays active."""
+        return self.kind.hold_effect is HoldEffect.DRAINS or not self.progress.active
 
     @property
     def has_hold_field(self) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.kind import Kind
 from usher_core.model.manifest import canonical_json, dig
 from usher_core.model.names import Reason
 from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
@@ -25,7 +24,7 @@ def of_job(snapshot: Snapshot, job: Job) -> list[Pod]:
     found = [pod for pod in snapshot.pods() if not _is_a_predecessors(pod, job)]
     never_started = job.recorded == "" and job.progress.held and not job.progress.started
     if job.is_pod or never_started or _labelled_its_pods(job.record):
-        return _without_strays(snapshot.kind, found, job.metadata.uid, job.workload_names)
+        return _without_strays(found, job.metadata.uid, job.workload_names)
     return found
 
 
@@ -39,7 +38,7 @@ def left_behind(snapshot: Snapshot, workload: Workload, successor: Job | None, n
     start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
     never_started = start is None and workload.format_version > 2
     if never_started or (start and start.elastic) or _labelled_its_pods(start):
-        found = _without_strays(snapshot.kind, found, workload.job_uid, [workload.name])
+        found = _without_strays(found, workload.job_uid, [workload.name])
     return [
         pod
         for pod in charged_to(workload, found)
@@ -109,12 +108,10 @@ def _labelled_its_pods(record: PlacementRecord | None) -> bool:
     return record is not None and names.MANAGED_LABEL in canonical_json(record.placed)
 
 
-def _without_strays(
-    kind: Kind, pods: Sequence[Pod], job_uid: str, workload_names: Collection[str]
-) -> list[Pod]:
-    """Leave out the pods that have the job's label, and no other sign of being the job's."""
+def _without_strays(pods: Sequence[Pod], job_uid: str, workload_names: Collection[str]) -> list[Pod]:
+    """Leave out the pods that have none of Usher's marks, and no tie to the job."""
     own = {pod.name for pod in proven(pods, job_uid, workload_names)}
-    return [pod for pod in pods if pod.name in own or pod.has_events or kind.role_label in pod.labels]
+    return [pod for pod in pods if pod.name in own or pod.has_events or _workload_of(pod)]
 
 
 def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:

@@ -48,7 +48,7 @@ class Snapshot(Reads):
         return self.require(_workload_read(self.ref.namespace, name))
 
     def pod(self, name: str) -> Pod | None:
-        """Return one of its pods. A job that is a pod is read apart from this, as a `Job`."""
+        """Return the pod of that name. A job that is a pod is read apart from this, as a `Job`."""
         return self.require(Get(Ref(PODS, self.ref.namespace, name), Pod.model_validate, "its job"))
 
     def pods(self) -> tuple[Pod, ...]:

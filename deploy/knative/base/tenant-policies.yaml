@@ -129,9 +129,6 @@ spec:
     objectSelector:
       matchLabels:
         kueue-usher.dev/managed: "true"
-      matchExpressions:
-        - key: kueue-usher.dev/guarantee
-          operator: Exists
     resourceRules:
       - apiGroups: [kueue.x-k8s.io]
         apiVersions: ["*"]
@@ -154,8 +151,16 @@ spec:
         'QuotaReserved' in variables.conditions && !('Finished' in variables.conditions)
         && !has(namespaceObject.metadata.deletionTimestamp)
   validations:
+    # Kueue finishes a Workload that loses its owner. So if a deletion that orphans its job's pods has got past
+    # the other policies, the garbage collector has to wait until those pods are gone.
     - expression: >-
-        !variables.guarded || (request.operation == 'UPDATE'
+        !variables.guarded || request.operation != 'UPDATE'
+        || has(object.metadata.ownerReferences) || !has(oldObject.metadata.ownerReferences)
+      reason: Forbidden
+      message: This Workload holds quota, so it keeps its owner until Usher has given that back.
+    - expression: >-
+        !variables.guarded || !('kueue-usher.dev/guarantee' in oldObject.metadata.?labels.orValue({}))
+        || (request.operation == 'UPDATE'
         && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee'].all(key,
         object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
       reason: Forbidden

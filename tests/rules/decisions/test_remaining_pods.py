@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tests.rules.decisions.decision import decided, rows
-from tests.rules.decisions.situation import ADMITTED, NOW, RUNNING, ago
+from tests.rules.decisions.situation import ADMITTED, NOW, RUNNING, a_job, ago
 from usher_core.model import names
 from usher_core.model.resources import PODS
 from usher_core.rules.actions import Action
@@ -51,6 +51,7 @@ IN_TIME = evicted_since(400).hold_noted(299).stopped()
 OVERDUE = evicted_since(400).hold_noted(300).stopped()
 DELETED = RUNNING.workload_deleted(400).hold_noted(300).without_pods().deleted()
 ENDED = evicted_since(400).hold_noted(300).reporting("succeeded").without_pods()
+SUCCEEDED = RUNNING.reporting("succeeded").without_pods()
 NEVER_STARTED = ADMITTED.evicted().stopping()
 
 
@@ -60,6 +61,7 @@ CASES = {
         with_pod(STOPPED, "shell", ownerReferences=owned_by("ReplicaSet", "set")),
         Action.RELEASE,
     ),
+    "whatever role it has": (with_pod(STOPPED, "shell", {"spark-role": "executor"}), Action.RELEASE),
     "nor that of a job that never started": (with_pod(NEVER_STARTED, "shell"), Action.RELEASE),
     "or has ended": (with_pod(RUNNING.reporting("succeeded").without_pods(), "shell"), Action.FINISH),
     "or is deleted": (
@@ -102,6 +104,12 @@ CASES = {
         WAITS,
     ),
     "a pod that was made again since keeps nothing": (with_own_pod(OVERDUE, born=-1), Action.RELEASE),
+    "unless the operator that will stop that is down": (
+        with_own_pod(OVERDUE.reporting("running"), born=-1).marked(),
+        WAITS,
+    ),
+    "a copy keeps an ended job's quota for as long": (with_pod(SUCCEEDED, "copy", MANAGED), Action.NOTE_HOLD),
+    "and no longer than that": (with_pod(SUCCEEDED.hold_noted(300), "copy", MANAGED), Action.FINISH),
     "an operator that never answers has until the deadline too": (
         IN_TIME.reporting("running").marked(),
         WAITS,
@@ -132,3 +140,26 @@ def test_no_list_is_needed_while_an_awaited_pod_is_still_there():
     assert lists_pods(with_own_pod(both.without_pods(), phase="Failed"), awaited)
     assert lists_pods(both.without_pods(), awaited)
     assert lists_pods(both.reporting("running"), awaited)
+
+
+def starting(run):
+    return run.queued().admitted().started().reporting("running").with_pods(workers=0)
+
+
+def with_starting_executors(run, count):
+    for number in range(count):
+        labels = MANAGED | {"spark-role": "executor"}
+        run = with_pod(run, f"exec-{number}", labels, phase="Pending", annotations=NAMES_WORKLOAD)
+    return run.marked()
+
+
+def test_a_start_awaits_only_pods_that_it_cannot_do_without():
+    needs_all = a_job(workers=2)
+    needs_one = a_job(workers=2, min_workers=1).annotated({names.EXECUTORS_ANNOTATION: "reserved"})
+    assert step_of(with_starting_executors(starting(needs_all), 2)).awaited.pod_names == ("exec-1", "exec-0")
+    assert step_of(with_starting_executors(starting(needs_one), 2)).awaited is None
+
+
+def test_a_deleted_jobs_pods_are_awaited_beside_its_successor():
+    replaced = with_own_pod(RUNNING.workload_deleted().without_pods()).created_again().unlabelled()
+    assert step_of(replaced).awaited.pod_names == ("own",)

@@ -41,6 +41,10 @@ def with_conf(situation, key, value):
 
 
 CASES = {
+    "executors that name their node could not be gated": (
+        a_job(spec=APACHE.worker_pods(nodeName="node-1")),
+        warns(State.SCHEDULING_FAILURE, Reason.SCHEDULING_FAILURE),
+    ),
     "a job that cannot be sized fails": (NEW.edited(UNSIZABLE), FAILS),
     "so does a time limit that is no number": (NEW.labelled({names.MAX_EXEC_TIME_LABEL: "1h"}), FAILS),
     "so does a label for a prebuilt Workload": (NEW.labelled({names.PREBUILT_WORKLOAD_KEY: "mine"}), FAILS),

@@ -49,7 +49,7 @@ class ApacheCluster:
 
     def pod_sets(self, job: Manifest) -> tuple[PodSet, ...]:
         _check_name(str(dig(job, "metadata", "name") or ""))
-        master, workers = one_pod(job, MASTER), Workers.of(job)
+        master, workers = replace(one_pod(job, MASTER), needed=1), Workers.of(job)
         if not workers.most:
             return (replace(master, arithmetic=(*master.arithmetic, "no worker pods (initWorkers)")),)
         check_autoscaler(job, workers)
@@ -88,7 +88,7 @@ def _worker_pod_set(job: Manifest, workers: Workers) -> PodSet:
     lines = [f"count {workers.most} ({workers.reason})"]
     if fewest < workers.least:
         lines.append(f"ready with {fewest} ({MIN_EXECUTORS_ANNOTATION})")
-    return replace(pod, count=workers.most, arithmetic=(*lines, *pod.arithmetic))
+    return replace(pod, count=workers.most, needed=_workers_needed(job), arithmetic=(*lines, *pod.arithmetic))
 
 
 def _workers_needed(job: Manifest) -> int:

@@ -39,12 +39,17 @@ def pod_sets(submission: Submission) -> tuple[PodSet, ...]:
 
 def beside(driver: PodSet, submission: Submission) -> tuple[PodSet, ...]:
     """The same, for a driver whose size is known."""
-    count = executors(submission.conf, submission.main_class)
+    count, driver = executors(submission.conf, submission.main_class), replace(driver, needed=1)
     if count.most == 0:
         return (replace(driver, arithmetic=(*driver.arithmetic, f"no executor pods ({count.reason})")),)
 
     executor = replace(_one_pod(submission, EXECUTOR), limits_failures=MAX_FAILURES in submission.conf)
     check_tasks_fit(submission.conf)
+    if dig(executor.template, "spec", "nodeName"):
+        raise InvalidJob(
+            "The executors' template has a nodeName, which Kubernetes refuses on a pod that waits for quota.",
+            "Select the node by the label kubernetes.io/hostname instead.",
+        )
     executor = counted(executor, driver, count, submission.conf, submission.terms)
     return driver, replace(executor, needed=needed(count, submission.terms))
 

@@ -20,14 +20,14 @@ from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Awaited, Done, Write
 from usher_core.rules.workload import workload_writes
 
-# Most jobs have stopped by then, which spares them the write that starts the deadline.
+# A job that stops within this time, as most do, is spared the write that starts the deadline.
 _USUAL_STOP = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
 class Remaining:
     pods: Sequence[Pod]
-    """Empty if they were not listed, because one that was awaited before is still there."""
+    """The pods that remain, or none if a pod that was awaited before made a list needless."""
     awaited: Awaited | None = None
 
     def waiting(self, step: Write | Done) -> Write | Done:
@@ -57,27 +57,43 @@ def look(
         return note_long_wait(snapshot, workload, now) or Remaining((), snapshot.awaited)
     remaining = listing()
     own = _proven(remaining, job, workload)
+    if Action.DELETE_POD in snapshot.refusals:
+        # The admission policy protects a pod that has none of Usher's marks, whoever it names as its owner.
+        own = [pod for pod in own if pod.has_events or pod.terminating]
     if deadline:
-        # A controller may make a deleted pod again and again.
-        remaining = [pod for pod in own if (pod.metadata.creation_timestamp or deadline) <= deadline]
-        doomed = [pod for pod in remaining if pod.live or pod.has_long_grace]
+        # A tenant's controller may make a deleted pod again and again. So may that of an operator that is
+        # down, but only until the operator is back.
+        older = [pod for pod in own if (pod.metadata.creation_timestamp or deadline) <= deadline]
+        remaining = own if job and not job.operator_has_stopped else older
+        doomed = [pod for pod in older if pod.live or pod.has_long_grace]
     else:
         own_names = {pod.name for pod in own}
         doomed = [pod for pod in leftovers(remaining) if pod.name in own_names]
     if doomed:
-        return replace(pods.delete(*doomed), awaited=shortcuts.to_await(basis, doomed))
+        is_refusable = Action.DELETE_POD not in snapshot.refusals and not all(
+            pod.has_events for pod in doomed
+        )
+        return replace(
+            pods.delete(*doomed), refusable=is_refusable, awaited=shortcuts.to_await(basis, doomed)
+        )
+    has_ended = job is not None and job.progress.finished
+    if remaining and has_ended and not own and workload:
+        # No pod is surely the job's, so its quota waits no longer than it would after an eviction.
+        if workload.held_at is None:
+            return note_hold(workload, now)
+        remaining = [] if now >= _deadline(snapshot, workload.held_at) else remaining
     if not remaining:
         return None
-    return note_long_wait(snapshot, workload, now) or Remaining(
-        remaining, shortcuts.to_await(basis, remaining)
-    )
+    # An ended job's driver may be retained for long, and must not keep its executors' quota from going back.
+    awaited = [pod for pod in remaining if not (has_ended and pod.is_driver)]
+    return note_long_wait(snapshot, workload, now) or Remaining(remaining, shortcuts.to_await(basis, awaited))
 
 
 def overdue_since(snapshot: Snapshot, workload: Workload | None, now: datetime) -> datetime | None:
     """Return the deadline of an evicted or deleted Workload, if it has passed."""
     if workload is None or workload.held_at is None or _asked_back_at(workload) is None:
         return None
-    deadline = workload.held_at + timedelta(seconds=snapshot.settings.eviction_seconds)
+    deadline = _deadline(snapshot, workload.held_at)
     return deadline if now >= deadline else None
 
 
@@ -95,6 +111,10 @@ def note_hold(workload: Workload, now: datetime) -> Write | None:
             Action.NOTE_HOLD, workload, {names.HELD_AT_ANNOTATION: timestamp(now)}
         )
     return workload_writes.stop_blocking_admission(workload, now)
+
+
+def _deadline(snapshot: Snapshot, held_at: datetime) -> datetime:
+    return held_at + timedelta(seconds=snapshot.settings.eviction_seconds)
 
 
 def _asked_back_at(workload: Workload) -> datetime | None:

@@ -1,5 +1,7 @@
 """A job that runs under an admission."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -13,6 +15,7 @@ from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
 from usher_core.rules.notice import Notice, Report
+from usher_core.rules.placement_record import EXECUTOR_POD_SET
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
@@ -69,8 +72,8 @@ def _follow_pods(
     if shortcuts.readiness_stands(snapshot, job, ready=was_ready):
         return None
     demand, basis = job.run_demand, shortcuts.basis(job, workload, "starting")
-    needed = sum(each.needed for each in demand.as_submitted) if isinstance(demand, Demand) else 0
-    if shortcuts.places_are_filling(snapshot, guarantee, needed):
+    needed = {each.name: each.needed for each in demand.as_submitted} if isinstance(demand, Demand) else {}
+    if shortcuts.places_are_filling(snapshot, guarantee, needed.get(EXECUTOR_POD_SET, 0)):
         return None
     if not was_ready and shortcuts.awaited_pod(snapshot, basis, _is_starting):
         return snapshot.awaited
@@ -86,13 +89,16 @@ def _follow_pods(
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
     # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
-    charged = pods.charged_to(workload, own)
-    if write := usage.note_excess(workload, [pod for pod in charged if not pod.gated]):
+    if write := usage.note_excess(workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]):
         return write
-    # Where more executors have places than are needed, the oldest are the likeliest to make it ready.
-    executors = sorted((pod for pod in charged if pod.is_executor), key=lambda pod: (len(pod.name), pod.name))
-    required = [*(pod for pod in charged if pod.is_driver), *executors[:needed]]
-    return None if ready else shortcuts.to_await(basis, [pod for pod in required if _is_starting(pod)])
+    return None if ready else shortcuts.to_await(basis, _indispensable(job, needed, own))
+
+
+def _indispensable(job: Job, needed: Mapping[str, int], own: Sequence[Pod]) -> list[Pod]:
+    """Return the starting pods that the job cannot be ready without, as their pod set has none to spare."""
+    roles = [(pod.labels.get(job.kind.role_label, ""), pod) for pod in own if pod.live and not pod.gated]
+    counts = Counter(role for role, _ in roles)
+    return [pod for role, pod in roles if counts[role] <= needed.get(role, 0) and _is_starting(pod)]
 
 
 def _is_starting(pod: Pod) -> bool:

@@ -55,7 +55,7 @@ def start(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> St
         return marks.publish(snapshot, job, waiting, now)
     if workload.status.cluster_name:
         return _RUNS_ELSEWHERE
-    if not stopping.operator_has_stopped(job):
+    if not job.operator_has_stopped:
         # An operator that never saw the hold would keep the old pods under the new admission.
         message = "Admitted; it starts when its operator has stopped the last run"
         return marks.publish(snapshot, job, replace(waiting, summary=message), now)
@@ -101,7 +101,7 @@ def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
 def _resume(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload, now: datetime) -> Step | Cause:
     """No validation applies, and readiness stands: Kueue times WaitForStart from the admission."""
     submitting = job.kind.observe(job.kind.with_hold(job.manifest, False)).submitting
-    if submitting and not stopping.operator_has_stopped(job):
+    if submitting and not job.operator_has_stopped:
         # The hold may have cost the operator a status write, from which only a whole stop recovers it.
         return Done(detail="It resumes when its operator has answered the hold.")
     waiting = pending_report(workload, None)

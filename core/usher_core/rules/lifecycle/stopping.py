@@ -61,7 +61,7 @@ def stop(
     if isinstance(remaining, Remaining):
         return remaining.waiting(marks.publish(snapshot, job, report, now))
     # The job is held, so an operator that is down will create nothing when it comes back.
-    if remaining or operator_has_stopped(job) or remaining_pods.overdue_since(snapshot, workload, now):
+    if remaining or job.operator_has_stopped or remaining_pods.overdue_since(snapshot, workload, now):
         return remaining
     return remaining_pods.note_long_wait(snapshot, workload, now) or marks.publish(snapshot, job, report, now)
 
@@ -79,15 +79,6 @@ def restore(snapshot: Snapshot, job: Job) -> Write | None:
     return Write(Action.RESTORE, marks.patch_to(job, restored), refusable=True)
 
 
-def operator_has_stopped(job: Job) -> bool:
-    match job.kind.hold_effect:
-        case HoldEffect.DRAINS:
-            # It stays active in its operator's eyes, which creates nothing more.
-            return True
-        case HoldEffect.STOPS | HoldEffect.NOTHING:
-            return not job.progress.active
-
-
 def stopping_report(why: str, fence: str) -> Report:
     return Report(State.STOPPING, f"Stopping, because {why}", fence=fence)
 
@@ -97,7 +88,7 @@ def _leftovers(job: Job, remaining: list[Pod]) -> list[Pod]:
     if job.kind.deletes_pending_pods:
         # One may never start, and if it started after the release it would run without quota.
         return [pod for pod in remaining if pod.live and pod.status.phase == "Pending"]
-    executors = pods.without_a_driver(remaining) if operator_has_stopped(job) else []
+    executors = pods.without_a_driver(remaining) if job.operator_has_stopped else []
     return [pod for pod in executors if not pod.driver_reference]
 
 

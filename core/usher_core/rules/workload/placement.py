@@ -73,13 +73,17 @@ def elastic_labels(workload: Workload) -> dict[str, str]:
 def _gated(workload: Workload, assignment: Assignment, full: Placement, most: int | None) -> Placement:
     """Return the placement of gated pods. Each gets the rest as it is ungated, perhaps on another flavor.
 
-    Where the guarantee covers the job's maximum, the template gets it all, since Spark 3.2 drops the gate.
-    A topology or an admission check's update is only for the admitted pods, so it would not suit an extra.
+    Where the guarantee covers the job's maximum, the template is placed too, since Spark 3.2 drops the gate.
+    A topology, or what an admission check adds, ties a pod to this admission and so would not suit an extra.
     """
-    granted = workload.granted[assignment.name]
-    has_updates = any(check.pod_set_updates for check in workload.status.admission_checks)
-    is_placed = most == granted and assignment.topology_assignment is None and not has_updates
-    base = full if is_placed else Placement()
+    granted, checks = workload.granted[assignment.name], workload.status.admission_checks
+    has_updates = any(update.name == assignment.name for check in checks for update in check.pod_set_updates)
+    if most != granted:
+        base = Placement()
+    elif has_updates or assignment.topology_assignment is not None:
+        base = Placement(node_selector=full.node_selector, tolerations=full.tolerations)
+    else:
+        base = full
     return replace(
         base,
         labels={**base.labels, **elastic_labels(workload)},

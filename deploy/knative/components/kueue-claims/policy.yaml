@@ -179,7 +179,7 @@ spec:
       expression: >-
         variables.template.?annotations[?'kueue.x-k8s.io/pod-suspending-parent'].orValue('')
         == request.kind.kind.lowerAscii()
-    # These five are as in the policy above.
+    # The next five variables tell who made the request, as in the policy above.
     - name: group
       expression: variables.owners[0].apiVersion.split('/')[0]
     - name: resource
@@ -204,6 +204,7 @@ spec:
     - name: sameTemplate
       expression: >-
         oldObject != null && object.spec.template.spec == oldObject.spec.template.spec
+        && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
         && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee', 'kueue-usher.dev/reserved-pods'].all(key,
         oldObject.spec.template.?metadata.?labels[?key] == variables.template.labels[?key])
     - name: trusted
