@@ -11,11 +11,6 @@ RUN python -m compileall -q -x 'site-packages|/tests?/' \
 COPY LICENSE /app/
 COPY core/usher_core /app/usher_core
 COPY functions/usher_functions /app/usher_functions
-# Only an installation without Knative runs these.
-COPY cli/usher_cli/__init__.py /app/usher_cli/
-COPY cli/usher_cli/common /app/usher_cli/common
-COPY cli/usher_cli/local_knative /app/usher_cli/local_knative
-COPY cli/usher_cli/standalone /app/usher_cli/standalone
 RUN python -m compileall -q /app && chmod -R a+rX /app
 
 # gunicorn needs a place for its heartbeat file and its control socket. /dev/shm stays writable

@@ -13,13 +13,13 @@ import yaml
 
 from benchmarks import rig
 from benchmarks.rig import JOBS, Row
-from usher_cli.common import deployed
-from usher_cli.local_knative.delivery import NO_ANSWER, Message, Sink
-from usher_cli.local_knative.events import change_event
+from usher_cli.installation import deployed
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.control_plane import serving_certificate
 from usher_cli.sandbox.process import LOOPBACK, Process, free_port
 from usher_core.model.manifest import Manifest
+from usher_functions.standalone.delivery import NO_ANSWER, Message, Sink
+from usher_functions.standalone.events import change_event
 
 STARTS = 21
 _EMPTY = (

@@ -12,9 +12,9 @@ from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.starts import DEFAULTS, requests_to_start
 from tests.harness.usher import event_about
 from tests.harness.world import World
-from usher_cli.local_knative.broker import Broker
 from usher_cli.sandbox import Sandbox
 from usher_core.model.manifest import Manifest
+from usher_functions.standalone.broker import Broker
 
 SETTLED, REPLICAS, REPLICATED = 300, 4, 100
 THREADS = 8

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from benchmarks import rig
-from usher_cli.common import deployed
+from usher_cli.installation import deployed
 from usher_cli.sandbox import KUEUE_USER, Kueue, Sandbox
 from usher_cli.sandbox.definitions import load_crds
 from usher_cli.sandbox.kueue import run_kueue

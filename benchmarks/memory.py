@@ -11,10 +11,10 @@ from benchmarks.rig import Row
 from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import event_about
 from tests.harness.world import World
-from usher_cli.local_knative.events import Event, ping_event
-from usher_cli.local_knative.server import Functions
+from usher_cli.sandbox.functions import Functions
 from usher_core.model import names
 from usher_core.model.resources import PODS, WORKLOADS
+from usher_functions.standalone.events import Event, ping_event
 
 THREADS, REDELIVERIES, LIMIT_MEBIBYTES = 8, 3, 512
 LARGE, LARGE_BYTES, FOREIGN = 120, 1_400_000, 20_000

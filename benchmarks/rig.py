@@ -12,17 +12,17 @@ from queue import Queue
 
 import yaml
 
-from usher_cli.common import deployed
-from usher_cli.local_knative.delivery import Message, Sink
-from usher_cli.local_knative.events import Event
-from usher_cli.local_knative.server import Functions, confined_functions
+from usher_cli.installation import deployed
 from usher_cli.sandbox import Sandbox
+from usher_cli.sandbox.functions import Functions, confined_functions
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, NAMESPACES, RESOURCE_FLAVORS, Resource
 from usher_core.model.selector import ALL
+from usher_functions.standalone.delivery import Message, Sink
+from usher_functions.standalone.events import Event
 
 ROOT = Path(__file__).parent.parent
 # The one kind that both Usher and Kueue itself can queue.

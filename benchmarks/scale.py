@@ -9,9 +9,9 @@ from benchmarks import copies, rig
 from benchmarks.rig import Row
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.world import World
-from usher_cli.common import deployed
-from usher_cli.local_knative.events import change_event, ping_event
+from usher_cli.installation import deployed
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES
+from usher_functions.standalone.events import change_event, ping_event
 
 FEW, MANY, FINISHED, WAITING = 2_000, 20_000, 100_000, 5_000
 # So long that the Workloads' names sort otherwise than their jobs', which is a sweep's worst case.

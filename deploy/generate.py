@@ -4,13 +4,15 @@ from pathlib import Path
 
 import yaml
 
-from usher_cli.common import pod_policies
-from usher_cli.common.output import documents
-from usher_cli.kind import built_in
-from usher_cli.kind.component import built_in_mutations, built_in_parts
+from usher_cli.commands.kind import built_in
+from usher_cli.commands.kind.component import built_in_mutations, built_in_parts
+from usher_cli.console.output import documents
+from usher_cli.installation import pod_policies
 
 COMPONENTS = Path(__file__).parent / "knative" / "components"
-HEADER = "# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/kind.\n"
+HEADER = (
+    "# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/commands/kind.\n"
+)
 
 
 def generated() -> dict[Path, str]:

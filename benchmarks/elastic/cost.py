@@ -18,8 +18,8 @@ from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated
 from tests.harness.wire import Call, TappedCluster
-from usher_cli.local_knative.events import Event
 from usher_core.model.resources import PODS
+from usher_functions.standalone.events import Event
 
 SIZES = (100, 1000)
 

@@ -13,9 +13,9 @@ from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import held, is_gated
 from tests.harness.scripted import condition
-from usher_cli.local_knative.events import Event
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, WORKLOADS
+from usher_functions.standalone.events import Event
 
 ROUNDS = 15
 # So that no earlier event is still under way, and could bring the answer.

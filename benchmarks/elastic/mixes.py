@@ -14,11 +14,11 @@ from benchmarks.elastic.spark_world import SparkWorld
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import held, is_gated, needs_quota
-from usher_cli.local_knative.events import Event
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.spark_settings import MAX_PENDING
+from usher_functions.standalone.events import Event
 
 
 class Mix(NamedTuple):

@@ -8,13 +8,13 @@ from benchmarks import rig
 from tests.conformance.spark_pods import pod_from_template
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.world import World
-from usher_cli.local_knative.events import Event
-from usher_cli.local_knative.source import Source
 from usher_cli.sandbox import Sandbox
 from usher_core.model import names
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, WORKLOADS, Ref
+from usher_functions.standalone.events import Event
+from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
 

@@ -24,12 +24,12 @@ from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.scripted import condition
 from tests.harness.wire import Call, TappedCluster
-from usher_cli.local_knative.events import Event
-from usher_cli.local_knative.source import Source
 from usher_cli.sandbox.process import poll
 from usher_core.model import names
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, WORKLOADS
+from usher_functions.standalone.events import Event
+from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
 SIZES = (100, 1000)

@@ -12,10 +12,10 @@ from benchmarks.elastic.spark_world import SparkWorld
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated
-from usher_cli.local_knative.source import Source
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS
+from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import Subscription
 
 ALONE, BURST = 100, 500

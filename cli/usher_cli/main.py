@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.shell_completion import ShellComplete
 
-from usher_cli.common.flags import subcommands_first
+from usher_cli.console.flags import subcommands_first
 from usher_core.model.errors import ClusterError
 from usher_core.model.settings import InvalidSettings
 from usher_core.model.text import clean
@@ -41,7 +41,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(importlib.import_module(f"usher_cli.{name}.command"), name)
+        command: click.Command = getattr(importlib.import_module(f"usher_cli.commands.{name}.command"), name)
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

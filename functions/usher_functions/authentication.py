@@ -11,7 +11,7 @@ from ipaddress import ip_address
 
 from flask import Request
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import dig
 from usher_core.model.resources import Resource
 from usher_core.model.settings import Settings

@@ -12,11 +12,11 @@ from flask import Request
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
+from usher_core.engine.pod_events import Change
 from usher_core.model.decoding import down_to, is_modest
 from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.resources import Ref, Resource, is_object_name
 from usher_core.model.view import View
-from usher_core.rules.pod_events import Change
 
 PING = "dev.knative.sources.ping"
 CONTINUE = "dev.kueue-usher.continue"

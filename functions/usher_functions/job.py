@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from usher_core.engine.events import job_changed, job_deleted
 from usher_core.engine.journal import Journal
+from usher_core.engine.pod_events import Change
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig
+from usher_core.model.names import Action
 from usher_core.model.text import clean
-from usher_core.rules.actions import Action
-from usher_core.rules.pod_events import Change
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Done
 from usher_functions import backlog

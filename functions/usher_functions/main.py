@@ -21,7 +21,7 @@ for _package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
 import functions_framework
 from flask import Request, Response
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError, NotConfigured
 from usher_core.model.settings import InvalidSettings
 from usher_functions import (

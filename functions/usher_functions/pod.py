@@ -3,13 +3,13 @@
 from usher_core.engine import executors
 from usher_core.engine.events import pods_changed
 from usher_core.engine.journal import Journal
+from usher_core.engine.pod_events import PodEvent
+from usher_core.engine.screening import jobs_of
 from usher_core.kinds import DRIVER_POD
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import utc_now
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref
-from usher_core.rules.pod_events import PodEvent
-from usher_core.rules.screening import jobs_of
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_functions import job
 from usher_functions.events import Event, parsed

@@ -11,8 +11,8 @@ from cloudevents.http import CloudEvent
 from flask import Response
 
 from usher_core.engine.journal import Tally
-from usher_core.rules.scope import Scope
 from usher_core.rules.steps import Done
+from usher_core.sweep.scope import Scope
 from usher_functions.events import CONTINUE
 from usher_functions.source_tokens import ATTRIBUTE
 

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from usher_core.engine.journal import Journal
 from usher_core.model.resources import Resource
-from usher_core.rules.scope import Scope
+from usher_core.sweep.scope import Scope
 from usher_functions import fair_sharing
 from usher_functions.events import CONTINUE, PING, BadEvent, Event
 from usher_functions.replies import UNMANAGED, Reply
@@ -41,6 +41,6 @@ def _visit(context: Context, scope: Scope, journal: Journal) -> Reply:
     if scope.namespace and not context.settings.manages(scope.namespace):
         return UNMANAGED
     # Imported here, so that the job whose event caused a cold start does not wait for it.
-    from usher_core.engine.sweep import sweep
+    from usher_core.sweep.run import sweep
 
     return Reply.to_sweep(sweep(context.reconciler(journal), context.kinds, context.settings, scope))

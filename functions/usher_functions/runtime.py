@@ -10,9 +10,9 @@ from typing import Self, TypeAlias
 
 from flask import Request, Response
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
+from usher_core.engine.cache import Memory
 from usher_core.engine.journal import Journal
-from usher_core.engine.memory import Memory
 from usher_core.engine.reconcile import Reconciler
 from usher_core.kinds import queued_kinds
 from usher_core.model.kind import Kind

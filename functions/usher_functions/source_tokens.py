@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError, NotFound
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.resources import Ref, Resource

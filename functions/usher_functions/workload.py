@@ -3,12 +3,12 @@
 from usher_core.engine import executors
 from usher_core.engine.events import workload_changed
 from usher_core.engine.journal import Journal
+from usher_core.engine.pod_events import Change, changes_rivals, extra_needs_its_pod, is_only_about_places
+from usher_core.engine.screening import likely_owners, owner_of
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, utc_now
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.pod_events import Change, changes_rivals, extra_needs_its_pod, is_only_about_places
-from usher_core.rules.screening import likely_owners, owner_of
 from usher_core.rules.snapshot import Snapshot
 from usher_functions.events import Event, parsed
 from usher_functions.pod import visit_executor

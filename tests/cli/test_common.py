@@ -13,8 +13,9 @@ from click.testing import CliRunner
 from tests.cli.asking import ask, queues
 from tests.conftest import ROOT
 from tests.harness.jobs.kubeflow_application import KubeflowApplications
-from usher_cli.common import output, targets
-from usher_cli.common.flags import subcommands_first
+from usher_cli.console import output
+from usher_cli.console.flags import subcommands_first
+from usher_cli.inspection import targets
 from usher_cli.main import kubectl_complete, usher
 from usher_core.kinds import installed_kinds
 from usher_core.model.resources import Ref, Resource
@@ -119,7 +120,7 @@ def test_a_kind_whose_crd_is_absent_is_passed_over(world, monkeypatch):
     class Uninstalled(type(world.kind)):
         resource = Resource("absent.example", "v1", "SparkApplication", "sparkapplications")
 
-    for module in (targets.__name__, "usher_cli.list.command"):
+    for module in (targets.__name__, "usher_cli.commands.list.command"):
         monkeypatch.setattr(f"{module}.queued_kinds", lambda: (Uninstalled(), *installed_kinds()))
     world.queued()
     results = [ask(world, "list"), ask(world, "explain", "sparkapplication/job")]

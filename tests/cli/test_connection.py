@@ -22,13 +22,13 @@ from kubernetes.client.rest import should_bypass_proxies
 from kubernetes.config import incluster_config
 
 from tests.conftest import ROOT
-from usher_cli.common import connection
-from usher_cli.common.connection import Connection
+from usher_cli.commands.serve.environment import environment_for
+from usher_cli.console import connection
+from usher_cli.console.connection import Connection
 from usher_cli.main import usher
-from usher_cli.serve.environment import environment_for
-from usher_core.access import login
-from usher_core.access.urls import proxy_for
-from usher_core.cluster import Cluster
+from usher_core.client import login
+from usher_core.client.cluster import Cluster
+from usher_core.client.urls import proxy_for
 from usher_core.model.errors import NotConfigured, Unavailable
 
 SECRET = "hunter2"
@@ -587,7 +587,7 @@ def test_the_pods_namespace_stands_in_for_the_contexts(pod, tmp_path, monkeypatc
 def test_deployed_functions_keep_their_serviceaccount(pod, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(write(tmp_path / "config", {"server": f"{pod}/other"}, TOKEN)))
     assert Cluster.from_environment().host == pod
-    loaded = "import sys, usher_core.cluster; sys.exit('usher_core.access.schema' in sys.modules)"
+    loaded = "import sys, usher_core.client.cluster; sys.exit('usher_core.client.kubeconfig_schema' in sys.modules)"
     subprocess.run([sys.executable, "-c", loaded], check=True)
 
 

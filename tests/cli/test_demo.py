@@ -4,7 +4,7 @@ import re
 
 from click.testing import CliRunner
 
-from usher_cli.demo import narrator, objects
+from usher_cli.commands.demo import narrator, objects
 from usher_cli.main import usher
 
 TIMELINE = (

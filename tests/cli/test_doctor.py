@@ -11,18 +11,25 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import DEFAULT, everything, example, of_kind, parse
-from usher_cli.common import ungating_policies
-from usher_cli.common.installed import ref_of
-from usher_cli.doctor import knative, kueue_version, other_programs, permissions, preemption, triggers
-from usher_cli.doctor.installation import Installation
+from usher_cli.commands.doctor import (
+    knative,
+    kueue_version,
+    other_programs,
+    permissions,
+    preemption,
+    triggers,
+)
+from usher_cli.commands.doctor.installation import Installation
+from usher_cli.installation import ungating_policies
+from usher_cli.installation.installed import ref_of
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_core.engine.heartbeat import FAILURE_ANNOTATION
 from usher_core.kinds import installed_kinds
 from usher_core.model.manifest import with_value
 from usher_core.model.queues import Cohort
 from usher_core.model.settings import Settings
+from usher_core.sweep.heartbeat import FAILURE_ANNOTATION
 
 SYSTEM = "/namespaces/usher-system"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

@@ -8,11 +8,11 @@ from tests.cli.asking import ask, explained, queues, set_status, tenant
 from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import credentials
-from usher_cli.common.connection import Connection
-from usher_cli.common.user_client import UserClient
+from usher_cli.console.connection import Connection
+from usher_cli.inspection.user_client import UserClient
 from usher_core.model import names
 from usher_core.model.resources import CLUSTER_QUEUES, RESOURCE_QUOTAS, Ref
-from usher_core.rules.losses import CRASH_ROUNDS
+from usher_core.rules.records.losses import CRASH_ROUNDS
 from usher_core.rules.steps import Absent, Find, Get
 
 CHECK = [{"name": "capacity", "state": "Pending", "message": "No nodes yet"}]

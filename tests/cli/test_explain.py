@@ -10,8 +10,8 @@ import yaml
 from tests.cli.asking import ask, explained, golden, queues, set_status, tenant
 from tests.conftest import ROOT
 from tests.harness.world import World
-from usher_cli.scheduling.kueue_config import config_map
-from usher_core.cluster import Cluster
+from usher_cli.forecast.kueue_config import config_map
+from usher_core.client.cluster import Cluster
 from usher_core.fair_sharing.names import CONFIG_FILE, POLICIES
 from usher_core.model import names
 from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, EVENTS, LOCAL_QUEUES, Ref

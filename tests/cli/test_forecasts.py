@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from tests.conformance.forecasts import clusters
 from tests.conformance.forecasts.batch import foretells
+from usher_cli.forecast.kueue_config import Resources
 from usher_cli.main import usher
-from usher_cli.scheduling.kueue_config import Resources
 from usher_core.model import names
 from usher_core.model.quantity import parse_quantity
 

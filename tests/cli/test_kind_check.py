@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
-from usher_cli.kind.fields import check_fields
+from usher_cli.commands.kind.fields import check_fields
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_core.kinds.described import load

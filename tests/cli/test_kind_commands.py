@@ -11,13 +11,13 @@ from click.testing import CliRunner
 
 from tests.harness.jobs import RenderJobs
 from tests.harness.world import World
-from usher_cli.common.hold_field import hold_field
-from usher_cli.local_knative.events import change_event
+from usher_cli.commands.record.described import redact_any
+from usher_cli.installation.hold_field import hold_field
 from usher_cli.main import COMMANDS, usher
-from usher_cli.record.described import redact_any
 from usher_core.kinds.described import load
 from usher_core.model.manifest import with_value
 from usher_core.model.resources import PODS, Ref
+from usher_functions.standalone.events import change_event
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUIDE = EXAMPLES / "guide"

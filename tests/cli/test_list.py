@@ -10,7 +10,7 @@ from tests.cli.asking import ask, explained, golden, queues, tenant
 from tests.cli.test_pods import notebook
 from tests.harness.drivers import DriverWorld
 from tests.harness.world import World
-from usher_cli.list.listing import age
+from usher_cli.commands.list.listing import age
 from usher_core.model import names
 from usher_core.model.workload import Workload
 

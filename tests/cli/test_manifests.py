@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from usher_cli.common.manifests import UnreadableManifest, read_input, read_manifests
+from usher_cli.console.manifests import UnreadableManifest, read_input, read_manifests
 
 A, B = ({"apiVersion": "v1", "kind": kind, "note": "é 🚀 \\ud83d\\ude80"} for kind in "AB")
 LINES = f"{json.dumps(A)}\n{json.dumps(B)}\n"

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from usher_cli.explain import next_sweep
+from usher_cli.commands.explain import next_sweep
 from usher_core.rules.steps import Absent
 
 NOW = datetime(2030, 1, 1, 23, 57, 30, tzinfo=UTC)

@@ -1,6 +1,6 @@
 """What the tools print for programs."""
 
-from usher_cli.common.output import documents, dump
+from usher_cli.console.output import documents, dump
 from usher_core.model.yaml_loader import load
 
 

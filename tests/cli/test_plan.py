@@ -9,7 +9,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.cli.asking import golden
-from usher_cli.common import manifests
+from usher_cli.console import manifests
 from usher_cli.main import usher
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

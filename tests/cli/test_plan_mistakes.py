@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli.asking import ask, queues, tenant
 from tests.cli.test_plan import EXAMPLES, JOB, SCHEDULED, SECRET, URGENT, beside, driver_with, plan, problems
-from usher_cli.plan.schemas import CustomResourceDefinition, Schema, known_schema
+from usher_cli.commands.plan.schemas import CustomResourceDefinition, Schema, known_schema
 from usher_core.model.resources import Ref
 from usher_core.model.yaml_loader import load
 

@@ -9,10 +9,11 @@ from tests.harness.drivers import GATE, DriverWorld, container
 from tests.harness.jobs import ApacheApplications
 from tests.harness.scripted import SECRET
 from tests.harness.world import World
-from usher_cli.common import kubelet, targets
-from usher_cli.common.connection import Connection
-from usher_cli.wait.outcome import Exit
-from usher_cli.wait.watcher import JobWatcher
+from usher_cli.commands.wait.outcome import Exit
+from usher_cli.commands.wait.watcher import JobWatcher
+from usher_cli.console.connection import Connection
+from usher_cli.inspection import targets
+from usher_cli.sandbox import kubelet
 from usher_core.kinds import DRIVER_POD
 from usher_core.model import names
 from usher_core.model.resources import CONFIG_MAPS, PODS

@@ -11,13 +11,12 @@ from click.testing import CliRunner
 
 from tests.harness.drivers import driver_pod
 from tests.kinds.recorded import SPARK_PODS
-from usher_cli.common.manifests import UnreadableManifest, read_manifests
-from usher_cli.demo import objects
-from usher_cli.local_knative.events import UNLABELLED
+from usher_cli.commands.demo import objects
+from usher_cli.commands.plan.as_stored import stored
+from usher_cli.commands.record.redact import redact
+from usher_cli.commands.replay.capture import read_capture
+from usher_cli.console.manifests import UnreadableManifest, read_manifests
 from usher_cli.main import usher
-from usher_cli.plan.as_stored import stored
-from usher_cli.record.redact import redact
-from usher_cli.replay.capture import read_capture
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core.kinds import DRIVER_POD, installed_kinds
@@ -26,6 +25,7 @@ from usher_core.model.errors import Refused
 from usher_core.model.kind import InvalidJob
 from usher_core.rules.job import Job
 from usher_core.rules.sizing.demand import Demand
+from usher_functions.standalone.events import UNLABELLED
 
 USHER = Path(sys.executable).with_name("usher")
 SECRET = "hunter2"

@@ -14,26 +14,25 @@ from click.testing import CliRunner
 
 from tests.harness.drivers import DriverWorld, container
 from tests.harness.scripted import SECRET
-from usher_cli.common.executors import Counts, Executors
-from usher_cli.common.job_status import JobStatus
-from usher_cli.demo.objects import SPARK_APPLICATIONS
-from usher_cli.local_knative import server
-from usher_cli.local_knative.events import UNLABELLED, change_event
-from usher_cli.local_knative.server import confined_functions
+from usher_cli.commands.demo.objects import SPARK_APPLICATIONS
+from usher_cli.commands.record.redact import redact
+from usher_cli.commands.replay import capture
+from usher_cli.commands.replay.capture import InvalidCapture, read_capture
+from usher_cli.commands.replay.order import in_playing_order
+from usher_cli.commands.replay.ownership import Ownership
+from usher_cli.commands.replay.replayer import Replayer, Result
+from usher_cli.inspection.executors import Counts, Executors
 from usher_cli.main import usher
-from usher_cli.record.redact import redact
-from usher_cli.replay import capture
-from usher_cli.replay.capture import InvalidCapture, read_capture
-from usher_cli.replay.order import in_playing_order
-from usher_cli.replay.ownership import Ownership
-from usher_cli.replay.replayer import Replayer, Result
 from usher_cli.sandbox import Sandbox
+from usher_cli.sandbox.functions import confined_functions
+from usher_cli.sandbox.job_status import JobStatus
 from usher_core.kinds import installed_kinds
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model import names
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import with_value
 from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resource
+from usher_functions.standalone.events import UNLABELLED, change_event
 
 EXAMPLE = Path(__file__).parents[2] / "examples/captures/queue-and-admit.jsonl"
 WITH_PODS = EXAMPLE.with_name("grow-and-shrink.jsonl")

@@ -14,19 +14,19 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from usher_cli.common.job_status import JobStatus
-from usher_cli.demo import objects
-from usher_cli.local_knative.broker import Broker, Limits
-from usher_cli.local_knative.events import PING, change_event, ping_event
-from usher_cli.local_knative.feed import feeding
-from usher_cli.local_knative.source import Source
-from usher_cli.local_knative.sweeper import Sweeper
+from usher_cli.commands.demo import objects
 from usher_cli.main import usher
+from usher_cli.sandbox.job_status import JobStatus
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model import errors
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref, Resource
 from usher_core.model.settings import Settings
+from usher_functions.standalone.broker import Broker, Limits
+from usher_functions.standalone.events import PING, change_event, ping_event
+from usher_functions.standalone.feed import feeding
+from usher_functions.standalone.source import Source
+from usher_functions.standalone.sweeper import Sweeper
 from usher_functions.subscriptions import Subscription, subscriptions
 
 USHER = Path(sys.executable).with_name("usher")

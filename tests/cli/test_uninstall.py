@@ -15,13 +15,13 @@ from tests.harness.drivers import DriverWorld
 from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.world import World
-from usher_cli.common import ungating_policies
-from usher_cli.install.coverage import selector_of
+from usher_cli.commands.install.coverage import selector_of
+from usher_cli.commands.uninstall import command, drivers, removal, still_active, ungating_policy
+from usher_cli.installation import ungating_policies
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_cli.uninstall import command, drivers, removal, still_active, ungating_policy
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Refused
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource

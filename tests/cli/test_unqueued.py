@@ -8,7 +8,7 @@ from tests.cli.asking import ask, tenant
 from tests.harness.drivers import container
 from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
-from usher_cli.common.unqueued import survey
+from usher_cli.inspection.unqueued import survey
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
 from usher_core.model.resources import LOCAL_QUEUES, NAMESPACES, PODS, Ref

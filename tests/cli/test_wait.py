@@ -7,10 +7,10 @@ from tests.harness.elastic import dynamic
 from tests.harness.jobs.kubeflow_application import KubeflowApplications
 from tests.harness.usher import credentials
 from tests.harness.world import World
-from usher_cli.common.connection import Connection
-from usher_cli.wait import watcher
-from usher_cli.wait.outcome import Exit
-from usher_core.cluster import Cluster
+from usher_cli.commands.wait import watcher
+from usher_cli.commands.wait.outcome import Exit
+from usher_cli.console.connection import Connection
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Expired, Unavailable
 from usher_core.model.resources import LOCAL_QUEUES
 

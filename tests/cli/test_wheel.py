@@ -13,8 +13,8 @@ import pytest
 import urllib3
 from hatchling.builders.wheel import WheelBuilder
 
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests
 from usher_cli.main import COMMANDS
 from usher_cli.sandbox.process import Process, poll
 from usher_core.kinds import BUILT_IN
@@ -55,7 +55,7 @@ def test_the_installed_command_loads_every_subcommand(unpacked):
 
 def test_the_installed_package_has_the_manifests(unpacked):
     script = (
-        "from usher_cli.install.manifests import Choices, manifests; from usher_core.kinds import BUILT_IN\n"
+        "from usher_cli.commands.install.manifests import Choices, manifests; from usher_core.kinds import BUILT_IN\n"
         "print(manifests(Choices('image', BUILT_IN, fair_sharing=True, mutating_version='v1')))"
     )
     environment = {"PYTHONPATH": str(unpacked), "PYTHONDONTWRITEBYTECODE": "1"}

@@ -18,26 +18,26 @@ from click.testing import CliRunner
 from tests.deploy.manifests import example, only
 from tests.harness import kubelet
 from tests.harness.jobs.render_job import DESCRIPTION, GUIDE, RenderJobs
-from usher_cli.common.deployed import USER
-from usher_cli.common.job_status import JobStatus
-from usher_cli.demo.objects import SPARK_APPLICATIONS, admit
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests, named
-from usher_cli.local_knative.events import PING
+from usher_cli.commands.demo.objects import SPARK_APPLICATIONS, admit
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests, named
+from usher_cli.commands.serve.credentials import require_right_to_start
+from usher_cli.commands.uninstall import still_active
+from usher_cli.installation.deployed import USER
 from usher_cli.main import usher
+from usher_cli.sandbox.job_status import JobStatus
 from usher_cli.sandbox.process import poll
-from usher_cli.serve.credentials import require_right_to_start
-from usher_cli.standalone.health import Health
-from usher_cli.standalone.monitor import Monitor
-from usher_cli.uninstall import still_active
-from usher_core.cluster import Cluster
-from usher_core.engine import heartbeat
+from usher_core.client.cluster import Cluster
 from usher_core.fair_sharing.names import DEPLOYMENTS, POLICIES, POLICY
 from usher_core.kinds import BUILT_IN
 from usher_core.model import errors
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import NAMESPACES, WORKLOADS, Ref
 from usher_core.model.settings import Settings
+from usher_core.sweep import heartbeat
+from usher_functions.standalone.events import PING
+from usher_functions.standalone.health import Health
+from usher_functions.standalone.monitor import Monitor
 
 RENDER = RenderJobs().kind
 CHOICES = Choices(

@@ -11,11 +11,11 @@ import pytest
 from tests.conformance.history import History
 from tests.conftest import ROOT, grant_shipped_rbac
 from tests.harness.usher import SERVICE_ACCOUNT
-from usher_cli.local_knative.broker import Broker
-from usher_cli.local_knative.server import run_functions
-from usher_cli.local_knative.source import Source
 from usher_cli.sandbox import Kueue, Sandbox
-from usher_core.cluster import Cluster
+from usher_cli.sandbox.functions import run_functions
+from usher_core.client.cluster import Cluster
+from usher_functions.standalone.broker import Broker
+from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
 SOURCES_ACCOUNT = "system:serviceaccount:usher-system:usher-sources"

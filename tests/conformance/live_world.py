@@ -15,12 +15,12 @@ from tests.conformance.history import (
 from tests.harness.scripted import condition
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
-from usher_cli.local_knative.events import ping_event
 from usher_cli.sandbox import KUEUE_USER
 from usher_cli.sandbox.process import poll
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import dig
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, PODS, WORKLOADS, Ref
+from usher_functions.standalone.events import ping_event
 
 # Longer than the second for which Kueue batches updates.
 _QUIET_SECONDS = 1.5

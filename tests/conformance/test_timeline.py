@@ -3,9 +3,9 @@
 import json
 
 from tests.cli.asking import ask
-from usher_cli.common.inspection import Inspection
-from usher_cli.common.user_client import UserClient
-from usher_cli.explain import timeline
+from usher_cli.commands.explain import timeline
+from usher_cli.inspection.job import Inspection
+from usher_cli.inspection.user_client import UserClient
 from usher_core.model.resources import EVENTS, Ref
 from usher_core.rules.job import Job
 

@@ -4,9 +4,9 @@ from contextlib import contextmanager
 from functools import cache
 
 from tests.deploy.manifests import DEFAULT, everything, parse
-from usher_cli.install.coverage import selector_of
+from usher_cli.commands.install.coverage import selector_of
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Refused
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Ref, Resource

@@ -3,9 +3,9 @@
 from functools import cache
 
 from tests.deploy.manifests import DEFAULT, ROOT, of_kind, parse
-from usher_cli.kind import component
+from usher_cli.commands.kind import component
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.kinds.described import load
 from usher_core.model import names
 from usher_core.model.manifest import dig

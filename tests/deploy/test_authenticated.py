@@ -2,9 +2,9 @@
 
 import pytest
 
-from usher_cli.install.authentication import account_of
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests, named
+from usher_cli.commands.install.authentication import account_of
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests, named
 from usher_core.kinds import BUILT_IN
 from usher_core.model.settings import Settings
 from usher_functions.authentication import AUDIENCE

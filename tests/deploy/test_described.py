@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from tests.deploy.manifests import DEFAULT, ROOT, container, of_kind, only, parse, render, revision
 from tests.deploy.policies import acting_as, assert_outcome, refusal
-from usher_cli.common.deployed import may
+from usher_cli.installation.deployed import may
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll

@@ -23,14 +23,14 @@ from tests.deploy.manifests import (
     revision,
 )
 from tests.deploy.policies import mutating, refusal
-from usher_cli.common import ungating_policies
-from usher_cli.common.deployed import ADMISSION_BINDINGS, SERVICES
-from usher_cli.common.installed import find_installed, ref_of, remove
-from usher_cli.common.pod_policies import POD_POLICIES
-from usher_cli.common.ungating_policies import UNGATES_LABEL
-from usher_cli.install import rollout
-from usher_cli.install.coverage import listed_by
-from usher_cli.install.manifests import guards_jobs, named
+from usher_cli.commands.install import rollout
+from usher_cli.commands.install.coverage import listed_by
+from usher_cli.commands.install.manifests import guards_jobs, named
+from usher_cli.installation import ungating_policies
+from usher_cli.installation.deployed import ADMISSION_BINDINGS, SERVICES
+from usher_cli.installation.installed import find_installed, ref_of, remove
+from usher_cli.installation.pod_policies import POD_POLICIES
+from usher_cli.installation.ungating_policies import UNGATES_LABEL
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll

@@ -16,11 +16,11 @@ from tests.faults.judged_world import EXHAUSTIVE
 from tests.harness.jobs import ApacheApplications, ApacheClusters, KubeflowApplications, RenderJobs
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
-from usher_cli.common.hold_field import hold_field
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests
+from usher_cli.installation.hold_field import hold_field
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
 from usher_core.model.errors import ClusterError

@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 
 from tests.deploy.manifests import DEFAULT, ROOT, container, only, render
-from usher_cli.common.deployed import INSTALLED_LABEL
-from usher_cli.common.installed import ref_of
-from usher_cli.common.references import watched_as
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests
-from usher_cli.kind.component import source
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests
+from usher_cli.commands.kind.component import source
+from usher_cli.installation.deployed import INSTALLED_LABEL
+from usher_cli.installation.installed import ref_of
+from usher_cli.installation.references import watched_as
 from usher_core.kinds import BUILT_IN
 from usher_core.model.resources import Resource
 

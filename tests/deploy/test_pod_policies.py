@@ -14,9 +14,9 @@ from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
-from usher_cli.common.pod_policies import DELETIONS_POLICY
-from usher_cli.install.choices import Choices
-from usher_cli.install.manifests import manifests
+from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.manifests import manifests
+from usher_cli.installation.pod_policies import DELETIONS_POLICY
 from usher_cli.main import usher
 from usher_cli.sandbox.process import poll
 from usher_core.kinds.described import load

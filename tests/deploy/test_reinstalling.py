@@ -11,11 +11,11 @@ from tests.deploy.test_installing import box, cluster  # noqa: F401
 from tests.harness.drivers import DriverWorld
 from tests.harness.elastic import ElasticWorld, dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
-from usher_cli.common import ungating_policies
-from usher_cli.common.installed import find_installed, remove
-from usher_cli.install.manifests import guards_jobs
+from usher_cli.commands.install.manifests import guards_jobs
+from usher_cli.commands.uninstall.still_active import is_authorized
+from usher_cli.installation import ungating_policies
+from usher_cli.installation.installed import find_installed, remove
 from usher_cli.sandbox.process import poll
-from usher_cli.uninstall.still_active import is_authorized
 from usher_core.model import names
 from usher_core.model.resources import NAMESPACES, PODS, Ref
 

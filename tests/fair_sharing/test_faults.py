@@ -6,7 +6,7 @@ import pytest
 
 from tests.fair_sharing.installation import PLAIN, Installation
 from tests.harness.usher import Usher
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Unavailable
 
 

@@ -8,7 +8,7 @@ import urllib3
 
 from tests.fair_sharing.installation import CONFIG_MAP, DEPLOYMENT, PLAIN, WITH_BLOCK, a_policy
 from tests.harness.usher import SERVICE_ACCOUNT, Usher, credentials, event_about, event_of_type
-from usher_cli.local_knative.server import run_functions
+from usher_cli.sandbox.functions import run_functions
 from usher_core.fair_sharing.config_file import COMMENT
 from usher_core.fair_sharing.names import ORIGINAL_ANNOTATION, POLICY, RESTART_ANNOTATION, RETRY_ANNOTATION
 from usher_functions.events import PING

@@ -15,9 +15,9 @@ from tests.harness.tokens import ACCOUNTS, token_for
 from tests.harness.usher import event_about
 from tests.harness.wire import TappedCluster, answer, time_out
 from tests.harness.world import World
-from usher_cli.common.deployed import NAMESPACE, may
-from usher_cli.install.authentication import authenticated
-from usher_cli.local_knative.server import run_functions
+from usher_cli.commands.install.authentication import authenticated
+from usher_cli.installation.deployed import NAMESPACE, may
+from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.process import poll
 from usher_core.model.settings import InvalidSettings, Settings
 from usher_functions import authentication, router

@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from usher_cli.sandbox.identities import write_kubeconfig
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import NotConfigured, Unavailable
 from usher_core.model.resources import NAMESPACES, Ref
 

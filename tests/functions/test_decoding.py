@@ -11,7 +11,7 @@ from tests.harness.odd import nested, patch_raw
 from tests.harness.wire import TappedCluster, time_out
 from tests.harness.world import World
 from usher_cli.sandbox.process import poll
-from usher_core import cluster
+from usher_core.client import cluster
 from usher_core.model import errors
 from usher_core.model.decoding import MAX_COLLECTIONS, MAX_DEPTH, Omitted, decode, down_to, is_whole, levels
 from usher_core.model.resources import EVENTS, NAMESPACES, Ref

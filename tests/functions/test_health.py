@@ -6,12 +6,12 @@ from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
 from tests.harness.wire import TappedCluster, answer
 from tests.harness.world import World
-from usher_cli.common.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
+from usher_cli.installation.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from usher_cli.sandbox.process import poll
-from usher_core.engine.health import _takes_workloads
-from usher_core.engine.heartbeat import FAILURE_ANNOTATION, lease_ref
 from usher_core.model.manifest import dig
 from usher_core.model.settings import Settings
+from usher_core.sweep.health import _takes_workloads
+from usher_core.sweep.heartbeat import FAILURE_ANNOTATION, lease_ref
 
 
 @pytest.fixture

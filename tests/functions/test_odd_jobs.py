@@ -24,10 +24,10 @@ from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.wire import TappedCluster
 from tests.harness.world import World
 from tests.kinds.shipped import EXAMPLES, described, sample
+from usher_cli.commands.uninstall import cleanup
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
-from usher_cli.uninstall import cleanup
 from usher_core.model.decoding import is_whole
 from usher_core.model.kind import HoldEffect, Phase
 from usher_core.model.resources import CRDS

@@ -20,10 +20,10 @@ from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import event_about, event_of_type
 from tests.harness.wire import TappedCluster, answer
 from tests.harness.world import World
-from usher_cli.common.deployed import NAMESPACE, may, settings_of
-from usher_cli.common.installed import ref_of, remove
-from usher_cli.local_knative.server import run_functions
+from usher_cli.installation.deployed import NAMESPACE, may, settings_of
+from usher_cli.installation.installed import ref_of, remove
 from usher_cli.sandbox import Sandbox
+from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import with_value
 from usher_core.model.resources import Ref, Resource

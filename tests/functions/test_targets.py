@@ -12,8 +12,8 @@ from tests.harness.jobs import ApacheApplications
 from tests.harness.odd import nested
 from tests.harness.usher import SERVICE_ACCOUNT, credentials, event_about, event_of_type
 from tests.harness.world import World
-from usher_cli.local_knative.server import run_functions
 from usher_cli.sandbox import SandboxError
+from usher_cli.sandbox.functions import run_functions
 from usher_core.model.resources import RUNTIME_CLASSES
 from usher_functions.events import CONTINUE, MAX_BYTES, PING
 

@@ -7,8 +7,8 @@ from usher_core.model.manifest import dig
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.losses import Losses
-from usher_core.rules.places import Places
+from usher_core.rules.records.losses import Losses
+from usher_core.rules.records.slots import Places
 
 # The driver requests a quarter of what an executor does, for which the default guarantee is one.
 SMALL_DRIVER = {

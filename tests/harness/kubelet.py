@@ -13,7 +13,7 @@ from pathlib import Path
 
 import urllib3
 
-from usher_cli.common.deployed import user_in
+from usher_cli.installation.deployed import user_in
 from usher_core.model.resources import CONFIG_MAPS, Ref
 
 ROOT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 import json
 from copy import deepcopy
 
-from usher_core.cluster import _path
+from usher_core.client.cluster import _path
 from usher_core.model import names
 
 

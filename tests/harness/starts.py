@@ -2,7 +2,6 @@
 
 from unittest.mock import patch
 
-from usher_core.engine import memory
 from usher_core.model.resources import LIMIT_RANGES
 
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 from flask import Request
 
 from tests.harness.wire import PromptCluster
-from usher_core.engine.memory import Memory
+from usher_core.engine.cache import Memory
 from usher_core.model.settings import Settings
 from usher_functions import router
 from usher_functions.events import PING

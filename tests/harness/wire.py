@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import urllib3
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 
 
 class Crash(BaseException):

@@ -9,14 +9,14 @@ from tests.kinds.apache import SHARED, a_pod
 from tests.kinds.recorded import SPARK_PODS
 from tests.kinds.refusals import refusal
 from tests.kinds.test_spark_recorded import MAXIMUM, cannot_run, shape
-from usher_cli.record.redact import redact
+from usher_cli.commands.record.redact import redact
 from usher_core.kinds.apache.cluster import ApacheCluster
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model.kind import InvalidJob, Phase, Placement
 from usher_core.model.manifest import dig, with_value
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.quantity import format_amounts
-from usher_core.rules.placement_record import PlacementRecord
+from usher_core.rules.records.start import PlacementRecord
 from usher_core.rules.sizing.demand import demand_of
 
 KIND = KubeflowApplication()

@@ -8,7 +8,7 @@ from tests.kinds.refusals import refusal
 from tests.rules.decisions.situation import merged
 from usher_core.model import names
 from usher_core.model.kind import Elastic, Placement
-from usher_core.rules.placement_record import PlacementRecord
+from usher_core.rules.records.start import PlacementRecord
 from usher_core.rules.sizing.demand import demand_of
 
 APACHE, KUBEFLOW = ApacheApplications(), KubeflowApplications()

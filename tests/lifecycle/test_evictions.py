@@ -61,7 +61,7 @@ def test_a_start_and_an_eviction_take_a_few_lists(world):
 
 
 def test_extras_in_a_queue_that_does_not_preempt_share_one_search_for_waiting_jobs(world, monkeypatch):
-    monkeypatch.setattr("usher_core.engine.memory.ANSWER_SECONDS", 3600)
+    monkeypatch.setattr("usher_core.engine.cache.ANSWER_SECONDS", 3600)
     world.flavor("steady")
     world.queue(["steady"])
     world.started(spec=dynamic(), workers=1)

@@ -13,7 +13,7 @@ from usher_core.model import names
 from usher_core.model.errors import OverQuota, Refused
 from usher_core.model.resources import RESOURCE_QUOTAS, WORKLOADS, Ref, Resource
 from usher_core.model.spark_settings import MAX_PENDING
-from usher_core.rules.places import Places
+from usher_core.rules.records.slots import Places
 from usher_core.rules.snapshot import Snapshot
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}

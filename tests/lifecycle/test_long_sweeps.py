@@ -12,18 +12,17 @@ from tests.harness.usher import event_of_type
 from tests.harness.wire import TappedCluster, answer, time_out
 from tests.harness.world import World
 from usher_cli.sandbox.process import poll
-from usher_core import cluster
-from usher_core.engine import finished, heartbeat, index, unclaimed
+from usher_core.client import cluster
 from usher_core.engine.journal import Journal
 from usher_core.engine.reconcile import Reconciler
-from usher_core.engine.sweep import sweep
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
 from usher_core.model.resources import LEASES
 from usher_core.model.settings import Settings
-from usher_core.rules.reads import Unread
-from usher_core.rules.scope import Scope
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.snapshot import Snapshot, Unread
+from usher_core.sweep import finished, heartbeat, index, unclaimed
+from usher_core.sweep.run import sweep
+from usher_core.sweep.scope import Scope
 from usher_functions.events import CONTINUE, PING
 
 
@@ -244,7 +243,7 @@ def test_a_ping_starts_no_sweep_beside_one_that_is_under_way(world, monkeypatch)
         world.submit(name)
     clock = iter(range(0, 10**6, 100))
     with monkeypatch.context() as slow:
-        slow.setattr("usher_core.engine.sweep.monotonic", lambda: next(clock))
+        slow.setattr("usher_core.sweep.run.monotonic", lambda: next(clock))
         rest = world.usher.post(event_of_type(PING))
     assert (rest.status_code, world.usher.sweep(), world.state("c")) == (200, 204, None)
     assert world.usher.deliver({**event_of_type(CONTINUE), "data": json.loads(rest.data)}) == 204

@@ -8,7 +8,7 @@ from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
 from tests.harness.scripted import SECRET
 from usher_core.model.manifest import utc_now
-from usher_core.rules.losses import EVENT_INTERVAL
+from usher_core.rules.records.losses import EVENT_INTERVAL
 
 
 @pytest.fixture

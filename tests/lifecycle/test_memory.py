@@ -3,7 +3,6 @@
 import pytest
 
 from tests.harness.wire import TappedCluster, answer
-from usher_core.engine import memory
 from usher_core.model import names
 from usher_core.model.resources import LIMIT_RANGES, RESOURCE_FLAVORS, WORKLOAD_PRIORITY_CLASSES, Ref
 

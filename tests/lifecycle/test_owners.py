@@ -3,10 +3,10 @@
 from hypothesis import given, strategies
 
 from tests.harness.jobs import ApacheApplications
-from usher_core.engine.owners import Owners
-from usher_core.engine.paging import Page, key_of
 from usher_core.model.resources import Ref
 from usher_core.model.workload import workload_names
+from usher_core.sweep.owners import Owners
+from usher_core.sweep.paging import Page, key_of
 
 JOBS = ApacheApplications.kind.resource
 names = strategies.builds(

@@ -8,12 +8,12 @@ import pytest
 from tests.harness.jobs import ApacheApplications
 from tests.harness.usher import Usher, event_about, event_of_type
 from tests.harness.wire import TappedCluster, answer
-from usher_core import cluster
-from usher_core.engine import bookmarks, compressed
-from usher_core.engine.heartbeat import lease_ref
+from usher_core.client import cluster
 from usher_core.model import names
 from usher_core.model.settings import Settings
-from usher_core.rules.scope import Scope
+from usher_core.sweep import bookmarks, compressed
+from usher_core.sweep.heartbeat import lease_ref
+from usher_core.sweep.scope import Scope
 from usher_functions.events import CONTINUE, PING
 
 

@@ -8,9 +8,9 @@ from tests.harness.jobs import ApacheApplications
 from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core.kinds.pod_resources import check_resources
+from usher_core.model.classes import LimitRange
 from usher_core.model.errors import Forbidden, Refused
 from usher_core.model.kind import InvalidJob, PodSet
-from usher_core.model.pod_defaults import LimitRange
 from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import add_amounts, parse_amounts
 from usher_core.model.resources import LIMIT_RANGES, PODS, RUNTIME_CLASSES

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from usher_core.rules.places import Places
+from usher_core.rules.records.slots import Places
 
 POD_NAMES = st.builds(
     "{}{}".format,

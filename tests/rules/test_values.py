@@ -15,7 +15,7 @@ from usher_core.model.resources import PRIORITY_CLASSES, Ref, Resource
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean
 from usher_core.model.workload import workload_names
-from usher_core.rules.placement_record import PlacementRecord
+from usher_core.rules.records.start import PlacementRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Find, Get
 from usher_core.rules.workload import priority

@@ -9,7 +9,7 @@ import pytest
 
 from usher_cli.sandbox import AuditedRequest
 from usher_cli.sandbox.audit import AuditLog
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Forbidden, NotFound, Refused
 from usher_core.model.resources import NAMESPACES, PODS, Ref, Resource
 

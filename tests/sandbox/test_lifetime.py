@@ -15,7 +15,7 @@ import pytest
 
 from usher_cli.sandbox import Sandbox, SandboxError, process
 from usher_cli.sandbox.process import Process, poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.resources import NAMESPACES, WORKLOADS, Ref
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")

@@ -10,7 +10,7 @@ import urllib3
 
 from tests.harness.collector import attributes
 from tests.harness.usher import SERVICE_ACCOUNT, credentials, event_about, event_of_type
-from usher_cli.local_knative.server import run_functions
+from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.process import poll
 from usher_functions.events import PING
 
@@ -100,5 +100,5 @@ def test_when_it_is_off_nothing_of_it_is_imported(world):
         assert post(functions, event_about(world.submit())) == 204
         assert post(functions, event_of_type(PING)) == 204
         imported = [line.rpartition("|")[2].strip() for line in functions.new_log_lines() if "|" in line]
-    assert "usher_core.cluster" in imported
+    assert "usher_core.client.cluster" in imported
     assert [name for name in imported if name.startswith(("opentelemetry", "google.protobuf"))] == []

@@ -13,7 +13,7 @@ from tests.harness.collector import attributes, points_of
 from tests.harness.usher import event_of_type
 from tests.harness.wire import TappedCluster, answer, time_out
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import ApiRequest
+from usher_core.client.cluster import ApiRequest
 from usher_core.model import names
 from usher_functions import router, telemetry
 from usher_functions.events import CONTINUE, PING

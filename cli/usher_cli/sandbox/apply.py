@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.process import poll
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CRDS, Ref

@@ -15,7 +15,7 @@ from usher_cli.sandbox.definitions import load_crds
 from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.kueue_webhooks import GROUP, NAMESPACE, SECRET, SERVICE
 from usher_cli.sandbox.process import LOOPBACK, Process, listening
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.resources import RESOURCE_FLAVORS

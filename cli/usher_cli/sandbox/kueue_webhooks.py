@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from usher_cli.sandbox.webhooks import WebhookServer, configuration
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import CLUSTER_QUEUES, CRDS, PODS, RESOURCE_FLAVORS, WORKLOADS, Ref, Resource
 

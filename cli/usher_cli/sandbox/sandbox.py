@@ -25,7 +25,7 @@ from usher_cli.sandbox.spark_operator import (
     SparkOperator,
     run_spark_operator,
 )
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import Manifest
 
 ADMIN = "sandbox-admin"

@@ -12,7 +12,7 @@ from usher_cli.sandbox.apply import apply
 from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.process import LOOPBACK, Process
 from usher_cli.sandbox.webhooks import WebhookServer, configuration
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import PODS, Resource

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from usher_core.engine import screening
 from usher_core.engine.reconcile import Reconciler, read_live
 from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import workload_names
-from usher_core.rules import screening
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Answer, Done, Get, Read
 

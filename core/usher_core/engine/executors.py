@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from usher_core.cluster import PAGE_SIZE, Cluster
+from usher_core.client.cluster import PAGE_SIZE, Cluster
+from usher_core.engine.pod_events import ALWAYS, NEVER, PodEvent
 from usher_core.engine.reconcile import MAX_SECONDS, Reconciler
 from usher_core.model import errors, names
 from usher_core.model.pod import Pod
@@ -13,8 +14,7 @@ from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload, owner_key
-from usher_core.rules.guarantee import Guarantee, extras_not_at, is_promoted, may_wait_for_places
-from usher_core.rules.pod_events import ALWAYS, NEVER, PodEvent
+from usher_core.rules.records.guarantee import Guarantee, extras_not_at, is_promoted, may_wait_for_places
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done
 

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from usher_core.engine.census import Census
 from usher_core.model import errors
+from usher_core.model.names import Action
 from usher_core.model.resources import Resource
-from usher_core.rules.actions import Action
-from usher_core.rules.scope import Scope
 from usher_core.rules.steps import Write
+from usher_core.sweep.census import Census
+from usher_core.sweep.scope import Scope
 
 
 @dataclass

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
+from usher_core.engine import cache
+from usher_core.engine.cache import Memory
 from usher_core.engine.journal import Journal
-from usher_core.engine.memory import Memory
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, utc_now
+from usher_core.model.names import Action
 from usher_core.model.resources import EVENTS, PODS, WORKLOADS, Ref
 from usher_core.model.slim import slim_pod
-from usher_core.rules import remembering
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import (
@@ -113,7 +113,7 @@ class _Attempt:
             if isinstance(step, Done):
                 if isinstance(self._snapshot, Snapshot) and step.awaited is not self._snapshot.awaited:
                     self._memory.await_pods(self._snapshot.ref, step.awaited)
-                if remembering.leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
+                if cache.leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
                     self._memory.expect_echoes(self._versions)
                 return step
             if step is None or time.monotonic() > self._deadline:
@@ -124,7 +124,7 @@ class _Attempt:
 
     def _decide(self) -> Write | Done | None:
         self._snapshot, step = decide_with(self._snapshot, self._read, utc_now)
-        if step and self._recalled and not remembering.may_rest_on_kept_answers(step):
+        if step and self._recalled and not cache.may_rest_on_kept_answers(step):
             self._snapshot = self._snapshot.without(self._recalled)
             self._may_recall, self._recalled = False, []
             return self._decide()
@@ -142,7 +142,7 @@ class _Attempt:
             self._recalled.append(read)
             return kept[read]
         answer = read_live(self._cluster, read)
-        if remembering.may_keep(read, answer):
+        if cache.may_keep(read, answer):
             kept[read] = answer
         elif isinstance(read, Get) and isinstance(answer, dict):
             self._note_version(read.ref, answer)

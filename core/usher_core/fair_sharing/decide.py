@@ -17,9 +17,9 @@ from usher_core.fair_sharing.policy import Policy
 from usher_core.fair_sharing.schema import InvalidPolicy
 from usher_core.fair_sharing.status import MAX_WRITES, Status
 from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.names import Action
 from usher_core.model.resources import Ref
 from usher_core.model.text import sentence
-from usher_core.rules.actions import Action
 from usher_core.rules.steps import Absent, Done, Patch, Write
 
 _RESTART_PATH = ("spec", "template", "metadata", "annotations", RESTART_ANNOTATION)

@@ -8,8 +8,8 @@ from usher_core.fair_sharing.block import fingerprint
 from usher_core.fair_sharing.config_file import ConfigFile, NotEditable
 from usher_core.fair_sharing.names import CONFIG_FILE, ORIGINAL_ANNOTATION, RESTART_ANNOTATION
 from usher_core.model.manifest import Manifest, dig, digest
+from usher_core.model.names import Action
 from usher_core.model.resources import Ref
-from usher_core.rules.actions import Action
 from usher_core.rules.steps import Patch, Write
 
 

@@ -3,7 +3,7 @@
 import logging
 from datetime import UTC, datetime
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.engine.journal import Journal
 from usher_core.fair_sharing.decide import Blocked, Lookup, Snapshot, decide
 from usher_core.fair_sharing.names import DEPLOYMENTS, POLICY

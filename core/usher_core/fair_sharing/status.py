@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 
 from usher_core.fair_sharing.names import POLICY, RETRY_ANNOTATION, ReadyReason
 from usher_core.model.manifest import Manifest, dig, digest, timestamp
+from usher_core.model.names import Action
 from usher_core.model.text import clean
-from usher_core.rules.actions import Action
 from usher_core.rules.steps import Done, Patch, Write
 
 MAX_WRITES = 3

@@ -1,6 +1,7 @@
-"""The cluster-scoped objects that give a job its priority and its place."""
+"""The objects that give a pod its priority, add to its requests, or reject it."""
 
 from usher_core.model.manifest import Manifest
+from usher_core.model.pod_set import ResourceList
 from usher_core.model.view import Object, View
 
 
@@ -29,3 +30,31 @@ class FlavorSpec(View):
 
 class ResourceFlavor(Object):
     spec: FlavorSpec = FlavorSpec()
+
+
+class Limit(View):
+    type: str
+    min: ResourceList = {}
+    max: ResourceList = {}
+    default: ResourceList = {}
+    default_request: ResourceList = {}
+    max_limit_request_ratio: ResourceList = {}
+
+
+class LimitRangeSpec(View):
+    limits: tuple[Limit, ...] | None = None
+
+
+class LimitRange(Object):
+    spec: LimitRangeSpec = LimitRangeSpec()
+
+    def limits_for(self, type_: str) -> list[Limit]:
+        return [limit for limit in self.spec.limits or () if limit.type == type_]
+
+
+class Overhead(View):
+    pod_fixed: ResourceList = {}
+
+
+class RuntimeClass(Object):
+    overhead: Overhead = Overhead()

@@ -4,12 +4,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.workload import Workload
-from usher_core.rules import shortcuts
-from usher_core.rules.actions import Action
+from usher_core.rules import migration, shortcuts
 from usher_core.rules.executors.decide import decide_for_executor
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import (
     adopting,
@@ -19,7 +17,6 @@ from usher_core.rules.lifecycle import (
     finishing,
     orphans,
     queueing,
-    recovery,
     releasing,
     running,
     settings,
@@ -28,11 +25,11 @@ from usher_core.rules.lifecycle import (
     validation,
 )
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.reads import Unread
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import marks, newer_format
-from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot
+from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot, Unread
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
-from usher_core.rules.workload import ownership, preemptor, workload_writes
+from usher_core.rules.workload import evictions, ownership, workload_writes
 
 MAX_READS = 200
 
@@ -112,9 +109,9 @@ def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: dat
 
 
 def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
-    if write := recovery.record_start(snapshot, job, workload):
+    if write := migration.record_start(snapshot, job, workload):
         return write
-    if not job.progress.held and (write := preemptor.note(snapshot, workload)):
+    if not job.progress.held and (write := evictions.note(snapshot, workload)):
         return write
     # A cause on the Workload is only a proposal until the job is held for it. Its writer may have
     # read an old job, and that alone must never end a run.

@@ -7,12 +7,12 @@ from functools import cached_property
 from usher_core.model import names
 from usher_core.model.kind import HoldEffect, InvalidJob, Kind, Mode, Progress, is_pod_kind
 from usher_core.model.manifest import Manifest, canonical_json, dig, digest, with_value, without_empties
+from usher_core.model.notice import Notice, from_annotation
 from usher_core.model.quantity import Amounts
 from usher_core.model.resources import Ref
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Workload, amounts_in, as_annotation, workload_name, workload_names
-from usher_core.rules.notice import Notice, from_annotation
-from usher_core.rules.placement_record import EXECUTOR_POD_SET, ElasticRun, PlacementRecord, StartRecord
+from usher_core.rules.records.start import EXECUTOR_POD_SET, ElasticRun, PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand, demand_of
 
 _ANNOTATIONS = ("metadata", "annotations")

@@ -5,15 +5,14 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.manifest import canonical_json, dig
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload, could_be_workload_name, pod_label_value
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
-from usher_core.rules.placement_record import PlacementRecord, StartRecord
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Delete, Write

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import digest
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Awaited
 

@@ -7,10 +7,10 @@ from enum import Enum
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from usher_core.model.manifest import Manifest
+from usher_core.model.names import Action
+from usher_core.model.notice import Report
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.selector import ALL, Selector
-from usher_core.rules.actions import Action
-from usher_core.rules.notice import Report
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from opentelemetry.metrics import CallbackOptions, Histogram, Meter, Observation
 
-from usher_core.cluster import ApiRequest
-from usher_core.engine.census import UNKNOWN, Census
+from usher_core.client.cluster import ApiRequest
 from usher_core.model.names import State
+from usher_core.sweep.census import UNKNOWN, Census
 from usher_functions.telemetry.observer import Handled
 
 _WORK_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)

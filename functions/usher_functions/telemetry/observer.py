@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from usher_core.cluster import ApiRequest
+from usher_core.client.cluster import ApiRequest
 from usher_core.engine.journal import Journal
 from usher_functions.events import Event
 

@@ -17,7 +17,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import NoOpTracer, Tracer
 
-from usher_core.cluster import ApiRequest
+from usher_core.client.cluster import ApiRequest
 from usher_core.model.resources import Resource
 from usher_functions.events import CONTINUE, PING, Event
 from usher_functions.telemetry.metrics import Metrics

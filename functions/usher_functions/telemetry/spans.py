@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from opentelemetry import propagate
 from opentelemetry.trace import SpanKind, StatusCode, Tracer, get_current_span
 
-from usher_core.cluster import ApiRequest
+from usher_core.client.cluster import ApiRequest
 from usher_core.model.resources import is_object_name
 from usher_core.model.text import clean
 from usher_functions.telemetry.observer import Handled

@@ -13,7 +13,7 @@ from tests.conformance.forecasts import clusters, rare
 from tests.conformance.forecasts.batch import TENANT, Batch, foretells
 from tests.conformance.installation import kueue_sandbox
 from tests.conftest import grant_shipped_rbac
-from usher_cli.scheduling.kueue_config import config_map
+from usher_cli.forecast.kueue_config import config_map
 from usher_core.fair_sharing.names import CONFIG_FILE
 from usher_core.model.quantity import parse_quantity
 from usher_core.model.resources import CONFIG_MAPS, NAMESPACES

@@ -14,9 +14,7 @@ from tests.conformance.knative.kubelet import DEPLOYMENTS, Kubelet
 from tests.conformance.knative.network import INGRESS
 from tests.conformance.knative.serving import Serving
 from tests.harness.tokens import token_for
-from usher_cli.common.deployed import NAME, NAMESPACE
-from usher_cli.local_knative.events import ping_event
-from usher_cli.local_knative.source import Source
+from usher_cli.installation.deployed import NAME, NAMESPACE
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.private_network import require_namespaces
 from usher_cli.sandbox.process import poll
@@ -25,6 +23,8 @@ from usher_core.model.manifest import dig
 from usher_core.model.resources import Ref, Resource
 from usher_functions.events import CONTINUE, PING
 from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
+from usher_functions.standalone.events import ping_event
+from usher_functions.standalone.source import Source
 
 BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
 TRIGGERS = Resource("eventing.knative.dev", "v1", "Trigger", "triggers")

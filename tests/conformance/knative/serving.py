@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from tests.conformance.knative.controller import Controller, conditions, environment
 from tests.conformance.knative.network import FUNCTIONS, FUNCTIONS_HOST
-from usher_cli.common.deployed import NAME, NAMESPACE, SERVICES
-from usher_cli.local_knative.server import run_functions
+from usher_cli.installation.deployed import NAME, NAMESPACE, SERVICES
+from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.private_network import relay
 from usher_cli.sandbox.process import LOOPBACK
 from usher_core.model.manifest import dig

@@ -2,7 +2,7 @@
 
 from tests.conformance.knative.installation import BROKERS, TRIGGERS
 from tests.conformance.knative.knative_world import KnativeWorld
-from usher_cli.common.deployed import NAMESPACE
+from usher_cli.installation.deployed import NAMESPACE
 from usher_core.model.resources import NAMESPACES
 from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
 

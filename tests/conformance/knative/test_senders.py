@@ -7,14 +7,14 @@ from tests.conformance.knative.installation import TRIGGERS
 from tests.conformance.knative.knative_world import KnativeWorld
 from tests.conformance.knative.network import FUNCTIONS
 from tests.harness.tokens import ACCOUNTS, token_for
-from usher_cli.common.deployed import NAMESPACE
-from usher_cli.common.installed import find_installed
-from usher_cli.install.authentication import account_of
-from usher_cli.local_knative.events import ping_event
+from usher_cli.commands.install.authentication import account_of
+from usher_cli.installation.deployed import NAMESPACE
+from usher_cli.installation.installed import find_installed
 from usher_core.model.manifest import dig
 from usher_core.model.resources import CONFIG_MAPS, Ref
 from usher_functions.authentication import AUDIENCE
 from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
+from usher_functions.standalone.events import ping_event
 
 FEATURES = Ref(CONFIG_MAPS, eventing.NAMESPACE, "config-features")
 

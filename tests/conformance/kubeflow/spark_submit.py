@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import yaml
 
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError, Conflict
 from usher_core.model.resources import PODS
 

@@ -11,7 +11,7 @@ from tests.harness.drivers import container
 from tests.harness.scripted import condition
 from usher_cli.sandbox import KUEUE_USER
 from usher_cli.sandbox.process import Process
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import NotFound, Refused
 from usher_core.model.manifest import dig

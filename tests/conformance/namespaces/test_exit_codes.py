@@ -4,8 +4,8 @@ import sys
 
 from tests.conformance.namespaces.namespace_world import PREEMPTION
 from tests.conformance.namespaces.test_drivers import PRIORITY, PROGRAM, ends, gets_its_executors, submit
+from usher_cli.commands.wait.outcome import Exit
 from usher_cli.sandbox.process import Process
-from usher_cli.wait.outcome import Exit
 
 
 def waiting_for(world, name):

@@ -6,10 +6,10 @@ import threading
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 
-from usher_cli.local_knative.broker import Broker
-from usher_cli.local_knative.delivery import NO_ANSWER, Answer, Sink
-from usher_cli.local_knative.events import RESOURCE_PREFIX
-from usher_cli.local_knative.server import run_functions
+from usher_cli.sandbox.functions import run_functions
+from usher_functions.standalone.broker import Broker
+from usher_functions.standalone.delivery import NO_ANSWER, Answer, Sink
+from usher_functions.standalone.events import RESOURCE_PREFIX
 
 _REPLICAS = 3
 _LOST, _REPEATED = 0.1, 0.1

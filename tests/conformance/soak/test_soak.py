@@ -21,9 +21,9 @@ from tests.conformance.soak.delivery import unreliable_replicas
 from tests.conformance.soak.judge import evictions, violations
 from tests.conformance.soak.moves import Moves
 from tests.conformance.soak.soak_world import SoakWorld
-from usher_cli.local_knative.events import ping_event
 from usher_core.model.errors import NotFound
 from usher_core.model.resources import WORKLOADS
+from usher_functions.standalone.events import ping_event
 
 SEED = int(os.environ.get("USHER_TEST_SOAK_SEED", "1"))
 SECONDS = float(os.environ.get("USHER_TEST_SOAK_SECONDS", "120"))

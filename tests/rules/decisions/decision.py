@@ -8,8 +8,8 @@ import pytest
 from tests.rules.decisions.situation import NOW
 from usher_core.model import names
 from usher_core.model.manifest import dig
+from usher_core.model.names import Action
 from usher_core.model.resources import WORKLOADS
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 from usher_core.rules.steps import Create, Done, Get, Patch
 

@@ -9,11 +9,11 @@ from usher_core.model.errors import Refused
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.places import Places
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.slots import Places
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Get
-from usher_core.rules.workload.extra_spec import new_extra
+from usher_core.rules.workload.workload_spec import new_extra
 
 NAME = "job-exec-7"
 GATE, TOPOLOGY_GATE = {"name": names.QUOTA_GATE}, {"name": names.TOPOLOGY_GATE}

@@ -29,7 +29,7 @@ from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
 from usher_core.rules.job import Job
-from usher_core.rules.placement_record import PlacementRecord, StartRecord
+from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Depth, Snapshot

@@ -6,10 +6,9 @@ from tests.harness.jobs import RenderJobs
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, warns, writes
 from tests.rules.decisions.situation import ADMITTED, CAPPED, NEW, QUEUED, RUNNING, a_job
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import workload_names
-from usher_core.rules.actions import Action
 
 UNSUSPENDED = NEW.unsuspended()
 NO_HOLD_FIELD = a_job(RenderJobs(hold={"applies": "false"}))

@@ -3,8 +3,7 @@
 from tests.harness.jobs import RenderJobs
 from tests.rules.decisions.decision import bars_start, decided, marks, rows, writes
 from tests.rules.decisions.situation import a_job
-from usher_core.model.names import State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, State
 from usher_core.rules.lifecycle.cause import Ending
 
 JOB = a_job(RenderJobs(cancel={"path": "spec.shutdown", "values": ["Terminate"]}))

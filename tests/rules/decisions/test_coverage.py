@@ -18,10 +18,9 @@ from tests.rules.decisions.situation import (
     merged,
 )
 from usher_core.model import names
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.resources import RESOURCE_FLAVORS
 from usher_core.model.workload import workload_names
-from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.cause import Ending
 
 RUNS_ON, ACCEPTED = marks(State.RUNNING, spec=None), writes(Action.ACCEPT_SPEC)

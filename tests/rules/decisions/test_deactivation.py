@@ -4,8 +4,7 @@ from unittest.mock import ANY
 
 from tests.rules.decisions.decision import decided, marks, rests, rows, warns, writes
 from tests.rules.decisions.situation import ADMITTED, HOUR, QUEUED, RUNNING, UNSIZABLE
-from usher_core.model.names import Reason, State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, Reason, State
 from usher_core.rules.lifecycle.cause import Ending
 
 INACTIVE = QUEUED.deactivated()

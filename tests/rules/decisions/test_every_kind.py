@@ -4,8 +4,7 @@ from tests.harness.jobs import JOBS
 from tests.rules.decisions.decision import bars_start, decided, looks_again, marks, rests, rows, writes
 from tests.rules.decisions.situation import a_job
 from usher_core.model import names
-from usher_core.model.names import Reason, State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, Reason, State
 from usher_core.rules.lifecycle.cause import Ending
 
 

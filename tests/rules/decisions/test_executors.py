@@ -17,10 +17,10 @@ from tests.rules.decisions.executor import (
 )
 from tests.rules.decisions.situation import HOUR, NOW, SPOT, Situation, merged
 from usher_core.model import names
+from usher_core.model.names import Action
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, Ref
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide, decide_with
-from usher_core.rules.guarantee import EXTRAS_DUE
+from usher_core.rules.records.guarantee import EXTRAS_DUE
 from usher_core.rules.steps import Done
 
 ON_SPOT = an_executor(flavor="spot")

@@ -5,7 +5,7 @@ from tests.rules.decisions.executor import an_executor
 from tests.rules.decisions.situation import ADMITTED, NEW, NOW, RUNNING
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action
 from usher_core.rules.decide import decide_with
 
 NEWER = {names.FORMAT_LABEL: str(names.FORMAT_VERSION + 1)}

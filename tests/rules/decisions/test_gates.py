@@ -3,8 +3,7 @@
 from tests.rules.decisions.decision import bars_start, decided, marks, rows, writes
 from tests.rules.decisions.situation import ADMITTED, NEW, QUEUED, RUNNING
 from usher_core.model import names
-from usher_core.model.names import Reason, State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, Reason, State
 from usher_core.rules.lifecycle.cause import Ending
 
 

@@ -8,7 +8,7 @@ from tests.harness.elastic import dynamic
 from tests.rules.decisions.decision import decided, rows, writes
 from tests.rules.decisions.situation import APACHE, SPOT, a_job
 from tests.rules.decisions.test_mode import after
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     COHORTS,
@@ -16,7 +16,6 @@ from usher_core.model.resources import (
     RESOURCE_FLAVORS,
     RESOURCE_QUOTAS,
 )
-from usher_core.rules.actions import Action
 
 
 def job(least=0, most=None, *, min_workers=None, **settings):

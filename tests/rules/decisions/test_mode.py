@@ -11,9 +11,8 @@ from tests.kinds.apache import a_pod
 from tests.rules.decisions.decision import bars_start, decided, marks, rows, writes
 from tests.rules.decisions.situation import APACHE, CAPPED, NOW, a_job, a_running_job, merged
 from usher_core.model import names
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.cause import Ending

@@ -5,10 +5,9 @@ from dataclasses import replace
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
 from tests.rules.decisions.situation import ADMITTED, HOUR, NEW, QUEUED, RUNNING, ago, merged
 from usher_core.model import names
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import workload_names
-from usher_core.rules.actions import Action
 
 DELETES, FREES = writes(Action.DELETE_WORKLOAD), writes(Action.REMOVE_FINALIZER, metadata={"finalizers": []})
 ORPHAN = RUNNING.workload_deleted().deleted()

@@ -3,14 +3,13 @@
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
 from tests.rules.decisions.executor import EXTRA, IN_PLACE, NAME, NEW, STARTING, WAITING, an_executor
 from tests.rules.decisions.situation import NOW, RUNNING, Situation
+from usher_core.engine.pod_events import ALWAYS, NEVER, Change, PodEvent, extra_needs_its_pod
 from usher_core.model import names
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.pod_events import ALWAYS, NEVER, Change, PodEvent, extra_needs_its_pod
+from usher_core.rules.records.guarantee import Guarantee
 
 ADD, UPDATE, DELETE = Change
 RESERVED = IN_PLACE.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})

@@ -6,9 +6,8 @@ from unittest.mock import ANY
 from tests.rules.decisions.decision import bars_start, decided, marks, rows, warns, writes
 from tests.rules.decisions.situation import NEW, QUEUED, RUNNING, UNSIZABLE, a_job, a_running_job, merged
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
-from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.cause import Ending
 
 LOW, HIGH = "WorkloadPriorityClass/low", "WorkloadPriorityClass/high"

@@ -7,9 +7,8 @@ from tests.harness.jobs import KubeflowApplications
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, warns, writes
 from tests.rules.decisions.situation import APACHE, QUEUED, RUNNING, UNSIZABLE, a_job
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import LIMIT_RANGES
-from usher_core.rules.actions import Action
 
 TIGHT = {"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}
 RELEASED = RUNNING.evicted().stopped().released()

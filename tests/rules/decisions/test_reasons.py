@@ -6,8 +6,7 @@ from unittest.mock import ANY
 from tests.rules.decisions.decision import decided, marks, rests, rows, warns, writes
 from tests.rules.decisions.situation import NOW, QUEUED, RUNNING, a_job
 from usher_core.model import names
-from usher_core.model.names import Reason, State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, Reason, State
 from usher_core.rules.decide import decide_with
 
 MISSING_CLASS = a_job(priority="absent")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from tests.rules.decisions.decision import decided, rows
 from tests.rules.decisions.situation import ADMITTED, NOW, RUNNING, a_job, ago
 from usher_core.model import names
+from usher_core.model.names import Action
 from usher_core.model.resources import PODS
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 from usher_core.rules.steps import Find
 

@@ -10,8 +10,7 @@ from tests.rules.decisions.decision import decided
 from tests.rules.decisions.situation import merged
 from usher_core.model import names
 from usher_core.model.manifest import dig
-from usher_core.model.names import Reason, State
-from usher_core.rules.actions import Action
+from usher_core.model.names import Action, Reason, State
 from usher_core.rules.lifecycle.cause import Ending
 
 

@@ -4,9 +4,8 @@ from tests.harness.jobs import KubeflowApplications, RenderJobs
 from tests.rules.decisions.decision import decided, marks, rests, rows, warns, writes
 from tests.rules.decisions.situation import RUNNING, STARTED, a_job, a_running_job
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import LIMIT_RANGES
-from usher_core.rules.actions import Action
 
 
 def readiness(ready, reason):

@@ -5,11 +5,11 @@ from dataclasses import replace
 from tests.harness.jobs import ApacheClusters, KubeflowApplications
 from tests.rules.decisions.decision import rows
 from tests.rules.decisions.situation import APACHE, NEW, NOW, QUEUED, RUNNING
+from usher_core.engine import screening
 from usher_core.model import names
 from usher_core.model.names import State
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.settings import Settings
-from usher_core.rules import screening
 from usher_core.rules.decide import MAX_READS
 
 FINISHED = RUNNING.reporting("succeeded").without_pods().workload_finished("Succeeded").retired().marked()

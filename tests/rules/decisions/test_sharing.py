@@ -8,7 +8,7 @@ from tests.rules.decisions.situation import NOW, SPOT, merged
 from tests.rules.decisions.test_mode import after
 from usher_core.model import names
 from usher_core.model.manifest import digest
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     LOCAL_QUEUES,
@@ -17,9 +17,8 @@ from usher_core.model.resources import (
     WORKLOADS,
 )
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import MAX_READS, decide_with
-from usher_core.rules.guarantee import EXTRAS_DUE
+from usher_core.rules.records.guarantee import EXTRAS_DUE
 
 CREATES, UNGATES, PROMOTES = writes(Action.CREATE_WORKLOAD), writes(Action.UNGATE), writes(Action.PROMOTE)
 MANAGED = {names.MANAGED_LABEL: "true"}

@@ -3,9 +3,8 @@
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, warns, writes
 from tests.rules.decisions.situation import NEW, QUEUED, RUNNING, STARTED
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import LIMIT_RANGES, WORKLOAD_PRIORITY_CLASSES
-from usher_core.rules.actions import Action
 
 TIGHT = {"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}
 SETTLED = QUEUED.marked()

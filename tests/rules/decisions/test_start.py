@@ -17,9 +17,8 @@ from tests.rules.decisions.situation import (
     merged,
 )
 from usher_core.model import names
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import LIMIT_RANGES, RESOURCE_FLAVORS
-from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.cause import Ending
 
 REQUEUED, FAILED_TO_START = bars_start(Ending.REPLACED), bars_start(Ending.FAILED_TO_START)

@@ -19,9 +19,8 @@ from tests.rules.decisions.situation import (
 )
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import PODS
-from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.cause import Ending
 
 STOPS = writes(Action.STOP, State.STOPPING, spec={"suspend": True}, event=Reason.STOPPED)

@@ -10,9 +10,8 @@ from tests.rules.decisions.decision import decided, marks, rows, warns, writes
 from tests.rules.decisions.situation import APACHE, NEW, RUNNING, UNSIZABLE, a_job
 from usher_core.model import names
 from usher_core.model.errors import OverQuota
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.resources import LIMIT_RANGES
-from usher_core.rules.actions import Action
 from usher_core.rules.lifecycle.validation import unknown_keys
 
 FAILS = warns(State.SCHEDULING_FAILURE, Reason.SCHEDULING_FAILURE)

@@ -19,9 +19,8 @@ from tests.rules.decisions.situation import (
     merged,
 )
 from usher_core.model import names
-from usher_core.model.names import PRIORITY_CLASS_LABEL, QUEUE_LABEL
+from usher_core.model.names import PRIORITY_CLASS_LABEL, QUEUE_LABEL, Action
 from usher_core.model.resources import LIMIT_RANGES
-from usher_core.rules.actions import Action
 from usher_core.rules.decide import decide_with
 
 YUNIKORN = {"spark.kubernetes.scheduler.name": "yunikorn"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from usher_cli.sandbox.process import LOOPBACK
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CONFIG_MAPS, Ref, Resource

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import compress
 
 from usher_cli.sandbox.apply import discover
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError, NotFound
 from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resource
 

@@ -21,7 +21,7 @@ from usher_cli.sandbox.node.container import (
     spark_container,
 )
 from usher_cli.sandbox.node.run import Run
-from usher_core.cluster import Cluster
+from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.resources import PODS, Ref, Resource

@@ -6,18 +6,18 @@ from datetime import datetime
 from usher_core.model import names, spark_settings
 from usher_core.model.manifest import digest
 from usher_core.model.names import Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
 from usher_core.model.selector import ALL
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload
 from usher_core.rules.executors import ungating
-from usher_core.rules.guarantee import Queueing, is_promoted, labelled_priority
-from usher_core.rules.notice import Notice
-from usher_core.rules.reporting import events, evictions
+from usher_core.rules.records.guarantee import Queueing, is_promoted, labelled_priority
+from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Announce, Find
-from usher_core.rules.workload import preemptor, priority
+from usher_core.rules.workload import evictions, priority
 
 PROMOTED_PER_SESSION = 4
 """As many as the default guarantee of a job whose pods are alike."""
@@ -57,7 +57,7 @@ def preemption_event(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, now:
     """Return the Event for a preempted executor. Those of one minute and one preemptor share a name."""
     if not evictions.was_preempted(extra):
         return None
-    cause = f"Executors of this Spark session were preempted for {preemptor.look_up(snapshot, extra)}"
+    cause = f"Executors of this Spark session were preempted for {evictions.look_up(snapshot, extra)}"
     notice = Notice(Reason.EXECUTORS_PREEMPTED, cause)
     return events.announce(*_subject(pod), notice, now, occasion=f"{now:%Y%m%d%H%M}")
 

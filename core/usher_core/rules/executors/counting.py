@@ -3,15 +3,14 @@
 from datetime import datetime, timedelta
 
 from usher_core.model.conditions import ConditionType
+from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.losses import CrashRounds, How, Losses, LossGroup
-from usher_core.rules.reporting import evictions
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.losses import CrashRounds, How, Losses, LossGroup
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done, Write
-from usher_core.rules.workload import preemptor, workload_writes
+from usher_core.rules.workload import evictions, workload_writes
 
 _CRASH_LOOP_PAUSE = timedelta(seconds=10)
 
@@ -26,7 +25,7 @@ def note_preemption(
     known = next((group.cause for group in losses.groups if uid and group.preemptor_uid == uid), None)
     eviction = extra.if_true(ConditionType.EVICTED)
     at = (eviction and eviction.last_transition_time) or now
-    cause = known or preemptor.look_up(snapshot, extra)
+    cause = known or evictions.look_up(snapshot, extra)
     loss = LossGroup(how=How.PREEMPTED, cause=cause, preemptor_uid=uid, first=at, last=at, last_pod=pod.name)
     return _record(guarantee, losses.with_loss(pod.metadata.uid, loss))
 

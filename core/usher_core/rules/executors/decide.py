@@ -9,12 +9,12 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
+from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
-from usher_core.rules.executors import counting, extras, placing, ungating
-from usher_core.rules.guarantee import Guarantee
+from usher_core.rules.executors import claims, counting, extras, ungating
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import workload_writes
@@ -41,7 +41,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
         return write
     name = (pod and pod.guarantee) or snapshot.guarantee
     if pod is None or not pod.uses_quota(now):
-        return placing.free(snapshot, name, now) or Done()
+        return claims.free(snapshot, name, now) or Done()
     if pod.terminating:
         extra = extras.of(snapshot, pod.extra_name) if pod.has_long_grace else None
         return pods.delete(pod) if extra and extra.if_true(ConditionType.EVICTED) else Done()
@@ -63,7 +63,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
 def _gated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
-    place = guarantee and placing.take(snapshot, pod, extra, guarantee)
+    place = guarantee and claims.take(snapshot, pod, extra, guarantee)
     step = place or extras.queue(snapshot, pod, extra, guarantee, now)
     if not (guarantee and isinstance(step, Write) and step.action in _TOWARDS_QUOTA):
         return step
@@ -89,7 +89,7 @@ def _ungated(
             return pods.delete(pod) if pod.ungated_as_extra and pod.name not in guarantee.places else Done()
         # The job is ending or being stopped, or Usher was uninstalled in this run.
         return pods.delete(pod) if _outlives_its_driver(snapshot, pod) else Done()
-    moving = guarantee and placing.move(snapshot, pod, extra, guarantee)
+    moving = guarantee and claims.move(snapshot, pod, extra, guarantee)
     return moving or extras.keep(snapshot, pod, extra, guarantee, now)
 
 

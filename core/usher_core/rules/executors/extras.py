@@ -6,19 +6,18 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import InvalidJob
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
-from usher_core.rules.executors import client_mode, counting, placing, ungating, yielding
-from usher_core.rules.guarantee import Guarantee, Queueing
-from usher_core.rules.notice import Notice
-from usher_core.rules.placement_record import EXECUTOR_POD_SET
+from usher_core.rules.executors import claims, client_mode, counting, ungating, yielding
+from usher_core.rules.records.guarantee import Guarantee, Queueing
+from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Create, Done, Step, Write
-from usher_core.rules.workload import extra_spec, extras_priority, workload_writes
+from usher_core.rules.workload import extras_priority, workload_spec, workload_writes
 
 
 def of(snapshot: ExecutorSnapshot, name: str) -> Workload | None:
@@ -97,7 +96,7 @@ def keep(
         return (guarantee and counting.note_preemption(snapshot, pod, extra, guarantee, now)) or pods.delete(
             pod
         )
-    if guarantee and (write := placing.promote(pod, guarantee)):
+    if guarantee and (write := claims.promote(pod, guarantee)):
         return write
     is_queued = guarantee or (pod.has_no_queued_driver and pod.queue)
     if is_queued and (write := extras_priority.follow(extra, _queueing(snapshot, pod, extra, guarantee))):
@@ -124,7 +123,7 @@ def _create(snapshot: ExecutorSnapshot, pod: Pod, queueing: Queueing) -> Write:
         cause = f"The API server refuses its Workload: {refusal}"
         raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, cause))
     try:
-        manifest = extra_spec.new_extra(pod, queueing)
+        manifest = workload_spec.new_extra(pod, queueing)
     except InvalidJob as invalid:
         raise ungating.Obstacle(Notice.of(invalid)) from None
     ref = Ref(WORKLOADS, pod.metadata.namespace, pod.extra_name)

@@ -7,14 +7,13 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import merge_patch
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.ungating import with_placement, without_gates
 from usher_core.model.workload import Assignment, Workload
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
-from usher_core.rules.notice import Notice
-from usher_core.rules.placement_record import EXECUTOR_POD_SET
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done, Patch, Write

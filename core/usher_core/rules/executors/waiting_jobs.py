@@ -11,8 +11,8 @@ from usher_core.model.queues import ClusterQueue, LocalQueue, Usage, usage_of
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
 from usher_core.model.selector import ALL
 from usher_core.model.workload import Workload
-from usher_core.rules.reads import Reads, find_everywhere
 from usher_core.rules.reporting.pending import verdict
+from usher_core.rules.snapshot import Reads, find_everywhere
 from usher_core.rules.steps import Find
 from usher_core.rules.workload import capacity, charge
 

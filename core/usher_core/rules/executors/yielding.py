@@ -7,12 +7,12 @@ flavor. Its pod stays gated meanwhile, with a label that names the queue.
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, digest
+from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.queues import ClusterQueue, Policy
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.executors import ungating, waiting_jobs
-from usher_core.rules.guarantee import Queueing
+from usher_core.rules.records.guarantee import Queueing
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Done, Patch, Step, Write
 from usher_core.rules.workload import capacity, workload_writes

@@ -2,12 +2,11 @@
 
 from datetime import datetime
 
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
+from usher_core.model.notice import Notice, Report
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, stopping, validation
-from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Step, Write

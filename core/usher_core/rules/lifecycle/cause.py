@@ -8,7 +8,7 @@ from typing import Self
 from usher_core.model import names
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
-from usher_core.rules.reporting import evictions
+from usher_core.rules.workload import evictions
 
 
 class Ending(StrEnum):

@@ -6,15 +6,14 @@ from datetime import datetime, timedelta
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig, with_value
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.losses import How, Losses
-from usher_core.rules.notice import Notice
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.losses import How, Losses
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot

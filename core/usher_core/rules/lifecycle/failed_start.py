@@ -7,12 +7,11 @@ mark that says the same. Kueue removes the finalizer first, which tells its dele
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.manifest import digest, with_value, without_empties
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.text import clean, sentence
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Write

@@ -6,18 +6,17 @@ from functools import partial
 
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.kind import Phase
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, remaining_pods
 from usher_core.rules.lifecycle.remaining_pods import Remaining
-from usher_core.rules.losses import Losses
-from usher_core.rules.notice import Notice, Report
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.losses import Losses
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Step, Write

@@ -14,7 +14,7 @@ from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import remaining_pods
 from usher_core.rules.lifecycle.remaining_pods import Remaining
-from usher_core.rules.placement_record import StartRecord
+from usher_core.rules.records.start import StartRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Find, Write
 from usher_core.rules.workload import ownership, workload_writes

@@ -4,13 +4,12 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.resources import WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import failed_start, validation
-from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.snapshot import Snapshot

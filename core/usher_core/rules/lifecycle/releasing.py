@@ -9,13 +9,13 @@ from datetime import datetime, timedelta
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason
+from usher_core.model.names import Action
+from usher_core.model.notice import Report
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import failed_start, remaining_pods, stopping
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.notice import Report
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Step
 from usher_core.rules.workload import workload_writes

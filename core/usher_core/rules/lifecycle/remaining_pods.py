@@ -11,10 +11,10 @@ from datetime import datetime, timedelta
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import timestamp
+from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods, shortcuts
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Awaited, Done, Write

@@ -6,16 +6,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from usher_core.model.conditions import ConditionReason, ConditionType
-from usher_core.model.names import State
+from usher_core.model.names import Action, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules import pods, shortcuts
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
-from usher_core.rules.notice import Notice, Report
-from usher_core.rules.placement_record import EXECUTOR_POD_SET
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot

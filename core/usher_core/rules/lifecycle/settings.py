@@ -4,12 +4,11 @@ from datetime import datetime, timedelta
 
 from usher_core.model.kind import InvalidJob, is_pod_kind
 from usher_core.model.manifest import Manifest
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.resources import CONFIG_MAPS, Ref
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import validation
-from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Done, Get, Step, Write

@@ -6,16 +6,15 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import with_value
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice, Report
 from usher_core.model.pod_set import shape_of
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, running, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.notice import Notice, Report
-from usher_core.rules.placement_record import PlacementRecord, StartRecord
+from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.sizing.demand import Demand

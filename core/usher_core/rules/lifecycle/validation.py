@@ -7,13 +7,12 @@ from difflib import get_close_matches
 from usher_core.model import names
 from usher_core.model.errors import OverQuota
 from usher_core.model.kind import InvalidJob
-from usher_core.model.names import Reason, State
+from usher_core.model.names import Action, Reason, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice, Report
 from usher_core.rules.reporting import conflicts
 from usher_core.rules.sizing.demand import Demand, max_execution_seconds
 from usher_core.rules.snapshot import Snapshot

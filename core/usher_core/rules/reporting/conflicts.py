@@ -7,9 +7,9 @@ from usher_core.model import names
 from usher_core.model.kind import Declaration, PodSet
 from usher_core.model.manifest import dig
 from usher_core.model.names import Reason
+from usher_core.model.notice import Notice
 from usher_core.model.text import clean
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
 from usher_core.rules.sizing.demand import Demand
 
 _Places: TypeAlias = Sequence[tuple[str, str]]

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.manifest import digest, timestamp
+from usher_core.model.notice import Notice
 from usher_core.model.resources import Ref
-from usher_core.rules.notice import Notice
 from usher_core.rules.steps import Announce
 
 

@@ -4,11 +4,10 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice, Report, to_annotation
 from usher_core.model.resources import PRIORITY_CLASSES
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice, Report, to_annotation
 from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Announce, Done, Patch, Write

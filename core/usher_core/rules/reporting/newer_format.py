@@ -3,13 +3,12 @@
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.resources import Ref
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
 from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import AnySnapshot
 from usher_core.rules.steps import Done, Write

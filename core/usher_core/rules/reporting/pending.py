@@ -2,9 +2,9 @@
 
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
 from usher_core.model.names import Reason, State
+from usher_core.model.notice import Notice, Report
 from usher_core.model.workload import Workload
-from usher_core.rules.notice import Notice, Report
-from usher_core.rules.reporting.evictions import describe_eviction
+from usher_core.rules.workload.evictions import describe_eviction
 
 
 def pending_report(workload: Workload, warning: Notice | None) -> Report:

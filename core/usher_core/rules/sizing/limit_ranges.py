@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from usher_core.model.pod_defaults import Limit, LimitRange
+from usher_core.model.classes import Limit, LimitRange
 from usher_core.model.pod_set import Container, PodSpec
 from usher_core.model.quantity import Amounts, format_quantity
 

@@ -13,7 +13,7 @@ from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
 from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, RESOURCE_FLAVORS, Ref
-from usher_core.rules.reads import Reads
+from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Find, Get
 
 Room: TypeAlias = Callable[[FlavorResource], Fraction]

@@ -9,16 +9,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from usher_core.model import names
+from usher_core.model.classes import LimitRange, RuntimeClass
 from usher_core.model.manifest import digest
 from usher_core.model.names import Reason
-from usher_core.model.pod_defaults import LimitRange, RuntimeClass
+from usher_core.model.notice import Notice
 from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
 from usher_core.rules.sizing import limit_ranges
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot

@@ -7,10 +7,10 @@ first moves one group away from the other, and the other follows once the record
 
 from usher_core.model import names
 from usher_core.model.classes import PriorityClass
+from usher_core.model.names import Action
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import EXTRAS_DUE, Guarantee, Queueing, extras_not_at
+from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee, Queueing, extras_not_at
 from usher_core.rules.snapshot import Depth, Snapshot
 from usher_core.rules.steps import Absent, Find, Get, Write
 from usher_core.rules.workload import workload_writes

@@ -13,11 +13,10 @@ from usher_core.model.resource_quota import ResourceQuota
 from usher_core.model.resources import RESOURCE_QUOTAS
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
-from usher_core.rules.placement_record import EXECUTOR_POD_SET
-from usher_core.rules.reads import Reads
+from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.reporting.pending import verdict
 from usher_core.rules.sizing.demand import Demand
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.snapshot import Reads, Snapshot
 from usher_core.rules.steps import Absent, Find
 from usher_core.rules.workload import capacity, charge
 

@@ -8,12 +8,12 @@ from usher_core.model.classes import ResourceFlavor
 from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import Reason
+from usher_core.model.notice import Notice
 from usher_core.model.resources import RESOURCE_FLAVORS, Ref, is_label_value
 from usher_core.model.workload import Assignment, Workload
-from usher_core.rules.notice import Notice
-from usher_core.rules.placement_record import ElasticRun
-from usher_core.rules.reads import Reads
+from usher_core.rules.records.start import ElasticRun
 from usher_core.rules.sizing.topology import names_a_mode
+from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Get
 
 # Values of these that are found in a template are left over from a copied manifest, not the user's wish.

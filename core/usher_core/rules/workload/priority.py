@@ -6,19 +6,17 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import Manifest
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules import shortcuts
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
-from usher_core.rules.reads import Reads
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
-from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.snapshot import Reads, Snapshot
 from usher_core.rules.steps import Absent, Find, Get, Write
 from usher_core.rules.workload import extras_priority, workload_writes
 

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from usher_core.model import names
-from usher_core.model.names import Reason
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, add_amounts, format_quantity
 from usher_core.model.workload import Workload, as_annotation, uncovered
-from usher_core.rules.actions import Action
-from usher_core.rules.guarantee import Guarantee
 from usher_core.rules.job import Job
-from usher_core.rules.notice import Notice
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.steps import Write
 from usher_core.rules.workload import workload_writes
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
 from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.names import Action
 from usher_core.model.workload import Workload
-from usher_core.rules.actions import Action
-from usher_core.rules.placement_record import StartRecord
+from usher_core.rules.records.start import StartRecord
 from usher_core.rules.steps import Announce, Delete, Patch, Write
 
 # After any other eviction it is Kueue that raises Requeued, and only if the reason is the eviction's own.

@@ -1,4 +1,4 @@
-# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/kind.
+# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/commands/kind.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:

@@ -1,0 +1,50 @@
+"""`usher doctor`"""
+
+from pathlib import Path
+
+import click
+
+from usher_cli.commands.doctor.verdict import print_verdict
+from usher_cli.console import output as shown
+from usher_cli.console.connection import Connection
+from usher_cli.console.options import context_option, kubeconfig_option
+from usher_cli.installation.deployed import NAMESPACE
+from usher_core.model.settings import Settings
+
+_DEFAULTS = Settings()
+
+
+@click.command()
+@click.option("-n", "--namespace", default=NAMESPACE, show_default=True, help="Where Usher is installed.")
+@click.option(
+    "--kueue-namespace",
+    default=_DEFAULTS.kueue_namespace,
+    show_default=True,
+    help="Where Kueue is installed.",
+)
+@click.option(
+    "--kueue-config-map", default=_DEFAULTS.kueue_config_map, show_default=True, help="Kueue's settings."
+)
+@kubeconfig_option
+@context_option
+@shown.output_option
+def doctor(
+    namespace: str,
+    kueue_namespace: str,
+    kueue_config_map: str,
+    kubeconfig: Path | None,
+    context: str | None,
+    output: str | None,
+) -> None:
+    """Check an installation, and say how to repair it.
+
+    It changes nothing. It exits with 1 if a check fails or could not look, but not for a warning.
+
+    \b
+      usher doctor
+      usher doctor --kueue-namespace batch -o json
+    """
+    where = Settings.model_construct(
+        system_namespace=namespace, kueue_namespace=kueue_namespace, kueue_config_map=kueue_config_map
+    )
+    print_verdict(Connection(kubeconfig, context).connect(), where, output)

@@ -1,0 +1,197 @@
+"""What an elastic job's executors have, and why those that wait do."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+from usher_cli.commands.explain import in_the_queue, next_sweep, remedies
+from usher_cli.commands.explain.explanation import Section
+from usher_cli.commands.explain.summary import AnyReason, Summary
+from usher_cli.console.output import Row, counted, first_few
+from usher_cli.forecast import order
+from usher_cli.forecast.forecast import QueueReason
+from usher_cli.inspection.executors import Executors
+from usher_cli.inspection.job import Inspection
+from usher_cli.inspection.reasons import ExplainReason
+from usher_core.model.conditions import ConditionType
+from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.quantity import format_amounts
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload, uncovered
+from usher_core.rules.executors import counting
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting import pending
+from usher_core.rules.steps import Absent
+from usher_core.rules.workload import usage
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class _Wait:
+    reason: AnyReason
+    message: str
+
+
+@dataclass(frozen=True)
+class _Waiter:
+    pod_name: str
+    extra: Workload | None
+    yields: bool = False
+
+
+_NO_WORKLOAD = _Wait(ExplainReason.NO_WORKLOAD, "Usher has given it neither a place nor a Workload.")
+_NOT_UNGATED = _Wait(ExplainReason.ADMITTED_NOT_STARTED, "It has quota, but Usher has not ungated it.")
+_NOT_RELEASED = _Wait(ExplainReason.USHER_BEHIND, "Kueue evicted it, and Usher has not queued it again.")
+_RUN_IS_ENDING = _Wait(State.STOPPING, "Its job's run is ending, and takes no more executors.")
+_DEACTIVATED = _Wait(Reason.DEACTIVATED, "Its Workload is deactivated, so Kueue passes it over.")
+_BACKING_OFF = _Wait(ExplainReason.BACKING_OFF, "Kueue evicted it, and pauses before it queues it again.")
+_YIELDS = _Wait(ExplainReason.YIELDING, "It leaves the quota to a job that waits in its ClusterQueue.")
+_PAUSED = _Wait(
+    Reason.EXECUTORS_KEEP_CRASHING, "Its job's executors keep crashing, so it starts after a pause."
+)
+_NO_VERDICT = _Wait(State.PENDING, "Kueue has given no reason, as is usual behind another that waits.")
+
+
+def sections(inspection: Inspection) -> Iterator[Section]:
+    if inspection.found_workload is Absent.FORBIDDEN and (
+        gated := sum(pod.gated and not pod.terminating for pod in inspection.pods or ())
+    ):
+        yield Section("Executors", [f"It has {counted(gated, 'executor')} waiting for quota."])
+    executors = inspection.executors
+    if executors is None:
+        return
+    notes = [] if executors.pods is not None else ["Counted from Workloads, since you may not list its pods."]
+    notes += _changes_to_places(executors.guarantee)
+    figures = asdict(executors.counts).items()
+    yield Section("Executors", notes, [{name: "?" if count is None else count for name, count in figures}])
+    yield _waiting(inspection, executors)
+
+
+def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | None:
+    """Return the summary of a run, if executors that it was guaranteed are still gated.
+
+    A run that has given its places back counts as ready while the extras that stand in for them wait.
+    """
+    guarantee, counts, waiting = executors.guarantee, executors.counts, executors.waiting
+    promoted_waits = any(pod.name in guarantee.promoted for pod in waiting)
+    if not (promoted_waits or (waiting and not is_ready and (counts.guaranteed or 0) < counts.places)):
+        return None
+    too_small = (
+        each for each in usage.warnings(guarantee.workload) if each.reason is Reason.PLACES_TOO_SMALL
+    )
+    if promoted_waits and (notice := next(too_small, None)):
+        return Summary.of(notice)
+    gated = counted(len(waiting), "executor")
+    cause = f"It is started, but has {gated} still gated, and is short of its guarantee."
+    return Summary(ExplainReason.EXECUTORS_WAITING, cause, "See why under Waiting executors.")
+
+
+def _changes_to_places(guarantee: Guarantee) -> Iterator[str]:
+    if larger := uncovered(guarantee.place_size, guarantee.granted_size):
+        size = " and ".join(f"{amount} {name}" for name, amount in format_amounts(larger).items())
+        yield (
+            f"Its places were enlarged to {size} to fit its executors, so it has {guarantee.count} "
+            f"instead of {guarantee.granted}."
+        )
+    if guarantee.returned:
+        yield (
+            f"It gave back the quota of {guarantee.returned} of its {counted(guarantee.granted, 'place')}, "
+            "which its executors could not use."
+        )
+    if guarantee.promoted and guarantee.takes_executors:
+        yield (
+            f"Promoted to its own priority, to stand in for guaranteed executors: "
+            f"{first_few(guarantee.promoted.holders)}."
+        )
+
+
+def _waiting(inspection: Inspection, executors: Executors) -> Section:
+    groups: dict[_Wait, list[_Waiter]] = defaultdict(list)
+    for waiter in _waiters(executors):
+        groups[_why(executors.guarantee, waiter)].append(waiter)
+    commonest = sorted(groups.items(), key=lambda group: -len(group[1]))[:_SHOWN]
+    rows: list[Row] = [
+        {"count": len(waiters), "first": waiters[0].pod_name, "reason": why.reason, "message": why.message}
+        for why, waiters in commonest
+    ]
+    firsts = {why.reason: waiters[0] for why, waiters in reversed(commonest)}
+    advice = ((reason, _remedy(inspection, reason, first)) for reason, first in firsts.items())
+    notes = sorted(f"{reason}: {remedy}" for reason, remedy in advice if remedy)
+    if len(groups) > _SHOWN:
+        notes.append(f"The {_SHOWN} commonest of {len(groups)} causes are shown.")
+    return Section("Waiting executors", notes, rows)
+
+
+def _waiters(executors: Executors) -> list[_Waiter]:
+    """Empty if their Workloads are out of sight, since only those tell why."""
+    if executors.extras is None:
+        return []
+    if executors.pods is None:
+        unplaced = (each for each in executors.extras if each.pod_name not in executors.guarantee.places)
+        return [_Waiter(each.pod_name, each) for each in unplaced if not (each.admitted or each.finished)]
+    by_name = {extra.name: extra for extra in executors.extras}
+    return [_Waiter(pod.name, by_name.get(pod.extra_name), pod.yields) for pod in executors.waiting]
+
+
+def why_it_waits(
+    inspection: Inspection, guarantee: Guarantee | None, pod: Pod, extra: Workload | None
+) -> Summary:
+    """Of one gated executor. In client mode it has no guarantee."""
+    waiter = _Waiter(pod.name, extra, pod.yields)
+    why = _why(guarantee, waiter)
+    if why.reason is State.PENDING and extra:
+        return in_the_queue.summarize(inspection, extra)
+    return Summary(why.reason, why.message, _remedy(inspection, why.reason, waiter))
+
+
+def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
+    extra = waiter.extra
+    if guarantee and not guarantee.takes_executors:
+        return _RUN_IS_ENDING
+    awaits_usher = extra is None or extra.admitted
+    if guarantee and awaits_usher and counting.pause_in_crash_loop(guarantee, datetime.now(UTC)):
+        return _PAUSED
+    if guarantee and waiter.pod_name in guarantee.places:
+        return _NOT_UNGATED
+    if waiter.yields:
+        return _YIELDS
+    if extra is None or extra.finished:
+        return _NO_WORKLOAD
+    return _by_its_workload(extra)
+
+
+def _by_its_workload(extra: Workload) -> _Wait:
+    if not extra.spec.active:
+        return _DEACTIVATED
+    if extra.reserved and extra.if_true(ConditionType.EVICTED):
+        return _NOT_RELEASED
+    if extra.admitted:
+        return _NOT_UNGATED
+    if extra.reserved:
+        return _Wait(ExplainReason.ADMISSION_PENDING, sentence(pending.pending_report(extra, None).message))
+    if order.backs_off(extra):
+        return _BACKING_OFF
+    verdict = pending.verdict(extra)
+    return _Wait(State.PENDING, sentence(f"Kueue says: {verdict.message}")) if verdict else _NO_VERDICT
+
+
+def _remedy(inspection: Inspection, reason: AnyReason, first: _Waiter) -> str:
+    if reason is Reason.DEACTIVATED and first.extra:
+        return sentence(pending.deactivated(first.extra).remedy)
+    if reason is State.PENDING and first.extra:
+        # Kueue's message is only of its last try.
+        found = remedies.fitted(in_the_queue.summarize(inspection, first.extra), remedies.FOR_EXECUTORS)
+        said = " ".join([found.cause, found.remedies, *found.doubts])
+        return "" if found.reason is QueueReason.PENDING else f"For {first.pod_name}: {said}"
+    if reason is ExplainReason.YIELDING:
+        return "Wait. That queue does not preempt, so Usher queues the executor once no job needs the quota."
+    if reason is ExplainReason.ADMISSION_PENDING:
+        return "If a check is stuck, look at its controller."
+    if reason in (_NO_WORKLOAD.reason, _NOT_UNGATED.reason, _NOT_RELEASED.reason):
+        events = f"`kubectl describe pod {first.pod_name} -n {inspection.namespace}`"
+        sweep = next_sweep.remedy(inspection.client, datetime.now(UTC))
+        return f"{sweep} If Usher has tried and cannot, {events} shows a Warning."
+    return ""

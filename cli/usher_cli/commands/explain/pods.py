@@ -1,0 +1,165 @@
+"""A pod that is no job: what an executor waits for, or why another pod is not queued."""
+
+from dataclasses import replace
+
+from usher_cli.commands.explain import executors, gates, remedies, sections
+from usher_cli.commands.explain.explanation import Explanation, Section
+from usher_cli.commands.explain.summary import Summary
+from usher_cli.inspection import spark_pods
+from usher_cli.inspection.job import Inspection
+from usher_cli.inspection.reasons import ExplainReason
+from usher_cli.inspection.targets import kind_name
+from usher_core.kinds import installed_kinds
+from usher_core.model import names
+from usher_core.model.manifest import utc_now
+from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_object_name
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload
+from usher_core.rules.decide import decide_with
+from usher_core.rules.records.guarantee import Guarantee, is_promoted
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent, Announce, Done, Write
+
+_INSTALL = "Have an administrator run `usher install --spark-submit`"
+
+
+def explanation(inspection: Inspection) -> Explanation:
+    pod = Pod.model_validate(inspection.job.manifest)
+    evidence: list[Section] = []
+    if pod.guarantee:
+        extra = _workload(inspection, pod.extra_name)
+        if isinstance(extra, Workload):
+            inspection = replace(inspection, other_queue=extra.spec.queue_name)
+            evidence = sections.of_extra(inspection, extra)
+        summary = remedies.fitted(_executor(inspection, pod, extra), remedies.FOR_EXECUTORS)
+        state = _state(pod).value
+    else:
+        summary, state = _other(pod), pod.status.phase
+    if summary.reason is not ExplainReason.SCHEDULING_GATED and (gated := gates.of_pod(pod)):
+        evidence.insert(0, Section("Warnings", [f"{gated.cause} {gated.remedy}"]))
+    return Explanation(pod.ref, state, summary, evidence, inspection.client.forbidden, None)
+
+
+def _state(executor: Pod) -> State:
+    if executor.ended:
+        return State.FINISHED
+    if executor.terminating:
+        return State.STOPPING
+    return State.PENDING if executor.gated else State.RUNNING
+
+
+def _workload(inspection: Inspection, name: str) -> Workload | Absent:
+    # Whoever creates a pod chooses its labels.
+    if name == names.NO_GUARANTEE or not is_object_name(name):
+        return Absent.MISSING
+    found = inspection.client.get(Ref(WORKLOADS, inspection.namespace, name))
+    return found if isinstance(found, Absent) else Workload.model_validate(found)
+
+
+def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Summary:
+    parent = _workload(inspection, pod.guarantee)
+    guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
+    owner = guarantee.workload.owner if guarantee else None
+    whose = f"of {owner.kind} {owner.name}" if owner else "of a queued job"
+    if parent is Absent.MISSING:
+        whose = "of a job that has no Workload"
+    lead = f"It is an executor {'in client mode' if pod.has_no_queued_driver else whose}."
+    summary = _ungated(pod, parent, extra) or _gated(inspection, pod, extra, guarantee)
+    if pod.live and isinstance(extra, Workload) and is_promoted(extra):
+        lead += " It is promoted, so it does not give way to jobs of its own job's priority."
+    return replace(summary, cause=f"{lead} {summary.cause}")
+
+
+def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> Summary | None:
+    if pod.ended:
+        return Summary(Reason.FINISHED, "It has ended, and needs no quota.")
+    if pod.terminating:
+        return Summary(
+            State.STOPPING, "It is being deleted. Any quota that it has goes back once it is gone."
+        )
+    if pod.gated:
+        return None
+    guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
+    is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.places)
+    quota = "quota of its own, which Kueue can take back" if is_extra else "a place in its job's guarantee"
+    if parent is Absent.MISSING and extra is Absent.MISSING:
+        quota = "no quota, since no Workload covers it"
+    if pod.ready:
+        return Summary(State.RUNNING, f"It runs, with {quota}.")
+    if gated := gates.of_pod(pod):
+        return replace(gated, cause=f"It has {quota}. {gated.cause}")
+    look = f"Quota does not guarantee a node. Run `kubectl describe pod {pod.name} -n {pod.ref.namespace}`."
+    return Summary(ExplainReason.PODS_NOT_READY, f"It has {quota}, but is not ready.", look)
+
+
+def _gated(
+    inspection: Inspection, pod: Pod, extra: Workload | Absent, guarantee: Guarantee | None
+) -> Summary:
+    if extra is Absent.FORBIDDEN:
+        return Summary(
+            State.PENDING, "It waits for quota. Only its Workload tells why, and you may not read it."
+        )
+    if guarantee is None and not (pod.has_no_queued_driver or _is_queued_alone(inspection, pod, extra)):
+        return Summary(State.STOPPING, "Its job has no run with quota, so it will not start.")
+    if obstacle := _obstacle(inspection, pod):
+        return obstacle
+    own = None if isinstance(extra, Absent) else extra
+    return executors.why_it_waits(inspection, guarantee, pod, own)
+
+
+def _is_queued_alone(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> bool:
+    """Return whether the pod's job runs without a Workload, so that the pod is queued as in client mode."""
+    if _workload(inspection, pod.guarantee) is not Absent.MISSING:
+        return False
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    return isinstance(extra, Workload) or not isinstance(step, Done)
+
+
+def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:
+    """An executor has no marks. What keeps it back is in the Warning that Usher would give now."""
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    if isinstance(step, Write) and isinstance(step.change, Announce):
+        event = step.change.event
+        # The advice on a session's settings keeps no executor back.
+        if event["reason"] != Reason.CLIENT_MODE_SETTINGS:
+            return Summary(Reason(event["reason"]), sentence(event["message"]))
+    return None
+
+
+def _other(pod: Pod) -> Summary:
+    if spark_pods.KUEUES_PODS.selects(pod.labels):
+        look = f"Run `kubectl get {WORKLOADS.qualified_name} -n {pod.ref.namespace}`."
+        return Summary(
+            ExplainReason.NOT_QUEUED, "Kueue's own pod integration queues it, and not Usher.", look
+        )
+    if (job := _job_of(pod)) or spark_pods.is_charged(pod):
+        cause = f"It is a pod of {job or 'a queued job'}, and is not queued by itself."
+        if gated := gates.of_pod(pod):
+            return replace(gated, cause=f"{cause} {gated.cause}")
+        command = f"explain {job}" if job else "list"
+        return Summary(ExplainReason.NOT_QUEUED, cause, f"Run `usher {command} -n {pod.ref.namespace}`.")
+    if not spark_pods.SPARK_PODS.selects(pod.labels):
+        cause = "It is neither a Spark driver nor an executor, and belongs to no job that Usher knows."
+        return Summary(ExplainReason.NOT_QUEUED, cause, "Kueue's pod integration queues such pods.")
+    if pod.queue:
+        cause = (
+            "It names a queue, but no admission policy gated it, and a pod cannot be gated once it exists."
+        )
+        return Summary(ExplainReason.NOT_QUEUED, cause, f"{_INSTALL}, and submit the job again.")
+    role = pod.labels[spark_pods.ROLE_LABEL]
+    return Summary(
+        ExplainReason.NOT_QUEUED,
+        f"It is a Spark {role} that was created with no queue, and a pod cannot be gated once it exists.",
+        f"Submit the job again with `--conf spark.kubernetes.{role}.label.{names.QUEUE_LABEL}=NAME`, or in a "
+        f"namespace that has a LocalQueue {names.DEFAULT_QUEUE!r}. Both need `usher install --spark-submit`.",
+    )
+
+
+def _job_of(pod: Pod) -> str:
+    named = ((kind.resource, spark_pods.job_name(pod, kind)) for kind in installed_kinds())
+    jobs = [f"{kind_name(resource)}/{name}" for resource, name in named if name]
+    if spark_pods.SPARK_PODS.selects(pod.labels) and not spark_pods.is_driver(pod):
+        jobs += [f"pod/{owner.name}" for owner in pod.metadata.owner_references if owner.kind == PODS.kind]
+    return next(iter(jobs), "")

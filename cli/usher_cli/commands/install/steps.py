@@ -1,0 +1,118 @@
+"""From a look at the cluster to doctor's verdict."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import click
+
+from usher_cli.commands.doctor.liveness import STALE_AFTER
+from usher_cli.commands.doctor.verdict import print_verdict
+from usher_cli.commands.install.choices import Choices, Wishes
+from usher_cli.commands.install.choosing import choose
+from usher_cli.commands.install.coverage import left_behind
+from usher_cli.commands.install.fitness import Unfit
+from usher_cli.commands.install.manifests import manifests
+from usher_cli.commands.install.previous import Previous
+from usher_cli.commands.install.rollout import Rollout
+from usher_cli.commands.install.tuning import with_tuning
+from usher_cli.console.output import first_few, note
+from usher_cli.installation.deployed import NAMESPACE
+from usher_cli.installation.installed import (
+    Installed,
+    find_installed,
+    in_writing_order,
+    namespace_of,
+    ref_of,
+    why_fair_sharing_must_stay,
+)
+from usher_cli.installation.newer_state import why_too_new
+from usher_core.client.cluster import Cluster
+from usher_core.model.errors import Forbidden
+from usher_core.model.manifest import dig, utc_now
+from usher_core.model.settings import Settings
+from usher_core.model.text import clean, sentence
+
+_WITH_MUTATING = "are suspended by a policy, and get the LocalQueue `default` where there is one"
+_NOT_IN_USE = "Usher's policies are not bound yet, so they hold no job."
+_UNFINISHED = (
+    "Usher's policies still hold new jobs, which start only while the earlier or the new functions run. "
+    "What is no longer wanted is still in place."
+)
+_REPEAT = "Run this again once that is mended."
+
+
+@dataclass(frozen=True)
+class Plan:
+    cluster: Cluster
+    previous: Previous
+    choices: Choices
+    wanted: Installed
+    abandon_jobs: bool
+
+
+def plan(cluster: Cluster, wishes: Wishes, abandon_jobs: bool) -> Plan:
+    """It only reads."""
+    try:
+        previous = Previous(find_installed(cluster))
+    except Forbidden as fault:
+        raise Unfit([f"{sentence(str(fault))} Run this as an administrator of the cluster."]) from fault
+    if (namespace := namespace_of(previous.objects)) != NAMESPACE:
+        cause = f"Usher is installed in {namespace}, and this command knows only {NAMESPACE}."
+        raise Unfit([f"{cause} Upgrade it with your overlay, or remove that first."])
+    if cause := why_too_new(cluster, previous.objects):
+        raise Unfit([f"{cause} Install that release. To go back, first run its `usher uninstall --all`."])
+    choices = choose(cluster, wishes, previous)
+    wanted = {ref_of(each): with_tuning(each, previous, wishes.settings) for each in manifests(choices)}
+    planned = Plan(
+        cluster, previous, choices, {ref: wanted[ref] for ref in in_writing_order(wanted)}, abandon_jobs
+    )
+    if objections := _objections(planned):
+        raise Unfit(objections)
+    _summarize(planned)
+    return planned
+
+
+def carry_out(plan: Plan, seconds: float) -> None:
+    rollout = Rollout(plan.cluster, plan.wanted, plan.previous.objects)
+    rollout.rehearse()
+    rollout.apply()
+    # Jobs may have arrived while it waited.
+    if faults := rollout.wait(seconds) or _objections(plan):
+        state = _NOT_IN_USE if rollout.is_first else _UNFINISHED
+        raise click.ClickException("\n".join([*map(clean, faults), state, _REPEAT]))
+    rollout.finish(plan.choices)
+    note("Usher is installed. Checking it:")
+    created = dig(plan.previous.functions, "metadata", "creationTimestamp")
+    new = created is None or utc_now() - datetime.fromisoformat(created) < STALE_AFTER
+    print_verdict(plan.cluster, Settings.from_environment(plan.choices.settings), new=new)
+
+
+def _objections(plan: Plan) -> list[str]:
+    objections = []
+    if not plan.abandon_jobs and (jobs := left_behind(plan.cluster, plan.previous, plan.choices)):
+        objections.append(
+            f"This would drop the kind or the namespace of unfinished jobs: {first_few(jobs)}. Keep it, let "
+            "them end, or add --abandon-jobs: waiting ones then never start, and running ones hold quota "
+            "and may get no new executor."
+        )
+    if plan.previous.fair_sharing and not plan.choices.fair_sharing:
+        objections.append(why_fair_sharing_must_stay(plan.cluster))
+    return list(filter(None, objections))
+
+
+def _summarize(plan: Plan) -> None:
+    choices = plan.choices
+    proof = "source tokens and OIDC" if choices.authenticated else "source tokens"
+    summary = {
+        "Cluster": plan.cluster.host,
+        "Kinds": ", ".join(kind.resource.qualified_name for kind in choices.kinds) or "none",
+        "Spark's pods": "are queued" if choices.spark_submit else "are queued only with an application",
+        "Namespaces": first_few(choices.namespaces, 20) or "all",
+        "Runs": f"on Knative, with events authenticated by {proof}"
+        if choices.knative
+        else "as one Deployment",
+        "New jobs": _WITH_MUTATING if choices.mutating_version else "must be created labelled and suspended",
+        "Fair sharing": "on" if choices.fair_sharing else "off",
+    }
+    for heading, value in summary.items():
+        note(f"{heading + ':':14}{value}")

@@ -1,0 +1,110 @@
+"""The objects that a kind of job needs in a cluster, whether it is built in or described."""
+
+from collections.abc import Mapping, Sequence
+
+from usher_cli.commands.kind import built_in
+from usher_cli.commands.kind.default_queue import default_queue
+from usher_cli.commands.kind.policy import described_policies, shipped, terms_of
+from usher_cli.commands.kind.suspend import reapply, suspend_on_create
+from usher_cli.installation.deployed import KIND_LABEL, KINDS, NAME, NAMESPACE
+from usher_cli.installation.installed import RBAC
+from usher_cli.installation.pod_policies import policy_suffix
+from usher_cli.installation.references import watched_as
+from usher_core.kinds.described import DescribedKind
+from usher_core.model.kind import Kind
+from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.names import QUEUE_LABEL
+from usher_core.model.resources import Resource
+
+_SOURCES = f"{NAME}-sources"
+_SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions-check"
+
+
+def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) -> list[Manifest]:
+    """For each kind, with the text of its description."""
+    data = {f"{kind.resource.qualified_name}.yaml": text for kind, text in texts.items()}
+    config_map = _object("v1", "ConfigMap", KINDS, NAMESPACE, data=data)
+    components = (each for kind in texts for each in _component(kind, mutating_version))
+    return [*shipped("keep-kinds.yaml"), config_map, *components]
+
+
+def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[Manifest]]:
+    """An operator's component, by the names of its files."""
+    return {
+        "rbac.yaml": _rbac(name, resources),
+        "events.yaml": [source(name, resources)],
+        "policy.yaml": built_in.policies(resources),
+    }
+
+
+def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
+    """An operator's mutating policies, by the folder of their component."""
+    defaults = (default_queue(kind, built_in.terms_of(kind.resource), version) for kind in kinds)
+    reapplying = (each for kind in kinds for each in reapply(kind, built_in.terms_of(kind.resource), version))
+    return {
+        "suspend-on-create": [*suspend_on_create(name, kinds, version), *reapplying],
+        "default-queue": [each for pair in defaults for each in pair],
+    }
+
+
+def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manifest]:
+    resources, name = [kind.resource], policy_suffix(kind.resource)
+    terms = terms_of(kind.description, kind.resource)
+    parts = [*_rbac(name, resources), source(name, resources), *described_policies(kind.description, terms)]
+    if mutating_version:
+        parts += suspend_on_create(name, [kind], mutating_version)
+        parts += reapply(kind, terms, mutating_version)
+        parts += default_queue(kind, terms, mutating_version)
+    return [with_value(part, ("metadata", "labels", KIND_LABEL), name) for part in parts]
+
+
+def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:
+    def rule(*verbs: str, of: str = "") -> Manifest:
+        plurals = [resource.plural + of for resource in resources]
+        return {"apiGroups": [resources[0].group], "resources": plurals, "verbs": list(verbs)}
+
+    finalizers = rule("update", of="/finalizers")
+    # This right shows the policies on pods that a kind is installed. They add an s to an owner's kind.
+    guessed = (f"{resource.kind.lower()}s/finalizers" for resource in resources)
+    finalizers["resources"] = list(dict.fromkeys([*finalizers["resources"], *guessed]))
+    reading = rule("get", "list", "watch")
+    for_tenants = _object(f"{RBAC}/v1", "ClusterRole", f"{NAME}-view-{name}", rules=[reading])
+    return [
+        # No status: that belongs to the operator. A Workload's owner reference sets blockOwnerDeletion,
+        # which OwnerReferencesPermissionEnforcement, as on OpenShift, allows only with the second rule.
+        *_grant(NAME, name, [rule("get", "list", "patch"), finalizers]),
+        *_grant(_SOURCES, name, [reading]),
+        with_value(for_tenants, ("metadata", "labels", f"{RBAC}/aggregate-to-view"), "true"),
+    ]
+
+
+def _grant(account: str, suffix: str, rules: list[Manifest]) -> list[Manifest]:
+    name = f"{account}-{suffix}"
+    role = {"apiGroup": RBAC, "kind": "ClusterRole", "name": name}
+    subject = {"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}
+    return [
+        _object(f"{RBAC}/v1", "ClusterRole", name, rules=rules),
+        _object(f"{RBAC}/v1", "ClusterRoleBinding", name, roleRef=role, subjects=[subject]),
+    ]
+
+
+def source(name: str, resources: Sequence[Resource]) -> Manifest:
+    """One of its own, since one absent CRD stops all of a source's watches."""
+    queued = {"matchExpressions": [{"key": QUEUE_LABEL, "operator": "Exists"}]}
+    spec = {
+        "serviceAccountName": _SOURCES,
+        "mode": "Resource",
+        "namespaceSelector": {},
+        "resources": [
+            {"apiVersion": each.api_version, "kind": watched_as(each) or each.kind, "selector": queued}
+            for each in resources
+        ],
+        "sink": {"ref": {"apiVersion": "eventing.knative.dev/v1", "kind": "Broker", "name": NAME}},
+    }
+    manifest = _object("sources.knative.dev/v1", "ApiServerSource", name, NAMESPACE, spec=spec)
+    return with_value(manifest, ("metadata", "annotations", _SKIP_PERMISSIONS_CHECK), "true")
+
+
+def _object(api_version: str, kind: str, name: str, namespace: str = "", /, **body: object) -> Manifest:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}

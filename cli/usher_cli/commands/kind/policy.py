@@ -1,0 +1,177 @@
+"""The validating policies of a kind. `hold.yaml` is a link to the rules that all kinds share."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from usher_cli.installation.deployed import USER
+from usher_cli.installation.pod_policies import policy_suffix
+from usher_core.kinds.described import Description
+from usher_core.model.manifest import FieldPath, Manifest
+from usher_core.model.resources import Resource
+from usher_core.model.yaml_loader import load_all
+
+_STRING_OR_COMMENT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|//.*""")
+_NOT_IN_KUBERNETES = re.compile(r"(?<![\w.])(cel\.bind|math\.\w+|amount|flatten|merge|sum)(?=\s*\()")
+_HOLD_UNCHANGED = "variables.held == variables.wasHeld"
+# Anyone may cancel. Taking that back must lead into the queue, and never straight to a run.
+_HOLD_UNCHANGED_OR_CANCELLED = (
+    f"variables.cancelled || (variables.wasCancelled ? variables.held : {_HOLD_UNCHANGED})"
+)
+_RERUN_RULE = {
+    "expression": "variables.creating || variables.held"
+    " || (variables.queue == '' && variables.oldQueue == '')"
+    " || dyn(object).?spec == dyn(oldObject).?spec || !variables.finished"
+    f" || request.userInfo.username == '{USER}'",
+    "reason": "Forbidden",
+    "messageExpression": "'This edit could run the finished job again, outside its queue. Set '"
+    " + variables.holdField + ' in the same request, and Usher will queue the new run.'",
+}
+
+
+_HOLD_VARIABLES = ("holdField", "held", "wasHeld", "finished")
+_CHARGED_VARIABLES = ("held", "wasHeld", "finished", "cancelled", "wasCancelled", "holdable", "runsAgain")
+_REQUIRED_VARIABLES = (
+    *_HOLD_VARIABLES,
+    "cancelled",
+    "wasCancelled",
+    "holdable",
+    "isApplication",
+    "runsAgain",
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the policies need to know of one kind."""
+
+    resource: Resource
+    variables: Mapping[str, str]
+    """CEL, by the name of the variable."""
+
+
+def shipped(name: str) -> list[Manifest]:
+    return load_all(files(__package__).joinpath(name).read_bytes())
+
+
+def code_of(source: str) -> str:
+    """An expression without its strings and comments, so that a search finds only names."""
+    return _STRING_OR_COMMENT.sub(" ", source)
+
+
+def unfit_for_policy(description: Description) -> list[str]:
+    """A mistake for each function that Usher's CEL has and the API server's lacks."""
+    tests = {"succeeded": description.status.succeeded, "failed": description.status.failed}
+    return [
+        f"status.{field}: the admission policy evaluates this too, and Kubernetes has no {function}."
+        for field, test in tests.items()
+        for function in dict.fromkeys(_NOT_IN_KUBERNETES.findall(code_of(test.source)))
+    ]
+
+
+def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
+    """For resources of one API version."""
+    return {
+        "apiGroups": [resources[0].group],
+        "apiVersions": [resources[0].version],
+        "resources": [resource.plural for resource in resources],
+        "operations": list(operations),
+        "scope": "Namespaced",
+    }
+
+
+def policy_for(
+    file: str, terms: Terms, used: Iterable[str], operations: Sequence[str] = ("CREATE", "UPDATE")
+) -> list[Manifest]:
+    """A shipped policy and its binding, for one kind, with those of its variables that the policy uses."""
+    policy, binding = shipped(file)
+    spec = policy["spec"]
+    policy["metadata"]["name"] += f"-{policy_suffix(terms.resource)}"
+    binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
+    spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], *operations)]
+    # First, since a variable can use only those before it.
+    spec["variables"][:0] = [{"name": name, "expression": terms.variables[name]} for name in used]
+    return [policy, binding]
+
+
+def hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
+    return policy_for("hold.yaml", terms, (*_HOLD_VARIABLES, *more_variables))
+
+
+def required_policy(terms: Terms) -> list[Manifest]:
+    return policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
+
+
+def charged_policy(terms: Terms) -> list[Manifest]:
+    return policy_for("charged.yaml", terms, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
+
+
+def lookup_of(path: FieldPath) -> str:
+    """What follows `dyn(object)`. Without dyn(), the type check objects to fields that a CRD leaves open."""
+    return "".join(f"[?'{key}']" for key in path) + ".orValue(dyn(null))"
+
+
+def list_of(values: Iterable[object]) -> str:
+    return "[" + ", ".join(f"dyn({json.dumps(value, ensure_ascii=False)})" for value in values) + "]"
+
+
+def terms_of(description: Description, resource: Resource) -> Terms:
+    hold, cancelling = description.hold, description.cancelling_holds
+    field, value = ".".join(hold.path), json.dumps(hold.held, ensure_ascii=False)
+    lookup = lookup_of(hold.path)
+    # Without a status subresource, a client such as `argo retry` runs a job again by resetting its status.
+    again = f"!{_finished(description, 'object')}"
+    if description.status.reruns:
+        again += " || dyn(object).?spec != dyn(oldObject).?spec"
+    runs_again = f"variables.finished && ({again})"
+    if hold.applies:
+        # As when a Flink session cluster is given a job.
+        runs_again += f" || variables.holdable && !({holdable(description, 'oldObject')})"
+    variables = {
+        "holdField": json.dumps(
+            f"{field} absent" if hold.held is None else f"{field}: {value}", ensure_ascii=False
+        ),
+        "held": f"dyn(object){lookup} == {value}",
+        "wasHeld": f"dyn(oldObject){lookup} == {value}",
+        "finished": _finished(description, "oldObject"),
+        "cancelled": f"dyn(object){lookup} in {list_of(cancelling)}" if cancelling else "false",
+        "wasCancelled": f"dyn(oldObject){lookup} in {list_of(cancelling)}" if cancelling else "false",
+        "holdable": holdable(description),
+        "runsAgain": runs_again,
+        "isApplication": "false",
+        "driverNamesQueue": "false",
+    }
+    return Terms(resource, variables)
+
+
+def holdable(description: Description, job: str = "object") -> str:
+    """Whether the hold applies to the job."""
+    hold = description.hold
+    if hold.applies is None:
+        return "true"
+    if _NOT_IN_KUBERNETES.search(code_of(hold.applies.source)):
+        # The API server cannot evaluate it. Such a test is there to keep the field's parent from being made.
+        return f"dyn({job}){lookup_of(hold.path[:-1])} != null" if hold.path[:-1] else "true"
+    return f"[dyn({job})].all(object, ({hold.applies.source.strip()}\n))"
+
+
+def described_policies(description: Description, terms: Terms) -> list[Manifest]:
+    cancelling = description.cancelling_holds
+    policy, binding = hold_policy(terms, *(("cancelled", "wasCancelled") if cancelling else ()))
+    rules = policy["spec"]["validations"]
+    if cancelling:
+        (rule,) = (rule for rule in rules if _HOLD_UNCHANGED in rule["expression"])
+        rule["expression"] = rule["expression"].replace(_HOLD_UNCHANGED, _HOLD_UNCHANGED_OR_CANCELLED)
+    if description.status.reruns:
+        unless_cancelled = " || variables.cancelled" if cancelling else ""
+        rules.append(_RERUN_RULE | {"expression": _RERUN_RULE["expression"] + unless_cancelled})
+    return [policy, binding, *required_policy(terms), *charged_policy(terms)]
+
+
+def _finished(description: Description, job: str) -> str:
+    # A comprehension gives `object` its meaning with no rewriting. The line ends close any comments.
+    status = description.status
+    either = f"({status.succeeded.source.strip()}\n) || ({status.failed.source.strip()}\n)"
+    return f"[dyn({job})].all(object, [dyn([])].all(pods, {either}))"

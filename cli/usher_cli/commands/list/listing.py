@@ -1,0 +1,215 @@
+"""Many jobs at a glance, from a few lists for each kind, of Workloads and of pods."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from functools import cache, partial
+
+from usher_cli.commands.list import client_mode
+from usher_cli.commands.list.runs import Runs
+from usher_cli.console.output import table
+from usher_cli.inspection import spark_pods
+from usher_cli.inspection.executors import Executors, executor_pods
+from usher_cli.inspection.reasons import ExplainReason
+from usher_cli.inspection.targets import is_served
+from usher_core.client.cluster import Cluster
+from usher_core.model import names
+from usher_core.model.errors import Forbidden, NotFound
+from usher_core.model.kind import Kind, is_pod_kind
+from usher_core.model.manifest import Manifest
+from usher_core.model.names import Reason, State
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.selector import USHERS_WORKLOADS, Selector
+from usher_core.model.text import clean
+from usher_core.model.workload import Workload
+from usher_core.rules.job import Job
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.sweep.scope import Scope
+
+_REASON_WIDTH = 120
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
+
+def entries(
+    cluster: Cluster,
+    kinds: Sequence[Kind],
+    namespace: str,
+    selector: str,
+    tell: Callable[[str], None],
+    runs: Runs | None,
+) -> list[Manifest]:
+    """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
+    workloads = _workloads(cluster, namespace, tell)
+    by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee}
+    pods = cache(partial(executor_pods, cluster, namespace))
+    executors = _executors(pods, workloads, tell)
+    found: list[Manifest] = []
+    listed, refusals = False, {}
+    for kind in kinds:
+        try:
+            found += [
+                _entry(job, by_job_uid.get(job.metadata.uid), executors, runs)
+                for job in _queued(cluster, kind, namespace, selector)
+            ]
+            if is_pod_kind(kind):
+                own = _in_client_mode(cluster, namespace, selector, pods())
+                found += client_mode.entries(own, workloads, runs)
+            listed = True
+        except NotFound:
+            continue
+        except Forbidden as refusal:
+            # Pods are always served, so only Workloads tell whether any is missing from the answer.
+            idle = is_pod_kind(kind) and len(kinds) > 1 and not any(map(_is_of_a_listed_pod, workloads))
+            if not idle and is_served(cluster, kind.resource):
+                refusals[kind.resource.qualified_name] = refusal
+    if refusals and not listed:
+        raise next(iter(refusals.values()))
+    if refusals:
+        tell(f"Left out, because you may not list them: {', '.join(refusals)}.")
+    return sorted(found, key=lambda entry: (entry["namespace"], entry["name"], entry["apiVersion"]))
+
+
+def as_table(found: Sequence[Manifest], now: datetime, *, with_namespace: bool, wide: bool) -> str:
+    headers = ["NAMESPACE", "NAME", "STATE", "QUEUE", "PRIORITY", "CHARGE", "AGE", "REASON"]
+    groups = {(entry["kind"], entry["apiVersion"]) for entry in found}
+    kinds = [kind for kind, _ in groups]
+    rows = [_row(entry, now, qualify=kinds.count(entry["kind"]) > 1, wide=wide) for entry in found]
+    if any("executors" in entry for entry in found):
+        at = headers.index("AGE")
+        headers[at:at] = ["GUARANTEED", "EXTRA", "WAITING"]
+        for row, entry in zip(rows, found, strict=True):
+            row[at:at] = _executor_cells(entry.get("executors"))
+    first = 0 if with_namespace else 1
+    return table(headers[first:], (row[first:] for row in rows))
+
+
+def age(elapsed: timedelta) -> str:
+    seconds = max(0, int(elapsed.total_seconds()))
+    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
+
+
+def _queued(cluster: Cluster, kind: Kind, namespace: str, selector: str) -> Iterator[Job]:
+    for managed in (kind.job_filter,) if is_pod_kind(kind) else Scope().selectors:
+        for manifest in cluster.list(kind.resource, namespace, _both(managed, selector)):
+            yield Job(kind, manifest)
+
+
+def _in_client_mode(cluster: Cluster, namespace: str, selector: str, executors: Sequence[Pod]) -> list[Pod]:
+    own = [pod for pod in executors if pod.has_no_queued_driver]
+    if not (own and selector):
+        return own
+    found = cluster.search(PODS, namespace, _both(spark_pods.CLIENT_MODE_EXECUTORS, selector))
+    selected = {each["metadata"]["uid"] for each in found}
+    return [pod for pod in own if pod.metadata.uid in selected]
+
+
+def _both(ours: Selector, users: str) -> str:
+    return ",".join(filter(None, (str(ours), users)))
+
+
+def _is_of_a_listed_pod(workload: Workload) -> bool:
+    is_a_pods = workload.owner is not None and workload.owner.kind == PODS.kind
+    return is_a_pods and workload.guarantee in ("", names.NO_GUARANTEE)
+
+
+def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
+    try:
+        found = cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
+        # Their templates are most of their size, and no column shows them.
+        return [Workload.model_validate(_without_templates(each)) for each in found]
+    except Forbidden:
+        refused = WORKLOADS.qualified_name
+        tell(f"Priorities, executors and admissions are left out, because you may not list {refused}.")
+    except NotFound:
+        tell("Kueue's Workload CRD is not installed. Run `usher doctor`.")
+    return []
+
+
+def _without_templates(workload: Manifest) -> Manifest:
+    pod_sets = [{**each, "template": {}} for each in workload["spec"].get("podSets") or ()]
+    return {**workload, "spec": {**workload["spec"], "podSets": pod_sets}}
+
+
+def _executors(
+    pods: Callable[[], list[Pod]], workloads: Sequence[Workload], tell: Callable[[str], None]
+) -> dict[str, Executors]:
+    if not any(each and each.expects_extras for each in map(Guarantee.of, workloads)):
+        return {}
+    try:
+        return Executors.by_job_uid(workloads, pods())
+    except Forbidden:
+        tell("Executors are counted from their Workloads, because you may not list pods.")
+        return Executors.by_job_uid(workloads, None)
+
+
+def _entry(
+    job: Job, workload: Workload | None, executors: dict[str, Executors], runs: Runs | None
+) -> Manifest:
+    run = executors.get(job.metadata.uid)
+    return {
+        "apiVersion": job.kind.resource.api_version,
+        "kind": job.kind.resource.kind,
+        "namespace": job.metadata.namespace,
+        "name": job.metadata.name,
+        "state": job.state,
+        "queue": job.queue,
+        "priority": workload.spec.priority if workload else None,
+        "charge": _charge(job),
+        **({"executors": asdict(run.counts)} if run else {}),
+        "created": job.manifest["metadata"]["creationTimestamp"],
+        **(runs.of_job(job, workload) if runs else {}),
+        "reason": _reason(job),
+        "message": job.message or "Usher has not marked it yet.",
+    }
+
+
+def _reason(job: Job) -> str:
+    """Return the code of what keeps the job out of the queue, or else its state."""
+    # Anyone who can edit the job can write anything in its state label.
+    if job.state not in tuple(State):
+        return ExplainReason.USHER_BEHIND
+    reasons = [notice.reason for notice in job.notices]
+    if reasons and job.state in (State.WAITING, State.SCHEDULING_FAILURE):
+        return reasons[0]
+    return Reason.DEACTIVATED if job.state == State.PENDING and Reason.DEACTIVATED in reasons else job.state
+
+
+def _charge(job: Job) -> dict[str, str]:
+    """Anyone who can edit the job can write anything here."""
+    try:
+        charge = json.loads(job.metadata.annotations.get(names.REQUESTS_ANNOTATION, "{}"))
+        return {name: str(amount) for name, amount in charge.items()}
+    except (ValueError, AttributeError, RecursionError):
+        return {}
+
+
+def as_names(found: Sequence[Manifest]) -> str:
+    """As `kubectl get -o name` prints them, so that kubectl and `usher explain` take each line."""
+    return "\n".join(_name(entry, qualify=True) for entry in found)
+
+
+def _name(entry: Manifest, *, qualify: bool) -> str:
+    group = entry["apiVersion"].rpartition("/")[0] if qualify else ""
+    return f"{entry['kind'].lower()}{'.' if group else ''}{group}/{entry['name']}"
+
+
+def _executor_cells(counts: Manifest | None) -> list[str]:
+    if counts is None:
+        return ["-"] * 3
+    shown = {name: "?" if count is None else str(count) for name, count in counts.items()}
+    return [f"{shown['guaranteed']}/{shown['places']}", shown["extra"], shown["waiting"]]
+
+
+def _row(entry: Manifest, now: datetime, *, qualify: bool, wide: bool) -> list[str]:
+    return [
+        entry["namespace"],
+        _name(entry, qualify=qualify),
+        entry["state"] or "-",
+        entry["queue"] or "-",
+        "-" if entry["priority"] is None else str(entry["priority"]),
+        clean(",".join(f"{name}={amount}" for name, amount in entry["charge"].items()), _REASON_WIDTH) or "-",
+        age(now - datetime.fromisoformat(entry["created"])),
+        entry["message"] if wide else clean(entry["message"], _REASON_WIDTH),
+    ]

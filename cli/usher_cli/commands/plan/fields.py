@@ -1,0 +1,164 @@
+"""Finds the fields of a job that are unknown, missing or of the wrong type. No message quotes a value."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from usher_cli.commands.plan.as_stored import needing_quotes
+from usher_cli.commands.plan.input_objects import InputObjects
+from usher_cli.commands.plan.jobs import WrittenJob
+from usher_cli.commands.plan.problem import NOTE, Problem
+from usher_cli.commands.plan.schemas import Schema, known_schema
+from usher_cli.console.spelling import suggestion
+from usher_core.kinds.kubeflow import KubeflowApplication
+from usher_core.model.errors import ClusterError, Conflict, OverQuota, Refused
+from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.text import clean
+from usher_core.model.yaml_loader import Location
+from usher_core.rules.job import Job
+from usher_core.rules.reporting import marks
+
+_WRONG_TYPE = "WrongType"
+_MAX_PROBLEMS = 20
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+}
+_IN_WORDS = {
+    "string": "text",
+    "boolean": "a boolean",
+    "integer": "an integer",
+    "number": "a number",
+    "array": "a list",
+    "object": "a mapping",
+    "null": "empty",
+}
+
+
+class _Fault(NamedTuple):
+    at: Location
+    problem: Problem
+    is_fraction: bool = False
+    """Whether a number such as 0.5 stands for a quantity."""
+
+
+def field_problems(source: WrittenJob, inputs: InputObjects) -> list[Problem]:
+    """Return what the schema says of the job's fields."""
+    return _first_few(_offline(source, inputs))
+
+
+def judged_problems(source: WrittenJob, job: Job, inputs: InputObjects) -> list[Problem]:
+    """Return what a server-side dry run says of the job. Without one, the schema judges."""
+    if inputs.cluster is None:
+        return field_problems(source, inputs)
+    try:
+        inputs.cluster.create(source.resource, _to_create(source, job, inputs), dry_run=True)
+    except (Conflict, OverQuota):
+        # The API server finds a name taken, or a ResourceQuota full, only once the job has proved valid.
+        pass
+    except Refused as refusal:
+        refused = Problem("Refused", f"A dry run of its creation fails: {refusal}", fails=True)
+        # The API server stops at the first kind of fault, and offers no nearest word.
+        return [refused, *field_problems(source, inputs)]
+    except ClusterError as fault:
+        note = Problem(
+            NOTE, f"Its fields were checked without the cluster, as no dry run was possible: {fault}"
+        )
+        return [note, *field_problems(source, inputs)]
+    return _first_few(each for each in _offline(source, inputs) if _is_in_kubeflow_template(source, each.at))
+
+
+def _to_create(source: WrittenJob, job: Job, inputs: InputObjects) -> Manifest:
+    """Return the manifest as written. One that was copied from a cluster is made new and held again."""
+    manifest = source.written.manifest
+    if job.metadata.uid and source.resource == job.kind.resource:
+        manifest = job.kind.with_hold(marks.without_marks(job.original), True)
+    for key in ("uid", "resourceVersion", "managedFields"):
+        manifest = with_value(manifest, ("metadata", key), None)
+    return with_value(manifest, ("metadata", "namespace"), inputs.namespace_of(job))
+
+
+def _offline(source: WrittenJob, inputs: InputObjects) -> Iterator[_Fault]:
+    resource, manifest = source.resource, source.written.manifest
+    schema = inputs.schemas.get((resource.api_version, resource.kind))
+    unquoted = needing_quotes(source.written)
+    for fault in _check(manifest, schema or known_schema(resource.group, resource.kind), ()):
+        is_reported_as_unquoted = fault.at in unquoted and fault.problem.label == _WRONG_TYPE
+        in_template = _is_in_kubeflow_template(source, fault.at)
+        # Kubeflow's operator takes any number for a quantity, where a CRD takes only an integer.
+        is_allowed = fault.is_fraction and in_template
+        if in_template and fault.at[-3:-1] == ("spec", "securityContext") and not fault.problem.fails:
+            # Kubeflow's own example has a container's settings there. Its operator drops them, and runs it.
+            yield fault._replace(problem=Problem(NOTE, fault.problem.message))
+        elif not (is_reported_as_unquoted or is_allowed):
+            yield fault
+
+
+def _is_in_kubeflow_template(source: WrittenJob, at: Location) -> bool:
+    """Whether this is inside a pod template of Kubeflow's, which the API server stores unchecked."""
+    in_spec = at[len(source.spec_at) :]
+    is_template = in_spec[:2] in (("driver", "template"), ("executor", "template"))
+    return is_template and isinstance(source.kind, KubeflowApplication)
+
+
+def _first_few(found: Iterator[_Fault]) -> list[Problem]:
+    problems = [fault.problem for fault in islice(found, _MAX_PROBLEMS + 1)]
+    if len(problems) > _MAX_PROBLEMS:
+        problems[-1] = Problem(NOTE, f"Only the first {_MAX_PROBLEMS} faults in its fields are shown.")
+    return problems
+
+
+def _check(value: Any, schema: Schema, at: Location) -> Iterator[_Fault]:
+    schema, given = schema.resolved(), _TYPES[type(value)]
+    wanted = ("integer", "string") if schema.is_int_or_string else (schema.type or given,)
+    if given not in wanted and (given, schema.type) != ("integer", "number"):
+        yield _Fault(at, _wrong_type(at, given, wanted), schema.is_int_or_string and given == "number")
+    elif schema.enum and value not in schema.enum:
+        choices = [*map(str, schema.enum)]
+        remedy = f"{suggestion(str(value), choices)}Use one of {', '.join(choices)}."
+        yield _Fault(at, Problem("UnknownValue", f"{_dotted(at)} has a value that is not allowed. {remedy}"))
+    elif isinstance(value, list) and schema.items:
+        for index, element in enumerate(value):
+            yield from _check(element, schema.items, (*at, index))
+    elif isinstance(value, dict) and schema.type:
+        yield from _check_mapping(value, schema, at)
+
+
+def _check_mapping(mapping: Manifest, schema: Schema, at: Location) -> Iterator[_Fault]:
+    for key, value in mapping.items():
+        inner = schema.properties.get(key, schema.additional_properties)
+        if inner is False and not schema.is_open:
+            yield _Fault((*at, key), _unknown(key, schema, at))
+        elif isinstance(inner, Schema) and value is not None:
+            yield from _check(value, inner, (*at, key))
+    for key in schema.required:
+        if mapping.get(key) is None and schema.properties.get(key, Schema()).default is None:
+            yield _Fault((*at, key), Problem("MissingField", f"{_dotted((*at, key))} is required. Add it."))
+
+
+def _unknown(key: str, schema: Schema, at: Location) -> Problem:
+    remedy = f"{suggestion(clean(key, 100), schema.properties)}Check its spelling and indentation."
+    if key == "resources" and "cores" in schema.properties:
+        remedy = "Give the size in cores, coreRequest, coreLimit and memory."
+    return Problem("UnknownField", f"{_dotted((*at, key))} is not a known field. {remedy}")
+
+
+def _wrong_type(at: Location, given: str, wanted: tuple[str, ...]) -> Problem:
+    remedy = "Correct it, and check its indentation."
+    if "string" in wanted and given in ("integer", "number", "boolean"):
+        remedy = "Quote it."
+    elif given == "string" and wanted[0] in ("integer", "number", "boolean"):
+        remedy = "Write one, without quotes."
+    expected = " or ".join(_IN_WORDS.get(each, each) for each in wanted)
+    return Problem(
+        _WRONG_TYPE, f"{_dotted(at)} is {_IN_WORDS[given]}, and must be {expected}. {remedy}", fails=True
+    )
+
+
+def _dotted(at: Location) -> str:
+    return ".".join(clean(str(step), 100) for step in at)

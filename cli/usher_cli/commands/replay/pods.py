@@ -1,0 +1,198 @@
+"""Plays a job's operator, Spark and the kubelet. Ungating a pod, and deleting an evicted one, are Usher's."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from usher_cli.commands.replay.objects import Counterpart, is_newer
+from usher_cli.inspection.pod_outline import outline
+from usher_cli.inspection.spark_pods import is_a_job
+from usher_cli.sandbox import kubelet
+from usher_cli.sandbox.job_status import is_true
+from usher_core.client.cluster import Cluster
+from usher_core.kinds import DRIVER_POD
+from usher_core.model import errors, names
+from usher_core.model.conditions import ConditionType
+from usher_core.model.kind import Kind
+from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
+from usher_core.model.resources import PODS, Ref, Resource
+from usher_core.model.workload import workload_name
+from usher_core.rules.job import Job
+from usher_functions.standalone.events import Verb
+
+_GATE = {"name": names.QUOTA_GATE}
+_GUARANTEE = ("metadata", "labels", names.GUARANTEE_LABEL)
+_WORKLOAD = ("metadata", "annotations", names.WORKLOAD_ANNOTATION)
+_USHERS_LABELS = (names.FENCE_LABEL, names.POD_SET_LABEL, names.LOCAL_QUEUE_LABEL, names.CLUSTER_QUEUE_LABEL)
+_EXECUTORS_LABELS = (*_USHERS_LABELS, names.YIELDS_IN_LABEL)
+_EXECUTORS_ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.YIELDED_FLAVORS_ANNOTATION)
+_DRIVERS_LABELS = (*_USHERS_LABELS, *names.MARK_LABELS, names.OWNER_LABEL)
+_DRIVERS_ANNOTATIONS = (
+    *names.MARK_ANNOTATIONS,
+    *(names.WORKLOAD_ANNOTATION, names.EXECUTOR_SIZES_ANNOTATION),
+    *(names.MAX_PENDING_ANNOTATION, names.MAX_FAILURES_ANNOTATION, *names.SETTING_ANNOTATIONS),
+)
+SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
+
+
+class Pods:
+    def __init__(
+        self,
+        cluster: Cluster,
+        counterparts: dict[str, Counterpart],
+        kinds: Mapping[Resource, Kind],
+        tell: Callable[[str], None],
+    ) -> None:
+        self._cluster = cluster
+        self._counterparts = counterparts
+        self._kinds = kinds
+        self._tell = tell
+        self._by_ref: dict[Ref, Counterpart] = {}
+        self._evicted: set[str] = set()
+
+    def create(self, captured: Manifest, job: Counterpart) -> bool:
+        """As it was before Usher or a node had it. False if its job is not started here."""
+        if job.deleted or self._kinds[job.ref.resource].observe(self._cluster.get(job.ref)).held:
+            return False
+        pod = self._as_created(captured)
+        name = workload_name(job.ref, job.live["metadata"]["uid"])
+        if dig(pod, *_GUARANTEE):
+            pod = self._gated(with_value(pod, _GUARANTEE, name))
+        elif dig(pod, *_WORKLOAD):
+            pod = with_value(pod, _WORKLOAD, name)
+        self._store(captured, pod)
+        return True
+
+    def create_standalone(self, captured: Manifest, sizes: str | None) -> bool:
+        """A driver that is a job, or an executor in client mode. False for a driver that cannot be sized.
+
+        A capture has no ConfigMap, so a driver has from the start the sizes that Usher took from it.
+        """
+        is_driver = is_a_job(captured)
+        pod = with_value(self._as_created(captured), SIZES, sizes)
+        ended = is_driver and DRIVER_POD.observe(outline(captured)).finished
+        if is_driver and not ended:
+            if DRIVER_POD.config_maps(pod):
+                return False
+            unplaced = Job(DRIVER_POD, {**pod, "metadata": captured["metadata"]}).own_spec
+            pod = {**pod, "spec": unplaced}
+        counterpart = self._store(captured, pod if ended else self._gated(pod))
+        if ended:
+            self._run(counterpart)
+            self.exists(counterpart)
+        return True
+
+    def _gated(self, pod: Manifest) -> Manifest:
+        if _GATE in _gates(pod):
+            return pod
+        self._tell("it had been ungated before the capture began: recreated with its gate")
+        return with_value(pod, ("spec", "schedulingGates"), [*_gates(pod), _GATE])
+
+    def _store(self, captured: Manifest, pod: Manifest) -> Counterpart:
+        ref = Ref(PODS, captured["metadata"].get("namespace", ""), captured["metadata"]["name"])
+        if (earlier := self._by_ref.get(ref)) and self.exists(earlier):
+            self._tell("the capture missed the deletion of an earlier pod of this name")
+            self._remove(earlier)
+        counterpart = Counterpart(ref, captured, self._cluster.create(PODS, pod))
+        self._counterparts[captured["metadata"]["uid"]] = self._by_ref[ref] = counterpart
+        return counterpart
+
+    def change(self, verb: Verb, captured: Manifest, *, unlabelled: bool) -> Verb:
+        """Makes the captured change, and returns the verb that describes the pod in the sandbox."""
+        pod = self._counterparts[captured["metadata"]["uid"]]
+        if not self.exists(pod):
+            return "delete"
+        if verb != "delete" and not is_newer(captured, pod.captured):
+            self._tell("a repeated or late event: delivered, with nothing to change")
+            return verb
+        before, pod.captured = pod.captured, captured
+        if unlabelled:
+            self._tell(f"it only lost the label {names.MANAGED_LABEL}")
+            self._cluster.patch(pod.ref, {"metadata": {"labels": {names.MANAGED_LABEL: None}}}, None)
+            return "delete"
+        if _GATE in _gates(before) and _GATE not in _gates(captured):
+            self._tell("ungated by the cluster's own Usher: not copied")
+        elif patch := merge_patch(*map(_editable, (before, captured))):
+            pod.live = self._cluster.patch(pod.ref, {"metadata": patch}, None)
+        self.catch_up(pod)
+        if verb == "delete":
+            self._remove(pod)
+        return "delete" if pod.deleted else verb
+
+    def note_workload(self, pod: Counterpart, captured: Manifest) -> None:
+        """A capture does not say who deleted a pod, but after an eviction it was Usher."""
+        note = self._evicted.add if is_true(captured, ConditionType.EVICTED) else self._evicted.discard
+        note(pod.captured["metadata"]["uid"])
+
+    def catch_up(self, pod: Counterpart) -> bool:
+        """Takes it as far as the capture has, unless it is gated. Returns whether that wrote."""
+        if not self.exists(pod):
+            return False
+        version = pod.live["metadata"]["resourceVersion"]
+        if _GATE not in _gates(pod.live):
+            self._run(pod)
+        elif dig(pod.captured, "spec", "nodeName"):
+            self._tell("its status waits until Usher ungates it here")
+        if _is_terminating(pod.captured) and not _is_terminating(pod.live):
+            if pod.captured["metadata"]["uid"] in self._evicted and _GATE not in _gates(pod.captured):
+                self._tell("deleted by the cluster's own Usher: not copied")
+            else:
+                self._cluster.delete(pod.ref, None)
+        return not self.exists(pod) or pod.live["metadata"]["resourceVersion"] != version
+
+    def _run(self, pod: Counterpart) -> None:
+        captured = outline(pod.captured)
+        # The other gates are Kueue's, or somebody else's.
+        if (gates := [gate for gate in _gates(pod.live) if gate in _gates(captured)]) != _gates(pod.live):
+            self._cluster.patch(pod.ref, {"spec": {"schedulingGates": gates}}, None)
+        node = dig(captured, "spec", "nodeName")
+        if node and not (gates or dig(pod.live, "spec", "nodeName") or _is_terminating(pod.live)):
+            kubelet.bind(self._cluster, pod.ref, node)
+        status = captured.get("status")
+        if status and _GATE not in _gates(captured) and status != outline(pod.live).get("status"):
+            self._cluster.patch(pod.ref, {"status": status}, None, "status")
+
+    def _as_created(self, captured: Manifest) -> Manifest:
+        metadata = {key: captured["metadata"].get(key) for key in ("name", "namespace")} | _editable(captured)
+        metadata["ownerReferences"] = [
+            {**owner, "uid": known.live["metadata"]["uid"]}
+            if (known := self._counterparts.get(owner["uid"]))
+            else owner
+            for owner in captured["metadata"].get("ownerReferences", ())
+        ]
+        pod = with_value(outline({**captured, "metadata": metadata}), ("status",), None)
+        return with_value(pod, ("spec", "nodeName"), None)
+
+    def exists(self, pod: Counterpart) -> bool:
+        """Also reads it anew."""
+        if not pod.deleted:
+            try:
+                pod.live = self._cluster.get(pod.ref)
+            except errors.NotFound:
+                pod.deleted = True
+        return not pod.deleted
+
+    def _remove(self, pod: Counterpart) -> None:
+        with suppress(errors.NotFound):
+            kubelet.remove(self._cluster, pod.ref)
+        pod.deleted = True
+
+
+def _editable(captured: Manifest) -> Manifest:
+    """Its labels and annotations, less those that Usher writes on an executor or a queued driver."""
+    labels, annotations = (captured["metadata"].get(key, {}) for key in ("labels", "annotations"))
+    if names.GUARANTEE_LABEL in labels:
+        labels = {key: value for key, value in labels.items() if key not in _EXECUTORS_LABELS}
+        annotations = {key: value for key, value in annotations.items() if key not in _EXECUTORS_ANNOTATIONS}
+    elif is_a_job(captured):
+        labels = {key: value for key, value in labels.items() if key not in _DRIVERS_LABELS}
+        annotations = {key: value for key, value in annotations.items() if key not in _DRIVERS_ANNOTATIONS}
+    return {"labels": labels, "annotations": annotations}
+
+
+def _gates(pod: Manifest) -> list[Manifest]:
+    gates = dig(pod, "spec", "schedulingGates")
+    return gates if isinstance(gates, list) else []
+
+
+def _is_terminating(pod: Manifest) -> bool:
+    return dig(pod, "metadata", "deletionTimestamp") is not None

@@ -1,0 +1,78 @@
+"""`usher wait`"""
+
+import math
+import re
+from pathlib import Path
+
+import click
+
+from usher_cli.commands.wait.watcher import JobWatcher
+from usher_cli.console.connection import Connection, namespace_option
+from usher_cli.console.options import context_option, kubeconfig_option
+from usher_cli.console.output import note, say
+from usher_cli.inspection import targets
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h)"
+
+
+def _seconds(_ctx: click.Context, _param: click.Parameter, text: str | None) -> float:
+    if text is None:
+        return math.inf
+    if text != "0" and not re.fullmatch(f"({_PART})+", text):
+        raise click.BadParameter(f"{text!r} is not a duration. Give units, as in 90s, 30m or 1h30m.")
+    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
+
+
+@click.command()
+@targets.target_argument
+@click.option(
+    "--for",
+    "until",
+    type=click.Choice(["started", "finished"], case_sensitive=False),
+    default="finished",
+    show_default=True,
+    help="What to wait for.",
+)
+@click.option(
+    "--timeout",
+    metavar="DURATION",
+    callback=_seconds,
+    help="Give up after so long, such as 2h. 0 looks once.",
+)
+@click.option(
+    "--keep-waiting",
+    is_flag=True,
+    help="Wait even if its queue can never admit it, since the queue may change.",
+)
+@namespace_option
+@kubeconfig_option
+@context_option
+def wait(
+    target: tuple[str, ...],
+    until: str,
+    timeout: float,
+    keep_waiting: bool,
+    namespace: str | None,
+    kubeconfig: Path | None,
+    context: str | None,
+) -> None:
+    """Wait for a job, through queueing and preemption.
+
+    \b
+    usher wait sparkapp/report --timeout 6h
+    usher wait pod/report-driver
+    usher wait sparkcluster/shared --for started
+
+    \b
+    Exit codes: 0 succeeded or started, 1 could not look, 2 wrong usage, 3 failed,
+    4 SchedulingFailure, 5 deactivated, 6 deleted, replaced or an evicted pod, 7 timed out,
+    8 its queue can never admit it.
+    """
+    kind, name = targets.split(target)
+    watcher = JobWatcher(
+        Connection(kubeconfig, context, namespace), until, timeout, note, keep_waiting=keep_waiting
+    )
+    job, result = watcher.wait(kind, name)
+    say(f"{job.ref} {result.text}")
+    raise click.exceptions.Exit(int(result.exit))

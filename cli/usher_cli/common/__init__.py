@@ -1,1 +1,0 @@
-"""What several commands share: options, input, output, and reads of the cluster."""

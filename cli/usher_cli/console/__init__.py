@@ -1,0 +1,1 @@
+"""What the commands read from a terminal or a file, and how they print."""

@@ -1,0 +1,107 @@
+"""Output that may contain other people's text.
+
+What the tools print: data for programs, and tables and colour for people.
+
+Each function returns text for `click.echo`, which drops colour when its stream is not a terminal.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+import yaml
+
+from usher_core.model.text import clean
+from usher_core.model.yaml_scalars import as_kubectl_reads
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that text from a cluster or a file cannot drive the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(line: str = "") -> None:
+    click.echo(printable(line))
+
+
+def note(line: str) -> None:
+    click.echo(printable(line), err=True)
+
+
+Row = Mapping[str, str | int]
+"""Of a table, by column."""
+
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs, in this format."
+)
+
+
+def dump(value: Any, format: str) -> str:
+    """JSON or YAML, with control characters escaped and no final newline."""
+    text = json.dumps(value, indent=2)
+    # Going through JSON turns tuples and enums into plain values, and keeps anchors out of the YAML.
+    return (
+        text
+        if format == "json"
+        else yaml.dump(json.loads(text), Dumper=_Quoting, sort_keys=False).rstrip("\n")
+    )
+
+
+class _Quoting(yaml.SafeDumper):
+    """Quotes the text that PyYAML would leave bare and kubectl would not read as text, such as `y`."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        is_misread = tag.endswith(":str") and not isinstance(as_kubectl_reads(value), str)
+        return super().represent_scalar(tag, value, "'" if is_misread else style)
+
+
+class _Dumper(_Quoting):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def documents(manifests: Iterable[Any]) -> str:
+    """YAML for `kubectl apply`, with a final newline."""
+    return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, width=110)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns as kubectl lays them out, with no final newline."""
+    cells = [[clean(str(cell)) for cell in row] for row in (headers, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def first_few(names: Iterable[str], most: int = 5) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if ordered[most:] else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def good(text: str) -> str:
+    return _styled(text, fg="green")
+
+
+def warning(text: str) -> str:
+    return _styled(text, fg="yellow")
+
+
+def bad(text: str) -> str:
+    return _styled(text, fg="red")
+
+
+def bold(text: str) -> str:
+    return _styled(text, bold=True)
+
+
+def _styled(text: str, **style: Any) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return clean(text) if plain else click.style(clean(text), **style)

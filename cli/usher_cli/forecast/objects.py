@@ -1,0 +1,44 @@
+"""Where Kueue's objects come from: a cluster, as far as the user may read it, or files."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from usher_cli.inspection.user_client import Memo
+from usher_core.model.manifest import Manifest
+from usher_core.model.resources import Ref, Resource
+from usher_core.model.view import Object
+from usher_core.rules.steps import Absent
+
+V = TypeVar("V", bound=Object)
+
+
+class Objects(Protocol):
+    @property
+    def is_live(self) -> bool:
+        """Files may leave out what a cluster has."""
+
+    @property
+    def memo(self) -> Memo: ...
+
+    def get(self, ref: Ref) -> Manifest | Absent: ...
+
+    def all(self, resource: Resource, namespace: str = "") -> list[Manifest]:
+        """Nothing, if they cannot be listed."""
+
+    def may_list(self, resource: Resource, namespace: str = "") -> bool: ...
+
+    def visible(self, resource: Resource, namespace: str) -> list[Manifest]:
+        """From every namespace, or failing that from this one."""
+
+    def names(self, resource: Resource, namespace: str = "") -> list[str]: ...
+
+    def aside(self) -> "Objects":
+        """For a read whose refusal is not worth telling."""
+
+
+def parsed(objects: Objects, view: type[V], resource: Resource, namespace: str = "") -> Sequence[V]:
+    """All that are visible from that namespace. They are parsed once, though a plan has many jobs."""
+    scope = "" if objects.may_list(resource) else namespace
+    return objects.memo.get(
+        (view, resource, scope), lambda: [*map(view.model_validate, objects.visible(resource, scope))]
+    )

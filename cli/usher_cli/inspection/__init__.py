@@ -1,0 +1,1 @@
+"""Reads jobs, Workloads and pods with the user's own credentials."""

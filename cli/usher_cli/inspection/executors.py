@@ -1,0 +1,91 @@
+"""The executors of an elastic run: those in its places, its extras, and those that wait for quota."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from usher_cli.inspection import spark_pods
+from usher_core.client.cluster import Cluster
+from usher_core.model import names
+from usher_core.model.pod import Pod
+from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.selector import USHERS_PODS, USHERS_WORKLOADS
+from usher_core.model.slim import slim_pod
+from usher_core.model.workload import Workload
+from usher_core.rules.records.guarantee import Guarantee
+
+
+@dataclass(frozen=True)
+class Counts:
+    """None stands for what the user may not read."""
+
+    places: int
+    guaranteed: int | None
+    extra: int | None
+    waiting: int | None
+
+    def __str__(self) -> str:
+        figures = {"guaranteed": self.guaranteed, "extra": self.extra, "waiting": self.waiting}
+        return ", ".join(f"{count} {name}" for name, count in figures.items() if count is not None)
+
+
+@dataclass(frozen=True)
+class Executors:
+    guarantee: Guarantee
+    pods: Sequence[Pod] | None
+    extras: Sequence[Workload] | None
+    """The run's own pods and extras' Workloads. None if the user may not list them."""
+
+    @classmethod
+    def by_job_uid(cls, workloads: Sequence[Workload], pods: Iterable[Pod] | None) -> dict[str, Self]:
+        """Of each elastic run among these Workloads that has quota, or still has executors."""
+        own_pods, extras = defaultdict(list), defaultdict(list)
+        for pod in pods or ():
+            own_pods[pod.metadata.namespace, pod.guarantee].append(pod)
+        for workload in workloads:
+            extras[workload.metadata.namespace, workload.guarantee].append(workload)
+        found = {}
+        for workload in workloads:
+            key = workload.metadata.namespace, workload.name
+            if (guarantee := Guarantee.of(workload)) and guarantee.expects_extras:
+                found[workload.job_uid] = cls(guarantee, None if pods is None else own_pods[key], extras[key])
+        return {uid: executors for uid, executors in found.items() if executors.is_current}
+
+    @classmethod
+    def in_namespace(cls, cluster: Cluster, namespace: str) -> dict[str, Self]:
+        workloads = cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
+        return cls.by_job_uid([*map(Workload.model_validate, workloads)], executor_pods(cluster, namespace))
+
+    @property
+    def is_current(self) -> bool:
+        return bool(self.guarantee.workload.has_quota or self.live or self.extras)
+
+    @cached_property
+    def live(self) -> list[Pod]:
+        return spark_pods.live(self.pods or ())
+
+    @property
+    def waiting(self) -> list[Pod]:
+        return [pod for pod in self.live if pod.gated]
+
+    @cached_property
+    def counts(self) -> Counts:
+        places = self.guarantee.places
+        if self.pods is not None:
+            ungated = [pod for pod in self.live if not pod.gated]
+            placed = sum(pod.name in places for pod in ungated)
+            return Counts(self.guarantee.count, placed, len(ungated) - placed, len(self.waiting))
+        # The record of places outlasts a run's pods, and an extra that moves has both for a moment.
+        taken = len(places) if self.guarantee.takes_executors else None
+        if self.extras is None:
+            return Counts(self.guarantee.count, taken, None, None)
+        admitted = [each.admitted for each in self.extras if not (each.finished or each.pod_name in places)]
+        return Counts(self.guarantee.count, taken, sum(admitted), len(admitted) - sum(admitted))
+
+
+def executor_pods(cluster: Cluster, namespace: str) -> list[Pod]:
+    """Of all elastic runs, in one list."""
+    found = cluster.list(PODS, namespace, USHERS_PODS.has(names.GUARANTEE_LABEL))
+    return [Pod.model_validate(slim_pod(pod, ())) for pod in found]

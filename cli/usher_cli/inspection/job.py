@@ -1,0 +1,187 @@
+"""A job, its Workload and pods, and Usher's next step for it, as far as the user's own RBAC shows them.
+
+What Usher says of a job's lost executors when the job ends.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from usher_cli.inspection import spark_pods
+from usher_cli.inspection.executors import Executors
+from usher_cli.inspection.user_client import LiveReads, UserClient
+from usher_core.kinds import DRIVER_POD
+from usher_core.model import names
+from usher_core.model.conditions import ConditionReason, ConditionType
+from usher_core.model.errors import Forbidden
+from usher_core.model.manifest import dig, utc_now
+from usher_core.model.names import Action, Reason, State
+from usher_core.model.notice import Notice, Report
+from usher_core.model.pod import Pod
+from usher_core.model.resources import WORKLOADS
+from usher_core.model.selector import USHERS_WORKLOADS, Selector
+from usher_core.model.settings import Settings
+from usher_core.model.text import sentence
+from usher_core.model.workload import Workload, pod_label_value
+from usher_core.rules import pods
+from usher_core.rules.decide import decide_with
+from usher_core.rules.job import Job
+from usher_core.rules.lifecycle import elastic_run
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.losses import Losses
+from usher_core.rules.snapshot import Snapshot
+from usher_core.rules.steps import Absent, Done, Find, Write
+from usher_core.rules.workload import ownership
+
+
+@dataclass(frozen=True)
+class Inspection:
+    client: UserClient
+    job: Job
+    other_queue: str = ""
+    """For an executor, whose queue is that of its own Workload."""
+
+    @property
+    def queue(self) -> str:
+        return self.other_queue or self.job.queue
+
+    @property
+    def is_a_job(self) -> bool:
+        """Most pods are not, and the rules for jobs are not for those."""
+        return not self.job.is_pod or spark_pods.is_a_job(self.job.manifest)
+
+    @cached_property
+    def queued_driver(self) -> "Inspection | None":
+        """Of a job that is not queued itself, the driver pod that is. The latest, if there are several."""
+        if self.job.is_pod or self.job.queue or self.workload:
+            return None
+        own = Inspection(self.client.aside(), self.job).pods or ()
+        drivers = [*filter(spark_pods.is_queued_driver, own)]
+        latest = max(
+            drivers, key=lambda pod: (not pod.ended, str(pod.metadata.creation_timestamp)), default=None
+        )
+        found = self.client.get(latest.ref) if latest else None
+        return Inspection(self.client, Job(DRIVER_POD, found)) if isinstance(found, dict) else None
+
+    @property
+    def namespace(self) -> str:
+        return self.job.metadata.namespace
+
+    @cached_property
+    def step(self) -> Write | Done | None:
+        """What Usher would do now. None if that depends on something that the user may not read."""
+        if not self.is_a_job:
+            return None
+        snapshot = Snapshot(self.job.kind, self.job.ref, _settings_shown_by(self.job))
+        snapshot = snapshot.knowing(snapshot.job_read(), self.job.manifest)
+        return decide_with(snapshot, self.client.for_rules, utc_now)[1]
+
+    @property
+    def due(self) -> Action | None:
+        """The write that Usher has yet to make, unless that only tells of the job's state."""
+        action = self.step.action if isinstance(self.step, Write) else None
+        return None if action in (Action.MARK, Action.WARN) else action
+
+    @property
+    def report(self) -> Report | None:
+        """What the marks should say, if nothing else is due."""
+        return self.step.report if self.step and not self.due else None
+
+    @property
+    def state(self) -> str:
+        return self.report.state.value if self.report else self.job.state
+
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        return self.report.notices if self.report else self.job.notices
+
+    @property
+    def message(self) -> str:
+        """What matters most of all that the marks say."""
+        return (self.report.summary or self.report.notices[0].message) if self.report else self.job.message
+
+    @cached_property
+    def found_workload(self) -> Workload | Absent:
+        try:
+            return ownership.workload_of(self._live, self.job) or Absent.MISSING
+        except Forbidden:
+            return Absent.FORBIDDEN
+
+    @property
+    def workload(self) -> Workload | None:
+        return None if isinstance(self.found_workload, Absent) else self.found_workload
+
+    @cached_property
+    def pods(self) -> list[Pod] | None:
+        """None if the user may not list them."""
+        try:
+            return pods.of_job(self._live, self.job)
+        except Forbidden:
+            return None
+
+    @property
+    def pod_selector(self) -> Selector:
+        kind = self.job.kind
+        return kind.pod_filter.equals(kind.pod_label, pod_label_value(kind.pod_label, self.job.ref))
+
+    @cached_property
+    def executors(self) -> Executors | None:
+        """None unless its Workload shows an elastic run."""
+        guarantee = Guarantee.of(self.workload)
+        if guarantee is None:
+            return None
+        name = guarantee.workload.name
+        selector = USHERS_WORKLOADS.equals(names.GUARANTEE_LABEL, name)
+        extras = self._live.find(Find(WORKLOADS, Workload.model_validate, self.namespace, selector))
+        own = None if self.pods is None else [pod for pod in self.pods if pod.guarantee == name]
+        executors = Executors(guarantee, own, None if isinstance(extras, Absent) else extras)
+        return executors if executors.is_current else None
+
+    @property
+    def awaits_rerun(self) -> bool:
+        """Whether the final status is of an earlier spec. Its operator records no observed generation."""
+        job = self.job.under(self.workload)
+        if not job.progress.reruns_on_edit or self.workload is None:
+            return False
+        if self.workload.admitted_spec in ("", job.spec_digest):
+            return False
+        # The Workload also lags after an edit that Usher missed, so the edit must be the newer of the two.
+        writes = [w for w in dig(job.manifest, "metadata", "managedFields") or () if "time" in w]
+        reported = max((w["time"] for w in writes if w.get("subresource") == "status"), default="")
+        edits = (w for w in writes if not w.get("subresource") and w.get("manager") != names.FIELD_MANAGER)
+        return any(edit["time"] >= reported for edit in edits)
+
+    @property
+    def _live(self) -> Snapshot:
+        return _LiveSnapshot(self.job.kind, self.job.ref, client=self.client)
+
+
+@dataclass(frozen=True)
+class _LiveSnapshot(LiveReads, Snapshot):
+    """Lets a rule find a job's objects even where the decision stops short."""
+
+
+def _settings_shown_by(job: Job) -> Settings:
+    """The user cannot read Usher's settings, but only one that rejects conflicts fails a job for them alone.
+
+    A failure that an earlier version marked has no notices, and so may be such a one.
+    """
+    only_conflicts = all(notice.reason is Reason.INCONSISTENT_METADATA for notice in job.notices)
+    rejects = job.state == State.SCHEDULING_FAILURE and only_conflicts
+    return Settings(metadata_conflicts="reject" if rejects else "warn")
+
+
+_OUTCOMES = (ConditionReason.SUCCEEDED, ConditionReason.FAILED)
+
+
+def epilogue(inspection: Inspection) -> str:
+    """Return those sentences, or nothing if it lost none. The job's own message outlasts its Workload."""
+    job, workload = inspection.job, inspection.workload
+    ending = workload.if_true(ConditionType.FINISHED) if workload else None
+    if ending:
+        text = ending.message.partition(". ")[2] if ending.reason in _OUTCOMES else ""
+    elif workload:
+        pods = inspection.pods if Guarantee.of(workload) else None
+        text = ". ".join(elastic_run.epilogue(Losses.of(workload), pods or ()))
+    else:
+        text = job.message.partition(". ")[2] if job.state == State.FINISHED else ""
+    return text and sentence(text)

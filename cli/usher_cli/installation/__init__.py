@@ -1,0 +1,1 @@
+"""Usher's installation in a cluster, as the commands see it."""

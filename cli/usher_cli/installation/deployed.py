@@ -1,0 +1,107 @@
+"""The deployed Usher, seen from outside: what it may do, and how it is set."""
+
+from collections.abc import Callable
+
+from usher_core.client.cluster import Cluster
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
+from usher_core.model.settings import Settings
+
+NAME = "usher"
+"""Of the Service and the Broker, or else the Deployment, and of the ServiceAccount."""
+
+NAMESPACE = Settings().system_namespace
+"""Where the shipped manifests install them."""
+USER = f"system:serviceaccount:{NAMESPACE}:{NAME}"
+
+HOLD_POLICY = "usher-hold"
+"""In the name of each admission policy that guards a kind's hold."""
+SPARK_SUBMIT = "usher-spark-submit"
+"""The ClusterRole, and its binding, that only an installation with `--spark-submit` has."""
+ENABLE_MUTATING = (
+    "Upgrade Kubernetes to 1.36, or start the API server of 1.34 or 1.35 with "
+    "--feature-gates=MutatingAdmissionPolicy=true and "
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true"
+)
+WATCH_OPTION = "--watch="
+"""Begins each argument of the Deployment that names a resource to watch."""
+REINSTALL = "Run `usher install` again, or apply Usher's manifests again."
+
+INSTALLED_LABEL = "kueue-usher.dev/installed"
+"""On each object that `usher install` made, so that it can remove those that are no longer wanted."""
+SETTINGS = "usher-settings"
+"""The ConfigMap of the functions' environment. In a cluster, a hash follows its name."""
+
+KINDS = "usher-kinds"
+"""The ConfigMap of descriptions, each under the qualified name of its resource."""
+KIND_LABEL = "kueue-usher.dev/kind"
+"""On each object that belongs to one described kind."""
+FETCH_KINDS = f"Set USHER_KINDS_DIR to a folder with the descriptions in the ConfigMap {KINDS}."
+
+SERVICES = Resource("serving.knative.dev", "v1", "Service", "services")
+
+_ADMISSION = "admissionregistration.k8s.io"
+ADMISSION_POLICIES = Resource(
+    _ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", False
+)
+ADMISSION_BINDINGS = Resource(
+    _ADMISSION, "v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings", False
+)
+
+_REVIEWS = Resource("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
+
+
+def user_in(system_namespace: str, account: str = NAME) -> str:
+    return f"system:serviceaccount:{system_namespace}:{account}"
+
+
+def may(
+    cluster: Cluster, system_namespace: str, verb: str, resource: Resource, account: str = NAME, **where: str
+) -> bool:
+    """Whether the functions installed in `system_namespace` may, or another ServiceAccount there.
+
+    `where` is a namespace, a subresource or a name.
+    """
+    review = {
+        "user": user_in(system_namespace, account),
+        "groups": [
+            "system:authenticated",
+            "system:serviceaccounts",
+            f"system:serviceaccounts:{system_namespace}",
+        ],
+        "resourceAttributes": {"verb": verb, "group": resource.group, "resource": resource.plural, **where},
+    }
+    return bool(cluster.create(_REVIEWS, {"metadata": {}, "spec": review})["status"]["allowed"])
+
+
+def why_not_rolled_out(deployment: Manifest) -> str:
+    """Empty if all of its pods are of its latest template, and ready."""
+    status, wanted = deployment.get("status") or {}, deployment["spec"]["replicas"]
+    if not wanted:
+        return "it is scaled to zero"
+    if status.get("observedGeneration", 0) < deployment["metadata"]["generation"]:
+        return "its latest change has not been seen"
+    if (ready := status.get("readyReplicas", 0)) < wanted:
+        return f"{ready} of {wanted} pods are ready"
+    if status.get("updatedReplicas", 0) < status.get("replicas", 0):
+        return "a pod from before its latest change still runs"
+    return ""
+
+
+def settings_of(
+    container: Manifest, system_namespace: str, get: Callable[[Ref], Manifest | None]
+) -> Settings:
+    """A value from anywhere but a ConfigMap or the spec counts as unset."""
+    environment = {"USHER_SYSTEM_NAMESPACE": system_namespace}
+    for source in container.get("envFrom", ()):
+        if name := dig(source, "configMapRef", "name"):
+            environment |= dig(get(Ref(CONFIG_MAPS, system_namespace, name)), "data") or {}
+    environment |= {each["name"]: each.get("value", "") for each in container.get("env", ())}
+    return Settings.from_environment(environment)
+
+
+def described_kinds(system_namespace: str, get: Callable[[Ref], Manifest | None]) -> set[str]:
+    """The qualified names of the kinds whose descriptions are deployed."""
+    return {
+        key.removesuffix(".yaml") for key in dig(get(Ref(CONFIG_MAPS, system_namespace, KINDS)), "data") or ()
+    }

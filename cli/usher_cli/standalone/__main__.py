@@ -1,3 +1,0 @@
-from usher_cli.standalone.program import main
-
-main()

@@ -1,1 +1,0 @@
-"""Which API server to reach, by what way and as whom, by the rules of kubectl."""

@@ -1,0 +1,1 @@
+"""Talks to Kubernetes, with credentials that are found as kubectl finds them."""

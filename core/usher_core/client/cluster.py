@@ -1,0 +1,473 @@
+"""The only module that talks to Kubernetes."""
+
+import json
+import os
+import re
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote, urlencode
+
+import urllib3
+from kubernetes.client import ApiClient, ApiException, Configuration
+from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.config.config_exception import ConfigException
+from kubernetes.config.incluster_config import load_incluster_config
+
+from usher_core.client.urls import proxy_for
+from usher_core.model import errors
+from usher_core.model.decoding import decode, is_whole
+from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.names import FIELD_MANAGER
+from usher_core.model.resources import Ref, Resource
+from usher_core.model.selector import Selector
+from usher_core.model.text import clean
+
+if TYPE_CHECKING:
+    from usher_core.client.kubeconfig import Choice
+    from usher_core.client.login import Credential, Login
+
+TIMEOUT_SECONDS = 10.0
+PAGE_SIZE = 250
+MAX_PAGE_BYTES = 4 * 2**20
+MAX_PAGE_COLLECTIONS = 100_000
+
+# Until the first page has shown how large the objects are.
+_FIRST_PAGE_SIZE = 50
+# Both are answered from the API server's cache, which ignores the limit for the first.
+_CACHED_WHOLE = {"resourceVersion": "0"}
+_CACHED_PAGES = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
+_JSON = "application/json"
+_METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+# Without Strict, a CRD that lacks a field drops it and reports success.
+_WRITE_OPTIONS = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
+# Admission refusals arrive as 403, like those of RBAC, and differ only in their wording.
+_ADMISSION_DENIALS = ("denied the request", "denied request")
+_TERMINATING = "because it is being terminated"
+# The refusals of etcd, and of the API server's client for it, arrive as 500.
+_TOO_LARGE = ("request is too large", "trying to send message larger than max")
+_CHECK_SERVER = "Check that the cluster is up, and that the kubeconfig's context names the right server."
+_CHECK_NETWORK = "Try again, or check the network and the kubeconfig's server."
+_RESOURCE_PATH = re.compile(
+    r"/(?:api|apis/(?P<group>[^/]+))/[^/]+/(?:namespaces/[^/]+/)?(?P<plural>[^/]+)(?:/[^/]+(?P<part>/[^/]+)?)?"
+)
+
+_Fault = TypeVar("_Fault", bound=BaseException)
+
+
+@dataclass(frozen=True)
+class ApiRequest:
+    """One that has ended."""
+
+    method: str
+    path: str
+    status: int | None
+    """None if no whole answer came."""
+    seconds: float
+
+    @property
+    def resource(self) -> str:
+        """Such as `workloads.kueue.x-k8s.io/status`. Unlike the path, it names no object."""
+        match = _RESOURCE_PATH.fullmatch(self.path)
+        if match is None:
+            return "other"
+        return ".".join(filter(None, match.group("plural", "group"))) + (match["part"] or "")
+
+
+class Cluster:
+    """Plain manifests in and out. Every request has a timeout, and fails with a `ClusterError`."""
+
+    def __init__(
+        self, configuration: Any, timeout: float = TIMEOUT_SECONDS, login: "Login | None" = None
+    ) -> None:
+        # One retry covers a connection that died while idle, or a read that is told to wait a moment
+        # for the API server's cache. Anything more is the Broker's job.
+        configuration.retries = urllib3.Retry(
+            total=1, redirect=False, retry_after_max=1, raise_on_status=False
+        )
+        self._api = ApiClient(configuration)
+        self._api.user_agent = FIELD_MANAGER
+        self._timeout, self._login = timeout, login
+        self.on_request: Callable[[ApiRequest], None] = lambda _: None
+
+    @classmethod
+    def from_environment(cls, timeout: float = TIMEOUT_SECONDS) -> Self:
+        """For Usher's own pods: the ServiceAccount comes before any kubeconfig. Commands use `Connection`."""
+        configuration = Configuration()
+        try:
+            load_incluster_config(configuration)
+        except ConfigException:
+            return cls.from_kubeconfig(timeout=timeout)
+        _set_proxy(configuration)
+        return cls(configuration, timeout)
+
+    @classmethod
+    def from_kubeconfig(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        context: str | None = None,
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> Self:
+        # Imported here, so that a pod's cold start does not pay for reading kubeconfigs.
+        from usher_core.client.kubeconfig import choose
+
+        return cls.from_choice(choose(path, context), timeout)
+
+    @classmethod
+    def from_choice(cls, choice: "Choice", timeout: float = TIMEOUT_SECONDS) -> Self:
+        from usher_core.client.login import Login
+
+        cluster, login = choice.cluster, Login(choice)
+        configuration = Configuration(host=cluster.server.rstrip("/"))
+        configuration.ca_cert_data = login.authority.decode() or None
+        configuration.verify_ssl = not cluster.insecure_skip_tls_verify
+        configuration.tls_server_name = cluster.tls_server_name
+        _set_proxy(configuration, cluster.proxy_url)
+        if login.impersonation and configuration.proxy and not cluster.has_tls:
+            # There urllib3 joins a repeated header, which would make one group of two.
+            raise choice.refusal("Usher cannot impersonate through a proxy without TLS. Use an https server.")
+        return cls(configuration, timeout, login)
+
+    @property
+    def host(self) -> str:
+        return str(self._api.configuration.host)
+
+    def get(self, ref: Ref) -> Manifest:
+        return self.request("GET", _path(ref.resource, ref.namespace, ref.name))
+
+    def pages(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        selector: Selector | str = "",
+        fields: Selector | str = "",
+        *,
+        cached: bool = False,
+        many: bool = False,
+        metadata_only: bool = False,
+        token: str = "",
+    ) -> Iterator[Manifest]:
+        """One consistent list, a page of bounded size at a time. An empty namespace means all of them.
+
+        A `cached` one may lag, but spares etcd a scan for the objects that a selector matches. It is asked
+        for in one piece, which even an old API server answers from its cache, unless `many` may match.
+        With `many` and a selector, a timeout is raised at once, since a smaller page may not cure it.
+        `token` is the `continue` of an earlier page.
+        """
+        path, accept = _path(resource, namespace), _METADATA_ONLY if metadata_only else _JSON
+        limit = PAGE_SIZE if many else min(_FIRST_PAGE_SIZE, PAGE_SIZE)
+        freshness = (_CACHED_PAGES if many else _CACHED_WHOLE) if cached else {}
+        while True:
+            query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
+            query |= {"continue": token} if token else freshness
+            try:
+                text = self._page(path, query, limit, accept)
+            except errors.TimedOut:
+                # The API server loads a whole page before it answers, which may be hundreds of megabytes.
+                if limit <= 8 or (many and selector):
+                    raise
+                text = None
+            if text is None:
+                # The API server limits only the count.
+                limit, freshness = max(1, limit // 8), _CACHED_PAGES if cached else {}
+                continue
+            room = 1 / _fullness(text)
+            page: Manifest = self._decode(text, wrapped=2)
+            del text
+            token = page["metadata"].get("continue") or ""
+            yield page
+            if not token:
+                return
+            limit = max(1, min(PAGE_SIZE, 8 * limit, int(limit * room * 3 / 4)))
+
+    def _page(self, path: str, query: dict[str, str], limit: int, accept: str) -> bytes | None:
+        """None if fewer objects have to be asked for."""
+        query, headers = query | {"limit": str(limit)}, {"Accept": accept}
+        with self._open("GET", path, query, self._timeout, headers=headers) as response:
+            text = response.read(MAX_PAGE_BYTES + 1) if limit > 1 else response.data
+        return None if limit > 1 and _fullness(text) > 1 else text
+
+    def list(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        selector: Selector | str = "",
+        fields: Selector | str = "",
+        *,
+        cached: bool = False,
+    ) -> Iterator[Manifest]:
+        for page in self.pages(resource, namespace, selector, fields, cached=cached):
+            yield from page.pop("items") or ()
+
+    def search(self, resource: Resource, namespace: str, selector: Selector | str) -> Iterator[Manifest]:
+        """Metadata from the API server's cache, which may lag but spares etcd a scan of the namespace."""
+        for page in self.pages(resource, namespace, selector, cached=True, metadata_only=True):
+            yield from page.pop("items") or ()
+
+    def has_at_least(
+        self, count: int, resource: Resource, namespace: str, selector: Selector, fields: Selector
+    ) -> bool:
+        """One request for no more objects than that. False too, if they would not fit a page."""
+        if count > PAGE_SIZE:
+            return False
+        query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
+        try:
+            text = self._page(_path(resource, namespace), query, count, _METADATA_ONLY)
+        except errors.TimedOut:
+            return False
+        return text is not None and len(self._decode(text, wrapped=2)["items"] or ()) >= count
+
+    def watch(
+        self,
+        resource: Resource,
+        since: str,
+        namespace: str = "",
+        selector: Selector | str = "",
+        seconds: int = 60,
+        fields: Selector | str = "",
+    ) -> Iterator[tuple[str, Manifest]]:
+        """Changes after the resource version `since`, bookmarks included, for at most `seconds`."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": since,
+            "labelSelector": str(selector),
+            "fieldSelector": str(fields),
+            "timeoutSeconds": str(seconds),
+        }
+        with self._open("GET", _path(resource, namespace), query, seconds + self._timeout) as response:
+            for line in response:
+                change = self._decode(line, wrapped=1)
+                if change["type"] == "ERROR":
+                    raise _error(change["object"].get("code", 500), change["object"].get("message", ""))
+                yield change["type"], change["object"]
+
+    def create(self, resource: Resource, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        query = {**_WRITE_OPTIONS, "dryRun": "All" if dry_run else ""}
+        return self.request(
+            "POST", _path(resource, manifest["metadata"].get("namespace", "")), query, manifest
+        )
+
+    def patch(
+        self,
+        ref: Ref,
+        patch: Manifest,
+        version: str | None,
+        subresource: str = "",
+        *,
+        dry_run: bool = False,
+        manager: str = FIELD_MANAGER,
+    ) -> Manifest:
+        """A merge patch, applied only if the object is still at `version`."""
+        path = _path(ref.resource, ref.namespace, ref.name, subresource)
+        guarded = with_value(patch, ("metadata", "resourceVersion"), version)
+        query = {**_WRITE_OPTIONS, "fieldManager": manager, "dryRun": "All" if dry_run else ""}
+        return self.request("PATCH", path, query, guarded, content="application/merge-patch+json")
+
+    def apply(self, ref: Ref, manifest: Manifest, manager: str, *, dry_run: bool = False) -> Manifest:
+        """A server-side apply, which takes its fields from any other manager."""
+        path = _path(ref.resource, ref.namespace, ref.name)
+        query = {
+            **_WRITE_OPTIONS,
+            "fieldManager": manager,
+            "force": "true",
+            "dryRun": "All" if dry_run else "",
+        }
+        return self.request("PATCH", path, query, manifest, content="application/apply-patch+yaml")
+
+    def delete(self, ref: Ref, version: str | None, grace_seconds: int | None = None) -> None:
+        options: Manifest = {"preconditions": {"resourceVersion": version}} if version else {}
+        if grace_seconds is not None:
+            options["gracePeriodSeconds"] = grace_seconds
+        self.request("DELETE", _path(ref.resource, ref.namespace, ref.name), body=options)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: Manifest | None = None,
+        *,
+        content: str = _JSON,
+        accept: str = _JSON,
+    ) -> Manifest:
+        """Any request that is answered in JSON, for what the methods above do not cover."""
+        if not is_whole(body):
+            raise errors.Refused("The write would replace a value that is too deep or too large to read.")
+        headers = {"Content-Type": content, "Accept": accept}
+        with self._open(method, path, query or {}, self._timeout, body, headers) as response:
+            answer: Manifest = self._decode(response.data)
+            return answer
+
+    @contextmanager
+    def _open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        timeout: float,
+        body: Manifest | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
+        # The generated API classes take most of a second to import and would only build these paths.
+        target = f"{path}?{urlencode({key: value for key, value in query.items() if value})}".rstrip("?")
+        credential = self._logged_in()
+        began, status = time.perf_counter(), None
+        try:
+            _, url, signed, _, _ = self._api.param_serialize(
+                method, target, header_params=headers, auth_settings=["BearerToken"]
+            )
+            if self._login and self._login.impersonation:
+                signed = urllib3.HTTPHeaderDict([*signed.items(), *self._login.impersonation])
+            response = self._api.call_api(method, url, signed, body, _request_timeout=timeout).response
+            status = response.status
+            if status == 401 and self._login and credential:
+                self._login.forget(credential)
+            try:
+                if response.status >= 300:
+                    raise _error_in(response, self.host)
+                yield response
+            finally:
+                if not response.closed:
+                    response.close()
+                response.release_conn()
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as fault:
+            status = None
+            raise _no_answer(f"{method} {path}", self.host, fault) from fault
+        finally:
+            self.on_request(ApiRequest(method, path, status, time.perf_counter() - began))
+
+    def _decode(self, text: bytes, wrapped: int = 0) -> Any:
+        try:
+            return decode(text, wrapped=wrapped)
+        except ValueError as fault:
+            cause = f"The server at {self.host} did not answer in JSON, as an API server would."
+            raise errors.Unavailable(cause, _CHECK_SERVER) from fault
+
+    def _logged_in(self) -> "Credential | None":
+        """Hands the client what the kubeconfig's user has now. A ServiceAccount's token it renews itself."""
+        if self._login is None:
+            return None
+        credential = self._login.credential()
+        authorization = credential.authorization
+        self._api.configuration.api_key = {"BearerToken": authorization} if authorization else {}
+        # The client has no setting for this. A new context gets new connections, with its certificate.
+        self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
+        return credential
+
+
+def _set_proxy(configuration: Any, proxy_url: str = "") -> None:
+    """Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig."""
+    url, headers = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
+    configuration.proxy, configuration.proxy_headers, configuration.no_proxy = url, headers, ""
+
+
+def _path(resource: Resource, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    root = f"/apis/{resource.api_version}" if resource.group else f"/api/{resource.version}"
+    scope = ("namespaces", namespace) if resource.namespaced and namespace else ()
+    parts = (*scope, resource.plural, name, subresource)
+    return "/".join([root, *(quote(part, safe="") for part in parts if part)])
+
+
+def _fullness(page: bytes) -> float:
+    collections = page.count(b"{") + page.count(b"[")
+    return max(len(page) / MAX_PAGE_BYTES, (collections + 1) / MAX_PAGE_COLLECTIONS)
+
+
+def _error_in(response: urllib3.BaseHTTPResponse, host: str) -> errors.ClusterError:
+    status = _status_in(response)
+    if status is None:
+        # A proxy or another server has answered, or the API server does not serve that path.
+        said = f"The server at {host} answered {response.status} {response.reason}."
+        return _error(response.status, said if response.status == 404 else f"{said} {_CHECK_SERVER}")
+    error = _error(response.status, str(status.get("message", "")))
+    if isinstance(error, errors.Expired):
+        error.token = dig(status, "metadata", "continue") or ""
+    return error
+
+
+def _status_in(response: urllib3.BaseHTTPResponse) -> Manifest | None:
+    """Return the Status in which the API server explains an error, or None if the answer has none."""
+    if not response.headers.get("Content-Type", "").startswith(_JSON):
+        return None
+    try:
+        status = json.loads(response.data)
+    except ValueError:
+        return None
+    return status if isinstance(status, dict) and status.get("message") else None
+
+
+def _no_answer(request: str, host: str, fault: Exception) -> errors.Unavailable:
+    """Return one sentence and a remedy for a request that failed below HTTP."""
+    causes = [*_causes(fault)]
+    server = f"The API server at {host}"
+
+    def first(kind: type[_Fault]) -> _Fault | None:
+        return next((each for each in causes if isinstance(each, kind)), None)
+
+    system = first(OSError)
+    detail = clean((system.strerror or str(system)) if system else str(causes[-1]), 80).rstrip(".")
+    if first(urllib3.exceptions.ProxyError):
+        return errors.Unavailable(
+            f"{server} cannot be reached through the proxy: {detail}.",
+            "Check the kubeconfig's proxy-url, or HTTPS_PROXY and NO_PROXY.",
+        )
+    if untrusted := first(ssl.SSLCertVerificationError):
+        return errors.Unavailable(
+            f"The certificate of {host} is not trusted: {untrusted.verify_message.rstrip('.')}.",
+            "Check the kubeconfig's server, certificate-authority and tls-server-name.",
+        )
+    if tls := first(ssl.SSLError):
+        why = (getattr(tls, "reason", None) or "closed early").replace("_", " ").lower()
+        return errors.Unavailable(
+            f"The TLS connection to {host} failed: {why}.",
+            "Check the scheme and port of the kubeconfig's server, and its client certificate.",
+        )
+    if first(socket.gaierror):
+        return errors.Unavailable(
+            f"The host name in {host} cannot be resolved.",
+            "Check the kubeconfig's server, and your DNS or VPN.",
+        )
+    if first(ConnectionRefusedError):
+        return errors.Unavailable(f"{server} refused the connection.", _CHECK_SERVER)
+    if first(urllib3.exceptions.ReadTimeoutError):
+        return errors.TimedOut(f"{server} timed out on {request}.", _CHECK_NETWORK)
+    if first(TimeoutError):
+        return errors.Unavailable(f"The connection to the API server at {host} timed out.", _CHECK_NETWORK)
+    if first(urllib3.exceptions.ProtocolError):
+        return errors.Unavailable(f"{server} gave no whole answer to {request}.", _CHECK_SERVER)
+    return errors.Unavailable(f"{server} cannot be reached: {detail}.", _CHECK_NETWORK)
+
+
+def _causes(fault: BaseException) -> Iterator[BaseException]:
+    """Yield a fault and those that it wraps, outermost first. urllib3 nests them in three ways."""
+    yield fault
+    wrapped = (getattr(fault, "reason", None), *fault.args, fault.__cause__)
+    if inner := next((each for each in wrapped if isinstance(each, BaseException)), None):
+        yield from _causes(inner)
+
+
+def _error(status: int, message: str) -> errors.ClusterError:
+    if status == 401:
+        # A token that has just expired is read again, so this too may pass.
+        return errors.Unavailable(
+            "The API server refused the credentials.", "Log in, or check the kubeconfig."
+        )
+    if status == 403 and "exceeded quota" in message:
+        return errors.OverQuota(message)
+    if status == 403 and _TERMINATING in message:
+        return errors.NamespaceTerminating(message)
+    if status == 413 or (status == 500 and any(phrase in message for phrase in _TOO_LARGE)):
+        return errors.TooLarge(message)
+    if status == 422 and message.startswith('Pod "'):
+        # The further lines are a diff of its spec, with the values of its environment.
+        message = message.partition("\n")[0]
+    denied = status < 500 and any(denial in message for denial in _ADMISSION_DENIALS)
+    if denied or status in (400, 422):
+        return errors.Refused(message)
+    by_status = {403: errors.Forbidden, 404: errors.NotFound, 409: errors.Conflict, 410: errors.Expired}
+    return by_status.get(status, errors.Unavailable)(message)

@@ -1,0 +1,127 @@
+"""What a process may carry from one reconcile to the next. Losing any of it costs only requests.
+
+All that a process keeps between events. `rules.remembering` says what that may be.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from threading import Lock
+
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.names import Action, State
+from usher_core.model.resources import (
+    CLUSTER_QUEUES,
+    LIMIT_RANGES,
+    LOCAL_QUEUES,
+    PRIORITY_CLASSES,
+    RESOURCE_FLAVORS,
+    RUNTIME_CLASSES,
+    WORKLOAD_PRIORITY_CLASSES,
+    WORKLOADS,
+    Ref,
+)
+from usher_core.rules.steps import Absent, Answer, Awaited, Done, Get, Read, Write
+
+_SHARED_BY_JOBS = (
+    *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES),
+    *(LOCAL_QUEUES, CLUSTER_QUEUES),
+)
+_TOWARDS_A_START = (
+    Action.CREATE_WORKLOAD,
+    Action.RECORD_START,
+    Action.START,
+    Action.CLAIM_PLACE,
+    Action.UNGATE,
+)
+
+
+def may_keep(read: Read, answer: Answer) -> bool:
+    """Only what exists. One `kubectl apply` may create a class, and a moment later the job that needs it."""
+    if isinstance(answer, Absent):
+        return False
+    if isinstance(read, Get):
+        return read.ref.resource in _SHARED_BY_JOBS
+    if read.shared_from is not None:
+        return isinstance(answer, list) and len(answer) >= read.shared_from
+    if read.resource == PRIORITY_CLASSES:
+        return any(isinstance(each, dict) and each.get("globalDefault") for each in answer)
+    return read.resource == LIMIT_RANGES and bool(answer)
+
+
+def may_rest_on_kept_answers(step: Write | Done) -> bool:
+    """Nothing is refused, warned of or given back for a cause that someone may just have mended."""
+    if isinstance(step, Write) and step.action is not Action.MARK:
+        return step.action in _TOWARDS_A_START
+    return step.report is None or step.report.state in (State.PENDING, State.RUNNING)
+
+
+def leaves_nothing_for_its_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
+    """Whether the events about the versions that a reconcile read and wrote can be ignored.
+
+    A write on a Workload may rest on an old read of the job, and its event is what brings that to light.
+    A later write on the job has done so already, by its precondition.
+    """
+    wrote_workload = any(ref.resource == WORKLOADS for ref in written)
+    return wrote_workload and written[-1] == job and not done.look_again
+
+
+ANSWER_SECONDS = 1.0
+MAX_VERSIONS = 10_000
+"""Enough for the events that a burst leaves waiting in the Broker."""
+
+
+class Answers:
+    """Answers that are dropped together, at a fixed age or when none has been asked for in a while."""
+
+    def __init__(self, lifetimes: int) -> None:
+        self._lifetimes = lifetimes
+        self._answers: dict[Read, Answer] = {}
+        self._idle_at = self._old_at = 0.0
+        self._lock = Lock()
+
+    def current(self) -> dict[Read, Answer]:
+        """Ask before reading, so that an answer which was under way as these were dropped goes with them."""
+        with self._lock:
+            if (now := time.monotonic()) >= min(self._idle_at, self._old_at):
+                self._answers, self._old_at = {}, now + self._lifetimes * ANSWER_SECONDS
+            self._idle_at = now + ANSWER_SECONDS
+            return self._answers
+
+    def drop(self) -> None:
+        with self._lock:
+            self._old_at = 0.0
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.answers = Answers(lifetimes=1)
+        self.rivals = Answers(lifetimes=30)
+        self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
+        self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
+        self._lock = Lock()
+
+    def awaited(self, job: Ref) -> Awaited | None:
+        return self._awaited.get(job)
+
+    def await_pods(self, job: Ref, awaited: Awaited | None) -> None:
+        with self._lock:
+            self._awaited.pop(job, None)
+            if awaited:
+                self._awaited[job] = awaited
+            if len(self._awaited) > MAX_VERSIONS:
+                self._awaited.popitem(last=False)
+
+    def expect_echoes(self, versions: Iterable[tuple[Ref, str]]) -> None:
+        with self._lock:
+            self._versions.update(dict.fromkeys(versions))
+            while len(self._versions) > MAX_VERSIONS:
+                self._versions.popitem(last=False)
+
+    def is_echo(self, ref: Ref, payload: Manifest | None) -> bool:
+        """True once for each version, so that an event which someone sends again is acted on."""
+        key = ref, str(dig(payload, "metadata", "resourceVersion"))
+        with self._lock:
+            expected = key in self._versions
+            self._versions.pop(key, None)
+        return expected

@@ -1,0 +1,91 @@
+"""Gives back the places that a job's executors cannot use, so that the job is not charged twice.
+
+This only records the decision on the job's Workload, which stops further claims. The job's own reconcile
+then tells Kueue. Places that are merely idle are kept, since Kueue would never grant them again.
+"""
+
+from fractions import Fraction
+
+from usher_core.model import names
+from usher_core.model.names import Action
+from usher_core.model.pod import Pod
+from usher_core.model.quantity import Amounts
+from usher_core.model.workload import Workload, as_annotation, uncovered
+from usher_core.rules.executors import waiting_jobs
+from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee
+from usher_core.rules.reporting.pending import verdict
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent, Write
+from usher_core.rules.workload import capacity, workload_writes
+
+
+def give_back(
+    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee
+) -> Write | None:
+    """Decide for a gated pod that cannot use a free place."""
+    if not (guarantee.free_places and guarantee.owns(pod) and pod.spec.containers):
+        return None
+    if pod.has_own_resource_profile:
+        # The default executors may still come, so their places go only if they keep this one out.
+        is_blocked = extra is not None and _waits_for_own_places(snapshot, pod, extra, guarantee)
+        return _keep(guarantee, len(guarantee.places), {}) if is_blocked else None
+    beyond = uncovered(pod.requests, guarantee.place_size)
+    oversize = {names.OVERSIZE_ANNOTATION: as_annotation(beyond)} if beyond else {}
+    return _enlarge(snapshot, pod, guarantee, oversize) or _keep(guarantee, len(guarantee.places), oversize)
+
+
+def _enlarge(
+    snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee, annotations: dict[str, str]
+) -> Write | None:
+    """Divide the quota into fewer and larger places, if a waiting job would take what is given back.
+
+    Kueue would admit that job first, since it is older than the extras, until drivers filled the queue.
+    If the quota holds no such place, the job's own reconcile queues it again at that size.
+    """
+    workload, beyond = guarantee.workload, uncovered(pod.requests, guarantee.granted_size)
+    count = guarantee.count_of(beyond)
+    is_first = not guarantee.places and not workload.annotation(names.PLACE_SIZE_ANNOTATION)
+    has_run = guarantee.places.last_claim or guarantee.promoted.last_claim
+    # A driver pod that is stopped is lost.
+    may_restart = guarantee.run.pod_label != names.OWNER_LABEL and not has_run
+    if not (beyond and is_first and (count or may_restart)):
+        return None
+    queue = capacity.cluster_queue(snapshot, workload.cluster_queue)
+    if isinstance(queue, Absent):
+        return None
+    if not any(waiting_jobs.waiting_in(snapshot, queue, snapshot.ref.namespace, guarantee.job_priority)):
+        return None
+    returned = guarantee.granted - guarantee.granted_for(count, beyond) if count else 0
+    return _record(guarantee, returned, {**annotations, names.PLACE_SIZE_ANNOTATION: as_annotation(beyond)})
+
+
+def _waits_for_own_places(
+    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee
+) -> bool:
+    """Whether an extra is short of a resource that the job's places hold."""
+    said = verdict(extra)
+    if not (said and said.reason in waiting_jobs.SHORT_OF_QUOTA):
+        return False
+    queue = capacity.cluster_queue(snapshot, guarantee.workload.cluster_queue)
+    if isinstance(queue, Absent):
+        return True
+    quota, held = capacity.quota_of(snapshot, queue), guarantee.assignment.flavors
+    room: Amounts = {}
+    for key in queue.spec.quotas:
+        if held.get(key.resource, key.flavor) == key.flavor:
+            room[key.resource] = max(room.get(key.resource, Fraction(0)), quota.available(key))
+    short = {name for name, amount in room.items() if pod.requests.get(name, 0) > amount}
+    # A queue's status lags, and no event follows when it catches up. So only a shortage that it does show,
+    # and of nothing that the places hold, speaks for keeping them.
+    return not short or not short.isdisjoint(held)
+
+
+def _keep(guarantee: Guarantee, places: int, annotations: dict[str, str]) -> Write:
+    return _record(
+        guarantee, guarantee.granted - guarantee.granted_for(places, guarantee.place_size), annotations
+    )
+
+
+def _record(guarantee: Guarantee, returned: int, annotations: dict[str, str]) -> Write:
+    annotations = {**annotations, **EXTRAS_DUE, names.RETURNED_PLACES_ANNOTATION: str(returned)}
+    return workload_writes.annotate(Action.RETURN_PLACES, guarantee.workload, annotations)

@@ -1,0 +1,1 @@
+"""What Usher records on a Workload about a run: its start, its guarantee, its slots and its losses."""

@@ -1,0 +1,215 @@
+"""Answers the reads of one page of jobs, or of executors, from a few lists that select just what it needs.
+
+Each list is made when first needed. The answers may be old: fit to skip work, never to do it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+from usher_core.client.cluster import PAGE_SIZE, Cluster
+from usher_core.engine import screening
+from usher_core.engine.reconcile import read_live
+from usher_core.model import errors, names
+from usher_core.model.kind import Kind
+from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.pod import ENDED_PHASES
+from usher_core.model.resources import (
+    CLUSTER_QUEUES,
+    COHORTS,
+    LIMIT_RANGES,
+    LOCAL_QUEUES,
+    PODS,
+    PRIORITY_CLASSES,
+    RESOURCE_FLAVORS,
+    RUNTIME_CLASSES,
+    WORKLOAD_PRIORITY_CLASSES,
+    WORKLOADS,
+    Ref,
+    Resource,
+    is_label_value,
+)
+from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
+from usher_core.model.slim import slim_pod
+from usher_core.model.workload import owner_key, pod_label_value
+from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.rules.steps import Absent, Answer, Get, Read
+from usher_core.sweep.compressed import Compressed
+from usher_core.sweep.paging import key_of
+
+
+class ClusterDefaults:
+    """Classes, queues and pod defaults, which are few, and the same for every page."""
+
+    _RESOURCES = (WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, LIMIT_RANGES)
+
+    _READ_ONCE = (LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, RESOURCE_FLAVORS)
+
+    def __init__(self, cluster: Cluster, namespaces: Sequence[str]) -> None:
+        self._read_once = cache(partial(read_live, cluster))
+        self._cluster, self._namespaces = cluster, namespaces
+        self._lists: dict[Resource, dict[str, list[Manifest]] | Absent] = {}
+
+    def answer(self, read: Read) -> Answer | None:
+        resource = read.resource
+        if resource in self._READ_ONCE:
+            return self._read_once(read)
+        if resource not in self._RESOURCES:
+            return None
+        if resource not in self._lists:
+            self._lists[resource] = self._list(resource)
+        if isinstance(listed := self._lists[resource], Absent):
+            return listed
+        if not isinstance(read, Get):
+            return listed[read.namespace]
+        return next(
+            (each for each in listed[""] if each["metadata"]["name"] == read.ref.name), Absent.MISSING
+        )
+
+    def _list(self, resource: Resource) -> dict[str, list[Manifest]] | Absent:
+        by_namespace: dict[str, list[Manifest]] = defaultdict(list)
+        try:
+            for namespace in self._namespaces if resource.namespaced else ("",):
+                for item in self._cluster.list(resource, namespace):
+                    by_namespace[item["metadata"].get("namespace", "")].append(_without_managed_fields(item))
+        except errors.NotFound:
+            return Absent.MISSING
+        except errors.Forbidden:
+            return Absent.FORBIDDEN
+        return by_namespace
+
+
+class _Workloads(NamedTuple):
+    ushers: Compressed
+    found: dict[str, list[Manifest]]
+    """What a search for each job's UID would show."""
+    places: dict[str, tuple[str, frozenset[str]]]
+    """For each elastic job's UID, the name of its Workload and the pods that hold a place or a promotion."""
+
+
+class JobIndex:
+    def __init__(
+        self, cluster: Cluster, defaults: ClusterDefaults, kind: Kind, jobs: Iterable[Manifest]
+    ) -> None:
+        self._cluster, self._defaults, self._kind = cluster, defaults, kind
+        self._jobs = {
+            each["uid"]: Ref(kind.resource, each["namespace"], each["name"])
+            for each in (job["metadata"] for job in jobs)
+        }
+
+    def answer(self, read: Read) -> Answer | None:
+        if isinstance(read, Get) and read.ref.resource == WORKLOADS:
+            found = self._workloads.ushers.get(f"{read.ref.namespace}/{read.ref.name}")
+            return None if found is None else next(iter(found), Absent.MISSING)
+        if isinstance(read, Get) or read.resource not in (WORKLOADS, PODS):
+            return self._defaults.answer(read)
+        if read.resource == PODS:
+            return self._pods.get(f"{read.namespace}/{read.selector.value_of(self._kind.pod_label)}")
+        if uid := read.selector.value_of(names.JOB_UID_LABEL):
+            return self._workloads.found[uid] if uid in self._jobs else None
+        # A search for a predecessor's Workload finds none: no job claims that one, so it gets its turn.
+        return [] if read.selector.value_of(names.OWNER_LABEL) else None
+
+    def departed_executors(self, listed: Manifest) -> list[ExecutorSnapshot]:
+        """Those that hold a place of this job's, and may be gone. No list of live pods leads to them."""
+        if (uid := listed["metadata"]["uid"]) not in self._workloads.places:
+            return []
+        job, (guarantee, places) = self._jobs[uid], self._workloads.places[uid]
+        pods = self._pods.get(f"{job.namespace}/{pod_label_value(self._kind.pod_label, job)}") or ()
+        live = {pod["metadata"]["name"] for pod in pods if pod["status"].get("phase") not in ENDED_PHASES}
+        departed = sorted(places - live)
+        return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee) for name in departed]
+
+    @cached_property
+    def _workloads(self) -> _Workloads:
+        index = _Workloads(Compressed(), defaultdict(list), {})
+        wanted = {(job.namespace, uid) for uid, job in self._jobs.items()}
+        unfinished = ALL.lacks(names.FINISHED_LABEL).lacks(names.GUARANTEE_LABEL)
+        for uid, workload in _labelled(self._cluster, WORKLOADS, unfinished, names.JOB_UID_LABEL, wanted):
+            metadata = workload["metadata"]
+            ushers = USHERS_WORKLOADS.selects(metadata["labels"])
+            labels = {names.MANAGED_LABEL: "true"} if ushers else {}
+            index.found[uid].append({"metadata": {"name": metadata["name"], "labels": labels}})
+            if ushers:
+                index.ushers.put(key_of(workload), _without_managed_fields(workload))
+                if places := screening.places_in_use(workload):
+                    index.places[uid] = metadata["name"], places
+        return index
+
+    @cached_property
+    def _pods(self) -> Compressed:
+        index, kind = Compressed(), self._kind
+        values = ((job.namespace, pod_label_value(kind.pod_label, job)) for job in self._jobs.values())
+        wanted = {(namespace, value) for namespace, value in values if is_label_value(value)}
+        for value, pod in _labelled(self._cluster, PODS, kind.pod_filter, kind.pod_label, wanted):
+            index.put(
+                f"{pod['metadata']['namespace']}/{value}", slim_pod(pod, (kind.pod_label, kind.role_label))
+            )
+        return index
+
+
+class ExecutorIndex:
+    def __init__(
+        self, cluster: Cluster, defaults: ClusterDefaults, pods: Iterable[Manifest], owners: Collection[Ref]
+    ) -> None:
+        """`owners` are those pods and their jobs."""
+        self._cluster, self._defaults, self._owners = cluster, defaults, owners
+        self._pods = {key_of(pod): pod for pod in pods}
+        self._read_once = cache(partial(read_live, cluster))
+
+    def answer(self, read: Read) -> Answer | None:
+        if not isinstance(read, Get) and read.resource == WORKLOADS:
+            return self._read_once(read)
+        if not isinstance(read, Get) or read.ref.resource not in (PODS, WORKLOADS):
+            return self._defaults.answer(read)
+        key = f"{read.ref.namespace}/{read.ref.name}"
+        if read.ref.resource == PODS:
+            return self._pods.get(key)
+        found = self._workloads.get(key)
+        if found == [] and key not in self._guarantees:
+            return Absent.MISSING
+        # A guarantee may be missing here only because its pod no longer names its job.
+        return found[0] if found else None
+
+    @cached_property
+    def _guarantees(self) -> set[str]:
+        metadata = (pod["metadata"] for pod in self._pods.values())
+        return {f"{each['namespace']}/{each['labels'][names.GUARANTEE_LABEL]}" for each in metadata}
+
+    @cached_property
+    def _workloads(self) -> Compressed:
+        index, wanted = Compressed(), {(owner.namespace, owner_key(owner)) for owner in self._owners}
+        for _, workload in _labelled(self._cluster, WORKLOADS, USHERS_WORKLOADS, names.OWNER_LABEL, wanted):
+            index.put(key_of(workload), _without_managed_fields(workload))
+        return index
+
+
+def _labelled(
+    cluster: Cluster, resource: Resource, selector: Selector, label: str, wanted: Collection[tuple[str, str]]
+) -> Iterator[tuple[str, Manifest]]:
+    """The objects whose namespace and value of the label are `wanted`, each with that value."""
+
+    def listed(namespace: str, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Manifest]]:
+        among = selector.among(label, *sorted({value for _, value in pairs}))
+        for item in cluster.list(resource, namespace, among, cached=True):
+            yield item["metadata"]["labels"][label], item
+
+    namespaces, reached, strangers = sorted({namespace for namespace, _ in wanted}), "", 0
+    if len(namespaces) > 1:
+        for value, item in listed("", wanted):
+            reached = key_of(item)
+            if (item["metadata"]["namespace"], value) in wanted:
+                yield value, item
+            elif (strangers := strangers + 1) > PAGE_SIZE:
+                # Many other namespaces use the same names, and each of their pages would list them all.
+                break
+        else:
+            return
+    for namespace in namespaces:
+        here = (pair for pair in wanted if pair[0] == namespace)
+        yield from ((value, item) for value, item in listed(namespace, here) if key_of(item) > reached)
+
+
+def _without_managed_fields(item: Manifest) -> Manifest:
+    return with_value(item, ("metadata", "managedFields"), None)

@@ -1,0 +1,74 @@
+"""Which jobs a sweep visits. A scope travels in the event that hands on unfinished work."""
+
+from typing import Literal, Self
+
+from pydantic import field_validator
+
+from usher_core.engine import screening
+from usher_core.model import names
+from usher_core.model.manifest import Manifest
+from usher_core.model.names import State
+from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref, is_label_value
+from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
+from usher_core.model.view import View
+
+MARKED_JOBS = ALL.has(names.STATE_LABEL)
+MARKED_LIVE_JOBS = MARKED_JOBS.differs(names.STATE_LABEL, State.FINISHED)
+FINISHED_JOBS = QUEUED_JOBS.equals(names.STATE_LABEL, State.FINISHED)
+_LIVE_JOBS = QUEUED_JOBS.differs(names.STATE_LABEL, State.FINISHED)
+_UNLABELLED_JOBS = MARKED_JOBS.lacks(names.QUEUE_LABEL)
+
+
+class Scope(View):
+    affected_by: Literal["", "WorkloadPriorityClass", "PriorityClass", "LimitRange", "RuntimeClass"] = ""
+    """The kind of object that changed. Nothing, for the sweep of everything."""
+    name: str = ""
+    namespace: str = ""
+    bookmark: str = ""
+    """The ID of the place to go on from, if an earlier request began."""
+
+    @field_validator("name", "namespace", "bookmark")
+    @classmethod
+    def _fits_a_selector(cls, text: str) -> str:
+        if not is_label_value(text):
+            raise ValueError("it is not a name")
+        return text
+
+    @classmethod
+    def around(cls, changed: Ref) -> Self | None:
+        """None if no job can depend on the object."""
+        name = changed.name if changed.resource == WORKLOAD_PRIORITY_CLASSES else ""
+        if not is_label_value(name):
+            return None
+        fields = {"affected_by": changed.resource.kind, "name": name, "namespace": changed.namespace}
+        return cls.model_validate(fields)
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.affected_by and not self.namespace
+
+    @property
+    def selectors(self) -> tuple[Selector, ...]:
+        match self.affected_by:
+            case "WorkloadPriorityClass":
+                named = _LIVE_JOBS.equals(names.PRIORITY_CLASS_LABEL, self.name)
+                # A running job that names no class may have this one, and its extras have to follow.
+                unnamed = QUEUED_JOBS.equals(names.STATE_LABEL, State.RUNNING).lacks(
+                    names.PRIORITY_CLASS_LABEL
+                )
+                return (named, unnamed) if self.name == names.DEFAULT_PRIORITY_CLASS else (named,)
+            case "PriorityClass":
+                # Pods name their class deep inside the spec, so Usher labels the jobs that lack one.
+                return (ALL.equals(names.AWAITS_LABEL, PRIORITY_CLASSES.kind),)
+            case "LimitRange" | "RuntimeClass":
+                unstarted = (State.PENDING, State.WAITING, State.SCHEDULING_FAILURE)
+                return (QUEUED_JOBS.among(names.STATE_LABEL, *unstarted),)
+            case "":
+                # A job whose finished mark is wrong loses it, and so is met again among the live ones.
+                return FINISHED_JOBS, _LIVE_JOBS, _UNLABELLED_JOBS
+
+    def is_worth_screening(self, job: Manifest) -> bool:
+        """Screening lists Workloads, which a fan-out to jobs that have none can do without."""
+        return self.is_everything or (
+            screening.is_likely_settled(job) and not screening.is_marked_finished(job)
+        )

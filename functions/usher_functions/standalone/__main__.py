@@ -1,0 +1,3 @@
+from usher_functions.standalone.program import main
+
+main()
