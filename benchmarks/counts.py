@@ -82,7 +82,7 @@ def _large_jobs(world: World) -> Row:
         list(map(world.kueue.admit, jobs))
         list(pool.map(partial(rig.deliver, served), map(event_about, world.workloads())))
         memory = rig.peak_mebibytes(served)
-    started = sum(not world.held(job) for job in jobs)
+    started = sum(not world.suspended(job) for job in jobs)
     figure = f"{started} started; the function's peak is {memory:.0f} MiB"
     return Row(f"{THREADS} jobs of 1.5 MiB at once", "all start", figure, started == THREADS)
 

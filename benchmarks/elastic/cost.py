@@ -89,7 +89,7 @@ class _Job:
         self._usher.cluster.tap = self._tap
         self._costs, self._cost = Costs(), Cost()
         world.submit_dynamic("job", least=size // 2, most=2 * size)
-        while world.held():
+        while world.suspended():
             self._deliver()
         self._started = world.job()
         world.set_phase(world.start_driver(self._started)["metadata"]["name"], "Running")

@@ -13,7 +13,7 @@ from benchmarks.elastic.driver import Driver, Stage
 from benchmarks.elastic.spark_world import SparkWorld
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
-from tests.conformance.history import held, is_gated, needs_quota
+from tests.conformance.history import is_gated, needs_quota, suspended
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import PODS, WORKLOADS
@@ -148,7 +148,7 @@ class _Jobs:
         manifest, deleted = event["data"], event["type"].endswith(".delete")
         name = manifest["metadata"]["name"]
         if manifest["kind"] == WORKLOADS.kind:
-            self._reserved[name] = 0 if deleted else sum(held(manifest).values())
+            self._reserved[name] = 0 if deleted else sum(suspended(manifest).values())
         elif manifest["kind"] == PODS.kind:
             self._see_pod(manifest, deleted, now)
         elif not manifest["spec"].get("suspend") and name not in self._started:

@@ -76,7 +76,7 @@ def _start_and_evict(job: str, size: int, crds: Path, kueue: Path) -> tuple[Traf
 def _start(world: ElasticWorld, size: int, *, is_elastic: bool) -> None:
     """Submit the job, make its pods, and let them become ready in a seeded random order."""
     world.submit(workers=1 if is_elastic else size, **({"spec": dynamic(most=size)} if is_elastic else {}))
-    _wait_until(lambda: not world.held())
+    _wait_until(lambda: not world.suspended())
     job = world.job()
     driver = job if job["kind"] == PODS.kind else _create(world, job, "driver", "job-driver")
     _run(world, driver)
@@ -93,7 +93,7 @@ def _evict(world: ElasticWorld) -> None:
     """Have Kueue evict the job, and play its operator, the garbage collector and the kubelet."""
     world.edit_workload({"spec": {"active": False}})
     if not isinstance(world, DriverWorld):
-        _wait_until(world.held)
+        _wait_until(world.suspended)
         for pod in _pods(world):
             world.admin.delete(world.pod_ref(pod["metadata"]["name"]), None)
         world.operator.report("stopped")

@@ -50,7 +50,7 @@ def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
 
 def _with_driver(world: SparkWorld, name: str, places: int) -> Manifest:
     world.submit_dynamic(name, max(places, 1), 2 * (ALONE + BURST))
-    if not poll(lambda: not world.held(name), 60):
+    if not poll(lambda: not world.suspended(name), 60):
         raise RuntimeError(f"{name} did not start: {world.message(name)}")
     job = world.job(name)
     world.start_driver(job)

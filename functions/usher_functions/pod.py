@@ -35,7 +35,7 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
     if changed.bears_on_executor:
         replies.append(visit_executor(context, executors.of_pod(pod), journal))
     if executors.bears_on_job(context.cluster, changed):
-        workload = pod.guarantee or pod.workload_name
+        workload = pod.guarantee_name or pod.workload_name
         for snapshot in jobs_of(pod, context.kinds, context.settings):
             with context.turns.unless_awaited(snapshot.ref, workload) as needed:
                 if needed:
@@ -46,5 +46,5 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
 
 def visit_executor(context: Context, snapshot: ExecutorSnapshot, journal: Journal) -> Reply:
     # The executors of one job take turns, since their claims on its Workload would conflict.
-    with context.turns.at(Ref(WORKLOADS, snapshot.ref.namespace, snapshot.guarantee)):
+    with context.turns.at(Ref(WORKLOADS, snapshot.ref.namespace, snapshot.guarantee_name)):
         return Reply.to_reconcile(context.reconciler(journal).reconcile(snapshot))

@@ -3,7 +3,7 @@
 from usher_core.engine import executors
 from usher_core.engine.events import workload_changed
 from usher_core.engine.journal import Journal
-from usher_core.engine.pod_events import Change, changes_rivals, extra_needs_its_pod, is_only_about_places
+from usher_core.engine.pod_events import Change, changes_rivals, extra_needs_its_pod, is_only_about_slots
 from usher_core.engine.screening import likely_owners, owner_of
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, utc_now
@@ -37,14 +37,14 @@ def handle(context: Context, event: Event, journal: Journal) -> Reply:
 def _visit_owner(
     context: Context, event: Event, manifest: Manifest, workload: Workload | None, journal: Journal
 ) -> Reply:
-    if workload and workload.guarantee:
+    if workload and workload.guarantee_name:
         return _visit_extra(context, workload, event.change, journal)
     ref = event.ref(WORKLOADS)
     owner = owner_of(manifest, context.kinds, context.settings)
     if owner is None:
         return Reply(detail="It is not one of Usher's.")
     replies = []
-    if not (workload and is_only_about_places(workload, event.change, utc_now())):
+    if not (workload and is_only_about_slots(workload, event.change, utc_now())):
         replies.append(_visit_job(context, owner, ref, None if event.is_deletion else manifest, journal))
     if workload:
         with context.turns.at(ref):
@@ -57,7 +57,7 @@ def _visit_extra(context: Context, extra: Workload, change: Change, journal: Jou
         return Reply()
     replies = [visit_executor(context, executors.of_extra(extra), journal)]
     if change is Change.DELETE:
-        with context.turns.at(Ref(WORKLOADS, extra.metadata.namespace, extra.guarantee)):
+        with context.turns.at(Ref(WORKLOADS, extra.metadata.namespace, extra.guarantee_name)):
             replies.append(Reply.to_reconcile(executors.refill(context.reconciler(journal), extra)))
     return Reply.worst_of(replies)
 

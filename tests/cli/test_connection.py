@@ -54,9 +54,9 @@ def _nothing_inherited(tmp_path, monkeypatch):
 @pytest.fixture
 def deaf():
     """An address of this test's own, which refuses every connection."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{held.getsockname()[1]}"
+    with socket.socket() as suspended:
+        suspended.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{suspended.getsockname()[1]}"
 
 
 @pytest.fixture

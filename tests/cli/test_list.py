@@ -103,7 +103,7 @@ def test_data_says_where_and_when_a_job_runs(world):
     queues(world)
     world.flavor(spot := f"{world.namespace}-spot")
     world.submit("misspelt", labels={names.QUEUE_LABEL: "teem"})
-    world.submit("outside", held=False)
+    world.submit("outside", suspended=False)
     world.queued()
     nothing = (None, None, False, False)
     assert runs(world) == {"job": ("pool", None, False, False), "misspelt": nothing, "outside": nothing}

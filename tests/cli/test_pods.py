@@ -111,7 +111,7 @@ def test_an_application_leads_to_its_queued_driver(world):
     queues(world, reserved=3)
     applications = World(world.sandbox, APACHE)
     applications.namespace = world.namespace
-    applications.submit("app", labels={names.QUEUE_LABEL: None}, held=False)
+    applications.submit("app", labels={names.QUEUE_LABEL: None}, suspended=False)
     applications.operator.report("running", "app")
     assert explained(world, "sparkapp/app")["reason"] == "NotQueued"
     assert explained(world, "sparkapp/app", user=tenant(applications, "workloads"))["unseen"] == []

@@ -229,7 +229,7 @@ def test_pods_that_ran_before_the_capture_get_their_places_owners_and_workloads_
     events["etl-exec-1"] = later(events["etl-exec-1"], "add", owners)
     assert set(replays.play(reversed_pods(events))) == {Result.DELIVERED}
     run, pods = replays.executors(), replays.pods()
-    assert (run.counts, set(run.guarantee.places.holders)) == (Counts(1, 1, 3, 0), {"etl-exec-1"})
+    assert (run.counts, set(run.guarantee.slots.holders)) == (Counts(1, 1, 3, 0), {"etl-exec-1"})
     assert [pod.ready for pod in run.pods] == [True] * 4
     assert (
         pods["etl-exec-1"]["metadata"]["ownerReferences"][0]["uid"] == pods["etl-driver"]["metadata"]["uid"]
@@ -269,8 +269,8 @@ def test_what_usher_does_not_do_again_is_not_copied(replays, capsys):
 def test_an_evicted_job_keeps_its_quota_until_the_captured_pods_are_gone(replays):
     events = when_grown()
     start = [events[name] for name in ("low", "etl", "sparkapplication-etl", "etl-driver")]
-    held = (("status", "currentState", "currentStateSummary"), "Suspended"), (("spec", "suspend"), True)
-    stopped = later(events["etl"], "update", *held)
+    suspended = (("status", "currentState", "currentStateSummary"), "Suspended"), (("spec", "suspend"), True)
+    stopped = later(events["etl"], "update", *suspended)
     ending = [*start, evicted(events["sparkapplication-etl"]), stopped, terminating(events["etl-driver"])]
     assert set(replays.play(ending)) == {Result.DELIVERED}
     assert replays.summary("etl")[:3] == ("Stopping", True, "Admitted")

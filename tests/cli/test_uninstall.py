@@ -112,7 +112,7 @@ def test_it_leaves_only_the_jobs_and_says_how_to_release_them(world):
     for line in result.stdout.splitlines():
         if line.startswith("  kubectl"):
             world.sandbox.kubectl(*shlex.split(line)[1:])
-    assert not any(world.held(name) for name in specs)
+    assert not any(world.suspended(name) for name in specs)
 
 
 def test_it_can_be_interrupted_after_every_write(world, monkeypatch):
@@ -447,7 +447,7 @@ def test_drivers_that_are_jobs_and_executors_in_client_mode(box, monkeypatch):
         box.kubectl("delete", "-f", "-", input=yaml.safe_dump_all(policies))
         assert "/waiting. Let them start first, or delete them, or add --start-waiting" in refused()
         assert "waiting starts now, outside quota" in uninstall(world, "--dry-run").stdout
-        assert world.held("waiting")
+        assert world.suspended("waiting")
 
         result = uninstall(world, "--start-waiting", "-n", world.namespace)
 
@@ -478,4 +478,4 @@ def test_a_driver_that_arrives_meanwhile_is_not_started_unasked(box, monkeypatch
 
         result = uninstall(world)
 
-        assert (result.exit_code, world.held(), "--start-waiting" in result.stdout) == (1, True, True)
+        assert (result.exit_code, world.suspended(), "--start-waiting" in result.stdout) == (1, True, True)

@@ -45,7 +45,7 @@ def unqueued(world, *args, user=None):
 def test_each_application_that_runs_outside_quota_is_found_once(world):
     of = world.kind.pod_label
     for name in ("plain", "by-its-driver", "by-kueue", "ended"):
-        world.submit(name, labels={**UNLABELLED, "team": name}, held=False)
+        world.submit(name, labels={**UNLABELLED, "team": name}, suspended=False)
     world.operator.report("succeeded", "ended")
     world.submit("labelled")
     pod(world, "plain-driver", "driver", {of: "plain"})
@@ -98,14 +98,14 @@ def test_ushers_marks_count_only_on_a_pod_that_has_quota(any_sandbox):
 def test_where_pods_are_held_an_application_counts_only_with_a_driver_outside_quota(world):
     label_namespace(world, {names.QUEUEING_LABEL: "required", names.HOLD_LABEL: "pods"})
     for name in ("new", "old"):
-        world.submit(name, labels=UNLABELLED, held=False)
+        world.submit(name, labels=UNLABELLED, suspended=False)
     pod(world, "old-driver", "driver", {world.kind.pod_label: "old"})
     assert list(unqueued(world)) == ["old"]
 
 
 def test_it_claims_less_without_a_right_and_asks_no_more_for_more_jobs(world):
     default_queue(world)
-    world.submit("a", labels=UNLABELLED, held=False)
+    world.submit("a", labels=UNLABELLED, suspended=False)
     user = tenant(world, "localqueues")
     assert [each["certain"] for each in unqueued(world, user=user).values()] == [False]
     assert "pods" not in ask(world, "list", user=user).stderr
@@ -119,13 +119,13 @@ def test_it_claims_less_without_a_right_and_asks_no_more_for_more_jobs(world):
 
     few = requests()
     for name in "bcd":
-        world.submit(name, labels=UNLABELLED, held=False)
+        world.submit(name, labels=UNLABELLED, suspended=False)
         pod(world, f"{name}-driver", "driver", {world.kind.pod_label: name})
     assert requests() == few != []
 
 
 def test_the_reason_is_a_code(world):
     default_queue(world)
-    world.submit(labels=UNLABELLED, held=False)
+    world.submit(labels=UNLABELLED, suspended=False)
     entry = unqueued(world)["job"]
     assert (entry["reason"], entry["message"]) == ("NotQueued", "It has no queue label.")

@@ -18,6 +18,6 @@ def answer_check(world, state, workers=2, **fields):
     world.until(lambda: granted(world.workload()).get(world.jobs.workers) == workers)
     world.settles()
     (check,) = world.workload()["status"]["admissionChecks"]
-    assert (check["state"], world.held(), world.state()) == ("Pending", True, "Pending")
+    assert (check["state"], world.suspended(), world.state()) == ("Pending", True, "Pending")
     status = {"admissionChecks": [check | {"state": state, **fields}]}
     world.admin.patch(world.workload_ref(), {"status": status}, None, "status")

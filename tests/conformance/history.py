@@ -64,7 +64,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
         own, shared = {}, {}
         for workload in _of_kind(stored, WORKLOADS):
             owner = workload["metadata"]["ownerReferences"][0]
-            for role, count in held(workload).items():
+            for role, count in suspended(workload).items():
                 if is_extra(workload):
                     own[owner["uid"]] = _size(workload, role)
                 else:
@@ -117,7 +117,7 @@ def most_pods(changes, counts):
     return max(sum(map(counts, _of_kind(stored, PODS))) for _, stored in moments(changes))
 
 
-def held(workload):
+def suspended(workload):
     """The pods that Kueue charges for, by pod set."""
     status = workload.get("status", {})
     if "Finished" in _true_conditions(workload):
@@ -199,8 +199,8 @@ def _summary(manifest):
         marks = [f"queued: {state}"] if state else []
         return ", ".join([dig(manifest, "status", "phase"), *filter(notes.get, notes), *marks])
     if manifest["kind"] == "Workload":
-        places = dig(metadata, "annotations", names.PLACES_ANNOTATION) or ""
-        return f"{' '.join(_true_conditions(manifest))} {held(manifest)} {places}"
+        slots = dig(metadata, "annotations", names.SLOTS_ANNOTATION) or ""
+        return f"{' '.join(_true_conditions(manifest))} {suspended(manifest)} {slots}"
     status = manifest.get("status")
     reported = dig(status, "applicationState", "state") or dig(status, "currentState", "currentStateSummary")
     state = dig(metadata, "labels", names.STATE_LABEL)

@@ -110,13 +110,13 @@ class LiveWorld(World):
         self.reaches("Stopping", name)
         assert condition(self.workload(name), "Evicted") == ("True", reason)
         assert reason in self.message(name)
-        assert (self.held(name), self.has_quota(name)) == (True, True)
+        assert (self.suspended(name), self.has_quota(name)) == (True, True)
         self.operator.stop(name)
 
     def stays_deactivated(self):
         self.until(lambda: self.state() == "Pending" and not self.has_quota())
         self.settles()
-        assert (self.workload()["spec"]["active"], self.held(), self.has_quota()) == (False, True, False)
+        assert (self.workload()["spec"]["active"], self.suspended(), self.has_quota()) == (False, True, False)
 
     def settles(self):
         """Waits for a spell in which neither Usher nor Kueue writes, which a write fight never leaves."""
@@ -181,7 +181,7 @@ class LiveWorld(World):
         starts = [
             job
             for before, job in pairwise(jobs)
-            if self.kind.observe(before).held and not self.kind.observe(job).held
+            if self.kind.observe(before).suspended and not self.kind.observe(job).suspended
         ]
         return [(job, self._workload_at(job)) for job in sorted(starts, key=revision)]
 

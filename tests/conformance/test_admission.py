@@ -32,7 +32,7 @@ def test_a_frozen_priority_is_applied_before_the_readmission(world):
     world.runs()
     world.label(names.PRIORITY_CLASS_LABEL, world.priority("high", 100))
     world.until(lambda: "PriorityClassFrozen" in world.warnings())
-    assert (world.workload()["spec"]["priority"], world.held()) == (0, False)
+    assert (world.workload()["spec"]["priority"], world.suspended()) == (0, False)
 
     # The quota that a resize gives back is free at once, so Kueue races Usher for the Workload.
     world.edit(world.jobs.resized(1))
@@ -77,7 +77,7 @@ def test_a_job_waits_until_its_last_admission_gate_is_lifted(world):
     for remaining in ("example.com/review", None):
         world.reaches("Waiting")
         world.settles()
-        assert (world.held(), world.has_quota()) == (True, False)
+        assert (world.suspended(), world.has_quota()) == (True, False)
         assert "example.com/review" in world.message()
         world.annotate(GATED_BY, remaining)
 

@@ -30,7 +30,7 @@ def test_a_preempted_job_makes_way_and_is_readmitted_on_the_same_workload(any_ki
     world.submit("high", priority=world.priority("high", 100))
     world.reaches("Stopping", "low")
     world.settles()
-    assert (world.held("high"), world.has_quota("high")) == (True, False)
+    assert (world.suspended("high"), world.has_quota("high")) == (True, False)
     world.is_evicted("Preempted", "low")
     world.runs("high")
     world.reaches("Pending", "low")
@@ -80,7 +80,7 @@ def test_a_job_stops_and_resumes(world, switch, reason):
     world.is_evicted(reason)
     world.reaches("Pending")
     world.check_promises()
-    assert (world.held(), world.has_quota()) == (True, False)
+    assert (world.suspended(), world.has_quota()) == (True, False)
 
     switch(world, True)
     world.runs()

@@ -34,7 +34,7 @@ def test_only_the_job_without_its_pods_is_evicted_and_it_returns_after_the_backo
     world.is_evicted("PodsReadyTimeout", "stuck")
     world.runs("stuck")
     assert dig(world.workload("stuck"), "status", "requeueState", "count") == 1
-    assert (world.held("ready"), condition(world.workload("ready"), "Evicted")) == (False, None)
+    assert (world.suspended("ready"), condition(world.workload("ready"), "Evicted")) == (False, None)
     assert world.started_in_order() == ["ready", "stuck", "stuck"]
 
 

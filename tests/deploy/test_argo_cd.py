@@ -27,13 +27,13 @@ CASES = {
 }
 
 
-def health(jobs, state, held, phase, status=None):
+def health(jobs, state, suspended, phase, status=None):
     resource = jobs.kind.resource
     labels = {} if state is None else {names.QUEUE_LABEL: "team", names.STATE_LABEL: state or None}
     metadata = {"labels": labels, "annotations": {names.MESSAGE_ANNOTATION: "Why."}}
     job = {
         "metadata": metadata,
-        "spec": {"suspend": held},
+        "spec": {"suspend": suspended},
         "status": status or (phase and jobs.status(phase)),
     }
     lua = LuaRuntime()

@@ -34,10 +34,10 @@ def run(*files):
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder, written = tmp_path_factory.mktemp("kinds"), {}
-    for name, (held, released) in HOLDS.items():
+    for name, (suspended, released) in HOLDS.items():
         description = yaml.safe_load(RENDER_JOB.read_text())
         description["resource"] |= {"kind": f"{name}Job", "plural": f"{name.lower()}jobs"}
-        description["hold"] |= {"held": held, "released": released}
+        description["hold"] |= {"held": suspended, "released": released}
         description["status"]["succeeded"] += " // the object's end"
         description["status"]["reruns"] = name == "Bake"
         if name == "Bake":
@@ -82,12 +82,12 @@ def test_a_second_strict_apply_changes_nothing(installed, files):
 
 @pytest.mark.parametrize("name", HOLDS)
 def test_the_policy_follows_a_job_from_its_hold_to_its_end(installed, files, name):
-    (held, released), resource, user = HOLDS[name], load(files[name]).resource, installed.cluster
+    (suspended, released), resource, user = HOLDS[name], load(files[name]).resource, installed.cluster
     ref, unlabel = Ref(resource, "default", "job"), {"metadata": {"labels": None}}
-    release, hold = {"spec": {"paused": released}}, {"spec": {"paused": held}}
+    release, hold = {"spec": {"paused": released}}, {"spec": {"paused": suspended}}
 
     assert_outcome(lambda: user.create(resource, job(resource, "job", released)), "must be created suspended")
-    user.create(resource, job(resource, "job", held))
+    user.create(resource, job(resource, "job", suspended))
     assert_outcome(lambda: user.patch(ref, release, None), "Only Usher starts")
     acting_as(installed, USHER).patch(ref, release, None)
     assert_outcome(lambda: user.patch(ref, hold, None), "Only Usher suspends")
@@ -99,19 +99,19 @@ def test_the_policy_follows_a_job_from_its_hold_to_its_end(installed, files, nam
 
 
 def test_anyone_may_cancel_through_the_hold_field_but_that_is_no_way_to_start(installed, files):
-    (held, released), resource, user = HOLDS["Bake"], load(files["Bake"]).resource, installed.cluster
+    (suspended, released), resource, user = HOLDS["Bake"], load(files["Bake"]).resource, installed.cluster
     ref = Ref(resource, "default", "cancelled")
 
     def setting(value):
         return lambda: user.patch(ref, {"spec": {"paused": value}}, None)
 
-    user.create(resource, job(resource, ref.name, held))
+    user.create(resource, job(resource, ref.name, suspended))
     assert_outcome(setting("not a cancel"), "Only Usher starts")
     assert_outcome(setting("off"), "")
     assert_outcome(setting(0), "")
     for value in (released, None):
         assert_outcome(setting(value), "Only Usher starts")
-    assert_outcome(setting(held), "")
+    assert_outcome(setting(suspended), "")
     acting_as(installed, USHER).patch(ref, {"spec": {"paused": released}}, None)
     assert_outcome(setting("off"), "")
     assert_outcome(setting(released), "Only Usher starts")

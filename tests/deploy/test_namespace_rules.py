@@ -174,11 +174,11 @@ def ref_of(site, where, job):
 
 
 def outcome(kind, job):
-    path, held = hold_field(kind)
-    return dig(job, "metadata", "labels", QUEUE_LABEL), dig(job, *path) == held
+    path, suspended = hold_field(kind)
+    return dig(job, "metadata", "labels", QUEUE_LABEL), dig(job, *path) == suspended
 
 
-def held(kind, job):
+def suspended(kind, job):
     return with_value(job, *hold_field(kind))
 
 
@@ -202,7 +202,7 @@ def test_every_upstream_example_is_labelled_and_held_and_otherwise_as_it_came(si
         stored, untouched = (try_creating(site, where, job) for where in ("required, default", "plain"))
         assert (name, *outcome(kind, stored)) == (name, "default", True)
         assert (name, *outcome(kind, untouched)) == (name, None, False)
-        assert stored["spec"] == held(kind, untouched)["spec"]
+        assert stored["spec"] == suspended(kind, untouched)["spec"]
 
 
 def naming_its_drivers_queue(kind, *path):
@@ -223,13 +223,13 @@ CREATIONS = {
     },
     **{f"{name} needs a queue": ("required", lambda k=k: sample(k), NO_QUEUE) for name, k in KINDS.items()},
     **{
-        f"{name} names its queue": ("required", lambda k=k: held(k, sample(k, TEAM)), ("team", True))
+        f"{name} names its queue": ("required", lambda k=k: suspended(k, sample(k, TEAM)), ("team", True))
         for name, k in KINDS.items()
     },
     "a named queue is kept": ("default", lambda: sample(APACHE, TEAM), ("team", True)),
     "an empty label gets the default": ("default", lambda: sample(APACHE, {QUEUE_LABEL: ""}), DEFAULTED),
     "an empty label is no queue": ("required", lambda: sample(APACHE, {QUEUE_LABEL: ""}), NO_QUEUE),
-    "being held is no queue": ("required", lambda: held(APACHE, sample(APACHE)), NO_QUEUE),
+    "being held is no queue": ("required", lambda: suspended(APACHE, sample(APACHE)), NO_QUEUE),
     "nor is another version": (
         "required",
         older_version,
@@ -270,7 +270,7 @@ CREATIONS = {
     ),
     "a finished job is restored": (
         "required, default",
-        lambda: held(APACHE, sample(APACHE, {STATE_LABEL: "Finished"})),
+        lambda: suspended(APACHE, sample(APACHE, {STATE_LABEL: "Finished"})),
         (None, True),
     ),
     "but not to run": ("required", lambda: sample(APACHE, {STATE_LABEL: "Finished"}), NO_QUEUE),
@@ -356,7 +356,7 @@ ENDS = {
 def existing(site, where, kind, queue, phase):
     """As if it were older than the namespace's labels and queues."""
     job = sample(kind, {QUEUE_LABEL: queue} if queue else None)
-    job = held(kind, job) if phase == "held" else job
+    job = suspended(kind, job) if phase == "held" else job
     job = with_value(job, ("spec", "job"), None) if phase == "session" else job
     job = with_value(job, ("spec", "scene"), "off") if phase == "cancelled" else job
     ref, exempt = ref_of(site, where, job), acting_as(site.box, "bob", "kueue-usher.dev:break-glass")
@@ -496,13 +496,13 @@ def test_usher_starts_an_example_whose_own_placement_then_undoes_nothing(site, k
 
     apply(site, [job], *options)
     world.reconcile(unique)
-    assert (world.workload(unique)["spec"]["queueName"], world.held(unique)) == ("default", True)
+    assert (world.workload(unique)["spec"]["queueName"], world.suspended(unique)) == ("default", True)
     world.kueue.admit(unique, flavors={"driver": unique, "executor": unique})
     world.reconcile(unique)
     started = world.job(unique)
     apply(site, [job], *options)
 
-    assert (world.held(unique), "spot" in str(started["spec"])) == (False, True)
+    assert (world.suspended(unique), "spot" in str(started["spec"])) == (False, True)
     assert (world.job(unique)["spec"], world.job(unique)["metadata"]["labels"]) == (
         started["spec"],
         started["metadata"]["labels"],
@@ -561,7 +561,7 @@ def test_a_manifest_that_is_changed_to_hold_a_running_job_is_still_refused(site)
     job = placed(site, "plain", sample(APACHE, TEAM))
     apply(site, [job])
     acting_as(site.box, SERVICE_ACCOUNT).patch(ref_of(site, "plain", job), start(APACHE), None)
-    result = site.box.kubectl("apply", "-f-", input=json.dumps(held(APACHE, job)), check=False)
+    result = site.box.kubectl("apply", "-f-", input=json.dumps(suspended(APACHE, job)), check=False)
     assert "Only Usher suspends" in result.stderr
 
 

@@ -51,9 +51,11 @@ def upstream(upstream_sandbox):
         yield world
 
 
-def existing(world, queue, held, phase=None):
+def existing(world, queue, suspended, phase=None):
     name = f"job-{uuid4().hex[:8]}"
-    acting_as(world.sandbox, *BREAK_GLASS).create(RESOURCE, manifest_of(world, name, queue, suspend=held))
+    acting_as(world.sandbox, *BREAK_GLASS).create(
+        RESOURCE, manifest_of(world, name, queue, suspend=suspended)
+    )
     if phase:
         world.operator.report(phase, name)
     return world.ref(name)
@@ -136,7 +138,7 @@ def test_the_whole_lifecycle_runs_under_the_policy(guarded):
     guarded.reconcile()
     guarded.label(QUEUE_LABEL, "other")
     guarded.reconcile()
-    assert (guarded.held(), guarded.state(), guarded.has_quota()) == (True, "Stopping", True)
+    assert (guarded.suspended(), guarded.state(), guarded.has_quota()) == (True, "Stopping", True)
 
     guarded.operator.stop()
     guarded.reconcile()
@@ -144,7 +146,7 @@ def test_the_whole_lifecycle_runs_under_the_policy(guarded):
 
     guarded.kueue.admit()
     guarded.reconcile()
-    assert not guarded.held()
+    assert not guarded.suspended()
 
     guarded.operator.stop(phase="succeeded")
     guarded.reconcile()
@@ -166,7 +168,7 @@ OLD_VERSION = {
 def test_writing_through_v1beta1(upstream, queue, patch, part, want):
     ref = existing(upstream, queue, True)
     assert_outcome(lambda: upstream.admin.patch(replace(ref, resource=V1BETA1), patch, None, part), want)
-    assert upstream.held(ref.name) == bool(want)
+    assert upstream.suspended(ref.name) == bool(want)
 
 
 def test_creating_through_v1beta1(upstream):
@@ -192,9 +194,9 @@ def test_the_mutation_suspends_only_new_queued_jobs(world):
         assert poll(is_active, 30)
         assert stored_hold(suspend=False)
         assert not any([stored_hold(queue=None), stored_hold(queue=""), stored_hold(BREAK_GLASS)])
-        world.started(held=False)
+        world.started(suspended=False)
         world.edit(world.jobs.harmless_edit())
-        assert not world.held()
+        assert not world.suspended()
 
 
 def labelling(name):

@@ -33,16 +33,16 @@ USE_V1 = "Use apiVersion"
 def guarded(upstream_sandbox):
     with World(upstream_sandbox, ApacheApplications()) as world, bound(world, validating()):
         for job in JOBS:
-            assert poll(lambda job=job: refusal(lambda: try_creating(world, job, held=None)), 30)
-        old = manifest(world, "cluster", held=None) | {"apiVersion": OLD_CLUSTER.api_version}
+            assert poll(lambda job=job: refusal(lambda: try_creating(world, job, suspended=None)), 30)
+        old = manifest(world, "cluster", suspended=None) | {"apiVersion": OLD_CLUSTER.api_version}
         assert poll(lambda: USE_V1 in refusal(lambda: world.admin.create(OLD_CLUSTER, old, dry_run=True)), 30)
         yield world
 
 
-def manifest(world, job, held=True, queue="team"):
+def manifest(world, job, suspended=True, queue="team"):
     labels = {QUEUE_LABEL: queue} if queue else {}
     metadata = {"namespace": world.namespace, "name": f"job-{uuid4().hex[:8]}", "labels": labels}
-    return with_value(JOBS[job][1] | {"metadata": metadata}, ("spec", "suspend"), held)
+    return with_value(JOBS[job][1] | {"metadata": metadata}, ("spec", "suspend"), suspended)
 
 
 def try_creating(world, job, **options):
@@ -54,8 +54,8 @@ def existing(guarded):
     """Makes jobs past the policy, and removes them before another test's sweep can meet them."""
     refs = []
 
-    def create(job, held, state, queue="team"):
-        resource, written = JOBS[job][0], manifest(guarded, job, held, queue)
+    def create(job, suspended, state, queue="team"):
+        resource, written = JOBS[job][0], manifest(guarded, job, suspended, queue)
         acting_as(guarded.sandbox, "bob", "kueue-usher.dev:break-glass").create(resource, written)
         refs.append(Ref(resource, guarded.namespace, written["metadata"]["name"]))
         if state:
@@ -81,7 +81,7 @@ def test_an_example_is_accepted_as_written_and_refused_unsuspended(guarded, job)
     stored = guarded.admin.create(resource, here, dry_run=True)
 
     assert (stored["metadata"]["labels"][QUEUE_LABEL], stored["spec"]["suspend"]) == ("analytics", True)
-    assert_outcome(lambda: try_creating(guarded, job, held=None), CREATE_HELD)
+    assert_outcome(lambda: try_creating(guarded, job, suspended=None), CREATE_HELD)
 
 
 def spec(**fields):
@@ -152,7 +152,7 @@ def test_the_mutation_suspends_each_kind_and_changes_nothing_else(upstream_sandb
         wanted = {job: try_creating(world, job)["spec"] for job in JOBS}
 
         def stored():
-            return {job: try_creating(world, job, held=None)["spec"] for job in JOBS}
+            return {job: try_creating(world, job, suspended=None)["spec"] for job in JOBS}
 
         assert stored() != wanted
         with bound(world, mutating()):

@@ -65,5 +65,5 @@ def test_a_started_job_is_queued_again_and_a_finished_one_is_not(any_sandbox, jo
             create(modified(world, finished))
             world.usher.sweep()
         assert (world.state("started"), world.job("started")["spec"]) == ("Pending", written)
-        assert (world.held("finished"), world.workload("finished")) == (True, None)
+        assert (world.suspended("finished"), world.workload("finished")) == (True, None)
         assert names.QUEUE_LABEL not in world.job("finished")["metadata"].get("labels", {})

@@ -69,7 +69,7 @@ def _next_status(job, manifest):
         return {"notice the edit": job.notice_edit}
     if job.over:
         return {}
-    if job.world.kind.observe(manifest).held:
+    if job.world.kind.observe(manifest).suspended:
         return {} if job.phase in (None, "stopped") else {"answer the hold": job.wind_down}
     if job.phase == "hung":
         # Only the user's own write can have done that. The judge sees to Usher's.
@@ -120,17 +120,17 @@ def _user(job, manifest, workload, random):
 
     workers, queue = random.choice(SIZES), random.choice(["team", "other"])
     priority, pool = random.choice([None, *CLASSES]), random.choice([None, "dedicated"])
-    held = job.world.kind.observe(manifest).held
+    suspended = job.world.kind.observe(manifest).suspended
     # A finished job without a queue is no longer Usher's, and an edit could run it again.
-    in_reach = held or bool(job.queue)
+    in_reach = suspended or bool(job.queue)
     return [
         (1.2 * in_reach, f"resize to {workers}", partial(job.resize, workers)),
         (0.6 * in_reach, f"pin to {pool}", partial(job.pin, pool)),
         (0.6 * in_reach, "edit harmlessly", partial(job.patch, {"spec": job.world.jobs.harmless_edit()})),
         (0.7 if job.queue else 4, f"move to {queue}", partial(job.move_to, queue)),
-        (0.3 * (job.has_quota() or held), "remove the queue label", partial(job.move_to, None)),
+        (0.3 * (job.has_quota() or suspended), "remove the queue label", partial(job.move_to, None)),
         (0.8, f"prioritize as {priority}", partial(job.prioritize, priority)),
-        (0.8 * (not held), "suspend", job.suspend),
+        (0.8 * (not suspended), "suspend", job.suspend),
         (2 if job.over else 0.2, "delete", job.depart),
         (4 if job.over else 0.3, "recreate", recreate),
         (0.5 if workload else 0, "delete the Workload", job.delete_workload),

@@ -5,7 +5,7 @@ Convergence is about many writes: see `JudgedWorld.settle`, and `rest.py`.
 
 from tests.harness.scripted import condition
 from usher_core.model import names
-from usher_core.model.kind import HoldEffect
+from usher_core.model.kind import SuspendEffect
 from usher_core.model.manifest import dig
 
 # Each flavor's pool, and the tolerations that it gives.
@@ -76,22 +76,22 @@ def judge_precondition(call, seen):
 
 def judge_job_write(job, before, after, seen):
     world = job.world
-    was_held, held = world.kind.observe(before).held, world.kind.observe(after).held
+    was_suspended, suspended = world.kind.observe(before).suspended, world.kind.observe(after).suspended
     assert before.get("status") == after.get("status"), "the status is the operator's"
     if job.submitting == job.uid and world.operator.statuses.loses_conflicts:
-        assert held, "7: the operator loses its status write, and not to a stop"
-    if was_held and not held:
+        assert suspended, "7: the operator loses its status write, and not to a stop"
+    if was_suspended and not suspended:
         judge_start(job, after, seen)
         job.started_under, job.excused, job.submissions = job.granted, False, 0
         # A policy may have rewritten the start.
         job.check_cover(after)
         world.tally["start"] += 1
-    elif held and not was_held and not job.over:
+    elif suspended and not was_suspended and not job.over:
         workload = job.workload()
         lost = not has_quota(workload) or deleting(workload) or is_true(workload, "Evicted")
         assert lost or job.excused, "7: stopped without a cause"
         world.tally["stop"] += 1
-    elif not held:
+    elif not suspended:
         assert before["spec"] == after["spec"], "7: edited the spec of a run"
 
 
@@ -150,8 +150,8 @@ def _judge_release(job, workload):
     unknowable = job_uid != job.uid and job.restarting and is_true(workload, "PodsReady")
     assert job.submitting != job_uid or unknowable, "2: released while the operator is creating a pod"
     if job_uid == job.uid and not job.over:
-        assert job.held(), "2: released while the job may create pods"
-        drains = job.world.kind.hold_effect is HoldEffect.DRAINS
+        assert job.suspended(), "2: released while the job may create pods"
+        drains = job.world.kind.suspend_effect is SuspendEffect.DRAINS
         assert drains or job.phase not in ("submitted", "running"), "2: released before the operator stopped"
 
 

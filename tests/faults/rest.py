@@ -28,7 +28,7 @@ def check_convergence(world):
     for job in jobs:
         _check(job)
         if job.queue and not job.over and not _failed_to_start(job.workload()):
-            assert not job.held(), f"6: it is never started: {job.message()}"
+            assert not job.suspended(), f"6: it is never started: {job.message()}"
         if job.has_quota():
             job.evict()
     _come_to_rest(world)
@@ -69,7 +69,7 @@ def _check(job):
             assert not has_quota(workload), "6: it keeps its quota after its end"
             assert not dig(workload, "metadata", "finalizers")
             assert job.state() == "Finished" or not (job.queue or workload)
-        elif not job.held():
+        elif not job.suspended():
             _check_running(job, workload)
         else:
             _check_waiting(job, workload)

@@ -11,7 +11,7 @@ from tests.faults.promises import deleting
 from tests.faults.replica import at
 from tests.harness.jobs import JOBS
 from usher_core.model import names
-from usher_core.model.kind import HoldEffect
+from usher_core.model.kind import SuspendEffect
 from usher_core.model.manifest import dig
 
 
@@ -103,7 +103,7 @@ def act_out(world, replica, sabotage=None):
 
 def clean_run(world, scenario):
     requests = play(world, scenario)
-    runs_on = scenario.stops and world.kind.hold_effect is HoldEffect.NOTHING
+    runs_on = scenario.stops and world.kind.suspend_effect is SuspendEffect.NOTHING
     assert (world.subject.state() if world.subject.uid else None) == (
         "Finished" if runs_on else scenario.state
     )

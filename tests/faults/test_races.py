@@ -9,7 +9,7 @@ from tests.faults.replica import first
 from tests.harness.jobs import JOBS
 from tests.harness.scripted import condition
 from tests.harness.wire import crash, stall
-from usher_core.model.kind import HoldEffect
+from usher_core.model.kind import SuspendEffect
 from usher_core.model.manifest import dig
 from usher_core.model.quantity import parse_quantity
 
@@ -37,16 +37,16 @@ def test_an_admission_from_kueues_stale_cache_is_given_up(world, job, edit):
     cached = queue(job)
     world.first.notify(edit(job))
     world.first.notify(job.admit(cached))
-    assert (job.held(), job.has_quota(), uid(job.workload()) == uid(cached)) == (True, False, False)
+    assert (job.suspended(), job.has_quota(), uid(job.workload()) == uid(cached)) == (True, False, False)
     world.first.notify(job.admit())
-    assert not job.held()
+    assert not job.suspended()
 
 
 def test_a_stale_starter_loses_against_a_release(world, job):
     queue(job)
     release = stall(lambda: world.second.notify(job.evict()))
     world.first.notify(job.admit(), sabotage=first(patches(world.kind.resource.plural), release))
-    assert (job.held(), job.has_quota(), world.tally["release"]) == (True, False, 1)
+    assert (job.suspended(), job.has_quota(), world.tally["release"]) == (True, False, 1)
 
 
 def test_a_stale_starter_loses_even_if_the_job_already_shows_the_same_stop(world, job):
@@ -60,7 +60,7 @@ def test_a_stale_starter_loses_even_if_the_job_already_shows_the_same_stop(world
         world.second.notify(job.evict(), sabotage=first(patches("workloads"), crash))
 
     world.first.notify(job.admit(), sabotage=first(patches(world.kind.resource.plural), stall(release)))
-    assert (job.held(), job.has_quota(), world.tally["release"]) == (True, False, 2)
+    assert (job.suspended(), job.has_quota(), world.tally["release"]) == (True, False, 2)
 
 
 def test_a_starter_that_comes_after_the_fence_finds_the_workload_barred(world, job):
@@ -73,7 +73,7 @@ def test_a_starter_that_comes_after_the_fence_finds_the_workload_barred(world, j
     queue(job)
     job.admit()
     world.first.notify(job.resize(3), sabotage=first(releases, stall(undo_the_edit_and_start)))
-    assert (job.held(), world.tally["start"], world.tally["release"]) == (True, 0, 1)
+    assert (job.suspended(), world.tally["start"], world.tally["release"]) == (True, 0, 1)
 
 
 def test_a_stale_view_of_the_job_does_not_end_a_run_in_its_new_shape(world, job):
@@ -85,7 +85,7 @@ def test_a_stale_view_of_the_job_does_not_end_a_run_in_its_new_shape(world, job)
     fault = first(lambda call: call.plural == "workloads", stall(reshape_and_start))
     world.first.notify(job.manifest(), mode="ref", sabotage=fault)
     world.settle()
-    assert (job.held(), world.tally["start"], world.tally["stop"]) == (False, 1, 0)
+    assert (job.suspended(), world.tally["start"], world.tally["stop"]) == (False, 1, 0)
 
 
 def test_a_released_workload_cannot_be_readmitted_before_its_frozen_fields_are_patched(world, job):
@@ -115,7 +115,7 @@ def test_readiness_that_a_racing_preemption_reverts_is_derived_again(world, job)
 
 
 def test_readiness_does_not_outlive_a_release(world, job):
-    if world.kind.hold_effect is HoldEffect.NOTHING:
+    if world.kind.suspend_effect is SuspendEffect.NOTHING:
         pytest.skip("once started, this kind is never released")
     run(job)
     world.first.notify(job.evict())
@@ -141,7 +141,7 @@ def test_a_quantity_that_kueue_spells_differently_is_the_same_shape(world, job):
     job.admit()
     job.granted.size = world.sizes[1]
     world.settle()
-    assert not job.held()
+    assert not job.suspended()
 
 
 def test_a_deleted_jobs_workload_is_deleted_and_then_outlasts_its_pods(world, job):
@@ -194,4 +194,4 @@ def test_a_resume_that_is_only_recorded_hides_no_submission_of_the_first_start(w
     job.begin_submit()
     world.first.notify(job.suspend(), sabotage=first(patches("workloads"), crash))
     world.first.notify(job.evict())
-    assert (job.held(), job.has_quota()) == (True, True)
+    assert (job.suspended(), job.has_quota()) == (True, True)

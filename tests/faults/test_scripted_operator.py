@@ -9,7 +9,7 @@ from tests.harness.world import World
 @pytest.fixture
 def world(any_sandbox):
     with World(any_sandbox, KubeflowApplications()) as world:
-        world.submit(held=False)
+        world.submit(suspended=False)
         yield world
 
 
@@ -18,13 +18,13 @@ def test_a_write_during_a_submission_costs_it_the_status_until_the_spec_changes(
     world.annotate("note", "anything")
     assert not world.operator.finish_submit()
     assert (len(world.operator.pods()), "status" in world.job(), world.operator.hangs()) == (1, False, True)
-    world.set_hold(True)
+    world.set_suspend(True)
     assert not world.operator.hangs()
 
 
 def test_a_resume_counts_as_an_attempt_and_an_edit_resets_the_count(world):
     def run_again(**edit):
-        world.set_hold(True)
+        world.set_suspend(True)
         world.operator.stop()
         world.edit({"suspend": False, **edit})
         world.operator.run()

@@ -15,7 +15,7 @@ from tests.faults.promises import (
     uid,
 )
 from usher_core.model import names
-from usher_core.model.kind import HoldEffect
+from usher_core.model.kind import SuspendEffect
 from usher_core.model.manifest import dig
 from usher_core.model.resources import PODS, Ref
 
@@ -46,8 +46,8 @@ class TrackedJob:
     def workload(self):
         return self.world.workload(self.name)
 
-    def held(self):
-        return self.world.held(self.name)
+    def suspended(self):
+        return self.world.suspended(self.name)
 
     def state(self):
         return self.world.state(self.name)
@@ -103,7 +103,7 @@ class TrackedJob:
         if grant := self.started_under:
             displaced = not self.is_placed(job, grant)
             self.excused |= displaced or not is_sized_as(self, grant)
-            self.displaced |= displaced and not self.world.kind.observe(job).held
+            self.displaced |= displaced and not self.world.kind.observe(job).suspended
 
     def resize(self, workers, **metadata):
         self.workers = workers
@@ -131,7 +131,7 @@ class TrackedJob:
     def suspend(self):
         """As a manifest that is applied again does."""
         self.unprompted_starts = 0
-        return self.world.set_hold(True, self.name)
+        return self.world.set_suspend(True, self.name)
 
     def delete_workload(self):
         workload, self.unprompted_starts = self.workload(), 0
@@ -214,7 +214,7 @@ class TrackedJob:
 
     def wind_down(self):
         """The operator's answer to a stop. Its pods linger."""
-        runs_on = self.world.kind.hold_effect is HoldEffect.NOTHING
+        runs_on = self.world.kind.suspend_effect is SuspendEffect.NOTHING
         return self.conclude() if runs_on else self.report("stopped")
 
     def reap(self, job_uid=None):

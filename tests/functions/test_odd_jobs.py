@@ -29,7 +29,7 @@ from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core.model.decoding import is_whole
-from usher_core.model.kind import HoldEffect, Phase
+from usher_core.model.kind import Phase, SuspendEffect
 from usher_core.model.resources import CRDS
 from usher_core.rules.job import Job
 
@@ -164,8 +164,13 @@ def counted(world, deliver, jobs=1):
 def is_stopped(world, name):
     """Or in one of the states in which no job is held."""
     job = Job(world.kind, world.job(name))
-    unstoppable = not job.has_hold_field or world.kind.hold_effect is HoldEffect.NOTHING
-    return job.progress.held or job.progress.finished or job.progress.phase is Phase.CONCLUDING or unstoppable
+    unstoppable = not job.has_suspend_field or world.kind.suspend_effect is SuspendEffect.NOTHING
+    return (
+        job.progress.suspended
+        or job.progress.finished
+        or job.progress.phase is Phase.CONCLUDING
+        or unstoppable
+    )
 
 
 def try_odd_job(world, name, random):
@@ -177,7 +182,7 @@ def try_odd_job(world, name, random):
         notify()
         world.kueue.admit(name)
         notify()
-        assert not world.held(name), world.message(name)
+        assert not world.suspended(name), world.message(name)
         world.admin.patch(world.ref(name), {"status": world.jobs.status("running")}, None, "status")
     print(name, make_odd(world, name, random)[:3000])
     notify()
@@ -219,7 +224,7 @@ def test_an_odd_job_can_be_stopped_and_harms_no_other(box, capture, jobs, tmp_pa
         counted(world, world.usher.sweep, COUNT + 1)
         world.kueue.admit("plain")
         counted(world, world.usher.sweep, COUNT + 1)
-        assert not world.held("plain")
+        assert not world.suspended("plain")
         # Each exception is logged with its traceback, or else as an error.
         assert [r.getMessage() for r in caplog.records if r.exc_info or r.levelname == "ERROR"] == []
 
@@ -244,7 +249,7 @@ def test_a_running_job_that_gets_too_deep_is_evicted_and_uninstalled_whole(box, 
         world.usher.sweep()
         world.admin.patch(world.ref(), {"status": world.jobs.status("stopped")}, None, "status")
         world.operator.remove_pods()
-        assert (world.usher.sweep(), world.held(), world.state()) == (
+        assert (world.usher.sweep(), world.suspended(), world.state()) == (
             204,
             True,
             "SchedulingFailure" if section == "spec" else "Pending",

@@ -8,7 +8,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules.records.losses import Losses
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 
 # The driver requests a quarter of what an executor does, for which the default guarantee is one.
 SMALL_DRIVER = {
@@ -83,9 +83,9 @@ class ElasticWorld(World):
     def gated(self, executor):
         return Pod.model_validate(self.pod(executor)).gated
 
-    def places(self, name="job"):
-        record = dig(self.workload(name), "metadata", "annotations", names.PLACES_ANNOTATION) or ""
-        return sorted(Places.parse(record).holders)
+    def slots(self, name="job"):
+        record = dig(self.workload(name), "metadata", "annotations", names.SLOTS_ANNOTATION) or ""
+        return sorted(Slots.parse(record).holders)
 
     def losses(self, name="job"):
         return Losses.of(Workload.model_validate(self.workload(name)))

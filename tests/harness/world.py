@@ -109,14 +109,22 @@ class World:
         self.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "shared"})
 
     def submit(
-        self, name="job", *, workers=2, priority=None, labels=None, annotations=None, spec=None, held=True
+        self,
+        name="job",
+        *,
+        workers=2,
+        priority=None,
+        labels=None,
+        annotations=None,
+        spec=None,
+        suspended=True,
     ):
         labels = {names.QUEUE_LABEL: "team", names.PRIORITY_CLASS_LABEL: priority, **(labels or {})}
         metadata = {
             "labels": {k: v for k, v in labels.items() if v is not None},
             "annotations": annotations or {},
         }
-        job = self.kind.with_hold({"spec": _merged(self.jobs.spec(workers), spec or {})}, held)
+        job = self.kind.with_suspend({"spec": _merged(self.jobs.spec(workers), spec or {})}, suspended)
         return self.create(self.kind.resource, name, metadata, spec=job["spec"])
 
     def edit(self, spec, name="job"):
@@ -128,9 +136,11 @@ class World:
     def annotate(self, key, value, name="job"):
         return self.admin.patch(self.ref(name), {"metadata": {"annotations": {key: value}}}, None)
 
-    def set_hold(self, held, name="job"):
+    def set_suspend(self, suspended, name="job"):
         job = self.job(name)
-        return self.admin.patch(self.ref(name), merge_patch(job, self.kind.with_hold(job, held)), None)
+        return self.admin.patch(
+            self.ref(name), merge_patch(job, self.kind.with_suspend(job, suspended)), None
+        )
 
     def delete(self, name="job"):
         job = self.job(name)
@@ -156,7 +166,7 @@ class World:
         self.queued(name, **options)
         self.kueue.admit(name, **(admission or {}))
         assert self.usher.notify(self.workload(name)) == 204
-        assert not self.held(name), self.message(name)
+        assert not self.suspended(name), self.message(name)
 
     def running(self, name="job", **options):
         self.started(name, **options)
@@ -171,8 +181,8 @@ class World:
     def job(self, name="job"):
         return self.admin.get(self.ref(name))
 
-    def held(self, name="job"):
-        return self.kind.observe(self.job(name)).held
+    def suspended(self, name="job"):
+        return self.kind.observe(self.job(name)).suspended
 
     def state(self, name="job"):
         return dig(self.job(name), "metadata", "labels", names.STATE_LABEL)

@@ -30,5 +30,5 @@ def test_an_estimate_is_charged_and_reported_but_never_written_into_the_pods(wor
     world.kueue.admit()
     world.reconcile()
     template = world.job()["spec"]["workerSpec"]["statefulSetSpec"]["template"]
-    assert (world.held(), template["spec"]["containers"]) == (False, containers)
+    assert (world.suspended(), template["spec"]["containers"]) == (False, containers)
     assert world.warnings() == ["SizeEstimated"]

@@ -39,7 +39,12 @@ STATES = [
 )
 def test_observe(states, phase, degraded):
     seen = KIND.observe(after(*states))
-    assert (seen.held, seen.phase, seen.operator_state, seen.degraded) == (False, phase, states[-1], degraded)
+    assert (seen.suspended, seen.phase, seen.operator_state, seen.degraded) == (
+        False,
+        phase,
+        states[-1],
+        degraded,
+    )
 
 
 @pytest.mark.parametrize(("outcome", "want"), [("Failed", False), ("ExecutorsStartTimedOut", True)])
@@ -48,10 +53,10 @@ def test_only_a_driver_that_may_have_been_retained_alive_can_create_more_pods(ou
 
 
 @pytest.mark.parametrize("held", [True, False])
-def test_a_hold_is_written_and_read_back(held):
-    job = KIND.with_hold(an_application(), held)
-    assert job == an_application(suspend=held)
-    assert KIND.observe(job) == Progress(held, Phase.IDLE)
+def test_a_hold_is_written_and_read_back(suspended):
+    job = KIND.with_suspend(an_application(), suspended)
+    assert job == an_application(suspend=suspended)
+    assert KIND.observe(job) == Progress(suspended, Phase.IDLE)
 
 
 def pods(*executors, driver="Ready"):

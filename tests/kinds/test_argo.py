@@ -88,21 +88,21 @@ def test_the_empty_fields_that_the_controller_writes_back_stop_nothing(argo):
     templates[1]["container"] = {**templates[1]["container"], "name": ""}
     argo.edit({"arguments": {}, "templates": templates})
     argo.reconcile()
-    assert (argo.held(), argo.state()) == (False, "Running")
+    assert (argo.suspended(), argo.state()) == (False, "Running")
 
 
 def test_an_eviction_keeps_its_quota_until_its_pods_end(argo):
     pod = run(argo, admission={"flavors": {"budget": spot_flavor(argo)}})
     argo.kueue.evict()
     argo.reconcile()
-    assert (argo.held(), argo.state(), argo.has_quota()) == (True, "Stopping", True)
+    assert (argo.suspended(), argo.state(), argo.has_quota()) == (True, "Stopping", True)
     argo.operator.set_phase(pod, "Succeeded")
     report(argo, "Running", "Succeeded")
     assert (argo.state(), argo.has_quota()) == ("Pending", False)
 
     argo.kueue.admit()
     argo.reconcile()
-    assert (argo.held(), argo.state()) == (False, "Running")
+    assert (argo.suspended(), argo.state()) == (False, "Running")
     assert "nodeSelector" not in argo.job()["spec"]
 
 
@@ -110,14 +110,14 @@ def test_an_eviction_keeps_its_quota_until_its_pods_end(argo):
 def test_it_ends_held_so_that_a_retry_is_queued(argo, phase, outcome):
     argo.operator.set_phase(run(argo), outcome)
     report(argo, phase, outcome)
-    assert (argo.held(), argo.state()) == (True, "Finished")
+    assert (argo.suspended(), argo.state()) == (True, "Finished")
     assert condition(argo.workload(), "Finished") == ("True", outcome)
 
     report(argo, "Running", "Succeeded")
-    assert (argo.held(), argo.state()) == (True, "Pending")
+    assert (argo.suspended(), argo.state()) == (True, "Pending")
     argo.kueue.admit()
     argo.reconcile()
-    assert (argo.held(), argo.has_quota()) == (False, True)
+    assert (argo.suspended(), argo.has_quota()) == (False, True)
 
 
 @pytest.mark.parametrize("admitted", [False, True])
@@ -126,16 +126,16 @@ def test_a_waiting_workflow_that_is_terminated_leaves_the_queue_until_that_is_ta
     if admitted:
         argo.kueue.admit()
     argo.usher.notify(argo.edit({"shutdown": "Terminate"}))
-    assert (argo.held(), argo.state(), argo.workloads()) == (True, "Finished", [])
+    assert (argo.suspended(), argo.state(), argo.workloads()) == (True, "Finished", [])
 
     argo.usher.notify(argo.edit({"shutdown": None}))
-    assert (argo.held(), argo.state(), len(argo.workloads())) == (True, "Pending", 1)
+    assert (argo.suspended(), argo.state(), len(argo.workloads())) == (True, "Pending", 1)
 
 
 def test_a_running_workflow_that_is_stopped_keeps_its_quota_for_its_exit_handler(argo):
     run(argo)
     argo.usher.notify(argo.edit({"shutdown": "Stop"}))
-    assert (argo.held(), argo.state(), argo.has_quota()) == (False, "Running", True)
+    assert (argo.suspended(), argo.state(), argo.has_quota()) == (False, "Running", True)
 
 
 def test_an_eviction_deletes_the_pods_that_have_not_started_and_waits_for_the_others(argo):
@@ -157,7 +157,7 @@ def test_an_eviction_deletes_the_pods_that_have_not_started_and_waits_for_the_ot
 def test_without_a_budget_it_stays_held_and_says_why(argo):
     argo.submit()
     argo.reconcile()
-    assert (argo.held(), argo.state(), argo.workload()) == (True, "SchedulingFailure", None)
+    assert (argo.suspended(), argo.state(), argo.workload()) == (True, "SchedulingFailure", None)
     assert "kueue-usher.dev/budget" in argo.message()
 
 

@@ -30,8 +30,8 @@ def test_cancelled(kind, job, want):
 
 
 @pytest.mark.parametrize("held", [True, False])
-def test_neither_a_hold_nor_a_release_overwrites_a_cancel(held):
-    assert THROUGH.with_hold(a_job(paused="Cancelled"), held) == a_job(paused="Cancelled")
+def test_neither_a_hold_nor_a_release_overwrites_a_cancel(suspended):
+    assert THROUGH.with_suspend(a_job(paused="Cancelled"), suspended) == a_job(paused="Cancelled")
 
 
 class Runs(RenderJobs):

@@ -63,9 +63,9 @@ PATHS = [
 @given(path=st.sampled_from(PATHS), value=JSON)
 def test_any_job_is_observed_and_is_sized_or_refused(kind, path, value):
     job = with_value(a_job(), path, value)
-    assert not kind.observe(job).held or job["spec"]["paused"] is True
+    assert not kind.observe(job).suspended or job["spec"]["paused"] is True
     assert kind.ready(job, []) in (True, False)
-    assert kind.observe(kind.with_hold(job, True)).held or kind is ELABORATE.kind
+    assert kind.observe(kind.with_suspend(job, True)).suspended or kind is ELABORATE.kind
     with suppress(InvalidJob):
         assert all(0 < pod_set.count < 2**31 for pod_set in demand_of(kind, job).pod_sets)
 

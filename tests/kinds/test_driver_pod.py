@@ -138,7 +138,7 @@ def exited(code):
     ],
 )
 def test_it_has_ended_when_spark_has_even_if_a_sidecar_runs_on(status, want):
-    assert KIND.observe(KIND.with_hold(driver_pod(), False) | {"status": status}).phase is want
+    assert KIND.observe(KIND.with_suspend(driver_pod(), False) | {"status": status}).phase is want
 
 
 @pytest.mark.parametrize(("sidecars", "want"), [([], 1), ([{"name": "proxy"}], 2)])

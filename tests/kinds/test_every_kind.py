@@ -91,7 +91,7 @@ def test_an_odd_value_anywhere_is_at_worst_refused_and_the_job_can_still_be_held
         odd = deepcopy(job)
         for value in ODD:
             value_at(odd, path[:-1])[path[-1]] = value
-            assert kind.observe(kind.with_hold(odd, True)).held
+            assert kind.observe(kind.with_suspend(odd, True)).suspended
             assert kind.ready(odd, pods) in (True, False)
             with suppress(InvalidJob):
                 demand_of(kind, odd)

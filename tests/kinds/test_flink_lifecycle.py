@@ -78,7 +78,7 @@ def test_the_finished_of_a_suspend_is_not_its_end(flink, cluster_type):
     flink.reconcile()
     for lifecycle in ("STABLE", "SUSPENDED"):
         report(flink, lifecycle, "FINISHED")
-        assert (flink.held(), flink.state(), flink.has_quota()) == (True, "Stopping", True)
+        assert (flink.suspended(), flink.state(), flink.has_quota()) == (True, "Stopping", True)
         # The operator reads this from the current spec, for as long as the JobManager is there.
         assert flink.job()["spec"]["flinkConfiguration"]["kubernetes.operator.jm-deployment.shutdown-ttl"]
     flink.operator.remove_pods()
@@ -89,7 +89,7 @@ def test_the_finished_of_a_suspend_is_not_its_end(flink, cluster_type):
     flink.kueue.admit()
     flink.reconcile()
     flink.reconcile()
-    assert (flink.held(), flink.state(), flink.has_quota()) == (False, "Running", True)
+    assert (flink.suspended(), flink.state(), flink.has_quota()) == (False, "Running", True)
     assert "spec" not in flink.job()["spec"]["taskManager"]["podTemplate"]
 
 
@@ -110,7 +110,7 @@ def test_an_end_frees_its_quota_and_outlasts_a_reapplied_manifest(flink, lifecyc
     flink.reconcile()
     assert (flink.state(), flink.has_quota()) == ("Finished", False)
 
-    flink.set_hold(True)
+    flink.set_suspend(True)
     flink.reconcile()
     report(flink, "SUSPENDED", "FINISHED")
     assert condition(flink.workload(), "Finished") == ("True", outcome)

@@ -115,7 +115,7 @@ def test_a_start_keeps_a_stopped_job_manager_from_lingering(conf, want):
 
 
 def test_a_job_that_already_runs_lacks_no_setting():
-    running = FLINK.with_hold(job({}), False)
+    running = FLINK.with_suspend(job({}), False)
     assert FLINK.with_placement(running, {}) == running
 
 

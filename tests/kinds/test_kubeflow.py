@@ -259,7 +259,7 @@ def test_a_value_of_any_type_is_at_worst_refused(field):
         {"spec": {"containers": [{"resources": 1}]}},
     ):
         job = with_value(an_application(suspend=True), field.split("."), junk)
-        assert (KIND.observe(job).held, KIND.ready(job, [])) == (True, False)
+        assert (KIND.observe(job).suspended, KIND.ready(job, [])) == (True, False)
         with suppress(InvalidJob):
             demand_of(KIND, job)
             KIND.with_placement(job, placement)

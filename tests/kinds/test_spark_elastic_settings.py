@@ -105,12 +105,12 @@ CASES = {
 @pytest.mark.parametrize("added", ROUTES.values(), ids=list(ROUTES))
 @pytest.mark.parametrize(("own", "pod", "known", "changes"), CASES.values(), ids=list(CASES))
 def test_an_elastic_start_adds(added, own, pod, known, changes):
-    assert added(own, pod, Placement(guarantee=2, **known or {})) == merged(DEFAULTS, changes)
+    assert added(own, pod, Placement(guaranteed_count=2, **known or {})) == merged(DEFAULTS, changes)
 
 
 def test_a_hook_that_replaces_sparks_keeps_its_signal():
     hook = {"lifecycle": {"preStop": {"exec": {"command": ["/opt/decom.sh"]}}}}
-    assert KUBEFLOW({}, hook, Placement(guarantee=2)) == merged(DEFAULTS, OWN_WAY)
+    assert KUBEFLOW({}, hook, Placement(guaranteed_count=2)) == merged(DEFAULTS, OWN_WAY)
 
 
 def test_a_reserved_start_adds_nothing():
@@ -120,7 +120,7 @@ def test_a_reserved_start_adds_nothing():
 @pytest.mark.parametrize(("own", "want"), [({}, "2147483647"), ({FAILURES: "5"}, "5")])
 def test_a_driver_of_format_version_2_gets_the_two_values_that_its_arguments_read(own, want):
     earlier = {names.MAX_PENDING_ANNOTATION: "2147483647"}
-    annotations = started_driver(own, {}, Placement(guarantee=2), **earlier)
+    annotations = started_driver(own, {}, Placement(guaranteed_count=2), **earlier)
     assert (annotations[names.MAX_PENDING_ANNOTATION], annotations[names.MAX_FAILURES_ANNOTATION]) == (
         "52",
         want,

@@ -33,14 +33,14 @@ def test_one_that_drains_keeps_its_quota_until_its_pods_end_and_then_resumes(des
     *early, last = world.operator.pods()
     for pod in early:
         world.operator.set_phase(pod, "Succeeded")
-    assert (world.reconcile(), world.held(), world.has_quota()) == (204, True, True)
+    assert (world.reconcile(), world.suspended(), world.has_quota()) == (204, True, True)
 
     world.operator.set_phase(last, "Succeeded")
     assert (world.reconcile(), world.state(), world.has_quota()) == (204, "Pending", False)
     assert world.job()["status"] == world.jobs.status("running")
     world.kueue.admit()
     world.reconcile()
-    assert (world.held(), world.state()) == (False, "Running")
+    assert (world.suspended(), world.state()) == (False, "Running")
 
 
 def test_one_that_cannot_be_stopped_keeps_its_spec_and_its_quota_to_the_end(described):
@@ -65,7 +65,7 @@ def test_one_that_the_hold_does_not_apply_to_is_neither_written_nor_queued(descr
     assert world.reconcile() == 204
     assert (world.job()["spec"], world.state(), world.workloads()) == (spec, "SchedulingFailure", [])
     assert world.reasons() == ["SchedulingFailure"]
-    world.queued("other", held=False)
+    world.queued("other", suspended=False)
 
 
 @pytest.mark.parametrize(
@@ -95,11 +95,11 @@ def test_a_status_that_cannot_be_read_stops_no_run_and_blocks_no_eviction(descri
     world = described(status={test: "object.?status.hasValue() && object.status.absent"})
     world.running()
     world.usher.sweep()
-    assert (world.held(), world.state(), world.has_quota()) == (False, "Running", True)
+    assert (world.suspended(), world.state(), world.has_quota()) == (False, "Running", True)
     assert condition(world.workload(), "PodsReady") == ("True", "Started")
     assert world.warnings() == (["SchedulingFailure"] if test == "failed" else [])
 
     world.kueue.evict()
-    assert (world.reconcile(), world.held(), world.has_quota()) == (204, True, True)
+    assert (world.reconcile(), world.suspended(), world.has_quota()) == (204, True, True)
     world.operator.stop()
     assert (world.reconcile(), world.has_quota()) == (204, False)

@@ -37,12 +37,12 @@ def test_a_driver_is_queued_as_a_gang_and_its_executors_take_its_places(world, n
     world.kueue.admit(name, flavors={"driver": "spot", "executor": "spot"})
     world.usher.notify(world.workload(name))
     driver = world.job(name)
-    assert (world.held(name), driver["spec"]["nodeSelector"]) == (False, {"pool": "spot"})
+    assert (world.suspended(name), driver["spec"]["nodeSelector"]) == (False, {"pool": "spot"})
     assert driver["metadata"]["annotations"][names.SETTING_ANNOTATIONS[0]] == f"{MAX_PENDING}=52"
 
     world.enter(name, "Running")
     *placed, extra = world.request(3, name)
-    assert (world.places(name), world.extras(), world.gated(extra)) == (placed, [extra], True)
+    assert (world.slots(name), world.extras(), world.gated(extra)) == (placed, [extra], True)
     for executor in placed:
         world.enter(executor, "Running")
     assert condition(world.workload(name), "PodsReady") == ("True", "Started")
@@ -88,7 +88,7 @@ def test_an_eviction_before_its_start_keeps_a_driver_in_the_queue(world):
     world.queued()
     world.kueue.admit(checks=[{"name": "capacity", "state": "Pending"}])
     world.evict("job", "AdmissionCheck")
-    assert (world.state(), world.held(), world.has_quota()) == ("Pending", True, False)
+    assert (world.state(), world.suspended(), world.has_quota()) == ("Pending", True, False)
 
 
 def test_a_driver_that_is_deleted_while_it_waits_leaves_the_queue(world):
@@ -102,7 +102,7 @@ def test_a_driver_that_someone_else_ungates_is_deleted(world, admitted):
     world.queued()
     if admitted:
         world.kueue.admit()
-    world.usher.notify(world.set_hold(False))
+    world.usher.notify(world.set_suspend(False))
     assert (world.pod("job"), world.workloads()) == (None, [])
 
 
@@ -193,7 +193,7 @@ def test_even_reserved_executors_take_places(any_sandbox, jobs, spec):
         world.reconcile()
         world.operator.run(workers=0)
         *placed, beyond = world.request(3)
-        assert (world.places(), world.extras(), world.counts()) == (placed, [beyond], [1, 2])
+        assert (world.slots(), world.extras(), world.counts()) == (placed, [beyond], [1, 2])
         world.usher.notify(world.edit(jobs.harmless_edit()))
         world.usher.sweep()
         assert world.state() == "Running"

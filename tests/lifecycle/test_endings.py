@@ -75,7 +75,7 @@ def test_losing_the_queue_label_while_waiting_leaves_no_trace(world, reserved):
 def test_losing_the_queue_label_while_running_keeps_the_quota_to_the_end(world):
     world.running()
     world.usher.notify(world.label(names.QUEUE_LABEL, None), "delete")
-    assert (world.held(), world.has_quota()) == (False, True)
+    assert (world.suspended(), world.has_quota()) == (False, True)
     world.operator.stop(phase="failed")
     world.usher.sweep()
     assert (world.state(), world.has_quota()) == ("Finished", False)

@@ -102,7 +102,7 @@ def submitted(shared, upstream_sandbox, example):
     with World(upstream_sandbox, SimpleNamespace(kind=kind)) as world:
         labels = {names.QUEUE_LABEL: "team"}
         # Always in Usher's version of the kind: Apache's v1beta1 has no spec.suspend.
-        world.create(kind.resource, "job", {"labels": labels}, spec=kind.with_hold(job, True)["spec"])
+        world.create(kind.resource, "job", {"labels": labels}, spec=kind.with_suspend(job, True)["spec"])
         assert world.reconcile() == 204
         yield world
 
@@ -123,7 +123,7 @@ def test_it_is_charged_what_its_pods_request_and_starts_on_its_flavor(submitted,
 
     world.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
     world.kueue.admit(flavors={pod_set["name"]: "spot" for pod_set in world.workload()["spec"]["podSets"]})
-    assert (world.reconcile(), world.held(), world.state()) == (204, False, "Running"), world.message()
+    assert (world.reconcile(), world.suspended(), world.state()) == (204, False, "Running"), world.message()
     pods = [pod_set.template["spec"] for pod_set in world.kind.pod_sets(world.job())]
     if example in ELASTIC:
         assert pods.pop()["schedulingGates"] == [{"name": names.QUOTA_GATE}]

@@ -13,7 +13,7 @@ from usher_core.model import names
 from usher_core.model.errors import OverQuota, Refused
 from usher_core.model.resources import RESOURCE_QUOTAS, WORKLOADS, Ref, Resource
 from usher_core.model.spark_settings import MAX_PENDING
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 from usher_core.rules.snapshot import Snapshot
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
@@ -48,7 +48,7 @@ def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(world):
     version = world.job()["metadata"]["resourceVersion"]
 
     second, third = world.request(2)
-    assert (world.places(), world.extras()) == ([first], [second, third])
+    assert (world.slots(), world.extras()) == ([first], [second, third])
     assert (world.gated(first), world.gated(second), world.workload(second)["spec"]["priority"]) == (
         False,
         True,
@@ -65,7 +65,7 @@ def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(world):
 
     world.remove(first)
     world.usher.notify(world.workload())
-    assert (world.places(), world.extras()) == ([second], [])
+    assert (world.slots(), world.extras()) == ([second], [])
     assert world.job()["metadata"]["resourceVersion"] == version
     assert is_quiet(world)
 
@@ -111,14 +111,14 @@ def test_each_executor_is_placed_on_the_flavor_of_its_own_quota(world):
 
     world.remove(placed)
     world.usher.notify(world.workload())
-    assert (world.places(), world.extras()) == ([], [extra])
+    assert (world.slots(), world.extras()) == ([], [extra])
 
 
 def test_an_executor_that_is_larger_than_its_place_is_charged_for_what_it_is(world):
     world.with_driver()
     (large,) = world.request(requests={"cpu": "1500m", "memory": "1Gi"})
     (container,) = world.workload(large)["spec"]["podSets"][0]["template"]["spec"]["containers"]
-    assert (world.places(), world.gated(large), container["resources"]["requests"]["cpu"]) == (
+    assert (world.slots(), world.gated(large), container["resources"]["requests"]["cpu"]) == (
         [],
         True,
         "1500m",
@@ -145,7 +145,7 @@ def test_a_replica_that_starts_the_job_a_second_time_leaves_its_places_alone(wor
     (holder,) = world.request()
     snapshot = Snapshot(world.kind, world.ref())
     Reconciler(late.cluster).reconcile(snapshot.knowing(snapshot.job_read(), old_job))
-    assert world.places() == [holder]
+    assert world.slots() == [holder]
 
 
 def test_a_claim_reads_neither_the_job_nor_its_pods(world):
@@ -169,8 +169,8 @@ def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(world):
     holder, waiting = world.request(2)
     world.remove(holder)
     freed = world.workload()
-    places = str(Places.of([waiting], world.pod(waiting)["metadata"]["uid"]))
-    world.edit_workload({"metadata": {"annotations": {names.PLACES_ANNOTATION: places}}})
+    slots = str(Slots.of([waiting], world.pod(waiting)["metadata"]["uid"]))
+    world.edit_workload({"metadata": {"annotations": {names.SLOTS_ANNOTATION: slots}}})
     world.usher.notify(freed)
     assert (world.gated(waiting), world.extras()) == (False, [])
 
@@ -182,7 +182,7 @@ def test_a_place_that_no_extra_took_is_offered_again_as_they_go(world):
     extra = world.workload(leaving)
     world.remove(leaving)
     world.usher.notify(extra, "delete")
-    assert (world.places(), world.extras()) == ([staying], [])
+    assert (world.slots(), world.extras()) == ([staying], [])
 
 
 def test_a_refused_write_on_a_pod_does_not_quote_its_environment(world):
@@ -272,12 +272,12 @@ def test_sweeps_alone_do_what_the_events_would_have(world):
     # With no time to work in, each executor is visited by a request of its own.
     world.usher = world.replica(work_seconds=0)
     world.usher.sweep()
-    assert (world.places(), world.extras()) == ([first], [second, third])
+    assert (world.slots(), world.extras()) == ([first], [second, third])
     for gone in (first, third):
         world.admin.delete(world.pod_ref(gone), None)
     world.usher.sweep()
     world.usher.sweep()
-    assert (world.places(), world.extras(), world.gated(second)) == ([second], [], False)
+    assert (world.slots(), world.extras(), world.gated(second)) == ([second], [], False)
     assert is_quiet(world)
 
 
@@ -294,7 +294,7 @@ def test_events_that_carry_only_names_serve_too(world):
     pods = world.operator.request_executors(count=2)
     for pod in pods:
         world.usher.notify(pod, "add", "ref")
-    assert (world.places(), world.extras()) == (["job-exec-1"], ["job-exec-2"])
+    assert (world.slots(), world.extras()) == (["job-exec-1"], ["job-exec-2"])
     world.admin.delete(world.pod_ref("job-exec-2"), None)
     world.usher.notify(pods[1], "delete", "ref")
     assert world.extras() == []

@@ -24,17 +24,17 @@ def finished(world):
     world.running()
     world.operator.stop(phase="COMPLETED")
     world.reconcile()
-    assert (world.state(), world.held(), world.has_quota()) == ("Finished", True, False)
+    assert (world.state(), world.suspended(), world.has_quota()) == ("Finished", True, False)
 
 
 def test_a_first_start_passes_through_the_operators_rerun_states(world):
     world.queued()
     world.kueue.admit()
     report(world, "SUSPENDING")
-    assert world.held()
+    assert world.suspended()
     for state in ("SUSPENDED", "INVALIDATING", "PENDING_RERUN", "RESUMING", "SUBMITTED"):
         report(world, state)
-        assert (world.state(), world.held(), world.has_quota()) == ("Running", False, True), state
+        assert (world.state(), world.suspended(), world.has_quota()) == ("Running", False, True), state
 
 
 def test_the_webhooks_defaults_and_empty_fields_are_no_edit(world):
@@ -44,7 +44,7 @@ def test_the_webhooks_defaults_and_empty_fields_are_no_edit(world):
     defaults = {"cores": 1, "memory": "1g"}
     executor = {**defaults, "template": {**template, "metadata": {}}}
     world.usher.notify(world.edit({"deps": {}, "driver": defaults, "executor": executor}))
-    assert (world.state(), world.held()) == ("Running", False)
+    assert (world.state(), world.suspended()) == ("Running", False)
 
     world.kueue.evict()
     world.reconcile()
@@ -52,7 +52,7 @@ def test_the_webhooks_defaults_and_empty_fields_are_no_edit(world):
     world.reconcile()
     world.kueue.admit()
     world.reconcile()
-    assert not world.held()
+    assert not world.suspended()
     gates = world.job()["spec"]["executor"]["template"]["spec"]["schedulingGates"]
     assert gates == [{"name": names.QUOTA_GATE}]
 
@@ -60,12 +60,16 @@ def test_the_webhooks_defaults_and_empty_fields_are_no_edit(world):
 def test_removing_the_count_of_a_running_application_does_not_double_it(world):
     world.running(workers=1)
     world.usher.notify(world.edit({"executor": {"instances": None}}))
-    assert world.held()
+    assert world.suspended()
     world.operator.stop()
     world.reconcile()
     world.kueue.admit()
     world.reconcile()
-    assert (world.held(), world.counts(), world.job()["spec"]["executor"]["instances"]) == (False, [1, 1], 1)
+    assert (world.suspended(), world.counts(), world.job()["spec"]["executor"]["instances"]) == (
+        False,
+        [1, 1],
+        1,
+    )
 
 
 def test_a_moved_node_selector_comes_back(world):
@@ -84,7 +88,7 @@ def test_an_eviction_never_reruns_work_that_is_succeeding(world):
     world.operator.stop(phase="SUCCEEDING")
     world.kueue.evict()
     world.reconcile()
-    assert (world.held(), world.has_quota()) == (False, True)
+    assert (world.suspended(), world.has_quota()) == (False, True)
     report(world, "COMPLETED")
     assert condition(world.workload(), "Finished") == ("True", "Succeeded")
 
@@ -95,11 +99,11 @@ def test_an_edit_after_the_end_reruns_through_the_queue(world, unsuspends):
     first = world.workload()["metadata"]["uid"]
     world.edit({**world.jobs.resized(3), "suspend": not unsuspends})
     report(world, "INVALIDATING", "SUSPENDING", "SUSPENDED")
-    assert (world.state(), world.held(), world.has_quota()) == ("Pending", True, False)
+    assert (world.state(), world.suspended(), world.has_quota()) == ("Pending", True, False)
     assert (world.workload()["metadata"]["uid"] != first, world.counts()) == (True, [1, 3])
     world.kueue.admit()
     world.reconcile()
-    assert (world.state(), world.held()) == ("Running", False)
+    assert (world.state(), world.suspended()) == ("Running", False)
 
 
 def test_a_finished_applications_spec_is_never_restored(world):
@@ -117,12 +121,12 @@ def test_an_edit_that_lands_before_the_hold_never_runs_without_quota(world, work
     world.operator.stop(phase="COMPLETED")
     world.edit({**world.jobs.harmless_edit(), **world.jobs.resized(workers)})
     report(world, "INVALIDATING")
-    report(world, "SUSPENDED" if world.held() else "PENDING_RERUN")
+    report(world, "SUSPENDED" if world.suspended() else "PENDING_RERUN")
     assert (world.state(), world.has_quota()) == want
-    assert (world.held(), world.counts()) == (not world.has_quota(), [1, workers])
+    assert (world.suspended(), world.counts()) == (not world.has_quota(), [1, workers])
 
 
 def test_a_rerun_that_usher_meets_first_is_queued(world):
-    world.submit(held=False)
+    world.submit(suspended=False)
     report(world, "INVALIDATING")
-    assert (world.held(), world.state()) == (True, "Pending")
+    assert (world.suspended(), world.state()) == (True, "Pending")

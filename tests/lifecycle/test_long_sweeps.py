@@ -186,7 +186,7 @@ def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
     world.running("z")
     world.kueue.evict("z")
     world.label(names.STATE_LABEL, "Finished", "z")
-    assert (world.usher.sweep(), world.held("z")) == (204, True)
+    assert (world.usher.sweep(), world.suspended("z")) == (204, True)
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])

@@ -28,7 +28,7 @@ def test_a_crash_is_counted_once_from_its_event_although_spark_has_deleted_the_p
         for action in ("update", "delete"):
             assert world.usher.notify(crashed, action) == 204
     world.usher.notify(world.workload())
-    assert (world.losses().crashed, world.places(), world.extras()) == (2, [], [])
+    assert (world.losses().crashed, world.slots(), world.extras()) == (2, [], [])
     assert world.warnings() == ["ExecutorsCrashed"]
     assert "with exit code 137 (OOMKilled)" in messages(world, "ExecutorsCrashed")[0]
     assert SECRET not in json.dumps([world.workloads(), world.events()])

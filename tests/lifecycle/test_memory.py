@@ -102,9 +102,9 @@ def test_no_start_fails_for_a_flavor_that_has_just_been_corrected(world):
 def test_an_echo_costs_nothing_and_the_same_event_sent_again_is_acted_on(world):
     world.queued()
     world.kueue.admit()
-    assert (world.usher.requests_during(world.reconcile), world.held()) == ([], True)
+    assert (world.usher.requests_during(world.reconcile), world.suspended()) == ([], True)
     world.reconcile()
-    assert not world.held()
+    assert not world.suspended()
 
 
 def test_the_echo_of_a_write_on_an_old_read_of_the_job_repairs_it(world):

@@ -39,17 +39,17 @@ def test_a_hold_by_another_during_a_submission_is_lifted_only_once_it_is_answere
     world = kubeflow
     world.started()
     world.operator.begin_submit()
-    world.usher.notify(world.set_hold(True))
-    assert (world.held(), world.operator.finish_submit()) == (True, False)
+    world.usher.notify(world.set_suspend(True))
+    assert (world.suspended(), world.operator.finish_submit()) == (True, False)
     world.operator.stop()
     world.reconcile()
-    assert (world.held(), world.state()) == (False, "Running")
+    assert (world.suspended(), world.state()) == (False, "Running")
 
 
 def test_quota_waits_for_an_operator_that_has_said_nothing_since_the_start(world):
     world.started()
     world.kueue.evict()
-    assert (world.reconcile(), world.held(), world.has_quota()) == (503, True, True)
+    assert (world.reconcile(), world.suspended(), world.has_quota()) == (503, True, True)
     assert world.usher.writes_during(world.reconcile) == []
     world.operator.report("stopped")
     assert (world.reconcile(), world.has_quota()) == (204, False)
@@ -70,7 +70,7 @@ def test_a_start_after_an_eviction_changes_the_spec_so_that_it_costs_no_retry(ku
     world.kueue.admit(ago=-5)
     world.reconcile()
     # One edit restored the spec, so the other changed more than spec.suspend.
-    assert (world.held(), world.job()["metadata"]["generation"]) == (False, stopped + 2)
+    assert (world.suspended(), world.job()["metadata"]["generation"]) == (False, stopped + 2)
 
 
 def test_after_the_end_only_the_pods_that_live_hold_quota(kubeflow):
@@ -102,7 +102,7 @@ def test_pods_beyond_the_reservation_run_on_with_a_lasting_warning(world):
     world.operator.add_pods("job", "executor", 6, requests={"cpu": "4"})
     world.usher.sweep()
     world.usher.notify(world.annotate(names.MESSAGE_ANNOTATION, None))
-    assert (world.held(), world.warnings()) == (False, ["PodsExceedReservation"])
+    assert (world.suspended(), world.warnings()) == (False, ["PodsExceedReservation"])
     assert world.reasons() == ["PodsExceedReservation"]
     assert world.usher.writes_during(world.usher.sweep) == []
 
@@ -155,7 +155,7 @@ def test_a_start_that_a_policy_rewrites_fails_once(kubeflow, path, value):
         world.kueue.admit(flavors={"executor": "spot"})
         world.reconcile()
         world.usher.notify(world.operator.report("stopped"))
-        assert (world.held(), world.state(), world.has_quota()) == (True, "SchedulingFailure", False)
+        assert (world.suspended(), world.state(), world.has_quota()) == (True, "SchedulingFailure", False)
         assert world.warnings() == world.reasons() == ["SchedulingFailure"]
         assert world.usher.writes_during(world.usher.sweep) == []
 
@@ -177,8 +177,8 @@ def test_a_placement_that_is_reverted_after_each_start_fails_the_third_time(worl
 def test_a_job_that_is_suspended_again_after_each_start_fails_after_five(world):
     world.running()
     for _ in range(5):
-        assert not world.held()
-        world.usher.notify(world.set_hold(True))
+        assert not world.suspended()
+        world.usher.notify(world.set_suspend(True))
     world.operator.stop()
     world.reconcile()
     assert (world.state(), world.has_quota()) == ("SchedulingFailure", False)
@@ -197,7 +197,7 @@ def test_an_edit_after_a_failed_start_stays_even_if_it_equals_the_placement(worl
     world.flavor("spot", nodeLabels={"pool": "spot"})
     world.running(admission={"flavors": {"executor": "spot"}})
     world.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "FailedToStart: no"}}})
-    world.set_hold(True)
+    world.set_suspend(True)
     world.operator.stop()
     world.reconcile()
     assert world.state() == "SchedulingFailure"
@@ -214,6 +214,6 @@ def test_an_unsuspend_in_place_of_a_start_that_was_only_recorded_blames_no_polic
         time_out(send) if str(call) == "PATCH sparkapplications" else send()
     )
     assert crashing.notify(world.workload()) == 503
-    world.usher.notify(world.set_hold(False))
+    world.usher.notify(world.set_suspend(False))
     world.usher.notify(world.operator.report("stopped"))
     assert (world.state(), world.warnings()) == ("Pending", [])

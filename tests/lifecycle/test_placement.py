@@ -76,7 +76,7 @@ def test_a_conflict_with_the_users_values_frees_the_quota_until_an_edit(world):
     first = world.queued(spec=world.jobs.worker_pods(nodeSelector={"pool": "mine"}))
     world.kueue.admit(flavors={world.jobs.workers: "spot"})
     assert world.reconcile() == 204
-    assert (world.held(), world.state(), world.has_quota()) == (True, "SchedulingFailure", False)
+    assert (world.suspended(), world.state(), world.has_quota()) == (True, "SchedulingFailure", False)
     assert condition(world.workload(), "Finished") == ("True", "FailedToStart")
     assert world.reasons() == ["SchedulingFailure"]
     assert world.usher.writes_during(world.usher.sweep) == []

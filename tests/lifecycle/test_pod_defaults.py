@@ -58,7 +58,7 @@ def test_once_quota_is_reserved_the_figure_is_the_admissions(world):
 
     world.kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Ready"}])
     world.usher.sweep()
-    assert (world.held(), figure(world)) == (False, {"cpu": "3200m"})
+    assert (world.suspended(), figure(world)) == (False, {"cpu": "3200m"})
 
     world.kueue.evict()
     world.reconcile()
@@ -108,7 +108,7 @@ def test_workers_that_request_nothing_are_refused_until_a_limit_range_sizes_them
         world.admin.delete(Ref(LIMIT_RANGES, world.namespace, rules["metadata"]["name"]), None)
         world.kueue.admit()
         world.usher.notify(world.workload())
-        assert (world.held(), world.state()) == (True, "SchedulingFailure")
+        assert (world.suspended(), world.state()) == (True, "SchedulingFailure")
 
 
 def test_unreadable_defaults_show_no_figure_rather_than_a_wrong_one(world):

@@ -61,7 +61,7 @@ def test_without_quota_a_class_changes_in_place(world, options, label, want):
 def test_with_quota_one_workload_priority_class_can_replace_another(world):
     world.running(priority="low")
     world.usher.notify(world.label(PRIORITY_CLASS_LABEL, "high"))
-    assert (priority(world), world.held(), world.warnings()) == ((1000, (WPC, "high")), False, [])
+    assert (priority(world), world.suspended(), world.warnings()) == ((1000, (WPC, "high")), False, [])
 
 
 FROZEN = {key: case for key, case in RELABELLED.items() if key != "one class for another"}
@@ -79,7 +79,7 @@ def test_with_quota_a_frozen_reference_waits_for_the_release(world, options, lab
     world.label(PRIORITY_CLASS_LABEL, label)
     writes = world.usher.writes_during(lambda: (world.reconcile(), world.reconcile(), world.usher.sweep()))
     assert writes == ["create events", "patch sparkapplications"]
-    assert (priority(world), world.held(), world.warnings()) == (before, False, ["PriorityClassFrozen"])
+    assert (priority(world), world.suspended(), world.warnings()) == (before, False, ["PriorityClassFrozen"])
     assert world.reasons() == ["PriorityClassFrozen"]
 
     world.kueue.evict()
@@ -155,7 +155,7 @@ def test_one_that_names_no_class_is_queued_unset_and_repaired(world, blind, mean
 def test_pods_changed_to_a_missing_class_keep_the_priority_but_cannot_start(world):
     before = world.queued(priority="high")
     world.usher.notify(world.edit(pods_of_class(None, "nope")))
-    assert (priority(world), world.held(), world.has_quota()) == ((1000, (WPC, "high")), True, False)
+    assert (priority(world), world.suspended(), world.has_quota()) == ((1000, (WPC, "high")), True, False)
     assert (world.state(), world.warnings()) == ("SchedulingFailure", ["PriorityClassNotFound"])
 
     world.usher.notify(world.priority_class("nope", 3), "add")

@@ -48,11 +48,11 @@ def test_it_starts_on_admission_and_not_on_a_reservation(any_kind):
     world.queued()
     world.kueue.admit(checks=[{"name": "capacity", "state": "Pending", "message": "provisioning"}])
     world.usher.notify(world.workload())
-    assert (world.held(), world.state()) == (True, "Pending")
+    assert (world.suspended(), world.state()) == (True, "Pending")
 
     world.kueue.admit(checks=[{"name": "capacity", "state": "Ready"}])
     world.usher.notify(world.workload())
-    assert (world.held(), world.state()) == (False, "Running")
+    assert (world.suspended(), world.state()) == (False, "Running")
     assert [event["reason"] for event in world.events()] == ["Started"]
 
 
@@ -63,7 +63,7 @@ def test_a_forged_payload_or_mark_starts_nothing(world):
     admission = {"clusterQueue": "shared", "podSetAssignments": assignments}
     world.usher.notify({**workload, "status": {"conditions": conditions, "admission": admission}})
     world.usher.notify(world.label(names.STATE_LABEL, "Running"))
-    assert (world.held(), world.state()) == (True, "Pending")
+    assert (world.suspended(), world.state()) == (True, "Pending")
 
 
 def test_without_quota_the_queue_and_shape_change_in_place(world):
@@ -90,7 +90,7 @@ def test_an_admission_from_kueues_stale_cache_is_released(world):
     world.usher.notify(world.edit(world.jobs.resized(5)))
     world.kueue.admit(generation=1)
     world.usher.notify(world.workload())
-    assert (world.held(), world.state(), world.has_quota()) == (True, "Pending", False)
+    assert (world.suspended(), world.state(), world.has_quota()) == (True, "Pending", False)
 
 
 def test_a_workload_that_the_api_server_refuses_is_reported(world):
@@ -116,19 +116,19 @@ def test_work_goes_on_without_the_right_to_create_events(world):
 
 
 def test_one_that_is_unsuspended_but_has_not_started_is_suspended_and_queued(any_kind):
-    any_kind.queued(held=False)
-    assert any_kind.held()
+    any_kind.queued(suspended=False)
+    assert any_kind.suspended()
 
 
 @pytest.mark.parametrize("same_name", [True, False], ids=["under the same name", "under another name"])
 def test_usher_stands_back_from_another_integrations_workload(world, same_name):
     ours = world.queued("template")
-    job = world.submit(held=False)
+    job = world.submit(suspended=False)
     name = workload_name(world.ref(), job["metadata"]["uid"]) if same_name else "theirs"
     metadata = {"labels": {names.JOB_UID_LABEL: job["metadata"]["uid"]}}
     theirs = world.create(WORKLOADS, name, metadata, spec=ours["spec"])
     world.usher.sweep()
-    assert (world.workload(), world.held(), world.warnings()) == (None, False, ["ForeignWorkload"])
+    assert (world.workload(), world.suspended(), world.warnings()) == (None, False, ["ForeignWorkload"])
     world.usher.notify(world.delete(), "delete")
     assert theirs in world.workloads()
 

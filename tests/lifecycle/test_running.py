@@ -62,7 +62,7 @@ def test_quota_outlasts_both_the_pods_and_the_operator(any_kind):
     world = any_kind
     world.running()
     world.kueue.evict()
-    assert (world.usher.notify(world.workload()), world.held(), world.state()) == (204, True, "Stopping")
+    assert (world.usher.notify(world.workload()), world.suspended(), world.state()) == (204, True, "Stopping")
     assert world.usher.writes_during(world.reconcile) == []
 
     world.operator.report("stopped")
@@ -87,7 +87,7 @@ def test_the_stop_fits_when_the_user_has_filled_the_annotations(world):
     world.annotate("a", "x" * (256 * 1024 - used - 1))
     world.kueue.evict()
     world.reconcile()
-    assert (world.held(), world.state()) == (True, "Stopping")
+    assert (world.suspended(), world.state()) == (True, "Stopping")
     world.operator.stop()
     assert (world.reconcile(), world.has_quota()) == (204, False)
 
@@ -96,7 +96,7 @@ def test_an_edit_that_keeps_the_shape_keeps_the_admission(world):
     world.running()
     world.label(names.QUEUE_LABEL, "other")
     world.usher.notify(world.edit(world.jobs.harmless_edit()))
-    assert (world.held(), world.has_quota()) == (False, True)
+    assert (world.suspended(), world.has_quota()) == (False, True)
     assert world.usher.writes_during(world.usher.sweep) == []
 
 
@@ -104,7 +104,7 @@ def test_an_edit_that_changes_the_shape_is_stopped_and_queued_again(world):
     world.running()
     uid = world.workload()["metadata"]["uid"]
     assert world.usher.notify(world.edit(world.jobs.resized(5))) == 204
-    assert (world.held(), world.counts()) == (True, [1, 2])
+    assert (world.suspended(), world.counts()) == (True, [1, 2])
     world.operator.stop()
     world.reconcile()
     assert (world.state(), world.counts()) == ("Pending", [1, 5])
@@ -117,7 +117,7 @@ def test_one_whose_workload_is_deleted_is_stopped_and_queued_again(world, by_for
     old = world.edit_workload({"metadata": {"finalizers": None}}) if by_force else world.workload()
     world.admin.delete(world.workload_ref(), None)
     assert world.usher.notify(world.workload() or old, "delete" if by_force else "update") == 204
-    assert (world.held(), world.has_quota()) == (True, not by_force)
+    assert (world.suspended(), world.has_quota()) == (True, not by_force)
     world.operator.stop()
     world.reconcile()
     assert world.state() == "Pending"
@@ -128,14 +128,14 @@ def test_a_stop_proposed_on_an_old_read_is_withdrawn(world):
     world.running()
     world.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "Requeued: it changed"}}})
     world.reconcile()
-    assert not world.held()
+    assert not world.suspended()
     assert names.RELEASING_ANNOTATION not in world.workload()["metadata"]["annotations"]
 
 
 def test_a_reapplied_suspend_resumes_without_restarting_kueues_readiness_timer(world):
     world.running(admission={"ago": 7200})
-    world.usher.notify(world.set_hold(True))
-    assert (world.held(), readiness(world)) == (False, ("True", "Started"))
+    world.usher.notify(world.set_suspend(True))
+    assert (world.suspended(), readiness(world)) == (False, ("True", "Started"))
 
 
 def test_a_check_that_passed_for_the_old_shape_has_to_pass_again(world):
@@ -159,7 +159,7 @@ def test_a_job_that_is_padded_until_nothing_more_fits_is_still_stopped(world):
             too_large = size
     world.kueue.evict()
     world.usher.notify(world.workload())
-    assert world.held()
+    assert world.suspended()
     world.operator.stop()
     world.usher.notify(world.workload())
     assert not world.has_quota()

@@ -143,7 +143,7 @@ def test_what_does_not_fit_the_index_is_read_live(world, monkeypatch):
     world.running("evicted")
     world.running("running")
     world.kueue.evict("evicted")
-    assert (world.usher.sweep(), world.held("evicted"), world.held("running")) == (204, True, False)
+    assert (world.usher.sweep(), world.suspended("evicted"), world.suspended("running")) == (204, True, False)
     assert world.usher.writes_during(world.usher.sweep) == []
 
 
@@ -173,7 +173,7 @@ def test_the_finished_mark_hides_nothing(world, seconds):
     for name in ("forged", "ended"):
         world.label(names.STATE_LABEL, "Finished", name)
     assert world.replica(work_seconds=seconds).sweep() == 204
-    assert (world.workload("deleted"), world.held("forged"), world.has_quota("ended")) == (
+    assert (world.workload("deleted"), world.suspended("forged"), world.has_quota("ended")) == (
         None,
         True,
         False,

@@ -31,10 +31,10 @@ def strip_marks(world):
 
 
 def stopped_and_queued(world):
-    held = world.held()
+    suspended = world.suspended()
     world.operator.stop()
     world.reconcile()
-    return held and world.state() == "Pending" and not world.has_quota()
+    return suspended and world.state() == "Pending" and not world.has_quota()
 
 
 def test_names_that_share_a_long_prefix_do_not_collide(world):
@@ -48,7 +48,7 @@ def test_names_that_share_a_long_prefix_do_not_collide(world):
 def test_without_its_marks_it_runs_on_and_is_queued_again_as_written(world, end):
     written = on_spot(world, annotations={names.MIN_EXECUTORS_ANNOTATION: "2"})
     world.usher.notify(strip_marks(world))
-    assert (world.held(), world.state()) == (False, "Running")
+    assert (world.suspended(), world.state()) == (False, "Running")
     if end == "eviction":
         world.kueue.evict()
     else:
@@ -65,7 +65,7 @@ def test_with_neither_record_the_placement_is_found_from_the_workload(any_kind):
     before = world.workload()["spec"]["podSets"]
     world.edit_workload({"metadata": {"annotations": {names.PLACEMENT_ANNOTATION: None}}})
     world.usher.notify(strip_marks(world))
-    assert (world.held(), world.state()) == (False, "Running")
+    assert (world.suspended(), world.state()) == (False, "Running")
     world.kueue.evict()
     world.reconcile()
     assert stopped_and_queued(world)

@@ -96,8 +96,8 @@ def test_a_start_is_timed_from_its_admission_and_a_resumption_is_not(world, coll
     world.kueue.admit(ago=1000)
     with replica() as usher:
         usher.notify(world.workload())
-        usher.notify(world.set_hold(True))
-    assert not world.held()
+        usher.notify(world.set_suspend(True))
+    assert not world.suspended()
     [delay] = collector.points("usher.job.start.delay")
     assert (delay.count, 1000 <= delay.sum < 2000) == (1, True)
 

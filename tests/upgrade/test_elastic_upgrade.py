@@ -17,8 +17,8 @@ from usher_core.model.manifest import dig
 from usher_core.model.resources import PODS
 
 APPLICATIONS, DRIVERS = [ApacheApplications(), KubeflowApplications()], [DriverPods()]
-WITH_PLACES = ("running", "running with an evicted extra")
-RUNS = (*WITH_PLACES, "running with no places", "running with oversize executors")
+WITH_SLOTS = ("running", "running with an evicted extra")
+RUNS = (*WITH_SLOTS, "running with no places", "running with oversize executors")
 CLIENT_MODE, OWN_LIMIT = "client mode", "pending with its own failure limit"
 UNSTARTED = ("pending", "admitted", OWN_LIMIT)
 FLAVOR, PRIORITY = "old-spot", 100
@@ -48,7 +48,7 @@ def pods(world):
 def quota_of_ungated_pods(world):
     """Return the UID and admission of the Workload that covers each ungated pod, or None if none does."""
     by_owner = {each["metadata"]["ownerReferences"][0]["name"]: each for each in world.workloads()}
-    holders = world.places() if "job" in by_owner else []
+    holders = world.slots() if "job" in by_owner else []
 
     def quota(name, pod):
         role = pod["metadata"]["labels"]["spark-role"]
@@ -68,8 +68,10 @@ def pods_covered(workload, pod_set):
         return 0
     granted = dig(workload, "status", "admission", "podSetAssignments") or ()
     given_back = dig(workload, "status", "reclaimablePods") or ()
-    held, freed = (sum(e["count"] for e in each if e["name"] == pod_set) for each in (granted, given_back))
-    return held - freed
+    suspended, freed = (
+        sum(e["count"] for e in each if e["name"] == pod_set) for each in (granted, given_back)
+    )
+    return suspended - freed
 
 
 def assert_settled(world):
@@ -118,7 +120,7 @@ def test_a_run_keeps_its_pods_and_its_quota_and_goes_on(world, released, state):
     new = released.request_executor("job-exec-9")
     assert (world.gated(new), world.workload(new)["spec"]["queueName"]) == (True, "team")
     # Where a run has no place to use, its first executors may have the job's own priority.
-    allowed = {PRIORITY - 1} if state in WITH_PLACES else {PRIORITY - 1, PRIORITY}
+    allowed = {PRIORITY - 1} if state in WITH_SLOTS else {PRIORITY - 1, PRIORITY}
     assert {world.workload(name)["spec"]["priority"] for name in (*extras, new)} <= allowed
 
     for name in (executors["waiting"], new):
@@ -135,20 +137,20 @@ def test_a_freed_place_is_taken_by_an_old_extra_and_later_by_a_new_executor(worl
     extras = {name for role, name in released.executors.items() if role != "placed"}
     world.remove(released.executors["placed"])
     world.usher.notify(world.workload())
-    (holder,) = world.places()
+    (holder,) = world.slots()
     assert (holder in extras, world.gated(holder), world.extras()) == (True, False, sorted(extras - {holder}))
 
     for name in (*world.extras(), holder):
         world.remove(name)
     new = released.request_executor("job-exec-9")
-    assert (world.places(), world.gated(new), world.extras()) == ([new], False, [])
+    assert (world.slots(), world.gated(new), world.extras()) == ([new], False, [])
     assert world.state() == "Running"
 
 
 @recorded(*RUNS, kinds=APPLICATIONS, sampled=True)
 def test_an_evicted_application_releases_everything_and_is_requeued_as_written(world, released):
     world.evict("job")
-    assert (world.state(), world.held(), world.has_quota()) == ("Stopping", True, True)
+    assert (world.state(), world.suspended(), world.has_quota()) == ("Stopping", True, True)
     assert None not in quota_of_ungated_pods(world).values()
 
     world.operator.stop()
@@ -201,7 +203,7 @@ def test_an_application_that_has_not_started_runs_and_is_later_requeued_as_writt
     world.usher.sweep()
     assert_settled(world)
     # An admitted job may be queued again, because its default guarantee is sized by today's rule.
-    if state == "pending" or world.held():
+    if state == "pending" or world.suspended():
         assert (world.state(), world.has_quota(), world.job()["spec"]) == ("Pending", False, released.written)
         admit_and_start(world)
     assert (world.state(), len(world.workloads())) == ("Running", 1), world.message()
@@ -209,7 +211,7 @@ def test_an_application_that_has_not_started_runs_and_is_later_requeued_as_writt
 
     world.operator.run(workers=0)
     (executor,) = world.request()
-    assert (world.places(), world.gated(executor)) == ([executor], False)
+    assert (world.slots(), world.gated(executor)) == ([executor], False)
 
     world.evict("job")
     world.operator.stop()
@@ -224,7 +226,7 @@ def test_a_waiting_driver_starts_with_a_valid_value_in_every_argument(world, rel
     assert_settled(world)
 
     admit_and_start(world)
-    assert (world.state(), world.held()) == ("Running", False), world.message()
+    assert (world.state(), world.suspended()) == ("Running", False), world.message()
     settings = settings_of(world.job())
     failures = int(settings.pop("spark.executor.maxNumFailures"))
     assert failures == (7 if state == OWN_LIMIT else JAVA_INT_MAX)
@@ -238,4 +240,4 @@ def test_a_waiting_driver_starts_with_a_valid_value_in_every_argument(world, rel
     executor = world.create_executor(labels, [owner | {"controller": True}])
     world.usher.notify(executor, "add")
     name = executor["metadata"]["name"]
-    assert (world.places(), world.gated(name)) == ([name], False)
+    assert (world.slots(), world.gated(name)) == ([name], False)

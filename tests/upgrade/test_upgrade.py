@@ -85,7 +85,7 @@ def name_of(workload):
 def evict(world):
     world.kueue.evict()
     world.reconcile()
-    assert world.held()
+    assert world.suspended()
 
 
 def assert_requeued_as_written(world, written):
@@ -103,7 +103,7 @@ def assert_requeued_as_written(world, written):
 
     world.kueue.admit()
     world.reconcile()
-    assert (world.held(), "spot" in str(world.job()["spec"])) == (False, False), world.message()
+    assert (world.suspended(), "spot" in str(world.job()["spec"])) == (False, False), world.message()
 
 
 def test_every_recorded_state_is_tested():
@@ -121,11 +121,13 @@ def test_every_recorded_state_is_tested():
 @recorded(*STATE_OF, sampled=True)
 def test_it_goes_on_where_it_was_and_is_later_requeued_as_written(world, state):
     written = load(world, state)
-    job, workload, runs = world.job(), world.workload(), not world.held()
+    job, workload, runs = world.job(), world.workload(), not world.suspended()
     world.usher.sweep()
-    assert (world.state(), world.held()) == (STATE_OF[state], STATE_OF[state] != "Running"), world.message()
+    assert (world.state(), world.suspended()) == (STATE_OF[state], STATE_OF[state] != "Running"), (
+        world.message()
+    )
     assert [uid(w) for w in world.workloads()] == ([uid(workload)] if workload else [])
-    if runs and not world.held():
+    if runs and not world.suspended():
         assert world.job()["spec"] == job["spec"], "an edit makes some operators run the job again"
     assert world.has_quota() or not world.operator.pods()
     assert world.usher.writes_during(world.usher.sweep) == []
@@ -164,7 +166,7 @@ def test_a_run_goes_on_whatever_the_new_version_sees_first(world, state, first_e
 def test_a_resize_that_the_new_version_sees_first_stops_the_run(world, state):
     load(world, state)
     world.usher.notify(world.edit(world.jobs.resized(5)))
-    assert (world.state(), world.held(), world.has_quota()) == ("Stopping", True, True)
+    assert (world.state(), world.suspended(), world.has_quota()) == ("Stopping", True, True)
     world.operator.stop()
     world.usher.sweep()
     workers = world.kind.pod_sets(world.job())[1]
@@ -188,7 +190,7 @@ def test_a_capped_run_that_has_lost_its_only_record_runs_on_and_gets_its_own_num
 def test_nothing_starts_on_a_partial_grant(world, state):
     written = load(world, state)
     world.usher.sweep()
-    assert (world.held(), world.has_quota()) == (True, False)
+    assert (world.suspended(), world.has_quota()) == (True, False)
     assert_requeued_as_written(world, written)
 
 

@@ -11,14 +11,14 @@ from usher_core.model.workload import Workload
 
 
 def client_mode_application(workload: Workload) -> str:
-    return application_of(workload.pod_name, {}) if workload.guarantee == names.NO_GUARANTEE else ""
+    return application_of(workload.pod_name, {}) if workload.guarantee_name == names.NO_GUARANTEE else ""
 
 
 def job_key(workload: Workload) -> tuple[str, str]:
     """The same for all extras of one job."""
     return workload.metadata.namespace, client_mode_application(
         workload
-    ) or workload.guarantee or workload.name
+    ) or workload.guarantee_name or workload.name
 
 
 class Owners:
@@ -28,19 +28,19 @@ class Owners:
     def of(self, workload: Workload, count: int = 1) -> str:
         """`count` is for several extras of one job."""
         namespace = workload.metadata.namespace
-        if not workload.guarantee:
+        if not workload.guarantee_name:
             owner = workload.owner
             kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
             return f"{kind} {namespace}/{name}"
         if application := client_mode_application(workload):
             return f"{counted(count, 'client-mode executor')} of {namespace}/{application}"
-        parent = self._by_name.get((namespace, workload.guarantee))
-        job = self.of(parent) if parent and not parent.guarantee else f"a former job in {namespace}"
+        parent = self._by_name.get((namespace, workload.guarantee_name))
+        job = self.of(parent) if parent and not parent.guarantee_name else f"a former job in {namespace}"
         return f"{counted(count, 'extra executor')} of {job}"
 
     def of_each(self, workloads: Iterable[Workload]) -> list[str]:
         """With a job's extras counted, and not named one by one."""
         alike = defaultdict(list)
         for workload in workloads:
-            alike[job_key(workload), bool(workload.guarantee)].append(workload)
+            alike[job_key(workload), bool(workload.guarantee_name)].append(workload)
         return [self.of(each[0], len(each)) for each in alike.values()]

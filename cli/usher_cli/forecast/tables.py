@@ -67,7 +67,7 @@ def holders(pending: PendingWorkload) -> list[Row]:
         # What a lending limit keeps from this queue would not be its to have, in use or not.
         if any(holder.usage.get(key) and _could_lend(pending, holder.queue, key) for key in trial.shortages):
             workload = holder.workload
-            alike[job_key(workload), bool(workload.guarantee), workload.spec.priority].append(holder)
+            alike[job_key(workload), bool(workload.guarantee_name), workload.spec.priority].append(holder)
     rows = []
     for group in alike.values():
         held = Usage.fromkeys(trial.shortages, Fraction(0))

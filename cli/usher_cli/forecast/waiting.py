@@ -120,7 +120,7 @@ def _extras_in_the_way(pending: PendingWorkload) -> list[Workload]:
 
 
 def _is_ordinary_extra(workload: Workload) -> bool:
-    return bool(workload.guarantee) and not is_promoted(workload)
+    return bool(workload.guarantee_name) and not is_promoted(workload)
 
 
 def _as_extras_end(pending: PendingWorkload, extras: list[Workload], their_jobs_priority: int) -> str:

@@ -43,9 +43,9 @@ class Executors:
         """Of each elastic run among these Workloads that has quota, or still has executors."""
         own_pods, extras = defaultdict(list), defaultdict(list)
         for pod in pods or ():
-            own_pods[pod.metadata.namespace, pod.guarantee].append(pod)
+            own_pods[pod.metadata.namespace, pod.guarantee_name].append(pod)
         for workload in workloads:
-            extras[workload.metadata.namespace, workload.guarantee].append(workload)
+            extras[workload.metadata.namespace, workload.guarantee_name].append(workload)
         found = {}
         for workload in workloads:
             key = workload.metadata.namespace, workload.name
@@ -72,7 +72,7 @@ class Executors:
 
     @cached_property
     def counts(self) -> Counts:
-        places = self.guarantee.places
+        places = self.guarantee.slots
         if self.pods is not None:
             ungated = [pod for pod in self.live if not pod.gated]
             placed = sum(pod.name in places for pod in ungated)

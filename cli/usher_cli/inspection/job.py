@@ -132,7 +132,7 @@ class Inspection:
         name = guarantee.workload.name
         selector = USHERS_WORKLOADS.equals(names.GUARANTEE_LABEL, name)
         extras = self._live.find(Find(WORKLOADS, Workload.model_validate, self.namespace, selector))
-        own = None if self.pods is None else [pod for pod in self.pods if pod.guarantee == name]
+        own = None if self.pods is None else [pod for pod in self.pods if pod.guarantee_name == name]
         executors = Executors(guarantee, own, None if isinstance(extras, Absent) else extras)
         return executors if executors.is_current else None
 

@@ -23,7 +23,7 @@ from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_PODS, USHERS_WORK
 from usher_core.model.slim import slim_pod
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 
 # One that has lost its label is Usher's for as long as it has the marks.
 _UNLABELLED = ALL.lacks(names.QUEUE_LABEL).lacks(names.STATE_LABEL)
@@ -134,9 +134,9 @@ class _Surveyor:
         unfinished = self._list(WORKLOADS, USHERS_WORKLOADS.lacks(names.FINISHED_LABEL))
         for workload in map(Workload.model_validate, unfinished):
             if workload.has_quota and (owner := workload.owner):
-                namespace, places = workload.ref.namespace, workload.annotation(names.PLACES_ANNOTATION)
+                namespace, slots = workload.ref.namespace, workload.annotation(names.SLOTS_ANNOTATION)
                 holders.add((namespace, owner.kind, owner.name))
-                holders.update((namespace, PODS.kind, name) for name in Places.parse(places).holders)
+                holders.update((namespace, PODS.kind, name) for name in Slots.parse(slots).holders)
         return holders
 
     def _is_charged(self, pod: Pod) -> bool:
@@ -146,7 +146,7 @@ class _Surveyor:
         jobs = self._jobs_of(pod)
         if not spark_pods.is_marked(pod):
             return any((ref.namespace, ref.name) in self._labelled(ref.resource) for ref in jobs)
-        holders = [pod.ref] if pod.guarantee else [pod.ref, *jobs]
+        holders = [pod.ref] if pod.guarantee_name else [pod.ref, *jobs]
         return pod.gated or any(
             (ref.namespace, ref.resource.kind, ref.name) in self._with_quota() for ref in holders
         )

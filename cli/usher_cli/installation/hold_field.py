@@ -18,7 +18,7 @@ def hold_field(kind: Kind) -> tuple[tuple[str, ...], object]:
     if description := description_of(kind):
         return description.hold.path, description.hold.held
     path: tuple[str, ...] = ()
-    value: object = kind.with_hold({}, True)
+    value: object = kind.with_suspend({}, True)
     while isinstance(value, dict):
         key, value = next(iter(value.items()))
         path += (key,)

@@ -31,7 +31,7 @@ _TOWARDS_A_START = (
     Action.CREATE_WORKLOAD,
     Action.RECORD_START,
     Action.START,
-    Action.CLAIM_PLACE,
+    Action.CLAIM_SLOT,
     Action.UNGATE,
 )
 

@@ -14,7 +14,7 @@ from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload, owner_key
-from usher_core.rules.records.guarantee import Guarantee, extras_not_at, is_promoted, may_wait_for_places
+from usher_core.rules.records.guarantee import Guarantee, extras_not_at, is_promoted, may_wait_for_slots
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done
 
@@ -23,7 +23,7 @@ _SPARE_CANDIDATES = 10
 
 
 def of_pod(pod: Pod) -> ExecutorSnapshot:
-    return ExecutorSnapshot(pod.ref, pod.guarantee, (pod.extra_name,), reported=pod)
+    return ExecutorSnapshot(pod.ref, pod.guarantee_name, (pod.extra_name,), reported=pod)
 
 
 def of_extra(extra: Object) -> ExecutorSnapshot:
@@ -40,15 +40,17 @@ def of_deleted_pod(cluster: Cluster, pod: Ref) -> list[ExecutorSnapshot]:
 
 def bears_on_job(cluster: Cluster, event: PodEvent) -> bool:
     pod = event.pod
-    if not (event.may_bear_on_job and is_label_value(pod.guarantee) and is_object_name(pod.guarantee)):
+    if not (
+        event.may_bear_on_job and is_label_value(pod.guarantee_name) and is_object_name(pod.guarantee_name)
+    ):
         return event.may_bear_on_job
-    guarantee = _live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee))
+    guarantee = _live(cluster, Ref(WORKLOADS, pod.ref.namespace, pod.guarantee_name))
     enough = event.bears_on_job_below(guarantee)
     if enough in (NEVER, ALWAYS):
         return enough == ALWAYS
     if guarantee and enough > 1 and _has_enough_extras(cluster, guarantee, pod):
         return False
-    selector, running = ALL.equals(names.GUARANTEE_LABEL, pod.guarantee), _in_phase("Running")
+    selector, running = ALL.equals(names.GUARANTEE_LABEL, pod.guarantee_name), _in_phase("Running")
     return not cluster.has_at_least(enough, PODS, pod.ref.namespace, selector, running)
 
 
@@ -70,15 +72,15 @@ def refill(reconciler: Reconciler, deleted: Workload) -> Done:
 
     When Spark drops many executors at once, those that were offered a free place may all have gone.
     """
-    cluster, ref = reconciler.cluster, Ref(WORKLOADS, deleted.metadata.namespace, deleted.guarantee)
-    if deleted.guarantee == names.NO_GUARANTEE:
+    cluster, ref = reconciler.cluster, Ref(WORKLOADS, deleted.metadata.namespace, deleted.guarantee_name)
+    if deleted.guarantee_name == names.NO_GUARANTEE:
         return _visit(reconciler, _next_of_session(cluster, deleted))
     guarantee = _live(cluster, ref) if is_object_name(ref.name) and is_label_value(ref.name) else None
     if not (guarantee and guarantee.takes_executors):
         return Done()
-    for_places = _candidates(cluster, guarantee) if guarantee.could_replace(deleted) else ()
-    for_promotion = _to_promote(cluster, guarantee, fit_a_place=False) if is_promoted(deleted) else ()
-    return _visit(reconciler, chain(for_places, for_promotion))
+    for_slots = _candidates(cluster, guarantee) if guarantee.could_replace(deleted) else ()
+    for_promotion = _to_promote(cluster, guarantee, fit_a_slot=False) if is_promoted(deleted) else ()
+    return _visit(reconciler, chain(for_slots, for_promotion))
 
 
 def wake_yielding(reconciler: Reconciler, waiting: Workload) -> Done:
@@ -100,7 +102,7 @@ def _until_one_still_yields(cluster: Cluster, pods: Iterable[Pod]) -> Iterator[E
     waiting = set()
     for pod in pods:
         flavors = pod.metadata.annotations.get(names.YIELDED_FLAVORS_ANNOTATION)
-        if (job := (pod.metadata.namespace, pod.guarantee, pod.spark_app_id, flavors)) not in waiting:
+        if (job := (pod.metadata.namespace, pod.guarantee_name, pod.spark_app_id, flavors)) not in waiting:
             yield of_pod(pod)
             with suppress(errors.NotFound):
                 latest = Pod.model_validate(cluster.get(pod.ref))
@@ -109,7 +111,7 @@ def _until_one_still_yields(cluster: Cluster, pods: Iterable[Pod]) -> Iterator[E
 
 def _has_enough_extras(cluster: Cluster, guarantee: Guarantee, ended: Pod) -> bool:
     """Whether ready extras make up for its empty places. Counting its executors would read them all."""
-    ref, wanted = guarantee.workload.ref, max(1, guarantee.free_places + (ended.name in guarantee.places))
+    ref, wanted = guarantee.workload.ref, max(1, guarantee.free_slots + (ended.name in guarantee.slots))
     listed = cluster.list(WORKLOADS, ref.namespace, ALL.equals(names.GUARANTEE_LABEL, ref.name))
     extras = (each for each in map(Workload.model_validate, listed) if each.pod_name != ended.name)
     return len(list(islice(filter(guarantee.has_spare, extras), wanted))) == wanted
@@ -126,18 +128,18 @@ def _affected(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapsh
     yield from _extras(cluster, ref.namespace, extras_not_at(ref.name, *priorities))
     yield from _candidates(cluster, guarantee)
     if guarantee.count < guarantee.granted:
-        yield from _to_promote(cluster, guarantee, fit_a_place=True)
+        yield from _to_promote(cluster, guarantee, fit_a_slot=True)
 
 
-def _to_promote(cluster: Cluster, guarantee: Guarantee, *, fit_a_place: bool) -> Iterator[ExecutorSnapshot]:
+def _to_promote(cluster: Cluster, guarantee: Guarantee, *, fit_a_slot: bool) -> Iterator[ExecutorSnapshot]:
     """Yield the extras to offer its free promotions to, those that run first."""
-    if not (free := guarantee.free_promotions(fits_a_place=fit_a_place)):
+    if not (free := guarantee.free_promotions(fits_a_slot=fit_a_slot)):
         return
     ref = guarantee.workload.ref
     selector = ALL.equals(names.GUARANTEE_LABEL, ref.name).has(names.JOB_PRIORITY_LABEL)
     extras = map(Workload.model_validate, islice(cluster.list(WORKLOADS, ref.namespace, selector), PAGE_SIZE))
     ordered = sorted(
-        extras, key=lambda each: (not fit_a_place and guarantee.could_replace(each), not each.admitted)
+        extras, key=lambda each: (not fit_a_slot and guarantee.could_replace(each), not each.admitted)
     )
     yield from map(of_extra, ordered[: free + _SPARE_CANDIDATES])
 
@@ -154,18 +156,18 @@ def _next_of_session(cluster: Cluster, deleted: Workload) -> Iterator[ExecutorSn
 
 def _candidates(cluster: Cluster, guarantee: Guarantee) -> Iterator[ExecutorSnapshot]:
     """The extras to offer its free places to."""
-    if not guarantee.free_places:
+    if not guarantee.free_slots:
         return
     ref = guarantee.workload.ref
     listed = cluster.list(WORKLOADS, ref.namespace, ALL.equals(names.GUARANTEE_LABEL, ref.name))
     extras = map(Workload.model_validate, listed)
-    fitting = (e for e in extras if guarantee.could_replace(e) or may_wait_for_places(e))
-    candidates = list(islice(fitting, min(guarantee.free_places, PAGE_SIZE) + _SPARE_CANDIDATES))
+    fitting = (e for e in extras if guarantee.could_replace(e) or may_wait_for_slots(e))
+    candidates = list(islice(fitting, min(guarantee.free_slots, PAGE_SIZE) + _SPARE_CANDIDATES))
     latest = _live(cluster, ref) if candidates else None
     # One that runs comes first: it has work to lose, and the quota that it frees goes by priority.
     for extra in sorted(candidates, key=lambda extra: not extra.admitted):
         # One that has a place already was left half-way, by an earlier delivery of this event.
-        if latest and latest.takes_executors and (latest.free_places or extra.pod_name in latest.places):
+        if latest and latest.takes_executors and (latest.free_slots or extra.pod_name in latest.slots):
             yield of_extra(extra)
             latest = _live(cluster, ref)
 

@@ -13,7 +13,7 @@ from enum import StrEnum
 from usher_core.model.conditions import ConditionType
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules.records.guarantee import Guarantee, is_promoted, may_wait_for_places
+from usher_core.rules.records.guarantee import Guarantee, is_promoted, may_wait_for_slots
 
 # Two of the numbers of running executors below which a job is reconciled.
 NEVER, ALWAYS = 0, sys.maxsize
@@ -39,7 +39,7 @@ class PodEvent:
     def bears_on_executor(self) -> bool:
         pod = self.pod
         has_a_step = not pod.terminating and (pod.gated or (pod.ready and pod.ungated_as_extra))
-        return bool(pod.guarantee) and (self.has_ended or has_a_step)
+        return bool(pod.guarantee_name) and (self.has_ended or has_a_step)
 
     @property
     def may_bear_on_job(self) -> bool:
@@ -49,7 +49,7 @@ class PodEvent:
             return False
         if self.has_ended or (self.change is Change.ADD and not pod.gated):
             return True
-        return pod.ready if pod.guarantee else pod.status.phase != "Pending"
+        return pod.ready if pod.guarantee_name else pod.status.phase != "Pending"
 
     def bears_on_job_below(self, guarantee: Guarantee | None) -> int:
         """For an elastic executor: its job is reconciled only if fewer executors run than this."""
@@ -59,10 +59,10 @@ class PodEvent:
             return NEVER if is_ready and not never_gated else ALWAYS
         was_beyond = self.pod.gated or self.pod.ungated_as_extra
         if guarantee and guarantee.takes_executors:
-            is_whole = guarantee.count and not guarantee.free_places
+            is_whole = guarantee.count and not guarantee.free_slots
             return NEVER if was_beyond and is_whole else max(1, guarantee.count)
         # The release waits for a place's holder, and for an executor that was never gated.
-        return NEVER if was_beyond and not (guarantee and self.pod.name in guarantee.places) else ALWAYS
+        return NEVER if was_beyond and not (guarantee and self.pod.name in guarantee.slots) else ALWAYS
 
 
 def extra_needs_its_pod(extra: Workload, change: Change) -> bool:
@@ -72,11 +72,11 @@ def extra_needs_its_pod(extra: Workload, change: Change) -> bool:
     if extra.if_true(ConditionType.EVICTED):
         return extra.has_quota
     if not extra.has_quota:
-        return may_wait_for_places(extra)
+        return may_wait_for_slots(extra)
     return extra.admitted and not extra.if_true(ConditionType.PODS_READY)
 
 
-def is_only_about_places(workload: Workload, change: Change, now: datetime) -> bool:
+def is_only_about_slots(workload: Workload, change: Change, now: datetime) -> bool:
     """Whether an update leaves a steady run's job nothing to do, so that no claim has to read the job."""
     guarantee = Guarantee.of(workload)
     if change is not Change.UPDATE or guarantee is None or not guarantee.takes_executors:
@@ -89,11 +89,11 @@ def is_only_about_places(workload: Workload, change: Change, now: datetime) -> b
         or losses.crash_loop(now)
     ):
         return False
-    return bool(guarantee.places.last_claim or guarantee.promoted.last_claim)
+    return bool(guarantee.slots.last_claim or guarantee.promoted.last_claim)
 
 
 def changes_rivals(workload: Workload, change: Change, now: datetime) -> bool:
     """Whether the event outdates a search for the jobs that wait, or for a session's promoted extras."""
-    if workload.guarantee:
+    if workload.guarantee_name:
         return change is Change.DELETE and is_promoted(workload)
-    return not is_only_about_places(workload, change, now)
+    return not is_only_about_slots(workload, change, now)

@@ -55,15 +55,15 @@ def is_marked_finished(job: Manifest) -> bool:
     return _state(job) is State.FINISHED
 
 
-def places_in_use(workload: Manifest) -> frozenset[str]:
+def slots_in_use(workload: Manifest) -> frozenset[str]:
     """Return the pods that hold a place or a promotion. Most Workloads are spared the parsing."""
     annotations = dig(workload, "metadata", "annotations") or {}
-    if not (names.PLACES_ANNOTATION in annotations or names.PROMOTED_ANNOTATION in annotations):
+    if not (names.SLOTS_ANNOTATION in annotations or names.PROMOTED_ANNOTATION in annotations):
         return frozenset()
     guarantee = Guarantee.of(Workload.model_validate(workload))
     if not (guarantee and guarantee.takes_executors):
         return frozenset()
-    return guarantee.places.holders | guarantee.promoted.holders
+    return guarantee.slots.holders | guarantee.promoted.holders
 
 
 def was_screened(workload: Manifest, *, marked_finished: bool | None) -> bool:

@@ -36,7 +36,7 @@ class Problem:
     remedy: str
 
 
-class HoldEffect(Enum):
+class SuspendEffect(Enum):
     """What holding a job that has already started does."""
 
     STOPS = auto()
@@ -59,7 +59,7 @@ class Phase(Enum):
 
 @dataclass(frozen=True)
 class Progress:
-    held: bool
+    suspended: bool
     phase: Phase
     operator_state: str = ""
     degraded: bool = False
@@ -70,7 +70,7 @@ class Progress:
     """The operator may be inside a submission, whose outcome it cannot record if the job is written."""
     starting: bool = False
     """The operator may be creating pods that its status does not show yet, and reports no hold from here."""
-    hold_confirmed: bool = False
+    suspension_confirmed: bool = False
     """The status proves that the operator creates nothing more, even if it is as old as the last start."""
     pods_may_return: bool = False
     """Although the job has ended, one of its live pods or controllers may still create others."""
@@ -175,7 +175,7 @@ class Placement:
     scheduling_gates: tuple[Manifest, ...] = ()
     domain: Mapping[str, str] = field(default_factory=dict)
     """With topology, the first pod's nodes: for a pod that exists, and so cannot be given Kueue's gate."""
-    guarantee: int | None = None
+    guaranteed_count: int | None = None
     """Set if the pods are elastic: how many of them the admission covers."""
     most: int | None = None
     """Set if the pods are elastic and the job has a maximum."""
@@ -192,7 +192,7 @@ class Kind(Protocol):
     def resource(self) -> Resource: ...
 
     @property
-    def hold_effect(self) -> HoldEffect: ...
+    def suspend_effect(self) -> SuspendEffect: ...
 
     @property
     def deletes_pending_pods(self) -> bool:
@@ -225,7 +225,7 @@ class Kind(Protocol):
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
         """Whether the least that the job needs is running. `was_ready` is about this run. Never raises."""
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest: ...
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest: ...
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         """Changes only `spec`, and only appends to its lists. Doing it twice equals doing it once.

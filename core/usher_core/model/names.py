@@ -116,12 +116,12 @@ SHAPE_GENERATION_ANNOTATION = "kueue-usher.dev/shape-generation"
 SIZED_FROM_ANNOTATION = "kueue-usher.dev/sized-from"
 SIZING_INPUTS_ANNOTATION = "kueue-usher.dev/sizing-inputs"
 RELEASING_ANNOTATION = "kueue-usher.dev/releasing"
-HELD_AT_ANNOTATION = "kueue-usher.dev/held-at"
+SUSPENDED_AT_ANNOTATION = "kueue-usher.dev/held-at"
 EXCESS_ANNOTATION = "kueue-usher.dev/excess"
-PLACES_ANNOTATION = "kueue-usher.dev/places"
+SLOTS_ANNOTATION = "kueue-usher.dev/places"
 OVERSIZE_ANNOTATION = "kueue-usher.dev/oversize"
-RETURNED_PLACES_ANNOTATION = "kueue-usher.dev/returned-places"
-PLACE_SIZE_ANNOTATION = "kueue-usher.dev/place-size"
+RETURNED_SLOTS_ANNOTATION = "kueue-usher.dev/returned-places"
+SLOT_SIZE_ANNOTATION = "kueue-usher.dev/place-size"
 PROMOTED_ANNOTATION = "kueue-usher.dev/promoted"
 EXTRAS_PRIORITY_ANNOTATION = "kueue-usher.dev/extras-priority"
 EXTRAS_DUE_ANNOTATION = "kueue-usher.dev/extras-due"
@@ -130,10 +130,10 @@ LOSSES_ANNOTATION = "kueue-usher.dev/losses"
 PREEMPTOR_ANNOTATION = "kueue-usher.dev/preemptor"
 # These are about one admission, and last through a pause.
 ADMISSION_ANNOTATIONS = (
-    PLACES_ANNOTATION,
+    SLOTS_ANNOTATION,
     OVERSIZE_ANNOTATION,
-    RETURNED_PLACES_ANNOTATION,
-    PLACE_SIZE_ANNOTATION,
+    RETURNED_SLOTS_ANNOTATION,
+    SLOT_SIZE_ANNOTATION,
     PROMOTED_ANNOTATION,
     EXTRAS_PRIORITY_ANNOTATION,
     EXTRAS_DUE_ANNOTATION,
@@ -142,7 +142,7 @@ ADMISSION_ANNOTATIONS = (
 RUN_ANNOTATIONS = (
     PLACEMENT_ANNOTATION,
     RELEASING_ANNOTATION,
-    HELD_AT_ANNOTATION,
+    SUSPENDED_AT_ANNOTATION,
     EXCESS_ANNOTATION,
     *ADMISSION_ANNOTATIONS,
 )
@@ -231,7 +231,7 @@ class Action(StrEnum):
     STOP_PLAINLY = "stop-plainly"
     STOP_UNMARKED = "stop-unmarked"
     RESTORE = "restore"
-    HOLD_FINISHED = "hold"
+    SUSPEND_FINISHED = "hold"
     LET_GO = "let-go"
 
     # On a Workload.
@@ -245,7 +245,7 @@ class Action(StrEnum):
     RECORD_START = "record-start"
     BAR_START = "bar-start"
     ALLOW_START = "allow-start"
-    NOTE_HOLD = "note-hold"
+    NOTE_SUSPENSION = "note-hold"
     NOTE_EXCESS = "note-excess"
     NOTE_PREEMPTOR = "note-preemptor"
     NOTE_LOSS = "note-loss"
@@ -253,9 +253,9 @@ class Action(StrEnum):
     NOTE_YIELDING = "note-yielding"
     SETTLE_PRIORITY = "settle-priority"
     FORGET_RUN = "forget-run"
-    CLAIM_PLACE = "claim-place"
-    FREE_PLACE = "free-place"
-    RETURN_PLACES = "return-places"
+    CLAIM_SLOT = "claim-place"
+    FREE_SLOT = "free-place"
+    RETURN_SLOTS = "return-places"
     PROMOTE = "promote"
 
     # On a Workload's status.

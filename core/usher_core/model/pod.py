@@ -99,14 +99,14 @@ class Pod(Object):
         return self.metadata.annotations.get(names.WORKLOAD_ANNOTATION, "")
 
     @property
-    def guarantee(self) -> str:
+    def guarantee_name(self) -> str:
         """Of an elastic executor, the name of its job's Workload."""
         return self.labels.get(names.GUARANTEE_LABEL, "")
 
     @property
     def has_no_queued_driver(self) -> bool:
         """Of an executor, as in client mode."""
-        return self.guarantee == names.NO_GUARANTEE
+        return self.guarantee_name == names.NO_GUARANTEE
 
     @property
     def queue(self) -> str:

@@ -187,7 +187,7 @@ class Workload(Object):
         return self.owner.uid if self.owner else self.metadata.labels.get(names.JOB_UID_LABEL, "")
 
     @property
-    def guarantee(self) -> str:
+    def guarantee_name(self) -> str:
         """Of an extra's Workload, the name of its job's."""
         return self.metadata.labels.get(names.GUARANTEE_LABEL, "") if self.is_ushers else ""
 
@@ -273,9 +273,9 @@ class Workload(Object):
         )
 
     @property
-    def held_at(self) -> datetime | None:
+    def suspended_at(self) -> datetime | None:
         try:
-            return datetime.fromisoformat(self.annotation(names.HELD_AT_ANNOTATION)).astimezone(UTC)
+            return datetime.fromisoformat(self.annotation(names.SUSPENDED_AT_ANNOTATION)).astimezone(UTC)
         except ValueError:
             return None
 

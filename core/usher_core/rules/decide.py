@@ -100,7 +100,7 @@ def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: dat
         return sizing
     if workload is not None:
         # Unlabelled and unsuspended before any admission, it is no longer Usher's to stop.
-        left_the_queue = not (job.queue or job.progress.held or workload.admitted)
+        left_the_queue = not (job.queue or job.progress.suspended or workload.admitted)
         rules = _with_quota if workload.has_quota and not left_the_queue else _without_quota
         return rules(snapshot, job, workload, now)
     if not job.queue:
@@ -111,13 +111,13 @@ def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: dat
 def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
     if write := migration.record_start(snapshot, job, workload):
         return write
-    if not job.progress.held and (write := evictions.note(snapshot, workload)):
+    if not job.progress.suspended and (write := evictions.note(snapshot, workload)):
         return write
     # A cause on the Workload is only a proposal until the job is held for it. Its writer may have
     # read an old job, and that alone must never end a run.
     proposed = Cause.recorded_on(workload)
-    held_for_it = job.progress.held and (job.was_started or job.state == State.STOPPING)
-    confirmed = proposed if held_for_it else None
+    suspended_for_it = job.progress.suspended and (job.was_started or job.state == State.STOPPING)
+    confirmed = proposed if suspended_for_it else None
     outcome = Cause.from_kueue(workload) or confirmed or _use_quota(snapshot, job, workload, now)
     if isinstance(outcome, Cause):
         dequeued = outcome.ending is Ending.EVICTED and queueing.needs_edits(snapshot, job, workload)
@@ -131,7 +131,7 @@ def _use_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) 
     guarantee = Guarantee.of(workload)
     if guarantee.has_reclaimed_more if guarantee else workload.reclaimed:
         return Cause(Ending.REPLACED, "it is to run again, and has given back some of its quota")
-    if job.progress.held:
+    if job.progress.suspended:
         return starting.start(snapshot, job, workload, now)
     if not workload.admitted:
         released = "ungated" if job.is_pod else "unsuspended"
@@ -141,7 +141,7 @@ def _use_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) 
 
 
 def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
-    must_stop = job.queue and (not job.progress.held or job.state == State.STOPPING or job.placed)
+    must_stop = job.queue and (not job.progress.suspended or job.state == State.STOPPING or job.placed)
     if must_stop and (step := stopping.stop(snapshot, job, workload, "it has no admission", now)):
         return step
     if write := stopping.restore(snapshot, job):
@@ -155,7 +155,7 @@ def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: dateti
     if workload.deleting:
         return Done(detail="Another finalizer keeps its Workload.")
     # A deactivation outlasts the queue label too, for as long as the job is held.
-    waits = job.queue or (job.progress.held and not workload.spec.active)
+    waits = job.queue or (job.progress.suspended and not workload.spec.active)
     if not failure and (workload.finished or not waits):
         return queueing.discard(snapshot, job, workload)
     if step := queueing.forget_run(snapshot, job, workload):

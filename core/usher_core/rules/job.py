@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from usher_core.model import names
-from usher_core.model.kind import HoldEffect, InvalidJob, Kind, Mode, Progress, is_pod_kind
+from usher_core.model.kind import InvalidJob, Kind, Mode, Progress, SuspendEffect, is_pod_kind
 from usher_core.model.manifest import Manifest, canonical_json, dig, digest, with_value, without_empties
 from usher_core.model.notice import Notice, from_annotation
 from usher_core.model.quantity import Amounts
@@ -25,7 +25,7 @@ class Job:
     manifest: Manifest
     recorded: str | None = None
     """The text of the placement record that counts, once the Workload is known. Until then, its own mark."""
-    guarantee: int | None = None
+    guaranteed_count: int | None = None
     """The count of its elastic executors, once the Workload or the queue is known."""
     _variants: dict[tuple[str | None, int | None], "Job"] = field(
         default_factory=dict, compare=False, repr=False
@@ -41,18 +41,20 @@ class Job:
         return self._variant(recorded, executors.count if executors else None)
 
     def with_record(self, text: str) -> "Job":
-        return self._variant(text, self.guarantee)
+        return self._variant(text, self.guaranteed_count)
 
-    def with_guarantee(self, count: int) -> "Job":
+    def with_guaranteed_count(self, count: int) -> "Job":
         return self._variant(self.recorded, count)
 
-    def _variant(self, recorded: str | None, guarantee: int | None) -> "Job":
-        if (recorded, guarantee) == (self.recorded, self.guarantee):
+    def _variant(self, recorded: str | None, guaranteed_count: int | None) -> "Job":
+        if (recorded, guaranteed_count) == (self.recorded, self.guaranteed_count):
             return self
         # Kept, because every step of a reconcile asks again, and sizing is dear.
-        if (recorded, guarantee) not in self._variants:
-            self._variants[recorded, guarantee] = Job(self.kind, self.manifest, recorded, guarantee)
-        return self._variants[recorded, guarantee]
+        if (recorded, guaranteed_count) not in self._variants:
+            self._variants[recorded, guaranteed_count] = Job(
+                self.kind, self.manifest, recorded, guaranteed_count
+            )
+        return self._variants[recorded, guaranteed_count]
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -61,7 +63,7 @@ class Job:
     @cached_property
     def progress(self) -> Progress:
         progress = self.kind.observe(self.manifest)
-        return replace(progress, held=True) if progress.cancelled and not progress.started else progress
+        return replace(progress, suspended=True) if progress.cancelled and not progress.started else progress
 
     @property
     def ref(self) -> Ref:
@@ -134,7 +136,11 @@ class Job:
     @property
     def started_at(self) -> datetime | None:
         """The record of a start comes before that start, which may never follow."""
-        return self.start.started_at if self.start and (self.was_started or not self.progress.held) else None
+        return (
+            self.start.started_at
+            if self.start and (self.was_started or not self.progress.suspended)
+            else None
+        )
 
     @property
     def record(self) -> PlacementRecord | None:
@@ -152,16 +158,16 @@ class Job:
     @cached_property
     def original(self) -> Manifest:
         """The job, held, and without what its last start put into it."""
-        return self.kind.with_hold({**self.manifest, "spec": self.own_spec}, True)
+        return self.kind.with_suspend({**self.manifest, "spec": self.own_spec}, True)
 
     @property
     def operator_has_stopped(self) -> bool:
         """Whether the operator of a held job creates nothing more. A job that drains stays active."""
-        return self.kind.hold_effect is HoldEffect.DRAINS or not self.progress.active
+        return self.kind.suspend_effect is SuspendEffect.DRAINS or not self.progress.active
 
     @property
-    def has_hold_field(self) -> bool:
-        return self.progress.held or self.kind.observe(self.original).held
+    def has_suspend_field(self) -> bool:
+        return self.progress.suspended or self.kind.observe(self.original).suspended
 
     @cached_property
     def demand(self) -> Demand | InvalidJob:
@@ -277,7 +283,11 @@ class Job:
 
     def _size(self, job: Manifest) -> Demand | InvalidJob:
         try:
-            return demand_of(self.kind, job).with_guarantee(self.guarantee).with_size(self._measured_size)
+            return (
+                demand_of(self.kind, job)
+                .with_guaranteed_count(self.guaranteed_count)
+                .with_size(self._measured_size)
+            )
         except InvalidJob as invalid:
             return invalid
 

@@ -51,7 +51,7 @@ _PROBE = "\0"
 def record_start(snapshot: Snapshot, job: Job, workload: Workload) -> Write | None:
     """None if there is a record, or if no start by Usher could have given the job the spec that it has."""
     paused = workload.has_been_ready and job.state == State.RUNNING
-    if job.start or job.is_pod or not workload.admitted or (job.progress.held and not paused):
+    if job.start or job.is_pod or not workload.admitted or (job.progress.suspended and not paused):
         return None
     if workload.reserved_for_earlier_spec or Action.RECORD_START in snapshot.refusals:
         return None
@@ -120,7 +120,7 @@ def _probe(given: Placement, own: WorkloadPodSet) -> Placement:
         node_selector={key: _PROBE + value for key, value in selector.items()},
         tolerations=tuple({**toleration, _PROBE: True} for toleration in tolerations),
         scheduling_gates=tuple({**gate, _PROBE: True} for gate in given.scheduling_gates),
-        guarantee=None,
+        guaranteed_count=None,
     )
 
 

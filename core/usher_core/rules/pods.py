@@ -21,7 +21,7 @@ from usher_core.rules.steps import Delete, Write
 def of_job(snapshot: Snapshot, job: Job) -> list[Pod]:
     """Return the pods that may be the job's. `proven` tells which of them surely are."""
     found = [pod for pod in snapshot.pods() if not _is_a_predecessors(pod, job)]
-    never_started = job.recorded == "" and job.progress.held and not job.progress.started
+    never_started = job.recorded == "" and job.progress.suspended and not job.progress.started
     if job.is_pod or never_started or _labelled_its_pods(job.record):
         return _without_strays(found, job.metadata.uid, job.workload_names)
     return found
@@ -74,7 +74,7 @@ def without_a_driver(pods: Sequence[Pod]) -> list[Pod]:
         pod
         for pod in pods
         if pod.live
-        and pod.guarantee
+        and pod.guarantee_name
         and not any(map(pod.is_executor_of, drivers) if pod.names_its_driver else drivers)
     ]
 
@@ -114,8 +114,8 @@ def _without_strays(pods: Sequence[Pod], job_uid: str, workload_names: Collectio
 
 
 def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:
-    is_elastic = pod.guarantee == guarantee.workload.name
-    return is_elastic and (pod.gated or pod.ungated_as_extra) and pod.name not in guarantee.places
+    is_elastic = pod.guarantee_name == guarantee.workload.name
+    return is_elastic and (pod.gated or pod.ungated_as_extra) and pod.name not in guarantee.slots
 
 
 def _is_a_predecessors(pod: Pod, job: Job) -> bool:
@@ -138,8 +138,10 @@ def _is_the_successors(pod: Pod, successor: Job, workload: Workload) -> bool:
         return True
     born, successor_born = pod.metadata.creation_timestamp, successor.metadata.creation_timestamp
     owned = any(owner.uid == successor.metadata.uid for owner in pod.metadata.owner_references)
-    return owned or bool(not successor.progress.held and born and successor_born and born > successor_born)
+    return owned or bool(
+        not successor.progress.suspended and born and successor_born and born > successor_born
+    )
 
 
 def _workload_of(pod: Pod) -> str:
-    return pod.guarantee or pod.workload_name
+    return pod.guarantee_name or pod.workload_name

@@ -50,12 +50,12 @@ def readiness_stands(snapshot: Snapshot, job: Job, *, ready: bool) -> bool:
     return snapshot.depth is Depth.QUICK and agrees and not snapshot.pods_changed
 
 
-def places_are_filling(snapshot: Snapshot, guarantee: Guarantee | None, needed: int) -> bool:
+def slots_are_filling(snapshot: Snapshot, guarantee: Guarantee | None, needed: int) -> bool:
     """Whether a starting job still lacks executors in its places, so that it cannot be ready yet."""
     if guarantee is None or guarantee.workload.has_been_ready or snapshot.depth is Depth.FULL:
         return False
     # With none claimed, its executors may have lost their gate, and would never claim one.
-    return 0 < len(guarantee.places) < min(needed, guarantee.count)
+    return 0 < len(guarantee.slots) < min(needed, guarantee.count)
 
 
 def awaited_pod(snapshot: Snapshot, basis: str, is_awaited: Callable[[Pod], bool]) -> Pod | None:

@@ -153,7 +153,7 @@ class Snapshot(Reads):
 @dataclass(frozen=True)
 class ExecutorSnapshot(Reads):
     ref: Ref
-    guarantee: str
+    guarantee_name: str
     """The name of its job's Workload, for when the pod is gone or has lost its label."""
     named_workloads: tuple[str, ...] = ()
     """Those that the event or the sweep is about, which may belong to an earlier pod of this name."""

@@ -144,10 +144,10 @@ def _jobs_refused(cluster: Cluster, kinds: Sequence[Kind], health: Health) -> st
 def _takes_a_hold(cluster: Cluster, kind: Kind | None, ref: Ref) -> bool:
     with suppress(errors.NotFound):
         job = cluster.get(ref)
-        if kind and is_pod_kind(kind) and not kind.observe(job).held:
+        if kind and is_pod_kind(kind) and not kind.observe(job).suspended:
             # No gate can be put back, so this one shows nothing.
             return True
-        changed = kind.with_hold(job, not kind.observe(job).held) if kind else job
+        changed = kind.with_suspend(job, not kind.observe(job).suspended) if kind else job
         try:
             cluster.patch(ref, merge_patch(job, changed), None, dry_run=True)
         except errors.Refused:

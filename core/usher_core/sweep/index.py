@@ -84,7 +84,7 @@ class _Workloads(NamedTuple):
     ushers: Compressed
     found: dict[str, list[Manifest]]
     """What a search for each job's UID would show."""
-    places: dict[str, tuple[str, frozenset[str]]]
+    slots: dict[str, tuple[str, frozenset[str]]]
     """For each elastic job's UID, the name of its Workload and the pods that hold a place or a promotion."""
 
 
@@ -113,12 +113,12 @@ class JobIndex:
 
     def departed_executors(self, listed: Manifest) -> list[ExecutorSnapshot]:
         """Those that hold a place of this job's, and may be gone. No list of live pods leads to them."""
-        if (uid := listed["metadata"]["uid"]) not in self._workloads.places:
+        if (uid := listed["metadata"]["uid"]) not in self._workloads.slots:
             return []
-        job, (guarantee, places) = self._jobs[uid], self._workloads.places[uid]
+        job, (guarantee, slots) = self._jobs[uid], self._workloads.slots[uid]
         pods = self._pods.get(f"{job.namespace}/{pod_label_value(self._kind.pod_label, job)}") or ()
         live = {pod["metadata"]["name"] for pod in pods if pod["status"].get("phase") not in ENDED_PHASES}
-        departed = sorted(places - live)
+        departed = sorted(slots - live)
         return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee) for name in departed]
 
     @cached_property
@@ -133,8 +133,8 @@ class JobIndex:
             index.found[uid].append({"metadata": {"name": metadata["name"], "labels": labels}})
             if ushers:
                 index.ushers.put(key_of(workload), _without_managed_fields(workload))
-                if places := screening.places_in_use(workload):
-                    index.places[uid] = metadata["name"], places
+                if slots := screening.slots_in_use(workload):
+                    index.slots[uid] = metadata["name"], slots
         return index
 
     @cached_property

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conformance.admission_checks import answer_check, queue_with_check
-from tests.conformance.history import held, is_gated
+from tests.conformance.history import is_gated, suspended
 from usher_core.model.manifest import dig
 from usher_core.model.resources import WORKLOADS
 
@@ -24,7 +24,7 @@ def answer(world, extra, state, **fields):
     def check():
         return (dig(world.extras().get(extra), "status", "admissionChecks") or [{}])[0]
 
-    world.until(lambda: check().get("state") == "Pending" and held(world.extras()[extra]))
+    world.until(lambda: check().get("state") == "Pending" and suspended(world.extras()[extra]))
     world.settles()
     assert is_gated(world.pod(extra))
     status = {"admissionChecks": [check() | {"state": state, **fields}]}
@@ -37,7 +37,7 @@ def workloads_ever(world):
 
 def test_an_extra_is_retried_on_the_same_workload_and_gets_what_the_check_adds(world, extra):
     answer(world, extra, "Retry", requeueAfterSeconds=5)
-    world.until(lambda: not held(world.extras()[extra]))
+    world.until(lambda: not suspended(world.extras()[extra]))
     answer(world, extra, "Ready", podSetUpdates=[{"name": "executor", "annotations": {"ticket": "one"}}])
     world.executor_runs(extra)
     assert world.pod(extra)["metadata"]["annotations"]["ticket"] == "one"
@@ -46,7 +46,7 @@ def test_an_extra_is_retried_on_the_same_workload_and_gets_what_the_check_adds(w
 
 def test_a_rejected_extra_stays_gated_without_quota_and_is_not_made_again(world, extra):
     answer(world, extra, "Rejected")
-    world.until(lambda: not held(world.extras()[extra]))
+    world.until(lambda: not suspended(world.extras()[extra]))
     world.settles()
     assert (is_gated(world.pod(extra)), world.extras()[extra]["spec"]["active"]) == (True, False)
     assert (workloads_ever(world), world.state()) == (2, "Running")

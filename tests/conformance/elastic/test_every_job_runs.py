@@ -33,7 +33,7 @@ def test_jobs_that_ask_for_no_guarantee_cannot_fill_a_queue_with_drivers(world, 
         world.submit_dynamic(0, name)
         world.reaches("Pending", name)
     world.grows()
-    assert (world.held("second"), world.held("third")) == (True, True)
+    assert (world.suspended("second"), world.suspended("third")) == (True, True)
 
 
 def test_executors_with_a_sidecar_run_at_their_real_size_and_their_jobs_priority(world):
@@ -81,7 +81,7 @@ def test_jobs_whose_one_place_is_too_small_are_queued_again_and_do_not_fill_the_
     world.driver_runs()
     world.grows(sidecar=SIDECAR)
     world.charges("2100m")
-    assert (world.extras(), world.held("second"), world.held("third")) == ({}, True, True)
+    assert (world.extras(), world.suspended("second"), world.suspended("third")) == ({}, True, True)
 
 
 def test_a_later_resource_profile_gets_the_quota_of_idle_places(world):

@@ -32,7 +32,7 @@ def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_g
     replacement = world.asks()
     world.until(lambda: replacement in world.extras())
     world.settles()
-    assert world.held("newcomer")
+    assert world.suspended("newcomer")
 
     world.exits(*extras)
     world.runs("newcomer", workers=1)
@@ -75,7 +75,7 @@ def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(worl
     world.exits("job-driver", placed)
     world.until(lambda: not world.has_quota() and list(world.extras()) == [extra])
     world.until(lambda: [pod["metadata"]["name"] for pod in world.operator.pods()] == [extra])
-    assert world.held("high")
+    assert world.suspended("high")
 
     world.exits(extra)
     world.runs("high")

@@ -47,7 +47,7 @@ def preempted_with_pods_left(world):
     world.settles()
     world.until(lambda: any(len(outcomes) > 1 for outcomes in world.retried("low")), "low")
     assert condition(world.workload("low"), "Evicted") == ("True", "Preempted")
-    assert (world.has_quota("low"), world.held("high")) == (True, True)
+    assert (world.has_quota("low"), world.suspended("high")) == (True, True)
 
 
 def test_the_brokers_retries_finish_a_preemption(world):
@@ -67,7 +67,7 @@ def test_the_sweep_makes_up_for_the_retries_that_a_restarted_dispatcher_forgot(w
 
     world.operator.remove_pods("low")
     world.settles()
-    assert (world.state("low"), world.held("high")) == ("Stopping", True)
+    assert (world.state("low"), world.suspended("high")) == ("Stopping", True)
     world.sweep()
     world.runs("high")
 

@@ -71,7 +71,7 @@ class OperatorWorld(LiveWorld):
     def waits(self, name="job"):
         """Until it is back in the queue, with nothing left of its run."""
         self.until(lambda: self.state(name) == "Pending" and not self.has_quota(name), name)
-        assert (self.held(name), list(filter(needs_quota, self.pods(name)))) == (True, [])
+        assert (self.suspended(name), list(filter(needs_quota, self.pods(name)))) == (True, [])
         # The release does not wait for gated executors.
         self.until(lambda: not self.live_pods(name), name)
 

@@ -13,7 +13,7 @@ from tests.harness.scripted import condition
 
 def evict(world):
     world.edit_queue(stopPolicy="HoldAndDrain")
-    world.until(world.held)
+    world.until(world.suspended)
 
 
 def readmit(world):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.conformance.history import held, is_gated, is_live, needs_quota
+from tests.conformance.history import is_gated, is_live, needs_quota, suspended
 from usher_core.model import names
 from usher_core.model.resources import PODS, Ref
 
@@ -10,7 +10,7 @@ from usher_core.model.resources import PODS, Ref
 def test_a_job_waits_for_quota_then_runs_once_on_its_flavor(world, spark):
     spot = {"key": "spot", "operator": "Exists"}
     world.queue(cpus=0, flavors={"any": {"nodeLabels": {"pool": "spot"}, "tolerations": [spot]}})
-    world.submit(held=False)
+    world.submit(suspended=False)
     world.reports("SUSPENDED")
     world.waits()
 
@@ -126,7 +126,7 @@ def test_a_sidecar_that_outlives_the_job_keeps_only_the_drivers_quota(world, spa
     spark.end(driver, 0)
     world.reports("COMPLETED")
     world.runs("next")
-    assert (world.live_pods(), held(world.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
+    assert (world.live_pods(), suspended(world.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
 
     world.admin.delete(Ref(PODS, world.namespace, "job-driver"), None)
     world.until(lambda: not world.live_pods())

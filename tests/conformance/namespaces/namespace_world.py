@@ -169,7 +169,7 @@ class NamespaceWorld(LiveWorld):
     def waits_for_quota(self, name="job"):
         self.until(lambda: (condition(self.workload(name), "QuotaReserved") or [""])[0] == "False", name)
         self.reaches("Pending", name)
-        assert self.held(name)
+        assert self.suspended(name)
 
     def finishes(self, name="job"):
         self.until(lambda: self.state(name) == "Finished" and not self.has_quota(name), name)

@@ -63,7 +63,7 @@ def test_a_task_waits_a_minute_for_quota_and_then_succeeds(airflow_python, world
     world.waits_for_quota(DRIVER)
     time.sleep(WAIT_SECONDS)
     task.check()
-    assert world.held(DRIVER)
+    assert world.suspended(DRIVER)
     assert "submitted but not yet started" in task.log.read_text()
 
     world.set_quota(2)

@@ -96,7 +96,7 @@ def test_where_queueing_is_required_a_reserved_applications_executors_take_place
     copy = pod_of(world, "job", "driver", "copy", world.job())
     assert world.tenant.create(PODS, copy)["metadata"]["labels"][names.QUEUED_AS_LABEL] == "driver"
     world.settles()
-    assert (is_gated(world.admin.get(Ref(PODS, world.namespace, "copy"))), world.held()) == (True, False)
+    assert (is_gated(world.admin.get(Ref(PODS, world.namespace, "copy"))), world.suspended()) == (True, False)
     world.tenant.delete(Ref(PODS, world.namespace, "copy"), None)
     succeeds(world, "job")
 
@@ -115,5 +115,5 @@ def test_an_executor_that_its_start_did_not_gate_runs_on_quota_of_its_own(world)
     assert is_gated(world.tenant.create(PODS, older))
     world.until(lambda: not world.gated_executors())
     world.settles()
-    assert (world.has_quota("older"), len(world.pods("executor")), world.held()) == (True, 1, False)
+    assert (world.has_quota("older"), len(world.pods("executor")), world.suspended()) == (True, 1, False)
     succeeds(world, "job")

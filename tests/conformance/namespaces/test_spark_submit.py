@@ -23,7 +23,7 @@ def test_a_job_that_names_no_queue_waits_as_a_gang_and_then_runs(world):
     world.settles()
     spec = world.workload()["spec"]
     assert (spec["queueName"], spec["priority"], world.counts()) == ("default", 70, [1, 2])
-    assert (process.status, world.held(), world.pods("executor")) == (None, True, [])
+    assert (process.status, world.suspended(), world.pods("executor")) == (None, True, [])
 
     world.set_quota(3)
     world.until(lambda: len(world.running_executors()) == 2)

@@ -22,7 +22,7 @@ from usher_core.model.resources import WORKLOADS, Ref, Resource
 
 OPERATOR, SUBMIT, CLIENT = "operator", "spark-submit", "client"
 MAP, REDUCE = 0, 1
-ONE_PLACE = {names.MIN_EXECUTORS_ANNOTATION: "1"}
+ONE_SLOT = {names.MIN_EXECUTORS_ANNOTATION: "1"}
 
 _PROGRAM = f"local://{Path(shuffle_job.__file__).absolute()}"
 _CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps")
@@ -57,7 +57,7 @@ class SparkWorld(NamespaceWorld):
 
     # What the job's owner does.
 
-    def start(self, settings, name="job", annotations=ONE_PLACE, megabytes=1, **plan):
+    def start(self, settings, name="job", annotations=ONE_SLOT, megabytes=1, **plan):
         """Submits the shuffle job. `plan` may have `throws`, and `in_program` for the settings it makes."""
         self._block_bytes = megabytes * 10**6 // shuffle_job.TASKS**2
         plan = {"throws": plan.get("throws"), "settings": plan.get("in_program", {})}

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.conformance.preemption.spark_world import MAP, ONE_PLACE, OPERATOR, SUBMIT, dynamic
+from tests.conformance.preemption.spark_world import MAP, ONE_SLOT, OPERATOR, SUBMIT, dynamic
 from tests.deploy import policies, spark_pods
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -47,7 +47,7 @@ def test_a_crash_loop_ends_within_three_times_what_it_takes_when_reserved(world,
     # With room for one executor at a time, Spark's own count of failures grows most slowly.
     world.set_quota(2)
     jobs = {"bounded": dynamic(3), "unbounded": dynamic()}
-    elastic = {name: seconds_to_fail(world, name, CRASHING | jobs[name], ONE_PLACE) for name in jobs}
+    elastic = {name: seconds_to_fail(world, name, CRASHING | jobs[name], ONE_SLOT) for name in jobs}
     report(f"a crash loop took {reserved:.0f} s when reserved.")
     for name, seconds in elastic.items():
         report(f"{seconds:.0f} s when elastic and {name}: {world.message(name)}")
@@ -69,7 +69,7 @@ def test_executors_that_cannot_be_created_fail_their_job_as_when_reserved(world,
             lambda: REFUSAL in policies.refusal(lambda: world.admin.create(PODS, probe, dry_run=True))
         )
         reserved = seconds_to_fail(world, "reserved", dynamic(3), RESERVED)
-        elastic = seconds_to_fail(world, "job", dynamic(3), ONE_PLACE)
+        elastic = seconds_to_fail(world, "job", dynamic(3), ONE_SLOT)
 
     report(f"refused executors took {reserved:.0f} s when reserved, {elastic:.0f} s when elastic.")
     assert "could not be created" in world.message()
@@ -80,7 +80,7 @@ def test_executors_that_cannot_be_created_fail_their_job_as_when_reserved(world,
 @pytest.mark.parametrize(("spark", "route"), [("second", OPERATOR)])
 def test_a_task_that_always_throws_fails_its_job(world, report):
     world.preempting_queue(cpus=2)
-    seconds = seconds_to_fail(world, "job", dynamic(2), ONE_PLACE, throws=True)
+    seconds = seconds_to_fail(world, "job", dynamic(2), ONE_SLOT, throws=True)
     report(f"a task that always throws failed its job in {seconds:.0f} s.")
     assert "failed 10 times" in world.driver_log()
     assert "This task always throws." in world.driver_log()

@@ -3,7 +3,7 @@
 The players label each pod that they make, so the judge does not find a job's pods the way Usher does.
 """
 
-from tests.conformance.history import first_excess, held, pods_without_quota, revision
+from tests.conformance.history import first_excess, pods_without_quota, revision, suspended
 from tests.harness.scripted import condition
 from usher_core.model.manifest import dig
 
@@ -37,7 +37,7 @@ def evictions(changes):
         if manifest["kind"] != "Workload":
             continue
         name = manifest["metadata"]["name"]
-        if held(manifest) and not deleted and (condition(manifest, "Evicted") or [""])[0] == "True":
+        if suspended(manifest) and not deleted and (condition(manifest, "Evicted") or [""])[0] == "True":
             under_way.setdefault(name, revision(manifest))
         elif name in under_way:
             found.append((name, under_way.pop(name), revision(manifest)))

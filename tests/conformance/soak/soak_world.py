@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from tests.conformance.history import held, is_live
+from tests.conformance.history import is_live, suspended
 from tests.conformance.live_world import LiveWorld
 from tests.conformance.soak.driver import Driver
 from tests.conformance.soak.jobs import APACHE, DRIVER_POD, KUBEFLOW
@@ -112,7 +112,7 @@ class SoakWorld(LiveWorld):
         return [
             *(f"job {name}" for name in self.unfinished),
             *(f"pod {pod['name']}" for pod in pods if JOB_LABEL in pod["labels"]),
-            *(f"quota of {each['metadata']['name']}" for each in self.workloads() if held(each)),
+            *(f"quota of {each['metadata']['name']}" for each in self.workloads() if suspended(each)),
             *(f"{queue[key]} {key}" for key in ("pendingWorkloads", "reservingWorkloads") if queue.get(key)),
         ]
 

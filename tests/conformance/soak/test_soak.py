@@ -15,7 +15,7 @@ from random import Random
 import pytest
 
 from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
-from tests.conformance.history import held, is_extra, story
+from tests.conformance.history import is_extra, story, suspended
 from tests.conformance.installation import install
 from tests.conformance.soak.delivery import unreliable_replicas
 from tests.conformance.soak.judge import evictions, violations
@@ -98,7 +98,9 @@ def recover(installation, worlds):
 
 
 def tally(installation, worlds):
-    extras = (each for world in worlds for each in world.versions(WORKLOADS) if is_extra(each) and held(each))
+    extras = (
+        each for world in worlds for each in world.versions(WORKLOADS) if is_extra(each) and suspended(each)
+    )
     return installation.broker.faults + Counter(
         {
             "changes": sum(len(world.changes()) for world in worlds),

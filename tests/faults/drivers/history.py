@@ -39,7 +39,7 @@ def duties(job):
     due = {
         "reap": deleting(job.pod) and job.reap,
         "add the settings": not job.has_settings and job.add_settings,
-        "launch": not (job.held() or job.phase) and job.launch,
+        "launch": not (job.suspended() or job.phase) and job.launch,
         "evict inactive": inactive and not is_true(workload, "Evicted") and partial(job.evict, "Deactivated"),
     }
     return {name: move for name, move in due.items() if move}
@@ -64,7 +64,7 @@ def _choices(job, random):
         (2 * bool(job.driver), "finish", job.conclude),
         (8 if job.over else 1, "delete", job.depart),
         (1, f"prioritize as {priority}", partial(job.prioritize, priority)),
-        (job.held(), f"move to {queue}", partial(job.move_to, queue)),
+        (job.suspended(), f"move to {queue}", partial(job.move_to, queue)),
         (1, f"lose {mark}", partial(job.lose_mark, mark)),
     ]
     return [choice for choice in choices if choice[0]]

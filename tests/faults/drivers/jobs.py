@@ -52,7 +52,7 @@ class DriverJob(TrackedJob):
         )
         return _executor({names.OWNER_LABEL: owner, names.GUARANTEE_LABEL: guarantee})
 
-    def held(self):
+    def suspended(self):
         return is_gated(self.pod)
 
     def workload(self):

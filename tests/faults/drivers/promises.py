@@ -1,7 +1,7 @@
 """Judges each of Usher's writes on a driver pod that is a job."""
 
 from tests.faults import promises
-from tests.faults.elastic.facts import is_gated, is_live, name, places
+from tests.faults.elastic.facts import is_gated, is_live, name, slots
 from tests.faults.promises import deleting, has_quota, is_true, lands_on
 
 
@@ -21,7 +21,7 @@ def _judge_deletion(job, pod):
     assert is_live(pod), "7: deleted a driver that has ended, and its logs with it"
     workloads = [each for each in job.world.workloads() if promises.owner(each) == promises.uid(pod)]
     assert all(deleting(w) or is_true(w, "Evicted") for w in workloads), "7: deleted a driver for no eviction"
-    holders = {holder for workload in workloads if has_quota(workload) for holder in places(workload)}
+    holders = {holder for workload in workloads if has_quota(workload) for holder in slots(workload)}
     running = (each for each in job.world.executors.pods() if is_live(each) and not is_gated(each))
     left = [each for each in running if name(each) in holders and promises.owner(each) == promises.uid(pod)]
     assert not left, "2: deleted a driver before its executors, whose quota Kueue may then take"

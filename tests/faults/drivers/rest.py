@@ -8,7 +8,7 @@ from tests.faults.elastic.facts import (
     is_live,
     is_usable,
     name,
-    places,
+    slots,
 )
 from tests.faults.judged_world import CLASSES
 from tests.faults.promises import deleting, has_quota, is_true, owner, size
@@ -30,7 +30,7 @@ def check_driver(job):
         return
     if job.over:
         assert job.state() == ("Stopping" if has_quota(workload) else "Finished")
-    elif not job.held():
+    elif not job.suspended():
         _check_started(job, workload)
     elif job.has_settings:
         spec = workload["spec"]
@@ -47,7 +47,7 @@ def _check_started(job, workload):
         assert job.state() == "Running"
         return
     live = filter(is_live, job.world.executors.pods())
-    placed = [pod for pod in live if has_quota(workload) and name(pod) in places(workload)]
+    placed = [pod for pod in live if has_quota(workload) and name(pod) in slots(workload)]
     assert placed, "6: it outlives its admission"
     assert all(map(deleting, placed)), "6: its executors outlive its admission"
     assert job.state() == "Stopping"
@@ -60,6 +60,6 @@ def _holders(world, workload):
     placed = [
         pod
         for pod in own
-        if name(pod) in places(workload) or not (is_gated(pod) or world.executors.extra(pod))
+        if name(pod) in slots(workload) or not (is_gated(pod) or world.executors.extra(pod))
     ]
     return placed + job.pods.get(owner(workload), [])

@@ -5,7 +5,7 @@ import json
 from tests.faults.drivers import promises
 from tests.faults.drivers.jobs import DriverJob, Notebook
 from tests.faults.drivers.rest import check_driver
-from tests.faults.elastic.facts import in_client_mode, is_executor, name, places
+from tests.faults.elastic.facts import in_client_mode, is_executor, name, slots
 from tests.faults.elastic.world import ElasticJudgedWorld
 from tests.faults.promises import deleting, is_true
 from tests.harness.drivers import DriverPods
@@ -25,7 +25,7 @@ class DriverJudgedWorld(ElasticJudgedWorld):
 
     def goes_before_its_driver(self, pod, guarantee):
         ending = guarantee and (deleting(guarantee) or is_true(guarantee, "Evicted"))
-        return ending and name(pod) in places(guarantee)
+        return ending and name(pod) in slots(guarantee)
 
     def drivers(self):
         return [*super().drivers(), self.notebook.driver]

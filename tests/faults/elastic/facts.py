@@ -101,24 +101,24 @@ def reclaimed(workload):
 
 def returned(workload):
     """The number of executors whose quota Usher has decided to give back. Kueue is told later."""
-    return int(annotation(workload, names.RETURNED_PLACES_ANNOTATION) or 0)
+    return int(annotation(workload, names.RETURNED_SLOTS_ANNOTATION) or 0)
 
 
-def size_per_place(workload):
-    enlarged = json.loads(annotation(workload, names.PLACE_SIZE_ANNOTATION) or "{}")
+def size_per_slot(workload):
+    enlarged = json.loads(annotation(workload, names.SLOT_SIZE_ANNOTATION) or "{}")
     return size_per_executor(workload) | Counter({key: parse_quantity(n) for key, n in enlarged.items()})
 
 
-def place_count(workload):
+def slot_count(workload):
     """How many places fit into the executors' quota that is not going back."""
     kept = executors_granted(workload) - max(returned(workload), reclaimed(workload)["executor"])
     granted = size_per_executor(workload)
-    return min(kept * granted[key] // amount for key, amount in size_per_place(workload).items())
+    return min(kept * granted[key] // amount for key, amount in size_per_slot(workload).items())
 
 
 def could_cover(workload, pod):
     """Whether it has quota of the pod's size, on the flavor where the pod runs or could still be sent."""
-    if not (has_quota(workload) and requests(pod["spec"]) <= size_per_place(workload)):
+    if not (has_quota(workload) and requests(pod["spec"]) <= size_per_slot(workload)):
         return False
     selector, pool = pod["spec"].get("nodeSelector", {}), pool_of(workload)
     if is_gated(pod):
@@ -126,8 +126,8 @@ def could_cover(workload, pod):
     return lands_on(pool, selector, pod["spec"].get("tolerations", ()))
 
 
-def places(workload):
-    return _pods_in(annotation(workload, names.PLACES_ANNOTATION))
+def slots(workload):
+    return _pods_in(annotation(workload, names.SLOTS_ANNOTATION))
 
 
 def promotions(workload):

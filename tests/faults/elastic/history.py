@@ -39,7 +39,7 @@ class ElasticHistory:
 
     def move(self):
         job, random = self.job, self.random
-        runs = job.uid and job.phase == "running" and not job.held()
+        runs = job.uid and job.phase == "running" and not job.suspended()
         possible = moves.possible(job, random)
         onward = [] if runs else _onward(job)
         if onward and random.random() < 0.6:

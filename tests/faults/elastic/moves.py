@@ -8,8 +8,8 @@ from tests.faults.elastic.facts import (
     is_live,
     is_usable,
     name,
-    place_count,
     pool_of,
+    slot_count,
 )
 from tests.faults.moves import duties as job_duties
 from tests.faults.promises import admissible, deleting, has_quota, is_true, owner, uid
@@ -66,7 +66,7 @@ def replacements(world):
     for job in world.tracked.values():
         if job.uid and job.driver and not job_duties(job) and is_usable(guarantee := job.workload()):
             own = [pod for pod in world.executors.pods() if guarantee_of(pod, [guarantee])]
-            if sum(is_live(pod) and not is_gated(pod) for pod in own) < place_count(guarantee):
+            if sum(is_live(pod) and not is_gated(pod) for pod in own) < slot_count(guarantee):
                 due.append(partial(world.executors.request, job))
     return due
 

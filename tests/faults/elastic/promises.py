@@ -15,15 +15,15 @@ from tests.faults.elastic.facts import (
     is_yielding,
     losses,
     name,
-    place_count,
-    places,
     priority,
     promotions,
     reclaimed,
     requests,
     returned,
     size_per_executor,
-    size_per_place,
+    size_per_slot,
+    slot_count,
+    slots,
 )
 from tests.faults.elastic.priorities import judge_priority
 from tests.faults.promises import has_quota, is_true, owner, uid
@@ -39,35 +39,35 @@ def judge_cover(world, excused):
             continue
         guarantee = guarantee_of(pod, workloads)
         assert could_cover(guarantee, pod), f"1, 2: {name(pod)} has no quota of its size and flavor"
-        assert name(pod) in places(guarantee), f"1, 2: {name(pod)} has neither a place nor quota of its own"
+        assert name(pod) in slots(guarantee), f"1, 2: {name(pod)} has neither a place nor quota of its own"
         holders[name(guarantee)].append(pod)
     for guarantee, pods in holders.items():
-        assert len(pods) <= place_count(world.workload(guarantee)), "1: a place is given twice"
+        assert len(pods) <= slot_count(world.workload(guarantee)), "1: a place is given twice"
 
 
-def judge_places(world, before, after):
-    if claimed := set(places(after)) - set(places(before)):
+def judge_slots(world, before, after):
+    if claimed := set(slots(after)) - set(slots(before)):
         assert is_usable(before), "1: a claim on quota that is not there, or is going back"
         assert len(claimed) == 1
-        assert len(places(after)) <= place_count(after), "1: more claims than places"
+        assert len(slots(after)) <= slot_count(after), "1: more claims than places"
         world.tally["claim"] += 1
     if not (is_usable(before) and has_quota(after)):
         return
-    if (returned(before), size_per_place(before)) != (returned(after), size_per_place(after)):
+    if (returned(before), size_per_slot(before)) != (returned(after), size_per_slot(after)):
         _judge_return(world, before, after)
     if promoted := set(promotions(after)) - set(promotions(before)):
-        without_place = executors_granted(after) - place_count(after)
-        assert len(promotions(after)) <= max(1, without_place), "4: more promotions than lost places"
-        assert without_place or world.executors.any_oversized, "4: promoted an executor that a place fits"
-        assert not promoted & set(places(after)), "4: promoted an executor that has a place"
+        without_slot = executors_granted(after) - slot_count(after)
+        assert len(promotions(after)) <= max(1, without_slot), "4: more promotions than lost places"
+        assert without_slot or world.executors.any_oversized, "4: promoted an executor that a place fits"
+        assert not promoted & set(slots(after)), "4: promoted an executor that has a place"
         world.tally["promotion"] += 1
 
 
 def _judge_return(world, before, after):
     assert world.executors.any_oversized, "gave up places that every executor fits"
     assert returned(after) >= max(returned(before), reclaimed(after)["executor"]), "1: took quota back"
-    assert len(places(after)) <= place_count(after), "2: gave back a place that is claimed"
-    if size_per_place(before) != size_per_place(after):
+    assert len(slots(after)) <= slot_count(after), "2: gave back a place that is claimed"
+    if size_per_slot(before) != size_per_slot(after):
         assert world.any_rival, "enlarged places although no job has waited"
         world.tally["enlargement"] += 1
     else:
@@ -105,7 +105,7 @@ def _judge_ungating(world, before, pod, seen):
     assert could_cover(read, pod), "1: ungated on quota of another size or flavor"
     as_extra = owner(read) == uid(pod)
     assert as_extra or name(read) == pod["metadata"]["labels"][names.GUARANTEE_LABEL], "1: not its quota"
-    assert as_extra or name(pod) in places(read), "1: ungated without a claim"
+    assert as_extra or name(pod) in slots(read), "1: ungated without a claim"
     assert _run_goes_on(pod, seen), "1: ungated for a run that is ending"
     assert before["spec"]["nodeSelector"].items() <= pod["spec"]["nodeSelector"].items()
     world.tally["ungated as an extra" if as_extra else "ungated in a place"] += 1
@@ -124,7 +124,7 @@ def _judge_deletion(world, pod, seen):
         return
     guarantee = guarantee_of(pod, world.workloads())
     left_over = job.over and is_true(guarantee, "Evicted")
-    stopped_unscheduled = pod["status"]["phase"] == "Pending" and _was_held(world, job, seen)
+    stopped_unscheduled = pod["status"]["phase"] == "Pending" and _was_suspended(world, job, seen)
     if world.goes_before_its_driver(pod, guarantee):
         return
     assert uid(pod) in executors.evicted or left_over or stopped_unscheduled, "7: deleted a running executor"
@@ -153,15 +153,15 @@ def _judge_new_extra(world, extra, seen):
 
 
 def judge_job_write(world, before, after):
-    if _warns_of_small_places(after) and not _warns_of_small_places(before):
+    if _warns_of_small_slots(after) and not _warns_of_small_slots(before):
         # The one exception, once in a run: its executors are larger than it said, so it has no guarantee.
         assert world.executors.any_oversized, "warned of places that every executor fits"
         return
-    runs = not world.kind.observe(before).held and not world.tracked[name(before)].over
+    runs = not world.kind.observe(before).suspended and not world.tracked[name(before)].over
     assert not (runs and world.only_executors_changed), "wrote on the application for an executor's sake"
 
 
-def _warns_of_small_places(job):
+def _warns_of_small_slots(job):
     return "PlacesTooSmall" in (dig(job, "metadata", "annotations", names.REASONS_ANNOTATION) or "")
 
 
@@ -180,6 +180,6 @@ def _queue_as_read(extra, seen):
     return _guarantee_as_read(extra, seen)["spec"]["queueName"]
 
 
-def _was_held(world, job, seen):
+def _was_suspended(world, job, seen):
     read = seen.get((world.kind.resource.plural, job.name))
-    return read is not None and world.kind.observe(read).held
+    return read is not None and world.kind.observe(read).suspended

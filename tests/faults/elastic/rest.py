@@ -12,11 +12,11 @@ from tests.faults.elastic.facts import (
     is_usable,
     is_yielding,
     name,
-    place_count,
-    places,
     promotions,
     reclaimed,
     returned,
+    slot_count,
+    slots,
 )
 from tests.faults.elastic.priorities import check_priority
 from tests.faults.elastic.promises import judge_cover
@@ -44,12 +44,12 @@ def check_executors(world):
         else:
             _check_ungated(pod, extra, guarantee)
         job = world.job_of_executor(pod)
-        if is_usable(guarantee) and owner(guarantee) == job.uid and job.driver and not job.held():
+        if is_usable(guarantee) and owner(guarantee) == job.uid and job.driver and not job.suspended():
             assert not world.has_outlived_its_driver(pod), f"6: {name(pod)} is of an earlier attempt"
     for guarantee in workloads:
         started = dig(guarantee, "metadata", "annotations", names.PLACEMENT_ANNOTATION)
         if not is_extra(guarantee) and started and is_usable(guarantee):
-            _check_places(guarantee, [pod for pod in live if guarantee_of(pod, [guarantee])], workloads)
+            _check_slots(guarantee, [pod for pod in live if guarantee_of(pod, [guarantee])], workloads)
 
 
 def _check_waiting(world, pod, extra, guarantee):
@@ -76,12 +76,12 @@ def _check_ungated(pod, extra, guarantee):
         check_priority(extra, guarantee)
 
 
-def _check_places(guarantee, pods, workloads):
+def _check_slots(guarantee, pods, workloads):
     holders = [pod for pod in pods if not is_gated(pod) and not extra_of(pod, workloads)]
     # One that is terminating may have been moving into a place, or have lost its Workload.
     leaving = set(map(name, filter(deleting, pods)))
-    assert set(places(guarantee)) - leaving == set(map(name, holders)) - leaving, "6: wrong record of places"
-    if len(places(guarantee)) < place_count(guarantee):
+    assert set(slots(guarantee)) - leaving == set(map(name, holders)) - leaving, "6: wrong record of places"
+    if len(slots(guarantee)) < slot_count(guarantee):
         fitting = [
             name(p) for p in pods if p not in holders and not deleting(p) and could_cover(guarantee, p)
         ]
@@ -91,5 +91,5 @@ def _check_places(guarantee, pods, workloads):
     assert reclaimed(guarantee)["executor"] == returned(guarantee), "6: Kueue is not told of returned places"
     others = {name(pod) for pod in pods if pod not in holders} - leaving
     assert set(promotions(guarantee)) - leaving <= others, "6: a promotion outlives its extra"
-    if len(promotions(guarantee)) < executors_granted(guarantee) - place_count(guarantee):
+    if len(promotions(guarantee)) < executors_granted(guarantee) - slot_count(guarantee):
         assert others <= set(promotions(guarantee)), "6: a lost place is not made up for by a promotion"

@@ -5,7 +5,7 @@ The job has one place. Executors are named by number, and each act is followed b
 
 from dataclasses import dataclass
 
-from tests.faults.elastic.facts import is_gated, is_promoted, is_yielding, losses, name, places, returned
+from tests.faults.elastic.facts import is_gated, is_promoted, is_yielding, losses, name, returned, slots
 from tests.faults.promises import deleting, has_quota
 from tests.faults.replica import at, first
 from tests.harness.wire import ERRORS, crash, stall
@@ -56,8 +56,8 @@ class Stage:
     def extra(self, number):
         return self.world.executors.extra(self.pod(number))
 
-    def places(self):
-        return [int(holder.rpartition("-")[2]) for holder in places(self.job.workload())]
+    def slots(self):
+        return [int(holder.rpartition("-")[2]) for holder in slots(self.job.workload())]
 
     def do(self, verb, *arguments):
         """Make a move of the job, the rival or the world, or of the executor whose number comes first."""
@@ -95,7 +95,7 @@ class Stage:
             return "yielding" if is_yielding(pod) else "gated"
         if extra:
             return "promoted " * is_promoted(extra) + ("queued" if is_gated(pod) else "extra")
-        return "placed" if name(pod) in places(self.job.workload()) else "ended"
+        return "placed" if name(pod) in slots(self.job.workload()) else "ended"
 
 
 class WideStage(Stage):

@@ -140,7 +140,7 @@ def test_a_claim_loses_against_ungating_as_an_extra(world, stage, pool, standing
     assert settled(stage) == {2: standing}
 
 
-def free_the_place(stage):
+def free_the_slot(stage):
     holder = stage.pod(1)
     stage.do("remove", 1)
     stage.world.second.notify(holder, "delete")
@@ -149,7 +149,7 @@ def free_the_place(stage):
 @pytest.mark.parametrize("before", [on_guarantee("PATCH"), on_extra("DELETE")], ids=["claim", "deletion"])
 def test_a_move_against_the_extras_eviction_spares_the_executor(stage, before):
     stage.play(*placed(1), *extra(2))
-    free_the_place(stage)
+    free_the_slot(stage)
     visit(stage, 2, before, stall(lambda: stage.play(("evict", 2))))
     assert settled(stage) == {2: "placed"}
 
@@ -157,7 +157,7 @@ def test_a_move_against_the_extras_eviction_spares_the_executor(stage, before):
 @pytest.mark.parametrize("before", [on_guarantee("PATCH"), on_extra("DELETE")], ids=["claim", "deletion"])
 def test_a_move_against_the_jobs_eviction(stage, before):
     stage.play(*placed(1), *extra(2))
-    free_the_place(stage)
+    free_the_slot(stage)
     visit(stage, 2, before, stall(lambda: stage.play(*STOP)))
     assert (settled(stage)[2], stage.job.has_quota()) in [("extra", False), ("placed", True)]
 
@@ -168,19 +168,19 @@ def test_freeing_a_place_against_a_new_pod_of_that_name(stage, before):
     earlier = stage.pod(1)
     stage.do("remove", 1)
     visit(stage, 1, before, stall(lambda: stage.play(("request", 1))), pod=earlier)
-    assert (stage.summary(), stage.places()) == ({1: "placed"}, [1])
+    assert (stage.summary(), stage.slots()) == ({1: "placed"}, [1])
 
 
 def test_an_extra_on_another_flavor_does_not_free_the_place_of_a_new_pod_of_its_name(stage):
     stage.play(*placed(1), *extra(2, "on-demand"), ("remove", 1))
     visit(stage, 2, on_guarantee("GET"), stall(lambda: stage.play(("remove", 2), ("request", 2))))
-    assert (stage.summary(), stage.places()) == ({2: "placed"}, [2])
+    assert (stage.summary(), stage.slots()) == ({2: "placed"}, [2])
 
 
 def test_a_larger_pod_does_not_free_the_place_of_a_later_one_of_its_name(stage):
     stage.do("request", 1, True)
     visit(stage, 1, on_guarantee("GET"), stall(lambda: stage.play(("remove", 1), ("request", 1))))
-    assert (stage.summary(), stage.places()) == ({1: "placed"}, [1])
+    assert (stage.summary(), stage.slots()) == ({1: "placed"}, [1])
 
 
 def test_a_larger_pod_is_not_charged_to_the_place_of_an_earlier_one_of_its_name(world, stage):
@@ -195,7 +195,7 @@ def test_a_larger_pod_does_not_keep_the_place_of_an_earlier_one_of_its_name(stag
     stage.play(*placed(1), ("request", 2))
     stage.do("remove", 1)
     stage.do("request", 1, True)
-    assert (settled(stage), stage.places()) == ({1: "promoted queued", 2: "queued"}, [])
+    assert (settled(stage), stage.slots()) == ({1: "promoted queued", 2: "queued"}, [])
 
 
 @pytest.mark.parametrize("pool", [None, "spot", "on-demand"])
@@ -230,7 +230,7 @@ def test_an_extra_that_lost_its_workload_does_not_run_on_under_a_later_one(world
 def test_an_executor_that_spark_deletes_as_it_is_placed_leaves_its_place_free(stage):
     stage.do("request", 1)
     visit(stage, 1, on_guarantee("PATCH"), stall(lambda: stage.play(("delete", 1))))
-    assert stage.places() == []
+    assert stage.slots() == []
 
 
 def test_an_extra_is_not_ungated_before_its_checks_pass_or_while_it_is_deactivated(stage):

@@ -73,7 +73,7 @@ class ElasticJudgedWorld(JudgedWorld):
         else:
             super().judge(call, before, after, seen)
             if call.plural == "workloads":
-                promises.judge_places(self, before, after)
+                promises.judge_slots(self, before, after)
                 promises.judge_losses(self, before, after)
             elif call.plural != "pods":
                 promises.judge_job_write(self, before, after)

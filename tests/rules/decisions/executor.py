@@ -10,7 +10,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules.records.guarantee import Guarantee
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Get
 from usher_core.rules.workload.workload_spec import new_extra
@@ -57,15 +57,15 @@ class Executor:
     def whose_run(self, change):
         return replace(self, run=change(self.run))
 
-    def with_places(self, *holders, last_claim="another"):
-        record = str(Places.of(holders, last_claim))
-        return self.whose_run(lambda run: run.workload_annotated({names.PLACES_ANNOTATION: record}))
+    def with_slots(self, *holders, last_claim="another"):
+        record = str(Slots.of(holders, last_claim))
+        return self.whose_run(lambda run: run.workload_annotated({names.SLOTS_ANNOTATION: record}))
 
-    def with_no_place_free(self):
-        return self.with_places("job-exec-1", "job-exec-2")
+    def with_no_slot_free(self):
+        return self.with_slots("job-exec-1", "job-exec-2")
 
     def claimed(self):
-        return self.with_places("job-exec-1", NAME, last_claim=self.pod["metadata"]["uid"])
+        return self.with_slots("job-exec-1", NAME, last_claim=self.pod["metadata"]["uid"])
 
     def with_record(self, **annotations):
         """Each argument is the name of an annotation of the job's Workload, without its prefix."""
@@ -73,7 +73,7 @@ class Executor:
         return self.whose_run(lambda run: run.workload_annotated(record))
 
     def promoted(self):
-        return self.with_record(promoted=str(Places.of([NAME], "pod")))
+        return self.with_record(promoted=str(Slots.of([NAME], "pod")))
 
     def having(self, resource, name, **fields):
         return self.whose_run(lambda run: run.having(resource, name, **fields))
@@ -172,7 +172,7 @@ def an_executor(guarantee=2, **admission):
 
 
 NEW = an_executor()
-IN_PLACE = NEW.claimed().ungated().in_phase("Running")
-WAITING = NEW.with_no_place_free().queued()
+IN_SLOT = NEW.claimed().ungated().in_phase("Running")
+WAITING = NEW.with_no_slot_free().queued()
 STARTING = WAITING.admitted().ungated()
 EXTRA = STARTING.in_phase("Running").whose_extra(lambda e: e.with_condition("PodsReady", True, "Started"))

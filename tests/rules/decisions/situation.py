@@ -165,10 +165,10 @@ class Situation:
         return self.edited(self.jobs.resized(workers))
 
     def suspended(self):
-        return self._stored(self.jobs.kind.with_hold(self.job, True))
+        return self._stored(self.jobs.kind.with_suspend(self.job, True))
 
     def unsuspended(self):
-        return self._stored(self.jobs.kind.with_hold(self.job, False))
+        return self._stored(self.jobs.kind.with_suspend(self.job, False))
 
     def without_marks(self):
         return self._stored(marks.without_marks(self.job))
@@ -219,7 +219,7 @@ class Situation:
 
     def running(self, workers=2):
         """With every pod ready, which the Workload shows if it is admitted."""
-        _require(not self._job.progress.held, "an operator runs no job that is held")
+        _require(not self._job.progress.suspended, "an operator runs no job that is held")
         running = self.reporting("running").with_pods(workers=workers)
         admitted = self._workload and self._workload.admitted
         return running.with_condition("PodsReady", True, "Started") if admitted else running
@@ -249,7 +249,7 @@ class Situation:
         """`unresolved` is for one that was queued while the default priority could not be read."""
         job = self._job
         _require(not self.workload, "a job has one Workload")
-        _require(job.queue and job.progress.held, "only a held job with a queue label is queued")
+        _require(job.queue and job.progress.suspended, "only a held job with a queue label is queued")
         _require(isinstance(job.demand, Demand), "only a job that can be sized is queued")
         resolved = priority.Priority(priority.DEFAULT_SOURCE, 0)
         if unresolved:
@@ -277,7 +277,7 @@ class Situation:
     def start_recorded(self, seconds_ago=HOUR, caps=None, **details):
         """With `caps`, a patch of the spec that may be empty, it is a start by that earlier Usher."""
         _require(self._workload and self._workload.admitted, "a start needs an admission")
-        _require(self._job.progress.held, "only a held job is started")
+        _require(self._job.progress.suspended, "only a held job is started")
         job = self._to_run
         mode = {
             "elastic": job.elastic,
@@ -301,7 +301,7 @@ class Situation:
     def started(self, seconds_ago=HOUR, caps=None, **details):
         recorded = self.start_recorded(seconds_ago, caps, **details)
         placed, record = self._placement(caps)
-        started = recorded._stored(self.jobs.kind.with_hold(placed, False)).in_state(State.RUNNING)
+        started = recorded._stored(self.jobs.kind.with_suspend(placed, False)).in_state(State.RUNNING)
         return started.annotated({names.PLACEMENT_ANNOTATION: record.model_dump_json()})
 
     def spec_accepted(self):
@@ -311,8 +311,8 @@ class Situation:
         _require(self._workload.has_quota, "only a Workload with quota could start a job")
         return self.workload_annotated({names.RELEASING_ANNOTATION: f"{ending}: of a cause"})
 
-    def hold_noted(self, seconds_ago):
-        return self.workload_annotated({names.HELD_AT_ANNOTATION: ago(seconds_ago)})
+    def suspension_noted(self, seconds_ago):
+        return self.workload_annotated({names.SUSPENDED_AT_ANNOTATION: ago(seconds_ago)})
 
     def blocking_no_admission(self):
         """Its Workload, which is not ready, has the condition by which Kueue admits others all the same."""
@@ -329,7 +329,9 @@ class Situation:
         return self.stopping().reporting("stopped").without_pods()
 
     def restored(self):
-        _require(self._job.progress.held and self._job.placed, "only a held job with a placement is restored")
+        _require(
+            self._job.progress.suspended and self._job.placed, "only a held job with a placement is restored"
+        )
         return self._stored(self._job.original).annotated({names.PLACEMENT_ANNOTATION: None})
 
     def released(self):

@@ -11,7 +11,7 @@ from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import workload_names
 
 UNSUSPENDED = NEW.unsuspended()
-NO_HOLD_FIELD = a_job(RenderJobs(hold={"applies": "false"}))
+NO_SUSPEND_FIELD = a_job(RenderJobs(hold={"applies": "false"}))
 ITS_NAME, ITS_OLD_NAME = workload_names(NEW.snapshot.ref, "first")
 
 
@@ -41,7 +41,7 @@ CASES = {
         warns(State.SCHEDULING_FAILURE, Reason.SCHEDULING_FAILURE),
     ),
     "one without a hold field fails": (
-        NO_HOLD_FIELD,
+        NO_SUSPEND_FIELD,
         warns(State.SCHEDULING_FAILURE, Reason.SCHEDULING_FAILURE),
     ),
     "one that already runs is never killed": (

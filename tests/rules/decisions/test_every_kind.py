@@ -48,7 +48,7 @@ def cases(jobs):
             writes(Action.PODS_READY),
         ),
         "quota waits for an operator that has said nothing": (
-            admitted.started().evicted().hold_noted(1).blocking_no_admission().stopping().marked(),
+            admitted.started().evicted().suspension_noted(1).blocking_no_admission().stopping().marked(),
             looks_again(State.STOPPING),
         ),
         "and for its pods": (

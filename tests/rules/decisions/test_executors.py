@@ -6,7 +6,7 @@ from tests.rules.decisions.decision import decided, rests, rows, writes
 from tests.rules.decisions.executor import (
     EXTRA,
     GATE,
-    IN_PLACE,
+    IN_SLOT,
     NAME,
     NEW,
     STARTING,
@@ -25,15 +25,15 @@ from usher_core.rules.steps import Done
 
 ON_SPOT = an_executor(flavor="spot")
 EVICTED = EXTRA.whose_extra(lambda extra: extra.evicted("PodsReadyTimeout"))
-USED = NEW.with_places()
+USED = NEW.with_slots()
 CREATES = writes(Action.CREATE_WORKLOAD)
 DELETES_POD, DELETES_WORKLOAD = writes(Action.DELETE_POD), writes(Action.DELETE_WORKLOAD)
 WARNS = writes(Action.WARN)
 
 
-def records(action, places):
-    due = EXTRAS_DUE if action is Action.FREE_PLACE else {}
-    return writes(action, metadata={"annotations": {names.PLACES_ANNOTATION: places, **due}})
+def records(action, slots):
+    due = EXTRAS_DUE if action is Action.FREE_SLOT else {}
+    return writes(action, metadata={"annotations": {names.SLOTS_ANNOTATION: slots, **due}})
 
 
 def ungates(gates=(), **spec):
@@ -45,8 +45,8 @@ def with_priority(value):
 
 
 PLACES = {
-    "a new executor claims a free place": (NEW, records(Action.CLAIM_PLACE, "pod job-exec-[7]")),
-    "beside the others": (NEW.with_places("job-exec-6"), records(Action.CLAIM_PLACE, "pod job-exec-[6-7]")),
+    "a new executor claims a free place": (NEW, records(Action.CLAIM_SLOT, "pod job-exec-[7]")),
+    "beside the others": (NEW.with_slots("job-exec-6"), records(Action.CLAIM_SLOT, "pod job-exec-[6-7]")),
     "and is then ungated": (NEW.claimed(), ungates()),
     "onto the guarantee's flavor": (
         ON_SPOT.claimed(),
@@ -65,34 +65,34 @@ PLACES = {
         ungates([TOPOLOGY_GATE]),
     ),
     "a place under its name may be an earlier pod's, so it claims again": (
-        NEW.with_places("job-exec-1", NAME),
-        records(Action.CLAIM_PLACE, "pod job-exec-[1,7]"),
+        NEW.with_slots("job-exec-1", NAME),
+        records(Action.CLAIM_SLOT, "pod job-exec-[1,7]"),
     ),
-    "a smaller one fits": (NEW.requesting(cpu="500m"), writes(Action.CLAIM_PLACE)),
+    "a smaller one fits": (NEW.requesting(cpu="500m"), writes(Action.CLAIM_SLOT)),
     "so does one with a resource that Kueue ignores": (
         NEW.requesting(cpu="1", **{"ephemeral-storage": "1Gi"}),
-        writes(Action.CLAIM_PLACE),
+        writes(Action.CLAIM_SLOT),
     ),
     "one that waits as an extra takes a place that frees": (
-        WAITING.with_places(),
-        writes(Action.CLAIM_PLACE),
+        WAITING.with_slots(),
+        writes(Action.CLAIM_SLOT),
     ),
     "and then gives up its Workload": (WAITING.claimed().ungated_for(NEW.run.workload), DELETES_WORKLOAD),
-    "one in a place needs nothing": (IN_PLACE, rests()),
-    "a terminating one keeps its place": (IN_PLACE.terminating(), rests()),
-    "until it is gone": (IN_PLACE.gone(), records(Action.FREE_PLACE, "pod job-exec-[1]")),
-    "or has ended": (IN_PLACE.in_phase("Succeeded"), writes(Action.FREE_PLACE)),
-    "or is stuck": (IN_PLACE.terminating(HOUR), writes(Action.FREE_PLACE)),
-    "a new pod of that name keeps it": (replace(IN_PLACE.gone(), newer_pod=NEW.pod), rests()),
+    "one in a place needs nothing": (IN_SLOT, rests()),
+    "a terminating one keeps its place": (IN_SLOT.terminating(), rests()),
+    "until it is gone": (IN_SLOT.gone(), records(Action.FREE_SLOT, "pod job-exec-[1]")),
+    "or has ended": (IN_SLOT.in_phase("Succeeded"), writes(Action.FREE_SLOT)),
+    "or is stuck": (IN_SLOT.terminating(HOUR), writes(Action.FREE_SLOT)),
+    "a new pod of that name keeps it": (replace(IN_SLOT.gone(), newer_pod=NEW.pod), rests()),
     "the places of a run that is ending are left as they are": (
-        IN_PLACE.gone().whose_run(Situation.evicted),
+        IN_SLOT.gone().whose_run(Situation.evicted),
         rests(),
     ),
 }
 
 EXTRAS = {
     "with no place free it gets a Workload, just below its job": (
-        NEW.with_no_place_free(),
+        NEW.with_no_slot_free(),
         writes(Action.CREATE_WORKLOAD, spec={"queueName": "team", "priority": 9, "podSets": {"executor": 1}}),
     ),
     "it waits for Kueue": (WAITING, rests()),
@@ -160,18 +160,18 @@ EXTRAS = {
 }
 
 MOVES = {
-    "a running extra moves into a place that frees": (EXTRA.with_places(), writes(Action.CLAIM_PLACE)),
+    "a running extra moves into a place that frees": (EXTRA.with_slots(), writes(Action.CLAIM_SLOT)),
     "and then gives up its Workload": (EXTRA.claimed(), DELETES_WORKLOAD),
     "and runs on": (EXTRA.claimed().without_extra(), rests()),
-    "that saves an evicted one": (EXTRA.evicted().with_places(), writes(Action.CLAIM_PLACE)),
-    "one on another flavor stays": (WAITING.admitted(flavor="spot").ungated().with_places(), rests()),
-    "so does one with topology": (EXTRA.with_places().whose_extra(with_topology), rests()),
-    "or beside places with topology": (EXTRA.with_places().whose_run(with_topology), rests()),
+    "that saves an evicted one": (EXTRA.evicted().with_slots(), writes(Action.CLAIM_SLOT)),
+    "one on another flavor stays": (WAITING.admitted(flavor="spot").ungated().with_slots(), rests()),
+    "so does one with topology": (EXTRA.with_slots().whose_extra(with_topology), rests()),
+    "or beside places with topology": (EXTRA.with_slots().whose_run(with_topology), rests()),
     "or a larger one": (USED.promoted().requesting(cpu="2").queued().admitted().ungated(), rests()),
-    "or one whose job is evicted": (EXTRA.with_places().whose_run(Situation.evicted), rests()),
+    "or one whose job is evicted": (EXTRA.with_slots().whose_run(Situation.evicted), rests()),
     "a claim that lost the race to another flavor is withdrawn": (
         WAITING.admitted(flavor="spot").ungated().claimed(),
-        records(Action.FREE_PLACE, "pod job-exec-[1]"),
+        records(Action.FREE_SLOT, "pod job-exec-[1]"),
     ),
 }
 
@@ -181,11 +181,11 @@ TIED = ON_SPOT.with_pod(spec={"nodeSelector": {"pool": "own"}})
 FENCES = writes(Action.FENCE_POD)
 
 NAMES_USED_AGAIN = {
-    "a larger pod gives up the place of an earlier one, after a fence": (LARGER.with_places(NAME), FENCES),
-    "so does one that is tied to other nodes": (TIED.with_places(NAME), FENCES),
+    "a larger pod gives up the place of an earlier one, after a fence": (LARGER.with_slots(NAME), FENCES),
+    "so does one that is tied to other nodes": (TIED.with_slots(NAME), FENCES),
     "but not its own claim, on which a replica may be ungating it": (TIED.claimed(), CREATES),
     "a later Workload is deleted if its pod has a place": (LATE, DELETES_WORKLOAD),
-    "and otherwise outlasts that pod, whose annotation may be forged": (LATE.with_places(), DELETES_POD),
+    "and otherwise outlasts that pod, whose annotation may be forged": (LATE.with_slots(), DELETES_POD),
     "a later Workload that another finalizer keeps is as good as gone": (
         LATE.whose_extra(Situation.workload_deleted),
         rests(),
@@ -209,7 +209,7 @@ LOST_QUOTA = {
         DELETES_POD,
     ),
     "or whose checks have not passed, though a place is free": (
-        WAITING.whose_extra(Situation.reserved).ungated().with_places(),
+        WAITING.whose_extra(Situation.reserved).ungated().with_slots(),
         DELETES_POD,
     ),
     "the places of a run that is over say nothing of who had moved": (
@@ -271,11 +271,11 @@ SURVIVORS = {
     ),
     "but not once its driver has ended": (surviving(NEW, "Failed"), rests()),
     "one that was queued so is deleted when it is evicted": (surviving(ALONE.evicted()), DELETES_POD),
-    "one from before the uninstall runs on": (surviving(IN_PLACE), rests()),
+    "one from before the uninstall runs on": (surviving(IN_SLOT), rests()),
 }
 
 OBSTACLES = {
-    "its Workload is refused": (NEW.with_no_place_free().refusing(Action.CREATE_WORKLOAD), WARNS),
+    "its Workload is refused": (NEW.with_no_slot_free().refusing(Action.CREATE_WORKLOAD), WARNS),
     "its ungating is refused": (NEW.claimed().refusing(Action.UNGATE), WARNS),
     "its flavor is gone": (ON_SPOT.whose_run(lambda run: run.lacking(RESOURCE_FLAVORS)), WARNS),
     "its size cannot be read": (NEW.promoted().requesting(cpu="lots"), WARNS),

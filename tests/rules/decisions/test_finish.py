@@ -77,10 +77,10 @@ CASES = {
     ),
     "one that an edit would run again is held first": (
         RERUNNABLE,
-        writes(Action.HOLD_FINISHED, spec={"suspend": True}),
+        writes(Action.SUSPEND_FINISHED, spec={"suspend": True}),
     ),
     "and finishes even if that is refused": (
-        RERUNNABLE.without_pods().refusing(Action.HOLD_FINISHED),
+        RERUNNABLE.without_pods().refusing(Action.SUSPEND_FINISHED),
         finishes("Succeeded"),
     ),
     "a rerun gets a new Workload": (

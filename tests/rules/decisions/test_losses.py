@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, writes
-from tests.rules.decisions.executor import EXTRA, IN_PLACE, NAME, NEW, WAITING
+from tests.rules.decisions.executor import EXTRA, IN_SLOT, NAME, NEW, WAITING
 from tests.rules.decisions.situation import NOW, RUNNING, Situation, ago, merged
-from usher_core.engine.pod_events import Change, is_only_about_places
+from usher_core.engine.pod_events import Change, is_only_about_slots
 from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.resources import PODS, WORKLOADS
@@ -16,7 +16,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
 from usher_core.rules.records.losses import CrashRounds, How, Losses, LossGroup
 
-NOTES, FREES, DELETES = writes(Action.NOTE_LOSS), writes(Action.FREE_PLACE), writes(Action.DELETE_POD)
+NOTES, FREES, DELETES = writes(Action.NOTE_LOSS), writes(Action.FREE_SLOT), writes(Action.DELETE_POD)
 URGENT = "0a1b2c3d-0000-4000-8000-000000000001"
 
 
@@ -52,7 +52,7 @@ def with_preemptor(situation):
 
 
 PREEMPTED = with_preemptor(EXTRA.whose_extra(preempted))
-HOLDER = IN_PLACE.with_driver()
+HOLDER = IN_SLOT.with_driver()
 CRASHED = HOLDER.exited(1)
 
 
@@ -76,7 +76,7 @@ COUNTING = {
     "so is an extra's": (EXTRA.exited(1), NOTES),
     "and one that Spark has deleted already": (CRASHED.terminating().known_only_from_its_event(), NOTES),
     "but not an event's word about a pod that had no quota": (
-        CRASHED.with_places().known_only_from_its_event(),
+        CRASHED.with_slots().known_only_from_its_event(),
         rests(),
     ),
     "nor its word about a pod that lives": (replace(HOLDER, reported=CRASHED.pod), rests()),
@@ -170,7 +170,7 @@ def beside_executor(run, started, profile=None):
         "metadata": {"labels": {names.SPARK_PROFILE_LABEL: profile}},
         "status": {"startTime": ago(started)},
     }
-    return run.having(PODS, NAME, **merged(IN_PLACE.in_phase("Running").pod, patch))
+    return run.having(PODS, NAME, **merged(IN_SLOT.in_phase("Running").pod, patch))
 
 
 def looping_until(seconds_ago):
@@ -202,7 +202,7 @@ VERDICTS = {
     "a new executor waits a moment": (LOOPING, looks_again()),
     "and then starts": (
         having_lost(NEW, after_crashes(*((start + 10, end + 10) for start, end in IN_A_ROW))),
-        writes(Action.CLAIM_PLACE),
+        writes(Action.CLAIM_SLOT),
     ),
     "the first loss has an Event at once": (
         noted(PREEMPTED)[0].run.spec_accepted(),
@@ -222,18 +222,18 @@ def test_what_follows_from_the_record(situation, want):
 
 
 WORKLOAD_EVENTS = {
-    "a claim spares the job's reconcile": (IN_PLACE, True),
-    "a loss that has had its Event too": (having_lost(IN_PLACE, UNTOLD), True),
+    "a claim spares the job's reconcile": (IN_SLOT, True),
+    "a loss that has had its Event too": (having_lost(IN_SLOT, UNTOLD), True),
     "a first loss does not": (noted(CRASHED)[0], False),
-    "nor a crash loop": (having_lost(IN_PLACE, after_crashes(*IN_A_ROW)), False),
-    "nor places that are to go back": (IN_PLACE.with_record(returned_places="1"), False),
-    "nor a new priority": (IN_PLACE.with_record(extras_priority="1"), False),
+    "nor a crash loop": (having_lost(IN_SLOT, after_crashes(*IN_A_ROW)), False),
+    "nor places that are to go back": (IN_SLOT.with_record(returned_places="1"), False),
+    "nor a new priority": (IN_SLOT.with_record(extras_priority="1"), False),
 }
 
 
 @rows(WORKLOAD_EVENTS)
 def test_an_update_of_the_jobs_workload(situation, want):
-    assert is_only_about_places(Workload.model_validate(situation.run.workload), Change.UPDATE, NOW) == want
+    assert is_only_about_slots(Workload.model_validate(situation.run.workload), Change.UPDATE, NOW) == want
 
 
 def test_the_last_message_says_what_became_of_the_executors_and_outlasts_the_workload():
@@ -278,15 +278,15 @@ def job_beside(executor):
 
 
 EARLIER_ATTEMPTS = {
-    "an executor of the present driver gets a place": (NEW.with_driver(), writes(Action.CLAIM_PLACE)),
+    "an executor of the present driver gets a place": (NEW.with_driver(), writes(Action.CLAIM_SLOT)),
     "one of an earlier driver is deleted": (NEW.with_driver(uid="next"), DELETES),
     "or of one that has ended": (NEW.with_driver("Failed"), DELETES),
     "also when Kueue admits it": (WAITING.with_driver(uid="next").admitted(), DELETES),
-    "without that owner, Spark's ID tells": (with_driver_of(ADOPTED, "first"), writes(Action.CLAIM_PLACE)),
+    "without that owner, Spark's ID tells": (with_driver_of(ADOPTED, "first"), writes(Action.CLAIM_SLOT)),
     "that it is of an earlier attempt": (with_driver_of(ADOPTED, "second"), DELETES),
     "the job deletes one that only waits": (job_beside(WAITING.with_driver(uid="next")), DELETES),
-    "or that has a place": (job_beside(IN_PLACE.with_driver(uid="next")), DELETES),
-    "and leaves its own": (job_beside(IN_PLACE.with_driver()), LACKS_ONE),
+    "or that has a place": (job_beside(IN_SLOT.with_driver(uid="next")), DELETES),
+    "and leaves its own": (job_beside(IN_SLOT.with_driver()), LACKS_ONE),
 }
 
 

@@ -1,7 +1,7 @@
 """Which events are worth a request, and which of a job's pods its own quota waits for."""
 
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
-from tests.rules.decisions.executor import EXTRA, IN_PLACE, NAME, NEW, STARTING, WAITING, an_executor
+from tests.rules.decisions.executor import EXTRA, IN_SLOT, NAME, NEW, STARTING, WAITING, an_executor
 from tests.rules.decisions.situation import NOW, RUNNING, Situation
 from usher_core.engine.pod_events import ALWAYS, NEVER, Change, PodEvent, extra_needs_its_pod
 from usher_core.model import names
@@ -12,7 +12,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.records.guarantee import Guarantee
 
 ADD, UPDATE, DELETE = Change
-RESERVED = IN_PLACE.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})
+RESERVED = IN_SLOT.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})
 
 
 def not_ready(run):
@@ -24,15 +24,15 @@ POD_EVENTS = {
     "a new executor": ((NEW, ADD), (True, NEVER)),
     "its ungating": ((STARTING, UPDATE), (False, NEVER)),
     "a ready extra": ((EXTRA, UPDATE), (True, NEVER)),
-    "a ready one in a place": ((IN_PLACE, UPDATE), (False, NEVER)),
-    "which may make the job ready": ((IN_PLACE.whose_run(not_ready), UPDATE), (False, ALWAYS)),
+    "a ready one in a place": ((IN_SLOT, UPDATE), (False, NEVER)),
+    "which may make the job ready": ((IN_SLOT.whose_run(not_ready), UPDATE), (False, ALWAYS)),
     "one that begins to terminate": ((EXTRA.terminating(), UPDATE), (False, NEVER)),
     "the end of an extra": ((EXTRA, DELETE), (True, NEVER)),
-    "which may have stood in for a place": ((EXTRA.with_places().in_phase("Failed"), UPDATE), (True, 2)),
+    "which may have stood in for a place": ((EXTRA.with_slots().in_phase("Failed"), UPDATE), (True, 2)),
     "or have been the last": ((an_executor(guarantee=0), DELETE), (True, 1)),
-    "a holder whose place is taken already": ((IN_PLACE.with_no_place_free(), DELETE), (True, 2)),
+    "a holder whose place is taken already": ((IN_SLOT.with_no_slot_free(), DELETE), (True, 2)),
     "an extra of an evicted job": ((EXTRA.whose_run(Situation.evicted), DELETE), (True, NEVER)),
-    "a place's holder of an evicted job": ((IN_PLACE.whose_run(Situation.evicted), DELETE), (True, ALWAYS)),
+    "a place's holder of an evicted job": ((IN_SLOT.whose_run(Situation.evicted), DELETE), (True, ALWAYS)),
     "an executor that never had the gate": ((NEW.ungated_for(None), ADD), (False, ALWAYS)),
     "a new pod of any other job": ((RESERVED.in_phase("Pending"), ADD), (False, ALWAYS)),
     "its scheduling": ((RESERVED.in_phase("Pending"), UPDATE), (False, NEVER)),
@@ -46,7 +46,7 @@ def test_a_pods_event(situation, want):
     executor, change = situation
     event = PodEvent(Pod.model_validate(executor.pod), change, NOW)
     below = ALWAYS if event.may_bear_on_job else NEVER
-    if event.may_bear_on_job and event.pod.guarantee:
+    if event.may_bear_on_job and event.pod.guarantee_name:
         below = event.bears_on_job_below(Guarantee.of(Workload.model_validate(executor.run.workload)))
     assert (event.bears_on_executor, below) == want
 
@@ -83,7 +83,7 @@ def with_events(situation):
 
 RELEASES = {
     "an evicted job's quota waits for a place's holder": (
-        stopped_but_for(IN_PLACE),
+        stopped_but_for(IN_SLOT),
         looks_again(State.STOPPING),
     ),
     "also one that is still gated": (stopped_but_for(NEW.claimed()), looks_again(State.STOPPING)),
@@ -97,11 +97,11 @@ RELEASES = {
         looks_again(State.STOPPING),
     ),
     "one that outlives its driver is deleted": (
-        IN_PLACE.run.evicted().stopped().having(PODS, NAME, **IN_PLACE.pod),
+        IN_SLOT.run.evicted().stopped().having(PODS, NAME, **IN_SLOT.pod),
         writes(Action.DELETE_POD),
     ),
     "but not while the driver lives": (
-        IN_PLACE.run.evicted().stopped().with_pods(workers=0).having(PODS, NAME, **IN_PLACE.pod).marked(),
+        IN_SLOT.run.evicted().stopped().with_pods(workers=0).having(PODS, NAME, **IN_SLOT.pod).marked(),
         looks_again(State.STOPPING),
     ),
     "it does not wait for an extra": (stopped_but_for(EXTRA), writes(Action.RELEASE)),

@@ -47,10 +47,10 @@ def evicted_since(seconds, run=RUNNING):
 
 WAITS = None
 STOPPED = RUNNING.evicted().stopped().marked()
-IN_TIME = evicted_since(400).hold_noted(299).stopped()
-OVERDUE = evicted_since(400).hold_noted(300).stopped()
-DELETED = RUNNING.workload_deleted(400).hold_noted(300).without_pods().deleted()
-ENDED = evicted_since(400).hold_noted(300).reporting("succeeded").without_pods()
+IN_TIME = evicted_since(400).suspension_noted(299).stopped()
+OVERDUE = evicted_since(400).suspension_noted(300).stopped()
+DELETED = RUNNING.workload_deleted(400).suspension_noted(300).without_pods().deleted()
+ENDED = evicted_since(400).suspension_noted(300).reporting("succeeded").without_pods()
 SUCCEEDED = RUNNING.reporting("succeeded").without_pods()
 NEVER_STARTED = ADMITTED.evicted().stopping()
 
@@ -76,7 +76,7 @@ CASES = {
     "until the deadline, and it is not deleted": (with_pod(OVERDUE, "copy", MANAGED), Action.RELEASE),
     "a stop that takes long starts the deadline": (
         with_own_pod(evicted_since(30).stopped()),
-        Action.NOTE_HOLD,
+        Action.NOTE_SUSPENSION,
     ),
     "a usual one does not": (with_own_pod(evicted_since(29).stopped()).marked(), WAITS),
     "the job's pods have until the deadline": (with_own_pod(IN_TIME).marked(), WAITS),
@@ -108,15 +108,18 @@ CASES = {
         with_own_pod(OVERDUE.reporting("running"), born=-1).marked(),
         WAITS,
     ),
-    "a copy keeps an ended job's quota for as long": (with_pod(SUCCEEDED, "copy", MANAGED), Action.NOTE_HOLD),
-    "and no longer than that": (with_pod(SUCCEEDED.hold_noted(300), "copy", MANAGED), Action.FINISH),
+    "a copy keeps an ended job's quota for as long": (
+        with_pod(SUCCEEDED, "copy", MANAGED),
+        Action.NOTE_SUSPENSION,
+    ),
+    "and no longer than that": (with_pod(SUCCEEDED.suspension_noted(300), "copy", MANAGED), Action.FINISH),
     "an operator that never answers has until the deadline too": (
         IN_TIME.reporting("running").marked(),
         WAITS,
     ),
     "and no longer": (OVERDUE.reporting("running"), Action.RELEASE),
     "a job that has only ended has no deadline": (
-        with_own_pod(RUNNING.hold_noted(9999).reporting("succeeded").without_pods()).marked(),
+        with_own_pod(RUNNING.suspension_noted(9999).reporting("succeeded").without_pods()).marked(),
         WAITS,
     ),
 }

@@ -46,8 +46,8 @@ def beside(executor, cpus, *, name="other", priority=10, reason="WaitingForQuota
 
 def returns(count, **annotations):
     record = {f"kueue-usher.dev/{key.replace('_', '-')}": value for key, value in annotations.items()}
-    record[names.RETURNED_PLACES_ANNOTATION] = str(count)
-    return writes(Action.RETURN_PLACES, metadata={"annotations": record | EXTRAS_DUE})
+    record[names.RETURNED_SLOTS_ANNOTATION] = str(count)
+    return writes(Action.RETURN_SLOTS, metadata={"annotations": record | EXTRAS_DUE})
 
 
 def creates_at(priority):
@@ -64,11 +64,11 @@ LARGE = an_executor(4, flavor="any").requesting(cpu="1100m")
 RETURNED = LARGE.with_record(returned_places="4", oversize=SIZE)
 BACKLOG = beside(in_queue(LARGE), 5)
 TOO_LARGE, FIVE = BACKLOG.requesting(cpu="5"), '{"cpu": "5"}'
-ENLARGED = BACKLOG.with_record(returned_places="0", place_size=SIZE)
+ENLARGED = BACKLOG.with_record(returned_places="0", slot_size=SIZE)
 
-UNUSABLE_PLACES = {
+UNUSABLE_SLOTS = {
     "an executor that is larger than its place has them all given back": (LARGE, returns(4, oversize=SIZE)),
-    "but for those that are held": (LARGE.with_places("job-exec-1"), returns(3, oversize=SIZE)),
+    "but for those that are held": (LARGE.with_slots("job-exec-1"), returns(3, oversize=SIZE)),
     "so does one that is tied to other nodes": (
         an_executor(flavor="spot").with_pod(spec={"nodeSelector": {"pool": "own"}}),
         returns(2),
@@ -85,33 +85,33 @@ UNUSABLE_PLACES = {
     "and no more": (RETURNED.with_record(promoted="x job-exec-[1-4]"), creates_at(9)),
     "a running extra succeeds one that has gone": (RETURNED.queued().admitted().ungated(), PROMOTES),
     "and rises": (RETURNED.queued().admitted().ungated().promoted(), moves_to(10)),
-    "a promotion is free when its pod is gone": (RETURNED.promoted().gone(), writes(Action.FREE_PLACE)),
+    "a promotion is free when its pod is gone": (RETURNED.promoted().gone(), writes(Action.FREE_SLOT)),
     "a run with no place promotes its first executor": (an_executor(guarantee=0), PROMOTES),
     "and only that": (an_executor(guarantee=0).with_record(promoted="x job-exec-[1]"), creates_at(9)),
     "beside a waiting job the places are enlarged instead": (
         BACKLOG,
-        returns(0, oversize=SIZE, place_size=SIZE),
+        returns(0, oversize=SIZE, slot_size=SIZE),
     ),
     "and what those do not need goes back": (
         BACKLOG.requesting(cpu="3"),
-        returns(1, oversize='{"cpu": "3"}', place_size='{"cpu": "3"}'),
+        returns(1, oversize='{"cpu": "3"}', slot_size='{"cpu": "3"}'),
     ),
     "not for a job of lower priority": (beside(in_queue(LARGE), 5, priority=9), returns(4, oversize=SIZE)),
-    "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, place_size=FIVE)),
-    "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, place_size=SIZE)),
-    "but not once an executor has run": (TOO_LARGE.with_places(), returns(4, oversize=FIVE)),
-    "an enlarged place takes the executor": (ENLARGED.with_places("a", "b"), writes(Action.CLAIM_PLACE)),
-    "but there are fewer": (ENLARGED.with_places("a", "b", "c"), PROMOTES),
+    "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, slot_size=FIVE)),
+    "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, slot_size=SIZE)),
+    "but not once an executor has run": (TOO_LARGE.with_slots(), returns(4, oversize=FIVE)),
+    "an enlarged place takes the executor": (ENLARGED.with_slots("a", "b"), writes(Action.CLAIM_SLOT)),
+    "but there are fewer": (ENLARGED.with_slots("a", "b", "c"), PROMOTES),
 }
 
 
-@rows(UNUSABLE_PLACES)
+@rows(UNUSABLE_SLOTS)
 def test_places_that_executors_cannot_use(situation, want):
     assert decided(situation) == want
 
 
 def test_a_job_whose_guarantee_holds_no_real_executor_is_queued_again_at_their_size():
-    run = TOO_LARGE.with_record(returned_places="0", place_size=FIVE).run.spec_accepted()
+    run = TOO_LARGE.with_record(returned_places="0", slot_size=FIVE).run.spec_accepted()
     assert decided(run) == writes(Action.BAR_START, ending="Requeued")
     barred = after(run, Action.BAR_START)
     _, stop = decide_with(barred.snapshot, barred.read, lambda: NOW)
@@ -187,7 +187,7 @@ THE_JOB = {
         warns(State.RUNNING, Reason.PLACES_TOO_SMALL),
     ),
     "but not if more than that was given back": (
-        RECLAIMED.workload_annotated({names.RETURNED_PLACES_ANNOTATION: "3"}),
+        RECLAIMED.workload_annotated({names.RETURNED_SLOTS_ANNOTATION: "3"}),
         writes(Action.BAR_START, ending="Requeued"),
     ),
 }
@@ -254,7 +254,7 @@ YIELDING_CASES = {
         beside(YIELDING, 3, has_quota=True),
         writes(Action.STOP_YIELDING),
     ),
-    "meanwhile it takes a place that frees": (YIELDING.with_places(), writes(Action.CLAIM_PLACE)),
+    "meanwhile it takes a place that frees": (YIELDING.with_slots(), writes(Action.CLAIM_SLOT)),
 }
 
 
@@ -284,7 +284,7 @@ def at(executor, priority, settled):
 EXTRAS_PRIORITY = {
     "a running extra rises at once": (at(EXTRA, 50, "10"), moves_to(49)),
     "a waiting one stays below it": (at(WAITING, 50, "10"), rests()),
-    "as does a new one": (at(NEW.with_no_place_free(), 50, "10"), creates_at(9)),
+    "as does a new one": (at(NEW.with_no_slot_free(), 50, "10"), creates_at(9)),
     "until the running ones have risen": (at(WAITING, 50, "50"), moves_to(49)),
     "a waiting one falls at once": (at(WAITING, 5, "10"), moves_to(4)),
     "even ahead of its job": (at(WAITING, 10, "10 5"), moves_to(4)),
@@ -313,7 +313,7 @@ def settles(record):
     )
 
 
-LOWERED = at(NEW.with_no_place_free(), 10, "10 5").queued()
+LOWERED = at(NEW.with_no_slot_free(), 10, "10 5").queued()
 
 SETTLING = {
     "a rise reaches the running extras first": (job_of(at(EXTRA, 50, "10")), moves_to(49)),

@@ -116,10 +116,10 @@ CASES = {
     ),
     "an operator that has said nothing since the start is given time": (
         UNANSWERED.stopping(),
-        writes(Action.NOTE_HOLD, metadata={"annotations": {names.HELD_AT_ANNOTATION: ago(0)}}),
+        writes(Action.NOTE_SUSPENSION, metadata={"annotations": {names.SUSPENDED_AT_ANNOTATION: ago(0)}}),
     ),
     "which blocks no other job's admission": (
-        UNANSWERED.hold_noted(0).stopping(),
+        UNANSWERED.suspension_noted(0).stopping(),
         writes(
             Action.PODS_READY,
             status={
@@ -131,22 +131,22 @@ CASES = {
         ),
     ),
     "for 90 seconds": (
-        UNANSWERED.hold_noted(89).blocking_no_admission().stopping(),
+        UNANSWERED.suspension_noted(89).blocking_no_admission().stopping(),
         looks_again(State.STOPPING),
     ),
-    "and no longer": (UNANSWERED.hold_noted(90).stopping(), released()),
-    "or until it answers": (UNANSWERED.hold_noted(1).stopped(), released()),
+    "and no longer": (UNANSWERED.suspension_noted(90).stopping(), released()),
+    "or until it answers": (UNANSWERED.suspension_noted(1).stopped(), released()),
     "or not at all, where that is configured": (
         UNANSWERED.stopping().configured(hold_answer_seconds=0),
         released(),
     ),
     "so is one that is about to restart the job": (
         EVICTED.stopping().reporting("restarting").without_pods(),
-        writes(Action.NOTE_HOLD),
+        writes(Action.NOTE_SUSPENSION),
     ),
     "so is one that has said nothing since a resume": (
         RUNNING.stopped().started(resumed=True).evicted().stopping(),
-        writes(Action.NOTE_HOLD),
+        writes(Action.NOTE_SUSPENSION),
     ),
     "work that is succeeding is not held, which would run it again": (
         KUBEFLOW.reporting("SUCCEEDING").evicted(),

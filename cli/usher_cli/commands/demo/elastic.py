@@ -117,7 +117,7 @@ def _extras(run: Executors) -> list[Workload]:
 
 
 def _placed(run: Executors) -> list[Pod]:
-    return [pod for pod in run.live if pod.name in run.guarantee.places]
+    return [pod for pod in run.live if pod.name in run.guarantee.slots]
 
 
 def _names(some: Iterable[Pod]) -> str:

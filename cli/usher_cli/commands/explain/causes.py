@@ -54,7 +54,7 @@ def summarize(inspection: Inspection) -> Summary:
         remedy = "Its quota goes back once its pods are gone. If this lasts, look at them"
         remedy += "." if job.is_pod else " and at its operator."
         return Summary.quoting(State.STOPPING, inspection.message, remedy)
-    if not job.progress.held:
+    if not job.progress.suspended:
         return _started(inspection)
     if workload is None:
         return in_the_queue.queue_fault(inspection) or _as_marked(inspection)
@@ -133,7 +133,7 @@ def _nearest_class(inspection: Inspection) -> str:
 
 def _overdue(inspection: Inspection) -> Summary | None:
     job, due = inspection.job, inspection.due
-    if due in (Action.RECORD_START, Action.START) and job.progress.held:
+    if due in (Action.RECORD_START, Action.START) and job.progress.suspended:
         return _not_started(inspection)
     # A refused write, or Usher's own 403, is something that the user's reads cannot show.
     if due and any(n.refused or n.reason is Reason.PRIORITY_CLASS_UNREADABLE for n in job.notices):
@@ -196,7 +196,7 @@ def _started(inspection: Inspection) -> Summary:
 
 def _executors_wait_alone(inspection: Inspection) -> Summary | None:
     """Return the summary of a run that has no Workload, if any of its executors are gated."""
-    gated = [pod for pod in inspection.pods or () if pod.live and pod.gated and pod.guarantee]
+    gated = [pod for pod in inspection.pods or () if pod.live and pod.gated and pod.guarantee_name]
     if not gated or inspection.found_workload is not Absent.MISSING:
         return None
     return Summary(

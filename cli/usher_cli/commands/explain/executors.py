@@ -90,7 +90,7 @@ def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | Non
 
 
 def _changes_to_places(guarantee: Guarantee) -> Iterator[str]:
-    if larger := uncovered(guarantee.place_size, guarantee.granted_size):
+    if larger := uncovered(guarantee.slot_size, guarantee.granted_size):
         size = " and ".join(f"{amount} {name}" for name, amount in format_amounts(larger).items())
         yield (
             f"Its places were enlarged to {size} to fit its executors, so it has {guarantee.count} "
@@ -130,7 +130,7 @@ def _waiters(executors: Executors) -> list[_Waiter]:
     if executors.extras is None:
         return []
     if executors.pods is None:
-        unplaced = (each for each in executors.extras if each.pod_name not in executors.guarantee.places)
+        unplaced = (each for each in executors.extras if each.pod_name not in executors.guarantee.slots)
         return [_Waiter(each.pod_name, each) for each in unplaced if not (each.admitted or each.finished)]
     by_name = {extra.name: extra for extra in executors.extras}
     return [_Waiter(pod.name, by_name.get(pod.extra_name), pod.yields) for pod in executors.waiting]
@@ -154,7 +154,7 @@ def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
     awaits_usher = extra is None or extra.admitted
     if guarantee and awaits_usher and counting.pause_in_crash_loop(guarantee, datetime.now(UTC)):
         return _PAUSED
-    if guarantee and waiter.pod_name in guarantee.places:
+    if guarantee and waiter.pod_name in guarantee.slots:
         return _NOT_UNGATED
     if waiter.yields:
         return _YIELDS

@@ -48,7 +48,7 @@ def crashing(inspection: Inspection, now: datetime) -> Summary | None:
     if rounds is None or (pods is not None and all(pod.metadata.uid != rounds.driver_uid for pod in pods)):
         return None
     is_recent = now - rounds.crashed <= _RECENT
-    has_executor = any(pod.guarantee and pod.ready for pod in pods or ())
+    has_executor = any(pod.guarantee_name and pod.ready for pod in pods or ())
     # An executor that is about to crash is ready for a moment, so only time shows that a loop is over.
     if (is_recent and rounds.count > 1) or (losses.crash_loop(now) and not has_executor):
         cause = f"Its executors keep crashing, {rounds.count} times in a row. {sentence(losses.summary)}"

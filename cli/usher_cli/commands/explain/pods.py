@@ -28,7 +28,7 @@ _INSTALL = "Have an administrator run `usher install --spark-submit`"
 def explanation(inspection: Inspection) -> Explanation:
     pod = Pod.model_validate(inspection.job.manifest)
     evidence: list[Section] = []
-    if pod.guarantee:
+    if pod.guarantee_name:
         extra = _workload(inspection, pod.extra_name)
         if isinstance(extra, Workload):
             inspection = replace(inspection, other_queue=extra.spec.queue_name)
@@ -59,7 +59,7 @@ def _workload(inspection: Inspection, name: str) -> Workload | Absent:
 
 
 def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Summary:
-    parent = _workload(inspection, pod.guarantee)
+    parent = _workload(inspection, pod.guarantee_name)
     guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
     owner = guarantee.workload.owner if guarantee else None
     whose = f"of {owner.kind} {owner.name}" if owner else "of a queued job"
@@ -82,7 +82,7 @@ def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> S
     if pod.gated:
         return None
     guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
-    is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.places)
+    is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.slots)
     quota = "quota of its own, which Kueue can take back" if is_extra else "a place in its job's guarantee"
     if parent is Absent.MISSING and extra is Absent.MISSING:
         quota = "no quota, since no Workload covers it"
@@ -111,15 +111,15 @@ def _gated(
 
 def _is_queued_alone(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> bool:
     """Return whether the pod's job runs without a Workload, so that the pod is queued as in client mode."""
-    if _workload(inspection, pod.guarantee) is not Absent.MISSING:
+    if _workload(inspection, pod.guarantee_name) is not Absent.MISSING:
         return False
-    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)
     return isinstance(extra, Workload) or not isinstance(step, Done)
 
 
 def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:
     """An executor has no marks. What keeps it back is in the Warning that Usher would give now."""
-    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee), inspection.client.for_rules, utc_now)
+    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)
     if isinstance(step, Write) and isinstance(step.change, Announce):
         event = step.change.event
         # The advice on a session's settings keeps no executor back.

@@ -62,11 +62,11 @@ def _used_up(inspection: Inspection, pod_set: WorkloadPodSet | None) -> Summary 
 def _users(inspection: Inspection, quota: ResourceQuota, key: str) -> Iterator[str]:
     pods = map(Pod.model_validate, inspection.client.aside().all(PODS, inspection.namespace))
     charged = [(pod, quota.charge_for(pod.spec).get(key, Fraction(0))) for pod in pods if not pod.ended]
-    gated = [(pod, amount) for pod, amount in charged if amount and pod.gated and pod.guarantee]
-    others = [(pod, amount) for pod, amount in charged if amount and not (pod.gated and pod.guarantee)]
+    gated = [(pod, amount) for pod, amount in charged if amount and pod.gated and pod.guarantee_name]
+    others = [(pod, amount) for pod, amount in charged if amount and not (pod.gated and pod.guarantee_name)]
     if gated:
         total = _figure(sum((amount for _, amount in gated), Fraction(0)), key)
-        jobs = _jobs(inspection, {pod.guarantee for pod, _ in gated})
+        jobs = _jobs(inspection, {pod.guarantee_name for pod, _ in gated})
         yield f"{total} is for {counted(len(gated), 'gated executor')}{f' of {jobs}' if jobs else ''}"
     if others:
         total = _figure(sum((amount for _, amount in others), Fraction(0)), key)

@@ -63,7 +63,9 @@ def _warnings(inspection: Inspection, summary: Summary) -> Iterator[str]:
         yield f"{used_up.cause} {used_up.remedy}"
     if summary.reason is not ExplainReason.SCHEDULING_GATED and (gated := gates.of_job(inspection)):
         yield f"{gated.cause} {gated.remedy}"
-    waits = inspection.job.queue and inspection.job.progress.held and not inspection.job.progress.finished
+    waits = (
+        inspection.job.queue and inspection.job.progress.suspended and not inspection.job.progress.finished
+    )
     if waits and (fault := queue_fault(inspection)) and fault.reason != summary.reason:
         yield f"{fault.cause} {fault.remedies}"
     if inspection.report and inspection.report.state != inspection.job.state:

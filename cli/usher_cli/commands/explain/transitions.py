@@ -169,7 +169,7 @@ def _next_change(history: History) -> Change:
     """What would follow the last transition, if the job went on from where it is."""
     job, workload = history.job, history.workload
     evicted = workload is not None and workload.if_true(ConditionType.EVICTED) is not None
-    if not job.progress.held or (job.progress.finished and not evicted):
+    if not job.progress.suspended or (job.progress.finished and not evicted):
         return Change.STOPPED
     may_start = workload is not None and workload.reserved and not evicted and job.state != State.STOPPING
     return Change.STARTED if may_start else Change.QUEUED

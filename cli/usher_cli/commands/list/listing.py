@@ -42,7 +42,7 @@ def entries(
 ) -> list[Manifest]:
     """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
     workloads = _workloads(cluster, namespace, tell)
-    by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee}
+    by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee_name}
     pods = cache(partial(executor_pods, cluster, namespace))
     executors = _executors(pods, workloads, tell)
     found: list[Manifest] = []
@@ -111,7 +111,7 @@ def _both(ours: Selector, users: str) -> str:
 
 def _is_of_a_listed_pod(workload: Workload) -> bool:
     is_a_pods = workload.owner is not None and workload.owner.kind == PODS.kind
-    return is_a_pods and workload.guarantee in ("", names.NO_GUARANTEE)
+    return is_a_pods and workload.guarantee_name in ("", names.NO_GUARANTEE)
 
 
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:

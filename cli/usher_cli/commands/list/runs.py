@@ -22,7 +22,7 @@ class Runs:
     tell: Callable[[str], None]
 
     def of_job(self, job: Job, workload: Workload | None) -> Manifest:
-        waits = job.progress.held and not job.progress.finished
+        waits = job.progress.suspended and not job.progress.finished
         return self._fields(
             [workload] if workload else [],
             (job.metadata.namespace, job.queue) if waits else None,

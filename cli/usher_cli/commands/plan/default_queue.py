@@ -12,10 +12,10 @@ def with_default_queue(job: Job, inputs: InputObjects) -> Job:
     """Labelled and held, if its namespace has that queue."""
     if job.queue or not _has_default_queue(job, inputs) or queue_of_driver_pod(job, inputs):
         return job
-    if job.progress.cancelled or not job.has_hold_field:
+    if job.progress.cancelled or not job.has_suspend_field:
         return job
     labelled = with_value(job.manifest, ("metadata", "labels", names.QUEUE_LABEL), names.DEFAULT_QUEUE)
-    return Job(job.kind, job.kind.with_hold(labelled, True))
+    return Job(job.kind, job.kind.with_suspend(labelled, True))
 
 
 def queue_of_driver_pod(job: Job, inputs: InputObjects) -> str:

@@ -77,7 +77,7 @@ def _to_create(source: WrittenJob, job: Job, inputs: InputObjects) -> Manifest:
     """Return the manifest as written. One that was copied from a cluster is made new and held again."""
     manifest = source.written.manifest
     if job.metadata.uid and source.resource == job.kind.resource:
-        manifest = job.kind.with_hold(marks.without_marks(job.original), True)
+        manifest = job.kind.with_suspend(marks.without_marks(job.original), True)
     for key in ("uid", "resourceVersion", "managedFields"):
         manifest = with_value(manifest, ("metadata", key), None)
     return with_value(manifest, ("metadata", "namespace"), inputs.namespace_of(job))

@@ -189,7 +189,7 @@ def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> It
     elif not job.queue:
         remedy = f"Name a LocalQueue in the label {names.QUEUE_LABEL}."
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
-    elif not job.progress.held and not job.metadata.uid:
+    elif not job.progress.suspended and not job.metadata.uid:
         path, value = hold_field(job.kind)
         remedy = f"Set {source.place(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
         yield Problem("NotSuspended", f"The admission policy refuses a job that is not suspended. {remedy}")

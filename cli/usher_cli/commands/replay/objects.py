@@ -76,7 +76,7 @@ class Counterparts:
             return False
         counterpart.live = self._cluster.get(counterpart.ref)
         kind = self._kinds.get(counterpart.ref.resource)
-        if kind and _was_started(kind, counterpart.captured) and kind.observe(counterpart.live).held:
+        if kind and _was_started(kind, counterpart.captured) and kind.observe(counterpart.live).suspended:
             return False
         patch = {"status": merge_patch(_status(counterpart.live), _status(counterpart.captured))}
         try:
@@ -96,7 +96,7 @@ class Counterparts:
         manifest = with_value(_as_submitted(captured), _PLACEMENT, dig(captured, *_PLACEMENT))
         if (kind := self._kinds.get(resource)) and _was_started(kind, captured):
             self._tell("it had been started before the capture began: recreated as held")
-            manifest = kind.with_hold(manifest, True)
+            manifest = kind.with_suspend(manifest, True)
         try:
             live = self._cluster.create(resource, manifest)
         except errors.Conflict:
@@ -149,8 +149,10 @@ def _written_by_integration(kind: Kind, counterpart: Counterpart, captured: Mani
     before, after = counterpart.captured, captured
     marked = any(dig(after, *mark) not in (None, dig(before, *mark)) for mark in _MARKS)
     # Kueue's built-in integrations leave no marks. Theirs is a start or stop that Usher has made here too.
-    held = kind.observe(after).held
-    echoed = held != kind.observe(before).held and held == kind.observe(counterpart.live).held
+    suspended = kind.observe(after).suspended
+    echoed = (
+        suspended != kind.observe(before).suspended and suspended == kind.observe(counterpart.live).suspended
+    )
     # A gap in the capture can fold a user's edit into the same event. Usher never edits their labels.
     return (marked or echoed) and _as_submitted(before)["metadata"] == _as_submitted(after)["metadata"]
 
@@ -158,7 +160,7 @@ def _written_by_integration(kind: Kind, counterpart: Counterpart, captured: Mani
 def _was_started(kind: Kind, captured: Manifest) -> bool:
     progress = kind.observe(captured)
     marked = dig(captured, "metadata", "labels", names.STATE_LABEL) in _STARTED
-    return marked and not progress.held and not progress.finished
+    return marked and not progress.suspended and not progress.finished
 
 
 def _status(manifest: Manifest) -> Manifest:

@@ -51,7 +51,7 @@ class Pods:
 
     def create(self, captured: Manifest, job: Counterpart) -> bool:
         """As it was before Usher or a node had it. False if its job is not started here."""
-        if job.deleted or self._kinds[job.ref.resource].observe(self._cluster.get(job.ref)).held:
+        if job.deleted or self._kinds[job.ref.resource].observe(self._cluster.get(job.ref)).suspended:
             return False
         pod = self._as_created(captured)
         name = workload_name(job.ref, job.live["metadata"]["uid"])

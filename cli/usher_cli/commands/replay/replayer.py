@@ -211,11 +211,11 @@ class Replayer:
             left = JobStatus(counterpart.live, workload_of(self._cluster, counterpart.live))
             return (str(counterpart.ref), "deleted", "-", left.quota, left.priority, "")
         now = JobStatus.read(self._cluster, counterpart.ref)
-        held = self._kinds[counterpart.ref.resource].observe(now.job).held
+        suspended = self._kinds[counterpart.ref.resource].observe(now.job).suspended
         return (
             str(counterpart.ref),
             now.state,
-            "yes" if held else "no",
+            "yes" if suspended else "no",
             now.quota,
             now.priority,
             now.message,

@@ -90,7 +90,7 @@ def effect_on(job: Job) -> Effect:
         return Effect.FINISHED_ELASTIC if _has_gate(job) and not job.is_pod else Effect.FINISHED
     if job.is_pod:
         return Effect.STARTS if drivers.waits(job) else Effect.RUNS_ON
-    if job.progress.held:
+    if job.progress.suspended:
         return Effect.SUSPENDED
     gated = job.record and _mentions(job.record.placed, {"name": names.TOPOLOGY_GATE})
     return Effect.GATED if gated else Effect.RUNS_ON

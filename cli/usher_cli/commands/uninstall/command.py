@@ -190,7 +190,7 @@ def _say_how_to_release(found: Inventory) -> None:
 
 
 def _release_command(job: Job) -> str:
-    released = job.kind.with_hold(job.original, False)
+    released = job.kind.with_suspend(job.original, False)
     patch = json.dumps(merge_patch(job.original, released), separators=(",", ":"))
     target = (job.ref.resource.qualified_name, job.ref.name, "-n", job.ref.namespace)
     return shlex.join(["kubectl", "patch", *target, "--type=merge", "-p", patch])

@@ -19,7 +19,7 @@ from usher_core.rules.job import Job
 
 
 def waits(job: Job) -> bool:
-    return job.is_pod and job.progress.held and not (job.progress.finished or job.deleting)
+    return job.is_pod and job.progress.suspended and not (job.progress.finished or job.deleting)
 
 
 def started(driver: Manifest, workload: str) -> Manifest:
@@ -30,7 +30,7 @@ def started(driver: Manifest, workload: str) -> Manifest:
     placement = Placement(annotations={names.WORKLOAD_ANNOTATION: workload})
     with suppress(InvalidJob):
         driver = DRIVER_POD.with_placement(driver, {spark.DRIVER: placement})
-    return DRIVER_POD.with_hold(driver, False)
+    return DRIVER_POD.with_suspend(driver, False)
 
 
 def gating_bindings(cluster: Cluster, policies: Resource | None, namespace: str) -> list[str]:

@@ -40,7 +40,7 @@ class Run:
 
 
 def is_running(job: Job) -> bool:
-    return not (job.progress.held or job.progress.finished)
+    return not (job.progress.suspended or job.progress.finished)
 
 
 def run_of(cluster: Cluster, job: Job, workload: Workload | None) -> Run:

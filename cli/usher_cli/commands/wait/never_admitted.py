@@ -29,7 +29,7 @@ class Forecaster:
     def outcome(self, inspection: Inspection) -> Outcome | None:
         """Return the end of the wait if the job can never be admitted, and None if it can or might."""
         queued = inspection.queued_driver or inspection
-        workload = queued.workload if queued.is_a_job and queued.job.progress.held else None
+        workload = queued.workload if queued.is_a_job and queued.job.progress.suspended else None
         if workload is None or workload.reserved or workload.finished or not _is_final(queued, workload):
             return None
         version, at = self._last_hopeful

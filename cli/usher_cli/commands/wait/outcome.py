@@ -54,11 +54,11 @@ def outcome(inspection: Inspection, until: str) -> Outcome | None:
         return Outcome(Exit.DEACTIVATED, text, certain=inspection.workload is not None)
     if job.state == State.SCHEDULING_FAILURE:
         return _scheduling_failure(inspection)
-    runs = progress.started and not (progress.finished or progress.held or job.state == State.STOPPING)
+    runs = progress.started and not (progress.finished or progress.suspended or job.state == State.STOPPING)
     if not (until == "started" and runs):
         return None
     driver = inspection.queued_driver
-    return None if driver and driver.job.progress.held else Outcome(Exit.SUCCESS, "started")
+    return None if driver and driver.job.progress.suspended else Outcome(Exit.SUCCESS, "started")
 
 
 def _is_being_killed(pod: Job) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from usher_core.kinds import spark
 from usher_core.kinds.apache.application_status import progress, reports_running
 from usher_core.kinds.pod_template import object_at, with_entries, with_placed_template
-from usher_core.model.kind import HoldEffect, InvalidJob, Placement, PodSet, Progress
+from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
@@ -22,7 +22,7 @@ _LONGEST_IMAGE_TAG = 128
 
 class ApacheApplication:
     resource = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
-    hold_effect = HoldEffect.STOPS
+    suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-app-name"
     pod_filter = ALL
@@ -59,8 +59,8 @@ class ApacheApplication:
         reported = reports_running(job) and _threshold(job, "initExecutors") > 0
         return spark.ready(submission, pods, executors_ran=was_ready or reported)
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), held)
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        return with_value(job, ("spec", "suspend"), suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for role, path in _TEMPLATES.items():

@@ -58,7 +58,7 @@ def progress(job: Manifest) -> Progress:
     reported = current_state(job)
     state = _State(reported)
     return Progress(
-        held=dig(job, "spec", "suspend") is True,
+        suspended=dig(job, "spec", "suspend") is True,
         phase=_phase(job, state),
         operator_state=reported,
         degraded=state in _PODS_MISSING or state in _ATTEMPT_ENDED,

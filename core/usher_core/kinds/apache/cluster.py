@@ -8,7 +8,7 @@ from usher_core.kinds.apache.cluster_pods import MASTER, TEMPLATES, WORKER, one_
 from usher_core.kinds.apache.cluster_workers import Workers, check_autoscaler, fewest_accepted
 from usher_core.kinds.apache.status import current_state
 from usher_core.kinds.pod_template import with_placed_template
-from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Progress
+from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import MANAGED_LABEL, MIN_EXECUTORS_ANNOTATION, RESERVED_PODS_LABEL
 from usher_core.model.pod import Pod
@@ -27,7 +27,7 @@ _LONGEST_NAME = 45
 
 class ApacheCluster:
     resource = Resource("spark.apache.org", "v1", "SparkCluster", "sparkclusters")
-    hold_effect = HoldEffect.STOPS
+    suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-cluster-name"
     pod_filter = ALL
@@ -36,10 +36,10 @@ class ApacheCluster:
 
     def observe(self, job: Manifest) -> Progress:
         state = current_state(job)
-        held = dig(job, "spec", "suspend") is True
+        suspended = dig(job, "spec", "suspend") is True
         phase = _PHASES.get(state, Phase.ACTIVE)
         return Progress(
-            held=held,
+            suspended=suspended,
             phase=phase,
             operator_state=state,
             starting=state == _SUBMITTED,
@@ -60,8 +60,8 @@ class ApacheCluster:
         ready = Counter(pod.labels.get("spark-role") for pod in pods if pod.ready)
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), held)
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        return with_value(job, ("spec", "suspend"), suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         # A partial template is enough: the operator adds the selector and Spark's container to it.

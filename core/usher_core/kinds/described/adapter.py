@@ -6,7 +6,7 @@ from usher_core.kinds.described import placement as placing
 from usher_core.kinds.described import sizing
 from usher_core.kinds.described.description import Description
 from usher_core.kinds.described.evaluation import Evaluation
-from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Problem, Progress
+from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Problem, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import POD_SET_LABEL
 from usher_core.model.pod import Pod
@@ -21,7 +21,7 @@ class DescribedKind:
     def __init__(self, description: Description) -> None:
         self.description = description
         self.resource = Resource(**description.resource.model_dump())
-        self.hold_effect = HoldEffect[description.hold.effect.upper()]
+        self.suspend_effect = SuspendEffect[description.hold.effect.upper()]
         self.deletes_pending_pods = description.hold.deletes_pending_pods
         self.pod_label = description.pods.label
         self.pod_filter = ALL
@@ -33,9 +33,9 @@ class DescribedKind:
             )
 
     def observe(self, job: Manifest) -> Progress:
-        status, held = self.description.status, self._is_held(job)
+        status, suspended = self.description.status, self._is_suspended(job)
         # Unless it is held, a cancelled job may still run an exit step. Its operator then ends it.
-        cancelled = self._cancelled_through_hold(job) or (held and self._cancelled_beside_hold(job))
+        cancelled = self._cancelled_through_hold(job) or (suspended and self._cancelled_beside_hold(job))
         evaluate = Evaluation(self.description, job)
         tests = {Phase.SUCCEEDED: status.succeeded, Phase.FAILED: status.failed, Phase.ACTIVE: status.active}
         try:
@@ -43,9 +43,11 @@ class DescribedKind:
         except InvalidJob as invalid:
             fault = Problem(invalid.cause, invalid.remedy)
             # Taken as active, a running job keeps its quota. A held one must still be able to give it back.
-            return Progress(held, Phase.IDLE if held else Phase.ACTIVE, cancelled=cancelled, fault=fault)
+            return Progress(
+                suspended, Phase.IDLE if suspended else Phase.ACTIVE, cancelled=cancelled, fault=fault
+            )
         return Progress(
-            held,
+            suspended,
             phase,
             degraded=phase is not Phase.ACTIVE,
             reruns_on_edit=status.reruns,
@@ -64,20 +66,20 @@ class DescribedKind:
             # Kueue evicts a job that is not ready, and a fault in a description must kill no work.
             return True
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest:
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
         hold = self.description.hold
         if self._cancelled_through_hold(job) or not self._hold_applies(job):
             return job
-        return with_value(job, hold.path, hold.held if held else hold.released)
+        return with_value(job, hold.path, hold.held if suspended else hold.released)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for described in self.description.pod_sets:
             if described.name in placement:
                 job = placing.placed(job, described, placement[described.name])
         # A job that already runs is not found wanting because its description has since gained a setting.
-        return placing.with_settings(job, self.description) if self._is_held(job) else job
+        return placing.with_settings(job, self.description) if self._is_suspended(job) else job
 
-    def _is_held(self, job: Manifest) -> bool:
+    def _is_suspended(self, job: Manifest) -> bool:
         hold = self.description.hold
         return _is_among(dig(job, *hold.path), (hold.held,)) and self._hold_applies(job)
 

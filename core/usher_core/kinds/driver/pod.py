@@ -8,7 +8,7 @@ from usher_core.kinds import spark
 from usher_core.kinds.driver import sizes
 from usher_core.kinds.driver.sizes import Sizes
 from usher_core.model import names, spark_settings, ungating
-from usher_core.model.kind import HoldEffect, InvalidJob, Phase, Placement, PodSet, Progress
+from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.pod_set import MAX_INT32
@@ -26,7 +26,7 @@ _TAKEN_ON_TRUST = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"}
 class DriverPod:
     resource = PODS
     job_filter = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER)
-    hold_effect = HoldEffect.STOPS
+    suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = names.OWNER_LABEL
     pod_filter = ALL
@@ -34,9 +34,9 @@ class DriverPod:
     inert_fields = ()
 
     def observe(self, job: Manifest) -> Progress:
-        held = {"name": names.QUOTA_GATE} in (dig(job, "spec", "schedulingGates") or ())
-        phase = _ending(job) or (Phase.IDLE if held else Phase.ACTIVE)
-        return Progress(held, phase, str(dig(job, "status", "phase") or ""), hold_confirmed=True)
+        suspended = {"name": names.QUOTA_GATE} in (dig(job, "spec", "schedulingGates") or ())
+        phase = _ending(job) or (Phase.IDLE if suspended else Phase.ACTIVE)
+        return Progress(suspended, phase, str(dig(job, "status", "phase") or ""), suspension_confirmed=True)
 
     def config_maps(self, job: Manifest) -> tuple[str, ...]:
         return () if Sizes.parse(dig(job, *_SIZES)) else sizes.config_maps(job)
@@ -65,8 +65,8 @@ class DriverPod:
             submission = None
         return spark.ready(submission, pods, executors_ran=was_ready)
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest:
-        if held:
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        if suspended:
             return ungating.with_gate(job, names.QUOTA_GATE)
         return ungating.without_gates(job, [names.QUOTA_GATE])
 
@@ -93,7 +93,7 @@ def _settings_as_annotations(job: Manifest, executors: Placement | None) -> dict
     """Return the annotations from which the kubelet fills in the `--conf` arguments that the policy added."""
     found = Sizes.parse(dig(job, *_SIZES)) or Sizes()
     conf, pod = spark.Conf(found.settings), found.template.get("spec", {})
-    added = spark.elastic_settings(conf, executors or Placement(guarantee=0), pod)
+    added = spark.elastic_settings(conf, executors or Placement(guaranteed_count=0), pod)
     present = dig(job, "metadata", "annotations") or {}
     if names.MAX_PENDING_ANNOTATION not in present or names.SETTING_ANNOTATIONS[0] in present:
         return dict(zip(names.SETTING_ANNOTATIONS, map("=".join, added.items()), strict=False))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from usher_core.kinds import spark
 from usher_core.kinds.kubeflow import placement as placing
 from usher_core.kinds.kubeflow import status, submission, webhook
-from usher_core.model.kind import HoldEffect, InvalidJob, Placement, PodSet, Progress
+from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
@@ -15,7 +15,7 @@ from usher_core.model.selector import ALL
 
 class KubeflowApplication:
     resource = Resource("sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications")
-    hold_effect = HoldEffect.STOPS
+    suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "sparkoperator.k8s.io/app-name"
     pod_filter = ALL
@@ -50,8 +50,8 @@ class KubeflowApplication:
             submitted = None
         return spark.ready(submitted, pods, executors_ran=was_ready or status.executors_ran(job))
 
-    def with_hold(self, job: Manifest, held: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), held)
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        return with_value(job, ("spec", "suspend"), suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         return placing.placed(job, placement)

@@ -60,21 +60,21 @@ _RETRIES = {
 def progress(job: Manifest) -> Progress:
     found = dig(job, "status", "applicationState", "state")
     reported = found if isinstance(found, str) else ""
-    state, held = _State(reported), dig(job, "spec", "suspend") is True
+    state, suspended = _State(reported), dig(job, "spec", "suspend") is True
     return Progress(
-        held=held,
-        phase=_phase(job, state, held),
+        suspended=suspended,
+        phase=_phase(job, state, suspended),
         operator_state=reported,
         degraded=state is not _State.RUNNING or _lacks_executors(job),
         reruns_on_edit=True,
-        submitting=not held and state in _MAY_BE_SUBMITTING,
+        submitting=not suspended and state in _MAY_BE_SUBMITTING,
         starting=state is _State.NEW,
         # It leaves this state by a guarded write, which a hold defeats, before it submits.
-        hold_confirmed=held and state is _State.SUSPENDED,
+        suspension_confirmed=suspended and state is _State.SUSPENDED,
     )
 
 
-def _phase(job: Manifest, state: _State, held: bool) -> Phase:
+def _phase(job: Manifest, state: _State, suspended: bool) -> Phase:
     match state:
         case _State.NEW | _State.SUSPENDED:
             # The operator reports SUSPENDED without waiting for the pods to end.
@@ -82,11 +82,11 @@ def _phase(job: Manifest, state: _State, held: bool) -> Phase:
         case _State.SUBMITTED | _State.RUNNING | _State.SUSPENDING | _State.UNKNOWN:
             return Phase.ACTIVE
         case _State.INVALIDATING | _State.PENDING_RERUN | _State.RESUMING:
-            return _phase_before_submission(job, state, held)
+            return _phase_before_submission(job, state, suspended)
         case _State.FAILING | _State.SUBMISSION_FAILED:
             # Without a retry, FAILED follows at once. Before one, the state lasts for the whole backoff.
             retries = _will_retry(job, *_RETRIES[state])
-            return _phase_before_submission(job, state, held) if retries else Phase.CONCLUDING
+            return _phase_before_submission(job, state, suspended) if retries else Phase.CONCLUDING
         case _State.SUCCEEDING:
             return Phase.CONCLUDING
         case _State.COMPLETED:
@@ -95,8 +95,8 @@ def _phase(job: Manifest, state: _State, held: bool) -> Phase:
             return Phase.FAILED
 
 
-def _phase_before_submission(job: Manifest, state: _State, held: bool) -> Phase:
-    if held:
+def _phase_before_submission(job: Manifest, state: _State, suspended: bool) -> Phase:
+    if suspended:
         # A spark-submit that began before the hold may still create a driver. SUSPENDED rules that out.
         return Phase.ACTIVE
     # An edit discards the run, and its counters a moment later.

@@ -21,7 +21,7 @@ def elastic_settings(conf: Conf, placement: Placement, pod: Manifest) -> dict[st
 
     `pod` is the spec of the executors' template, with a `lifecycle` if an operator puts one over Spark's.
     """
-    if placement.guarantee is None:
+    if placement.guaranteed_count is None:
         return {}
     wanted = {
         keys.MAX_PENDING: str(_max_pending(conf, placement)),
@@ -41,7 +41,7 @@ def _has_own_hooks(conf: Conf, pod: Manifest) -> bool:
 
 def _max_pending(conf: Conf, placement: Placement) -> int:
     """Return the bound on waiting pods, without which Spark would leave a gated pod for every task."""
-    bound = min((placement.guarantee or 0) + keys.EXTRA_PENDING_PODS, placement.max_waiting or MAX_INT)
+    bound = min((placement.guaranteed_count or 0) + keys.EXTRA_PENDING_PODS, placement.max_waiting or MAX_INT)
     # Spark does not start if the bound for one resource profile is above the overall one.
     return max(bound, conf.integer(MAX_PENDING_PER_PROFILE, 1, least=1))
 

@@ -8,7 +8,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
 from usher_core.rules.executors import ungating, unusable_slots
 from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Write
 from usher_core.rules.workload import extras_priority, workload_writes
@@ -19,37 +19,37 @@ def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee
     is_usable = guarantee.fits(pod)
     if _has_room_for(pod, guarantee):
         try:
-            ungate = ungating.into_place(snapshot, pod, guarantee)
+            ungate = ungating.into_slot(snapshot, pod, guarantee)
             return _claim(pod, guarantee) or ungate
         except ungating.Conflict:
             # A webhook has tied it to other nodes, for which Kueue may have another flavor.
             is_usable = False
     if write := _disclaim(pod, guarantee):
         return write
-    is_unusable = not is_usable and pod.name not in guarantee.places
+    is_unusable = not is_usable and pod.name not in guarantee.slots
     returning = unusable_slots.give_back(snapshot, pod, extra, guarantee) if is_unusable else None
     return returning or extras_priority.before_first_extra(guarantee) or promote(pod, guarantee)
 
 
 def promote(pod: Pod, guarantee: Guarantee) -> Write | None:
     """Give an extra the job's own priority, if a guaranteed executor is left that has no place."""
-    if pod.name in guarantee.promoted or pod.name in guarantee.places or not guarantee.owns(pod):
+    if pod.name in guarantee.promoted or pod.name in guarantee.slots or not guarantee.owns(pod):
         return None
-    if not (guarantee.takes_executors and guarantee.free_promotions(fits_a_place=guarantee.fits(pod))):
+    if not (guarantee.takes_executors and guarantee.free_promotions(fits_a_slot=guarantee.fits(pod))):
         return None
-    return _record(Action.PROMOTE, guarantee, guarantee.places, guarantee.promoted.claimed_by(pod))
+    return _record(Action.PROMOTE, guarantee, guarantee.slots, guarantee.promoted.claimed_by(pod))
 
 
 def move(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee) -> Write | None:
     """For an ungated pod that has a Workload of its own, which it gives up if a place can cover it."""
-    holds_place = pod.name in guarantee.places
-    if holds_place and not pod.ungated_as_extra:
+    has_slot = pod.name in guarantee.slots
+    if has_slot and not pod.ungated_as_extra:
         return workload_writes.delete(extra)
     if not (extra.admitted and guarantee.takes_executors):
         return None
     if guarantee.could_replace(extra) and _has_room_for(pod, guarantee):
         return _claim(pod, guarantee) or workload_writes.delete(extra)
-    if not holds_place:
+    if not has_slot:
         return None
     # One replica claimed a place for it while another ungated it on other nodes, or a new pod has its name.
     latest = snapshot.pod(after=guarantee.workload.name)
@@ -61,7 +61,7 @@ def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write
     guarantee, name = Guarantee.of(snapshot.workload(workload_name)), snapshot.ref.name
     if guarantee is None or not guarantee.takes_executors:
         return None
-    if name not in guarantee.places and name not in guarantee.promoted:
+    if name not in guarantee.slots and name not in guarantee.promoted:
         return None
     # Read after the Workload, since the claim may be that of a new pod with the same name.
     pod = snapshot.pod(after=workload_name)
@@ -72,7 +72,7 @@ def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write
 
 def _disclaim(pod: Pod, guarantee: Guarantee) -> Write | None:
     """For a gated pod that cannot use a place. An earlier pod of its name may have left one recorded."""
-    if pod.name not in guarantee.places or guarantee.places.is_confirmed_for(pod):
+    if pod.name not in guarantee.slots or guarantee.slots.is_confirmed_for(pod):
         return None
     # The fence also fails if the name, and so perhaps the claim, is by now a later pod's.
     return ungating.fence(pod, guarantee.workload) or _vacate(pod.name, guarantee)
@@ -80,25 +80,25 @@ def _disclaim(pod: Pod, guarantee: Guarantee) -> Write | None:
 
 def _vacate(pod_name: str, guarantee: Guarantee) -> Write:
     return _record(
-        Action.FREE_PLACE, guarantee, guarantee.places.without(pod_name), guarantee.promoted.without(pod_name)
+        Action.FREE_SLOT, guarantee, guarantee.slots.without(pod_name), guarantee.promoted.without(pod_name)
     )
 
 
 def _has_room_for(pod: Pod, guarantee: Guarantee) -> bool:
-    return (pod.name in guarantee.places or guarantee.free_places > 0) and guarantee.fits(pod)
+    return (pod.name in guarantee.slots or guarantee.free_slots > 0) and guarantee.fits(pod)
 
 
 def _claim(pod: Pod, guarantee: Guarantee) -> Write | None:
-    if guarantee.places.is_confirmed_for(pod):
+    if guarantee.slots.is_confirmed_for(pod):
         return None
     return _record(
-        Action.CLAIM_PLACE, guarantee, guarantee.places.claimed_by(pod), guarantee.promoted.without(pod.name)
+        Action.CLAIM_SLOT, guarantee, guarantee.slots.claimed_by(pod), guarantee.promoted.without(pod.name)
     )
 
 
-def _record(action: Action, guarantee: Guarantee, places: Places, promoted: Places) -> Write:
-    due = EXTRAS_DUE if action is Action.FREE_PLACE else dict.fromkeys(EXTRAS_DUE, "")
-    records = {names.PLACES_ANNOTATION: str(places), names.PROMOTED_ANNOTATION: str(promoted), **due}
+def _record(action: Action, guarantee: Guarantee, slots: Slots, promoted: Slots) -> Write:
+    due = EXTRAS_DUE if action is Action.FREE_SLOT else dict.fromkeys(EXTRAS_DUE, "")
+    records = {names.SLOTS_ANNOTATION: str(slots), names.PROMOTED_ANNOTATION: str(promoted), **due}
     changed = {
         key: text or None for key, text in records.items() if text != guarantee.workload.annotation(key)
     }

@@ -41,7 +41,7 @@ def queueing(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Qu
         remedy = f"Set spark.kubernetes.executor.label.{names.QUEUE_LABEL}"
         raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, "It names no queue", remedy))
     value = labelled_priority(extra) if extra else _resolve(snapshot, pod)
-    own = Queueing(pod.guarantee, pod.queue, value, pod.metadata.annotations, _session(pod))
+    own = Queueing(pod.guarantee_name, pod.queue, value, pod.metadata.annotations, _session(pod))
     is_among_first = (extra and is_promoted(extra)) or len(_promoted(snapshot, pod)) < PROMOTED_PER_SESSION
     return replace(own, promoted=bool(is_among_first))
 

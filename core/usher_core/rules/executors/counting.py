@@ -39,10 +39,10 @@ def note_crash(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, now
     crash = pod.crash
     if crash is None or (extra and extra.if_true(ConditionType.EVICTED)):
         return None
-    guarantee = Guarantee.of(snapshot.workload(pod.guarantee))
+    guarantee = Guarantee.of(snapshot.workload(pod.guarantee_name))
     if guarantee is None or not guarantee.takes_executors or guarantee.losses.counts(pod.metadata.uid):
         return None
-    if not ((extra and extra.admitted) or pod.name in guarantee.places):
+    if not ((extra and extra.admitted) or pod.name in guarantee.slots):
         return None
     # Executors exit with an error when their driver goes, which is no fault of theirs.
     drivers = snapshot.drivers_of(pod)

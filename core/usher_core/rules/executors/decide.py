@@ -20,8 +20,8 @@ from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import workload_writes
 
 _TOWARDS_QUOTA = (
-    Action.CLAIM_PLACE,
-    Action.RETURN_PLACES,
+    Action.CLAIM_SLOT,
+    Action.RETURN_SLOTS,
     Action.PROMOTE,
     Action.CREATE_WORKLOAD,
     Action.UNGATE,
@@ -39,7 +39,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
         return write
     if write := extras.clean_up(snapshot, pod, now):
         return write
-    name = (pod and pod.guarantee) or snapshot.guarantee
+    name = (pod and pod.guarantee_name) or snapshot.guarantee_name
     if pod is None or not pod.uses_quota(now):
         return claims.free(snapshot, name, now) or Done()
     if pod.terminating:
@@ -79,14 +79,14 @@ def _ungated(
 ) -> Step:
     if extra and pod.was_ungated_for_another(extra):
         # A create has no precondition, so a slow replica can make one for a pod that has moved to a place.
-        if not (guarantee and pod.name in guarantee.places):
+        if not (guarantee and pod.name in guarantee.slots):
             return pods.delete(pod)
         return Done() if extra.deleting else workload_writes.delete(extra)
     if extra is None:
         if pod.has_no_queued_driver:
             return pods.delete(pod) if pod.ungated_as_extra else Done()
         if guarantee and guarantee.takes_executors:
-            return pods.delete(pod) if pod.ungated_as_extra and pod.name not in guarantee.places else Done()
+            return pods.delete(pod) if pod.ungated_as_extra and pod.name not in guarantee.slots else Done()
         # The job is ending or being stopped, or Usher was uninstalled in this run.
         return pods.delete(pod) if _outlives_its_driver(snapshot, pod) else Done()
     moving = guarantee and claims.move(snapshot, pod, extra, guarantee)
@@ -101,7 +101,9 @@ def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
     owner = pod.labels.get(names.OWNER_LABEL)
     if not owner:
         return False
-    return not any(each.workload_name == pod.guarantee and not each.gated for each in snapshot.drivers(owner))
+    return not any(
+        each.workload_name == pod.guarantee_name and not each.gated for each in snapshot.drivers(owner)
+    )
 
 
 def _withdraw(
@@ -110,6 +112,6 @@ def _withdraw(
     """A gated pod whose run is ending. While its driver lives, a deleted one would only be made again."""
     if extra and not extra.has_quota:
         return workload_writes.delete(extra)
-    has_quota = extra is not None or (guarantee is not None and pod.name in guarantee.places)
+    has_quota = extra is not None or (guarantee is not None and pod.name in guarantee.slots)
     run_is_over = workload is not None and workload.is_ushers and not workload.has_quota
     return pods.delete(pod) if has_quota or run_is_over else Done(detail="Its job takes no more executors.")

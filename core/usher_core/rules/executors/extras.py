@@ -23,7 +23,7 @@ from usher_core.rules.workload import extras_priority, workload_spec, workload_w
 def of(snapshot: ExecutorSnapshot, name: str) -> Workload | None:
     """The Workload of that name, if Usher made it for a pod with this one's name."""
     found = snapshot.workload(name)
-    return found if found and found.guarantee and found.pod_name == snapshot.ref.name else None
+    return found if found and found.guarantee_name and found.pod_name == snapshot.ref.name else None
 
 
 def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Write | None:
@@ -43,7 +43,7 @@ def as_in_client_mode(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | No
     executors. They are charged one by one, in the queue that the driver was started in.
     """
     if not pod.gated:
-        if extra and extra.guarantee == names.NO_GUARANTEE:
+        if extra and extra.guarantee_name == names.NO_GUARANTEE:
             return _queued_by(pod, {names.QUEUE_LABEL: extra.spec.queue_name})
         return None
     driver = next((each for each in snapshot.drivers_of(pod) or () if each.live and not each.gated), None)

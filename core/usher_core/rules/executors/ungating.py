@@ -37,7 +37,7 @@ class Conflict(Obstacle):
     """The pod's own values contradict its admission's."""
 
 
-def into_place(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
+def into_slot(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
     """With topology, Kueue's own gate stays: Kueue knows which of the assigned nodes has room."""
     added = _placement(snapshot, pod, guarantee.workload, guarantee.assignment)
     by_topology = guarantee.assignment.topology_assignment is not None

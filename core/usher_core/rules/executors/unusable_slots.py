@@ -23,15 +23,15 @@ def give_back(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee
 ) -> Write | None:
     """Decide for a gated pod that cannot use a free place."""
-    if not (guarantee.free_places and guarantee.owns(pod) and pod.spec.containers):
+    if not (guarantee.free_slots and guarantee.owns(pod) and pod.spec.containers):
         return None
     if pod.has_own_resource_profile:
         # The default executors may still come, so their places go only if they keep this one out.
-        is_blocked = extra is not None and _waits_for_own_places(snapshot, pod, extra, guarantee)
-        return _keep(guarantee, len(guarantee.places), {}) if is_blocked else None
-    beyond = uncovered(pod.requests, guarantee.place_size)
+        is_blocked = extra is not None and _waits_for_own_slots(snapshot, pod, extra, guarantee)
+        return _keep(guarantee, len(guarantee.slots), {}) if is_blocked else None
+    beyond = uncovered(pod.requests, guarantee.slot_size)
     oversize = {names.OVERSIZE_ANNOTATION: as_annotation(beyond)} if beyond else {}
-    return _enlarge(snapshot, pod, guarantee, oversize) or _keep(guarantee, len(guarantee.places), oversize)
+    return _enlarge(snapshot, pod, guarantee, oversize) or _keep(guarantee, len(guarantee.slots), oversize)
 
 
 def _enlarge(
@@ -44,8 +44,8 @@ def _enlarge(
     """
     workload, beyond = guarantee.workload, uncovered(pod.requests, guarantee.granted_size)
     count = guarantee.count_of(beyond)
-    is_first = not guarantee.places and not workload.annotation(names.PLACE_SIZE_ANNOTATION)
-    has_run = guarantee.places.last_claim or guarantee.promoted.last_claim
+    is_first = not guarantee.slots and not workload.annotation(names.SLOT_SIZE_ANNOTATION)
+    has_run = guarantee.slots.last_claim or guarantee.promoted.last_claim
     # A driver pod that is stopped is lost.
     may_restart = guarantee.run.pod_label != names.OWNER_LABEL and not has_run
     if not (beyond and is_first and (count or may_restart)):
@@ -56,12 +56,10 @@ def _enlarge(
     if not any(waiting_jobs.waiting_in(snapshot, queue, snapshot.ref.namespace, guarantee.job_priority)):
         return None
     returned = guarantee.granted - guarantee.granted_for(count, beyond) if count else 0
-    return _record(guarantee, returned, {**annotations, names.PLACE_SIZE_ANNOTATION: as_annotation(beyond)})
+    return _record(guarantee, returned, {**annotations, names.SLOT_SIZE_ANNOTATION: as_annotation(beyond)})
 
 
-def _waits_for_own_places(
-    snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee
-) -> bool:
+def _waits_for_own_slots(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee) -> bool:
     """Whether an extra is short of a resource that the job's places hold."""
     said = verdict(extra)
     if not (said and said.reason in waiting_jobs.SHORT_OF_QUOTA):
@@ -80,12 +78,12 @@ def _waits_for_own_places(
     return not short or not short.isdisjoint(held)
 
 
-def _keep(guarantee: Guarantee, places: int, annotations: dict[str, str]) -> Write:
+def _keep(guarantee: Guarantee, slots: int, annotations: dict[str, str]) -> Write:
     return _record(
-        guarantee, guarantee.granted - guarantee.granted_for(places, guarantee.place_size), annotations
+        guarantee, guarantee.granted - guarantee.granted_for(slots, guarantee.slot_size), annotations
     )
 
 
 def _record(guarantee: Guarantee, returned: int, annotations: dict[str, str]) -> Write:
-    annotations = {**annotations, **EXTRAS_DUE, names.RETURNED_PLACES_ANNOTATION: str(returned)}
-    return workload_writes.annotate(Action.RETURN_PLACES, guarantee.workload, annotations)
+    annotations = {**annotations, **EXTRAS_DUE, names.RETURNED_SLOTS_ANNOTATION: str(returned)}
+    return workload_writes.annotate(Action.RETURN_SLOTS, guarantee.workload, annotations)

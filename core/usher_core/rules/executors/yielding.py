@@ -51,7 +51,7 @@ def go_on(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, queueing
     key = pod.labels[names.YIELDS_IN_LABEL]
     # Each event of a Workload with this annotation visits the pods that yield in its queue. The pod's own
     # job needs it too, since a place may free for the pod.
-    for workload in (waiting, snapshot.workload(queueing.guarantee)):
+    for workload in (waiting, snapshot.workload(queueing.guarantee_name)):
         if workload and workload.is_ushers and workload.annotation(names.EXTRAS_YIELD_ANNOTATION) != key:
             return workload_writes.annotate(
                 Action.NOTE_YIELDING, workload, {names.EXTRAS_YIELD_ANNOTATION: key}

@@ -16,18 +16,18 @@ _OUTSIDE_QUOTA = Notice(
     Reason.RUNNING_OUTSIDE_QUOTA,
     "It was already running when Usher first saw it, so it runs outside quota until it ends",
 )
-_NO_HOLD_FIELD = Notice(Reason.SCHEDULING_FAILURE, "It has no field that holds it")
+_NO_SUSPEND_FIELD = Notice(Reason.SCHEDULING_FAILURE, "It has no field that holds it")
 
 
 def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if foreign := ownership.foreign_workload(snapshot, job):
         return _leave_to_other_integration(snapshot, job, foreign, now)
-    if job.progress.held:
+    if job.progress.suspended:
         has_run = job.state == State.STOPPING or job.placed
         return _stop_and_enqueue(snapshot, job, now) if has_run else queueing.enqueue(snapshot, job, now)
-    if not job.has_hold_field:
+    if not job.has_suspend_field:
         validated = validation.validate(snapshot, job)
-        report = validated if isinstance(validated, Report) else validation.failure(_NO_HOLD_FIELD)
+        report = validated if isinstance(validated, Report) else validation.failure(_NO_SUSPEND_FIELD)
         return marks.publish(snapshot, job, report, now)
     if not job.progress.started and not pods.using_quota(snapshot, job, None, now):
         return _suspend(snapshot, job, now)
@@ -52,7 +52,7 @@ def _leave_to_other_integration(snapshot: Snapshot, job: Job, foreign: str, now:
         f"Another integration made Workload {foreign} for it, so Usher leaves it alone",
         "Turn off one of them",
     )
-    state = State.WAITING if job.progress.held else State.RUNNING
+    state = State.WAITING if job.progress.suspended else State.RUNNING
     return marks.publish(snapshot, job, Report.of(state, problem), now)
 
 
@@ -65,5 +65,9 @@ def _suspend(snapshot: Snapshot, job: Job, now: datetime) -> Step:
         problem = Notice(Reason.SCHEDULING_FAILURE, cause, remedy, refused=Action.SUSPEND)
         return marks.publish(snapshot, job, validation.failure(problem), now)
     notice = Notice(Reason.SUSPENDED, "Suspended before it started, so that it can be queued")
-    held = marks.with_marks(job.kind.with_hold(job.manifest, True), Report(State.WAITING, notice.message))
-    return Write(Action.SUSPEND, marks.patch_to(job, held), marks.announce(job, notice, now), refusable=True)
+    suspended = marks.with_marks(
+        job.kind.with_suspend(job.manifest, True), Report(State.WAITING, notice.message)
+    )
+    return Write(
+        Action.SUSPEND, marks.patch_to(job, suspended), marks.announce(job, notice, now), refusable=True
+    )

@@ -42,7 +42,7 @@ def reason_to_resize(job: Job, guarantee: Guarantee | None) -> Cause | None:
     if guarantee is None or not guarantee.needs_more_quota:
         return None
     text = "its executors are larger than its spec says, so it is queued again at their real size"
-    return Cause(Ending.REPLACED, text, job.mark_for_measured_size(guarantee.place_size))
+    return Cause(Ending.REPLACED, text, job.mark_for_measured_size(guarantee.slot_size))
 
 
 def judged_for_readiness(job: Job, guarantee: Guarantee | None) -> Manifest:
@@ -83,7 +83,7 @@ def _fail_in_crash_loop(snapshot: Snapshot, job: Job, guarantee: Guarantee, now:
     if (
         driver is None
         or driver.deadline == 1
-        or any(loop.is_outlived_by(pod, now) for pod in live if pod.guarantee)
+        or any(loop.is_outlived_by(pod, now) for pod in live if pod.guarantee_name)
     ):
         return None
     last = guarantee.losses.last(How.CRASHED)

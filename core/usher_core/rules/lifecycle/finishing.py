@@ -26,9 +26,11 @@ from usher_core.rules.workload import usage, workload_writes
 def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:
     outcome = _outcome(job, workload)
     message = f"The application {outcome.lower()}"
-    if _could_rerun_unqueued(job) and Action.HOLD_FINISHED not in snapshot.refusals:
+    if _could_rerun_unqueued(job) and Action.SUSPEND_FINISHED not in snapshot.refusals:
         return Write(
-            Action.HOLD_FINISHED, marks.patch_to(job, job.kind.with_hold(job.manifest, True)), refusable=True
+            Action.SUSPEND_FINISHED,
+            marks.patch_to(job, job.kind.with_suspend(job.manifest, True)),
+            refusable=True,
         )
     if workload is not None:
         if workload.has_quota and (step := _await_pods(snapshot, job, workload, message, now)):
@@ -92,7 +94,12 @@ def _as_recorded(job: Job, workload: Workload | None, message: str) -> str:
 
 
 def _could_rerun_unqueued(job: Job) -> bool:
-    return job.progress.reruns_on_edit and not job.progress.held and bool(job.queue) and job.has_hold_field
+    return (
+        job.progress.reruns_on_edit
+        and not job.progress.suspended
+        and bool(job.queue)
+        and job.has_suspend_field
+    )
 
 
 def _listed(live: Sequence[Pod]) -> str:
@@ -102,5 +109,7 @@ def _listed(live: Sequence[Pod]) -> str:
 
 def _is_leftover(pod: Pod, job: Job) -> bool:
     """A pod of a ReplicaSet or the like would only be made again. An elastic executor would be gated."""
-    owners = () if pod.guarantee or pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
+    owners = (
+        () if pod.guarantee_name or pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
+    )
     return not pod.terminating and all(o.uid == job.metadata.uid or o.kind == PODS.kind for o in owners)

@@ -103,7 +103,7 @@ def let_go(job: Job) -> Step:
     """Leaves a job that has no queue label as its user wrote it, and suspended if it is."""
     if job.progress.submitting:
         return Done(look_again=bool(job.state), detail="Its marks stay until its operator has submitted it.")
-    untouched = job.progress.finished or not job.progress.held
+    untouched = job.progress.finished or not job.progress.suspended
     wanted = marks.without_marks(job.manifest if untouched else job.original)
     if job.state or names.PLACEMENT_ANNOTATION in job.metadata.annotations:
         return Write(Action.LET_GO, marks.patch_to(job, wanted))

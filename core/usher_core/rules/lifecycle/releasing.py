@@ -62,14 +62,14 @@ def _await_answer(
     snapshot: Snapshot, job: Job, workload: Workload, report: Report, now: datetime
 ) -> Step | None:
     """An operator that has said nothing since the start may be creating the first pod at this moment."""
-    if job.progress.hold_confirmed or not (job.start and (job.was_started or job.start.resumed)):
+    if job.progress.suspension_confirmed or not (job.start and (job.was_started or job.start.resumed)):
         return None
     silent = job.status_digest == job.start.job_status and (job.start.resumed or not workload.has_been_ready)
     timeout = timedelta(seconds=snapshot.settings.hold_answer_seconds)
     if not (timeout and (silent or job.progress.starting)):
         return None
-    if workload.held_at and now >= workload.held_at + timeout:
+    if workload.suspended_at and now >= workload.suspended_at + timeout:
         return None
-    if write := remaining_pods.note_hold(workload, now):
+    if write := remaining_pods.note_suspension(workload, now):
         return write
     return Done(look_again=True, detail="Its operator has not yet answered the hold.", report=report)

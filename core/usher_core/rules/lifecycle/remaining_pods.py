@@ -79,9 +79,9 @@ def look(
     has_ended = job is not None and job.progress.finished
     if remaining and has_ended and not own and workload:
         # No pod is surely the job's, so its quota waits no longer than it would after an eviction.
-        if workload.held_at is None:
-            return note_hold(workload, now)
-        remaining = [] if now >= _deadline(snapshot, workload.held_at) else remaining
+        if workload.suspended_at is None:
+            return note_suspension(workload, now)
+        remaining = [] if now >= _deadline(snapshot, workload.suspended_at) else remaining
     if not remaining:
         return None
     # An ended job's driver may be retained for long, and must not keep its executors' quota from going back.
@@ -91,9 +91,9 @@ def look(
 
 def overdue_since(snapshot: Snapshot, workload: Workload | None, now: datetime) -> datetime | None:
     """Return the deadline of an evicted or deleted Workload, if it has passed."""
-    if workload is None or workload.held_at is None or _asked_back_at(workload) is None:
+    if workload is None or workload.suspended_at is None or _asked_back_at(workload) is None:
         return None
-    deadline = _deadline(snapshot, workload.held_at)
+    deadline = _deadline(snapshot, workload.suspended_at)
     return deadline if now >= deadline else None
 
 
@@ -101,20 +101,20 @@ def note_long_wait(snapshot: Snapshot, workload: Workload | None, now: datetime)
     """Start the deadline. It runs from this write, so that a job gets its time even if Usher was down."""
     asked = _asked_back_at(workload) if workload and workload.has_quota else None
     usual = min(_USUAL_STOP, timedelta(seconds=snapshot.settings.eviction_seconds))
-    return note_hold(workload, now) if workload and asked and now >= asked + usual else None
+    return note_suspension(workload, now) if workload and asked and now >= asked + usual else None
 
 
-def note_hold(workload: Workload, now: datetime) -> Write | None:
+def note_suspension(workload: Workload, now: datetime) -> Write | None:
     """Record since when Usher waits, and keep that wait from blocking the admission of other jobs."""
-    if workload.held_at is None:
+    if workload.suspended_at is None:
         return workload_writes.annotate(
-            Action.NOTE_HOLD, workload, {names.HELD_AT_ANNOTATION: timestamp(now)}
+            Action.NOTE_SUSPENSION, workload, {names.SUSPENDED_AT_ANNOTATION: timestamp(now)}
         )
     return workload_writes.stop_blocking_admission(workload, now)
 
 
-def _deadline(snapshot: Snapshot, held_at: datetime) -> datetime:
-    return held_at + timedelta(seconds=snapshot.settings.eviction_seconds)
+def _deadline(snapshot: Snapshot, suspended_at: datetime) -> datetime:
+    return suspended_at + timedelta(seconds=snapshot.settings.eviction_seconds)
 
 
 def _asked_back_at(workload: Workload) -> datetime | None:

@@ -72,7 +72,7 @@ def _follow_pods(
         return None
     demand, basis = job.run_demand, shortcuts.basis(job, workload, "starting")
     needed = {each.name: each.needed for each in demand.as_submitted} if isinstance(demand, Demand) else {}
-    if shortcuts.places_are_filling(snapshot, guarantee, needed.get(EXECUTOR_POD_SET, 0)):
+    if shortcuts.slots_are_filling(snapshot, guarantee, needed.get(EXECUTOR_POD_SET, 0)):
         return None
     if not was_ready and shortcuts.awaited_pod(snapshot, basis, _is_starting):
         return snapshot.awaited

@@ -25,7 +25,7 @@ _FORBIDDEN = Notice(
 def read_sizes(snapshot: Snapshot, job: Job, now: datetime) -> Step | None:
     """None if the job has its sizes, or needs none."""
     kind = job.kind
-    if not (is_pod_kind(kind) and job.progress.held and (needed := kind.config_maps(job.manifest))):
+    if not (is_pod_kind(kind) and job.progress.suspended and (needed := kind.config_maps(job.manifest))):
         return None
     found: list[Manifest] = []
     for name in needed:

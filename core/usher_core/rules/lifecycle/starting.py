@@ -99,7 +99,7 @@ def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
 
 def _resume(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload, now: datetime) -> Step | Cause:
     """No validation applies, and readiness stands: Kueue times WaitForStart from the admission."""
-    submitting = job.kind.observe(job.kind.with_hold(job.manifest, False)).submitting
+    submitting = job.kind.observe(job.kind.with_suspend(job.manifest, False)).submitting
     if submitting and not job.operator_has_stopped:
         # The hold may have cost the operator a status write, from which only a whole stop recovers it.
         return Done(detail="It resumes when its operator has answered the hold.")
@@ -150,7 +150,7 @@ def _place_and_unsuspend(
     event = marks.announce(
         job, Notice(Reason.STARTED, report.summary), now, occasion=job.metadata.resource_version
     )
-    started = marks.with_marks(job.kind.with_hold(placed, False), report)
+    started = marks.with_marks(job.kind.with_suspend(placed, False), report)
     started = with_value(
         started, ("metadata", "annotations", names.PLACEMENT_ANNOTATION), record.model_dump_json()
     )

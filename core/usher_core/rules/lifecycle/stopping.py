@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from usher_core.model import names
-from usher_core.model.kind import HoldEffect, Phase
+from usher_core.model.kind import Phase, SuspendEffect
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
@@ -37,15 +37,15 @@ def stop(
     Without quota to give back, it needs no `fence`.
     """
     report = replace(stopping_report(why, fence), annotations=annotations or {})
-    if job.is_pod and not job.progress.held:
-        return _empty_places(snapshot, job, workload, why, now) or _delete(job, why, now)
-    if not job.progress.held and (obstacle := _cannot_be_held(job)):
+    if job.is_pod and not job.progress.suspended:
+        return _empty_slots(snapshot, job, workload, why, now) or _delete(job, why, now)
+    if not job.progress.suspended and (obstacle := _why_not_suspendable(job)):
         return marks.publish(snapshot, job, replace(report, summary=f"{obstacle}, although {why}"), now)
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
-    if not (job.progress.held and fenced) and (write := _hold(snapshot, job, report, why, now)):
+    if not (job.progress.suspended and fenced) and (write := _hold(snapshot, job, report, why, now)):
         return write
     # A held job that takes no fence takes no start either, which writes the same labels and more.
-    if not job.progress.held:
+    if not job.progress.suspended:
         refusal = snapshot.refusals[Action.STOP_UNMARKED]
         problem = Notice(
             Reason.SCHEDULING_FAILURE,
@@ -72,7 +72,7 @@ def restore(snapshot: Snapshot, job: Job) -> Write | None:
     """
     # The mark goes too, since it would be believed once the Workload is gone.
     needed = job.placed or (job.start and job.marked_record)
-    if not needed or not job.progress.held or Action.RESTORE in snapshot.refusals:
+    if not needed or not job.progress.suspended or Action.RESTORE in snapshot.refusals:
         return None
     restored = with_value(job.original, ("metadata", "annotations", names.PLACEMENT_ANNOTATION), None)
     return Write(Action.RESTORE, marks.patch_to(job, restored), refusable=True)
@@ -91,17 +91,17 @@ def _leftovers(job: Job, remaining: list[Pod]) -> list[Pod]:
     return [pod for pod in executors if not pod.driver_reference]
 
 
-def _cannot_be_held(job: Job) -> str:
+def _why_not_suspendable(job: Job) -> str:
     if job.progress.phase is Phase.CONCLUDING:
         return "Its operator is left to record how the attempt ended"
-    if not job.has_hold_field:
+    if not job.has_suspend_field:
         return "It has no field that holds it, so it runs on"
-    if job.kind.hold_effect is HoldEffect.NOTHING and job.progress.started:
+    if job.kind.suspend_effect is SuspendEffect.NOTHING and job.progress.started:
         return "This kind cannot be stopped once started, so it runs on"
     return ""
 
 
-def _empty_places(
+def _empty_slots(
     snapshot: Snapshot, job: Job, workload: Workload | None, why: str, now: datetime
 ) -> Step | None:
     """Kueue's pod integration takes the quota back as soon as the driver is gone, so that goes last.
@@ -113,7 +113,7 @@ def _empty_places(
         return None
 
     def holders() -> list[Pod]:
-        return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.places]
+        return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.slots]
 
     remaining = remaining_pods.look(
         snapshot, job, workload, now, listing=holders, leftovers=lambda found: [p for p in found if p.live]
@@ -135,18 +135,18 @@ def _delete(job: Job, why: str, now: datetime) -> Write:
 
 def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
     """Writes the hold field and marks, and nothing that a changed spec or schema could make fail."""
-    held = job.manifest if job.progress.held else job.kind.with_hold(job.manifest, True)
+    suspended = job.manifest if job.progress.suspended else job.kind.with_suspend(job.manifest, True)
     notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
     event = (
         None
-        if job.progress.held
+        if job.progress.suspended
         else marks.announce(job, notice, now, occasion=job.metadata.resource_version)
     )
     # The user may have left no room for annotations, or for anything. The last form makes the job smaller.
     forms = {
-        Action.STOP: marks.with_marks(held, report),
-        Action.STOP_PLAINLY: marks.with_labels(held, report),
-        Action.STOP_UNMARKED: marks.without_marks(held, keep_record=job.start is None),
+        Action.STOP: marks.with_marks(suspended, report),
+        Action.STOP_PLAINLY: marks.with_labels(suspended, report),
+        Action.STOP_UNMARKED: marks.without_marks(suspended, keep_record=job.start is None),
     }
     for action, wanted in forms.items():
         if action not in snapshot.refusals and (change := marks.patch_to(job, wanted)).patch:

@@ -16,7 +16,7 @@ from usher_core.model.resources import PODS, Ref
 from usher_core.model.selector import ALL, Selector
 from usher_core.model.workload import Assignment, Workload, pod_label_value, uncovered
 from usher_core.rules.records.losses import Losses
-from usher_core.rules.records.slots import Places
+from usher_core.rules.records.slots import Slots
 from usher_core.rules.records.start import EXECUTOR_POD_SET, ElasticRun, StartRecord
 
 EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
@@ -30,7 +30,7 @@ _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
 class Queueing:
     """What an extra takes from its job, or from its own pod if its driver is not queued."""
 
-    guarantee: str
+    guarantee_name: str
     queue: str
     job_priority: int
     annotations: Mapping[str, str]
@@ -50,9 +50,9 @@ class Queueing:
         return {**dict.fromkeys(_PRIORITY_LABELS), key: _as_label(self.job_priority)}
 
 
-def extras_not_at(guarantee: str, *job_priorities: int) -> Selector:
+def extras_not_at(guarantee_name: str, *job_priorities: int) -> Selector:
     """Select the extras of a job whose labels show none of these priorities."""
-    selector = ALL.equals(names.GUARANTEE_LABEL, guarantee)
+    selector = ALL.equals(names.GUARANTEE_LABEL, guarantee_name)
     for key in _PRIORITY_LABELS:
         for priority in sorted(set(job_priorities)):
             selector = selector.differs(key, _as_label(priority))
@@ -63,7 +63,7 @@ def is_promoted(extra: Workload) -> bool:
     return names.PROMOTED_PRIORITY_LABEL in extra.metadata.labels
 
 
-def may_wait_for_places(extra: Workload) -> bool:
+def may_wait_for_slots(extra: Workload) -> bool:
     """Whether it is a waiting extra that could lack just the quota of its job's free places."""
     return not extra.has_quota and names.SPARK_PROFILE_LABEL in extra.metadata.labels
 
@@ -122,7 +122,7 @@ class Guarantee:
     @property
     def returned(self) -> int:
         """The number of those whose quota Usher has decided to give back."""
-        return min(self.granted, next(iter(self._numbers(names.RETURNED_PLACES_ANNOTATION)), 0))
+        return min(self.granted, next(iter(self._numbers(names.RETURNED_SLOTS_ANNOTATION)), 0))
 
     @property
     def has_reclaimed_more(self) -> bool:
@@ -135,9 +135,9 @@ class Guarantee:
         return self.returned > self.workload.reclaimed.get(self.run.pod_set, 0)
 
     @cached_property
-    def place_size(self) -> Amounts:
+    def slot_size(self) -> Amounts:
         """What an executor in a place may request: the size that was granted, unless places were enlarged."""
-        return self.granted_size | self.workload.amounts(names.PLACE_SIZE_ANNOTATION)
+        return self.granted_size | self.workload.amounts(names.SLOT_SIZE_ANNOTATION)
 
     @cached_property
     def granted_size(self) -> Amounts:
@@ -146,7 +146,7 @@ class Guarantee:
     @property
     def count(self) -> int:
         """The number of places."""
-        return self.count_of(self.place_size)
+        return self.count_of(self.slot_size)
 
     def count_of(self, size: Amounts) -> int:
         """Return how many executors of that size fit into the quota that it keeps."""
@@ -159,7 +159,7 @@ class Guarantee:
     @property
     def needs_more_quota(self) -> bool:
         """Whether its places were enlarged to a size of which it can hold none."""
-        is_enlarged = bool(self.workload.annotation(names.PLACE_SIZE_ANNOTATION))
+        is_enlarged = bool(self.workload.annotation(names.SLOT_SIZE_ANNOTATION))
         return is_enlarged and not (self.count or self.returned)
 
     def granted_for(self, executors: int, size: Amounts) -> int:
@@ -167,12 +167,12 @@ class Guarantee:
         return math.ceil(executors * self._ratio(size))
 
     @cached_property
-    def places(self) -> Places:
-        return Places.parse(self.workload.annotation(names.PLACES_ANNOTATION))
+    def slots(self) -> Slots:
+        return Slots.parse(self.workload.annotation(names.SLOTS_ANNOTATION))
 
     @property
-    def free_places(self) -> int:
-        return max(0, self.count - len(self.places))
+    def free_slots(self) -> int:
+        return max(0, self.count - len(self.slots))
 
     @property
     def assignment(self) -> Assignment:
@@ -186,21 +186,21 @@ class Guarantee:
         )
 
     def fits(self, pod: Pod) -> bool:
-        return self.owns(pod) and pod.fits(self.workload, self.run.pod_set, self.place_size)
+        return self.owns(pod) and pod.fits(self.workload, self.run.pod_set, self.slot_size)
 
     # Extras.
 
     @cached_property
-    def promoted(self) -> Places:
+    def promoted(self) -> Slots:
         """The extras that have the job's own priority."""
-        return Places.parse(self.workload.annotation(names.PROMOTED_ANNOTATION))
+        return Slots.parse(self.workload.annotation(names.PROMOTED_ANNOTATION))
 
-    def free_promotions(self, *, fits_a_place: bool) -> int:
+    def free_promotions(self, *, fits_a_slot: bool) -> int:
         """Return how many more extras may be promoted: one for each guaranteed executor that has no place.
 
         Executors that no place could hold always get one, so that other drivers cannot starve them.
         """
-        least = 0 if fits_a_place and self.count else 1
+        least = 0 if fits_a_slot and self.count else 1
         return max(0, max(least, self.granted - self.count) - len(self.promoted))
 
     @property
@@ -246,11 +246,11 @@ class Guarantee:
         """Whether that Workload shows a ready executor beyond those in the places."""
         ending = extra.deleting or extra.finished or extra.if_true(ConditionType.EVICTED)
         is_ready = extra.if_true(ConditionType.PODS_READY) is not None
-        return is_ready and not ending and extra.pod_name not in self.places
+        return is_ready and not ending and extra.pod_name not in self.slots
 
     def could_replace(self, extra: Workload) -> bool:
         """Whether a place has all that this Workload asks for, and on the same nodes if it has quota."""
-        if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.place_size):
+        if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.slot_size):
             return False
         theirs, ours = extra.assignment(EXECUTOR_POD_SET), self.assignment
         if theirs is None:

@@ -19,7 +19,7 @@ _RANGES = re.compile(r"(?P<prefix>[^\[]*)\[(?P<ranges>[0-9]{1,9}(?:[-,][0-9]{1,9
 
 
 @dataclass(frozen=True)
-class Places:
+class Slots:
     last_claim: str = ""
     """The UID of the pod that claimed last."""
     words: tuple[str, ...] = ()

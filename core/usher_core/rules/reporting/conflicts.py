@@ -12,11 +12,11 @@ from usher_core.model.text import clean
 from usher_core.rules.job import Job
 from usher_core.rules.sizing.demand import Demand
 
-_Places: TypeAlias = Sequence[tuple[str, str]]
+_Slots: TypeAlias = Sequence[tuple[str, str]]
 
 _KUEUE = {"queue": names.QUEUE_LABEL, "priority class": names.PRIORITY_CLASS_LABEL}
 # In the order in which YuniKorn looks. Its queues are not Kueue's, so the two are never compared.
-_YUNIKORN: dict[str, _Places] = {
+_YUNIKORN: dict[str, _Slots] = {
     "queue": (
         ("label", "yunikorn.apache.org/queue"),
         ("annotation", "yunikorn.apache.org/queue"),
@@ -39,20 +39,20 @@ def conflicts(job: Job, demand: Demand) -> Iterator[Notice]:
             yield _notice(what, f"Usher uses {used}", found)
 
     scheduled = [p for p in demand.as_submitted if dig(p.template, "spec", "schedulerName") == "yunikorn"]
-    for what, places in _YUNIKORN.items() if scheduled else ():
-        found = _declarations(job, scheduled, places)
+    for what, slots in _YUNIKORN.items() if scheduled else ():
+        found = _declarations(job, scheduled, slots)
         if _disagree(found):
-            used = " and ".join(f"{_yunikorns_choice(p, places)} for the {p.name} pods" for p in scheduled)
+            used = " and ".join(f"{_yunikorns_choice(p, slots)} for the {p.name} pods" for p in scheduled)
             yield _notice(what, f"YuniKorn uses {used}", found)
 
 
-def _declarations(job: Job, pod_sets: Sequence[PodSet], places: _Places) -> list[Declaration]:
+def _declarations(job: Job, pod_sets: Sequence[PodSet], slots: _Slots) -> list[Declaration]:
     own = Declaration.all_in(job.manifest, "the application's")
     everything = dict.fromkeys(
         [*own, *(declared for pod_set in pod_sets for declared in pod_set.declarations)]
     )
     return [
-        declared for declared in everything if declared.value and (declared.section, declared.key) in places
+        declared for declared in everything if declared.value and (declared.section, declared.key) in slots
     ]
 
 
@@ -60,8 +60,8 @@ def _disagree(found: Sequence[Declaration]) -> bool:
     return len({declared.value for declared in found}) > 1
 
 
-def _yunikorns_choice(pod_set: PodSet, places: _Places) -> str:
-    values = (dig(pod_set.template, "metadata", f"{section}s", key) for section, key in places)
+def _yunikorns_choice(pod_set: PodSet, slots: _Slots) -> str:
+    values = (dig(pod_set.template, "metadata", f"{section}s", key) for section, key in slots)
     return next((_quoted(value) for value in values if value), "none of them")
 
 

@@ -45,7 +45,7 @@ class Demand:
     def elastic(self) -> PodSet | None:
         return next((pod_set for pod_set in self.as_submitted if pod_set.elastic), None)
 
-    def with_guarantee(self, count: int | None) -> "Demand":
+    def with_guaranteed_count(self, count: int | None) -> "Demand":
         """Return the demand with that many elastic pods, as far as the job allows. None is the default."""
         allowed, elastic = self.guarantee_range, self.elastic
         if allowed is None or elastic is None:
@@ -108,7 +108,7 @@ def _size(kind: Kind, written: str) -> Demand:
             allowed = default_guarantee.guarantee_range(
                 sized.count, submitted.elastic, pod_sets[0].pod, sized.pod
             )
-            return Demand(as_submitted, pod_sets, allowed).with_guarantee(None)
+            return Demand(as_submitted, pod_sets, allowed).with_guaranteed_count(None)
     return Demand(as_submitted, pod_sets)
 
 

@@ -33,20 +33,20 @@ def with_fitting_guarantee(snapshot: Snapshot, job: Job, workload: Workload | No
     if not isinstance(demand, Demand) or allowed is None:
         return job
     if allowed.least == allowed.preferred:
-        return job.with_guarantee(allowed.least)
+        return job.with_guaranteed_count(allowed.least)
     name = capacity.cluster_queue_name(snapshot, job.metadata.namespace, job.queue)
     queue = name if isinstance(name, Absent) else capacity.cluster_queue(snapshot, name)
     if isinstance(queue, Absent):
         # Kueue updates the Workload when a missing queue appears, and that event comes back here.
-        unsure = job.guarantee or allowed.least
-        return job.with_guarantee(allowed.preferred if queue is Absent.MISSING else unsure)
+        unsure = job.guaranteed_count or allowed.least
+        return job.with_guaranteed_count(allowed.preferred if queue is Absent.MISSING else unsure)
 
     derived = _derived_per_pod(snapshot, workload) if workload else {}
     if derived is None:
         return job
 
     def fits(room: capacity.Room, count: int) -> bool:
-        pod_sets = demand.with_guarantee(count).pod_sets
+        pod_sets = demand.with_guaranteed_count(count).pod_sets
         requests = charge.by_pod_set(snapshot, pod_sets)
         for each in pod_sets:
             requests[each.name] |= {name: n * each.count for name, n in derived.get(each.name, {}).items()}
@@ -56,7 +56,7 @@ def with_fitting_guarantee(snapshot: Snapshot, job: Job, workload: Workload | No
     if not fits(room, allowed.least):
         room = capacity.quota_of(snapshot, queue).most
     largest = capacity.largest_count(allowed.least, allowed.preferred, partial(fits, room))
-    return job.with_guarantee(max(allowed.least, largest))
+    return job.with_guaranteed_count(max(allowed.least, largest))
 
 
 def _derived_per_pod(snapshot: Snapshot, workload: Workload) -> dict[str, Amounts] | None:
@@ -82,7 +82,7 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
     Gated pods count against a ResourceQuota, so too many would keep another job's driver from being created.
     """
     executors, admission = workload.pod_set(EXECUTOR_POD_SET), workload.status.admission
-    if executors is None or admission is None or placement.guarantee == placement.most:
+    if executors is None or admission is None or placement.guaranteed_count == placement.most:
         return placement
     quotas = reads.find(Find(RESOURCE_QUOTAS, ResourceQuota.model_validate, workload.metadata.namespace))
     limits = (quota.most_pods(executors.pod) for quota in (() if isinstance(quotas, Absent) else quotas))

@@ -88,7 +88,7 @@ def _gated(workload: Workload, assignment: Assignment, full: Placement, most: in
         base,
         labels={**base.labels, **elastic_labels(workload)},
         scheduling_gates=({"name": names.QUOTA_GATE}, *full.scheduling_gates),
-        guarantee=granted,
+        guaranteed_count=granted,
         most=most,
     )
 

@@ -36,11 +36,11 @@ def warnings(workload: Workload) -> Iterator[Notice]:
             Reason.PLACES_TOO_SMALL,
             f"Its executors request {_beside(size, guarantee.granted_size)}, so they are charged at their "
             "real size, and some may have to wait for quota",
-            _remedy_for_small_places(guarantee),
+            _remedy_for_small_slots(guarantee),
         )
 
 
-def _remedy_for_small_places(guarantee: Guarantee) -> str:
+def _remedy_for_small_slots(guarantee: Guarantee) -> str:
     added = "what a webhook adds, such as a sidecar"
     if guarantee.run.pod_label == names.OWNER_LABEL:
         return (
@@ -57,7 +57,7 @@ def reclaim(job: Job, workload: Workload, live: Sequence[Pod]) -> Write | None:
         return None
     if guarantee := Guarantee.of(workload):
         counts[guarantee.run.pod_set] = guarantee.granted_for(
-            counts[guarantee.run.pod_set], guarantee.place_size
+            counts[guarantee.run.pod_set], guarantee.slot_size
         )
     # Kueue refuses a count that falls.
     before = workload.reclaimed

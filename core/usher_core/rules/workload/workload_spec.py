@@ -102,7 +102,7 @@ def new_extra(pod: Pod, queueing: Queueing) -> Manifest:
                 names.MANAGED_LABEL: "true",
                 names.OWNER_LABEL: owner_key(pod.ref),
                 **names.FORMAT,
-                names.GUARANTEE_LABEL: queueing.guarantee,
+                names.GUARANTEE_LABEL: queueing.guarantee_name,
                 # Kueue names a preemptor by this label, in the message of each Workload that it evicts.
                 names.JOB_UID_LABEL: queueing.job_uid,
                 **({names.SPARK_PROFILE_LABEL: pod.resource_profile} if pod.has_own_resource_profile else {}),

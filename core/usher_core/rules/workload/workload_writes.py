@@ -74,7 +74,7 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
     last = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
     # Under one admission pods may hold places: from before a pause, or if this replica read an old job.
     same_admission = last is not None and last.is_for(workload)
-    earlier = [names.HELD_AT_ANNOTATION, names.EXCESS_ANNOTATION]
+    earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION]
     if not same_admission:
         earlier += [names.EXTRAS_YIELD_ANNOTATION, *(names.ADMISSION_ANNOTATIONS if last else ())]
     priority = {names.EXTRAS_PRIORITY_ANNOTATION: str(workload.spec.priority or 0)}
