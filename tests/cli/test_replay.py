@@ -23,7 +23,7 @@ from usher_cli.commands.replay.ownership import Ownership
 from usher_cli.commands.replay.replayer import Replayer, Result
 from usher_cli.inspection.executors import Counts, Executors
 from usher_cli.main import usher
-from usher_cli.sandbox import Sandbox
+from usher_cli.sandbox import Sandbox, functions
 from usher_cli.sandbox.functions import confined_functions
 from usher_cli.sandbox.job_status import JobStatus
 from usher_core.kinds import installed_kinds
@@ -349,7 +349,9 @@ def test_the_command_reports_a_refused_object_and_ignores_the_users_settings(mon
 def test_in_cluster_credentials_never_reach_the_functions(monkeypatch, tmp_path):
     given = {}
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-    monkeypatch.setattr(server, "run_functions", lambda environment: nullcontext(given.update(environment)))
+    monkeypatch.setattr(
+        functions, "run_functions", lambda environment: nullcontext(given.update(environment))
+    )
     with confined_functions(tmp_path / "kubeconfig"):
         assert [name for name in given if name.startswith("KUBE")] == ["KUBECONFIG"]
 

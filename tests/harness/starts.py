@@ -2,6 +2,7 @@
 
 from unittest.mock import patch
 
+from usher_core.engine import cache
 from usher_core.model.resources import LIMIT_RANGES
 
 
@@ -37,6 +38,6 @@ def requests_to_start(world, priority):
         assert world.state(name) == "Running"
 
     # So that the count does not depend on the machine's speed.
-    with patch.object(memory, "ANSWER_SECONDS", 3600):
+    with patch.object(cache, "ANSWER_SECONDS", 3600):
         start("first")
         return usher.requests_during(lambda: start("second"))

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.wire import TappedCluster, answer
+from usher_core.engine import cache
 from usher_core.model import names
 from usher_core.model.resources import LIMIT_RANGES, RESOURCE_FLAVORS, WORKLOAD_PRIORITY_CLASSES, Ref
 
@@ -10,7 +11,7 @@ from usher_core.model.resources import LIMIT_RANGES, RESOURCE_FLAVORS, WORKLOAD_
 @pytest.fixture
 def world(world, monkeypatch):
     """However slow the machine is, nothing expires unless a test says so."""
-    monkeypatch.setattr(memory, "ANSWER_SECONDS", 3600)
+    monkeypatch.setattr(cache, "ANSWER_SECONDS", 3600)
     world.usher = world.replica(warm=True, cluster_class=TappedCluster)
     return world
 
@@ -41,7 +42,7 @@ def test_a_class_is_remembered_until_its_event(world):
 
 
 def test_without_an_event_it_expires(world, monkeypatch):
-    monkeypatch.setattr(memory, "ANSWER_SECONDS", 0)
+    monkeypatch.setattr(cache, "ANSWER_SECONDS", 0)
     world.workload_priority_class("gold", 1)
     world.queued("a", priority="gold")
     change_value(world, "gold", 2)
@@ -127,7 +128,7 @@ def test_the_echo_of_a_write_on_an_old_read_of_the_job_repairs_it(world):
 
 
 def test_echoes_that_never_come_are_forgotten(world, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_VERSIONS", 3)
+    monkeypatch.setattr(cache, "MAX_VERSIONS", 3)
     world.queued("old")
     world.queued("new")
     costs = [len(world.usher.requests_during(lambda n=name: world.reconcile(n))) for name in ("old", "new")]

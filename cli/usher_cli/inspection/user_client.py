@@ -43,9 +43,6 @@ class Memo:
         return cast(T, self._values[key])
 
 
-T = TypeVar("T")
-
-
 class UserClient:
     """Each thing is read once, so that the parts of one answer agree."""
 

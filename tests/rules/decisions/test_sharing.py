@@ -64,7 +64,7 @@ LARGE = an_executor(4, flavor="any").requesting(cpu="1100m")
 RETURNED = LARGE.with_record(returned_places="4", oversize=SIZE)
 BACKLOG = beside(in_queue(LARGE), 5)
 TOO_LARGE, FIVE = BACKLOG.requesting(cpu="5"), '{"cpu": "5"}'
-ENLARGED = BACKLOG.with_record(returned_places="0", slot_size=SIZE)
+ENLARGED = BACKLOG.with_record(returned_places="0", place_size=SIZE)
 
 UNUSABLE_SLOTS = {
     "an executor that is larger than its place has them all given back": (LARGE, returns(4, oversize=SIZE)),
@@ -90,15 +90,15 @@ UNUSABLE_SLOTS = {
     "and only that": (an_executor(guarantee=0).with_record(promoted="x job-exec-[1]"), creates_at(9)),
     "beside a waiting job the places are enlarged instead": (
         BACKLOG,
-        returns(0, oversize=SIZE, slot_size=SIZE),
+        returns(0, oversize=SIZE, place_size=SIZE),
     ),
     "and what those do not need goes back": (
         BACKLOG.requesting(cpu="3"),
-        returns(1, oversize='{"cpu": "3"}', slot_size='{"cpu": "3"}'),
+        returns(1, oversize='{"cpu": "3"}', place_size='{"cpu": "3"}'),
     ),
     "not for a job of lower priority": (beside(in_queue(LARGE), 5, priority=9), returns(4, oversize=SIZE)),
-    "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, slot_size=FIVE)),
-    "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, slot_size=SIZE)),
+    "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, place_size=FIVE)),
+    "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, place_size=SIZE)),
     "but not once an executor has run": (TOO_LARGE.with_slots(), returns(4, oversize=FIVE)),
     "an enlarged place takes the executor": (ENLARGED.with_slots("a", "b"), writes(Action.CLAIM_SLOT)),
     "but there are fewer": (ENLARGED.with_slots("a", "b", "c"), PROMOTES),
@@ -111,7 +111,7 @@ def test_places_that_executors_cannot_use(situation, want):
 
 
 def test_a_job_whose_guarantee_holds_no_real_executor_is_queued_again_at_their_size():
-    run = TOO_LARGE.with_record(returned_places="0", slot_size=FIVE).run.spec_accepted()
+    run = TOO_LARGE.with_record(returned_places="0", place_size=FIVE).run.spec_accepted()
     assert decided(run) == writes(Action.BAR_START, ending="Requeued")
     barred = after(run, Action.BAR_START)
     _, stop = decide_with(barred.snapshot, barred.read, lambda: NOW)
