@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from enum import StrEnum
 from io import BytesIO
 from typing import Any, TypeVar
 
@@ -12,9 +12,8 @@ from flask import Request
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
-from usher_core.engine.pod_events import Change
 from usher_core.model.decoding import down_to, is_modest
-from usher_core.model.manifest import Manifest, dig, utc_now
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import Ref, Resource, is_object_name
 from usher_core.model.view import View
 
@@ -30,7 +29,14 @@ V = TypeVar("V", bound=View)
 
 
 class BadEvent(Exception):
-    """No redelivery could make this request an event that the function handles."""
+    """The request is not an event that the function handles, and no redelivery could change that."""
+
+
+class Change(StrEnum):
+    ADD = "add"
+    UPDATE = "update"
+    DELETE = "delete"
+    """A source also sends this for an object that has merely stopped matching its selector."""
 
 
 @dataclass(frozen=True)
@@ -42,28 +48,14 @@ class Event:
     namespace: str = ""
     name: str = ""
     data: Any = None
-    time: str = ""
-
-    @property
-    def delay(self) -> timedelta:
-        """Since it was sent, if it says when that was."""
-        try:
-            return utc_now() - datetime.fromisoformat(self.time)
-        except (ValueError, TypeError, OverflowError):
-            return timedelta()
 
     @property
     def subject(self) -> str:
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".strip()
 
     @property
-    def is_deletion(self) -> bool:
-        """Also what a source sends for an object that merely stopped matching its selector."""
-        return self.change is Change.DELETE
-
-    @property
     def change(self) -> Change:
-        """Of an event that is about an object."""
+        """What happened to the object. Only an ApiServerSource's event has this."""
         return Change(self.type.rpartition(".")[2])
 
     @property
@@ -78,7 +70,7 @@ class Event:
         return about and _CHANGE.fullmatch(self.type) is not None
 
     def ref(self, *resources: Resource) -> Ref:
-        """The object that changed, which must be of one of these resources."""
+        """Return the object that changed. Raise BadEvent unless it is of one of these resources."""
         resource = next(filter(self.is_about, resources), None)
         if resource is None:
             handled = ", ".join(f"{r.kind} ({r.api_version})" for r in resources)
@@ -110,7 +102,7 @@ def parse(request: Request) -> Event:
         raise BadEvent("This is not a CloudEvent. Give specversion, id, source and type.") from None
     attributes = (event.get(name) or "" for name in ("id", "type", "apiversion", "kind", "namespace", "name"))
     id_, type_, api_version, kind, namespace, name = map(str, attributes)
-    return Event(id_, type_, api_version, kind, namespace, name, event.data, str(event.get("time")))
+    return Event(id_, type_, api_version, kind, namespace, name, event.data)
 
 
 def _body(request: Request) -> bytes:

@@ -10,9 +10,8 @@ from cloudevents.conversion import to_binary
 from cloudevents.http import CloudEvent
 from flask import Response
 
-from usher_core.engine.journal import Tally
 from usher_core.rules.steps import Done
-from usher_core.sweep.scope import Scope
+from usher_core.sweep.scope import Scope, Tally
 from usher_functions.events import CONTINUE
 from usher_functions.source_tokens import ATTRIBUTE
 
@@ -71,6 +70,3 @@ class Reply:
         # the other details are about objects that the caller may not be allowed to read.
         text = f"{self.detail}\n" if self.status is HTTPStatus.BAD_REQUEST else ""
         return Response(text, self.status, mimetype="text/plain")
-
-
-UNMANAGED = Reply(detail="Usher does not manage that namespace.")

@@ -3,11 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds import installed_kinds
 from usher_core.model.kind import Kind
-from usher_core.model.resources import PODS, WORKLOADS, Resource
+from usher_core.model.resources import (
+    LIMIT_RANGES,
+    PODS,
+    PRIORITY_CLASSES,
+    RUNTIME_CLASSES,
+    WORKLOAD_PRIORITY_CLASSES,
+    WORKLOADS,
+    Resource,
+)
 from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_PODS, USHERS_WORKLOADS, Selector
-from usher_functions import fair_sharing, pod_defaults, priority_class
+
+CLASSES = (WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES)
+POD_DEFAULTS = (LIMIT_RANGES, RUNTIME_CLASSES)
 
 
 @dataclass(frozen=True)
@@ -19,7 +30,7 @@ class Subscription:
 def subscriptions(
     kinds: Iterable[Kind] | None = None, *, with_fair_sharing: bool = False
 ) -> tuple[Subscription, ...]:
-    """Fair sharing is opt-in: its events are about Kueue's installation, which a replay does not have."""
+    """Return what to watch. Fair sharing is left out by default, since a replay has no Kueue to configure."""
     return (
         *(
             Subscription(kind.resource, QUEUED_JOBS)
@@ -27,7 +38,10 @@ def subscriptions(
         ),
         Subscription(WORKLOADS, USHERS_WORKLOADS),
         Subscription(PODS, USHERS_PODS),
-        *map(Subscription, priority_class.RESOURCES),
-        *map(Subscription, pod_defaults.RESOURCES),
-        *map(Subscription, fair_sharing.RESOURCES if with_fair_sharing else ()),
+        *map(Subscription, (*CLASSES, *POD_DEFAULTS, *([POLICIES] if with_fair_sharing else []))),
     )
+
+
+def resources_for(kinds: Iterable[Kind]) -> list[Resource]:
+    """Return every resource that an event can be about."""
+    return list(dict.fromkeys(each.resource for each in subscriptions(kinds, with_fair_sharing=True)))

@@ -587,7 +587,8 @@ def test_the_pods_namespace_stands_in_for_the_contexts(pod, tmp_path, monkeypatc
 def test_deployed_functions_keep_their_serviceaccount(pod, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(write(tmp_path / "config", {"server": f"{pod}/other"}, TOKEN)))
     assert Cluster.from_environment().host == pod
-    loaded = "import sys, usher_core.client.cluster; sys.exit('usher_core.client.kubeconfig_schema' in sys.modules)"
+    schema = "usher_core.client.kubeconfig_schema"
+    loaded = f"import sys, usher_core.client.cluster; sys.exit({schema!r} in sys.modules)"
     subprocess.run([sys.executable, "-c", loaded], check=True)
 
 

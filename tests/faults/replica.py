@@ -12,7 +12,7 @@ class Replica:
         self.world, self.usher = world, world.replica(cluster_class=TappedCluster, warm=True, **settings)
         self.usher.cluster.tap = self._tap
         # It knows its own writes again. Whether it still knew a class would depend on the machine's speed.
-        memory = self.usher.context.memory
+        memory = self.usher.context.cache
         memory.answers.current = memory.rivals.current = dict
         self.calls, self._seen, self._sabotage, self.broken = [], {}, None, None
 

@@ -20,9 +20,9 @@ from usher_cli.installation.deployed import NAMESPACE, may
 from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.process import poll
 from usher_core.model.settings import InvalidSettings, Settings
-from usher_functions import authentication, router
+from usher_functions import authentication
 from usher_functions.authentication import AUDIENCE, REMEMBERED_SECONDS, TOKEN_REVIEWS
-from usher_functions.runtime import serve
+from usher_functions.handler import handle_any
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -64,7 +64,7 @@ def send(world, authorization):
         content_type="application/cloudevents+json",
         headers={"Authorization": authorization} if authorization else {},
     )
-    return serve(world.usher.context, router.handle, request)
+    return handle_any(world.usher.context, request)
 
 
 def namesake(world):

@@ -27,9 +27,9 @@ from usher_cli.sandbox.functions import run_functions
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import with_value
 from usher_core.model.resources import Ref, Resource
-from usher_functions import router, source_tokens
+from usher_functions import source_tokens
 from usher_functions.events import PING
-from usher_functions.runtime import serve
+from usher_functions.handler import handle_any
 from usher_functions.source_tokens import (
     API_SERVER_SOURCES,
     ATTRIBUTE,
@@ -80,7 +80,7 @@ def send(world, event, token=None):
     attributes |= {"datacontenttype": "application/json"} | ({} if token is None else {ATTRIBUTE: token})
     headers, body = to_binary(CloudEvent(attributes, event.get("data")), json.dumps)
     request = Request.from_values(method="POST", data=body, headers=headers)
-    return serve(world.usher.context, router.handle, request)
+    return handle_any(world.usher.context, request)
 
 
 def tokens(world):
@@ -130,13 +130,13 @@ def test_a_stranger_gets_401_and_moves_nothing(world, stranger):
 )
 def test_with_no_setting_only_this_machine_may_send(world, address, status):
     request = Request.from_values(method="POST", environ_base={"REMOTE_ADDR": address})
-    assert serve(world.replica().context, router.handle, request).status_code == status
+    assert handle_any(world.replica().context, request).status_code == status
 
 
 def test_a_request_that_a_local_proxy_passes_on_is_not_this_machines(world):
     headers, proxy = {"X-Forwarded-For": "192.0.2.1"}, {"REMOTE_ADDR": "127.0.0.1"}
     request = Request.from_values(method="POST", headers=headers, environ_base=proxy)
-    assert serve(world.replica().context, router.handle, request).status_code == 401
+    assert handle_any(world.replica().context, request).status_code == 401
 
 
 def test_a_reply_event_carries_the_token_on(world):

@@ -8,11 +8,11 @@ from uuid import uuid4
 from flask import Request
 
 from tests.harness.wire import PromptCluster
-from usher_core.engine.cache import Memory
+from usher_core.engine.cache import Cache
 from usher_core.model.settings import Settings
-from usher_functions import router
+from usher_functions.context import Context
 from usher_functions.events import PING
-from usher_functions.runtime import Context, serve
+from usher_functions.handler import handle_any
 
 SERVICE_ACCOUNT = "system:serviceaccount:usher-system:usher"
 
@@ -56,8 +56,8 @@ class Usher:
         request = Request.from_values(
             method="POST", data=json.dumps(event), content_type="application/cloudevents+json"
         )
-        context = self.context if self.warm else replace(self.context, memory=Memory())
-        return serve(context, router.handle, request)
+        context = self.context if self.warm else replace(self.context, cache=Cache())
+        return handle_any(context, request)
 
     def deliver(self, event):
         """Plays the Broker for reply events, but retries nothing. Returns the last status."""

@@ -15,8 +15,9 @@ from tests.harness.wire import TappedCluster, answer, time_out
 from usher_cli.sandbox.process import poll
 from usher_core.client.cluster import ApiRequest
 from usher_core.model import names
-from usher_functions import router, telemetry
+from usher_functions import telemetry
 from usher_functions.events import CONTINUE, PING
+from usher_functions.subscriptions import resources_for
 
 APPLICATIONS, WORKLOADS = "sparkapplications.spark.apache.org", "workloads.kueue.x-k8s.io"
 
@@ -34,7 +35,7 @@ def replica(world, collector, monkeypatch):
             with monkeypatch.context() as patch:
                 patch.setenv("OTEL_RESOURCE_ATTRIBUTES", f"service.instance.id={name}")
                 patch.setattr(atexit, "register", at_exit.callback)
-                usher.context = usher.context.observed_by(telemetry.start(router.routes([world.kind])))
+                usher.context = usher.context.observed_by(telemetry.start(resources_for([world.kind])))
             yield usher
 
     return replica

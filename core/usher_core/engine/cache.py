@@ -1,7 +1,4 @@
-"""What a process may carry from one reconcile to the next. Losing any of it costs only requests.
-
-All that a process keeps between events. `rules.remembering` says what that may be.
-"""
+"""All that a process keeps from one event to the next. Losing any of it costs only requests."""
 
 import time
 from collections import OrderedDict
@@ -37,7 +34,10 @@ _TOWARDS_A_START = (
 
 
 def may_keep(read: Read, answer: Answer) -> bool:
-    """Only what exists. One `kubectl apply` may create a class, and a moment later the job that needs it."""
+    """Return whether the answer to a read may be reused. An absence may not.
+
+    One `kubectl apply` may create a class, and a moment later the job that needs it.
+    """
     if isinstance(answer, Absent):
         return False
     if isinstance(read, Get):
@@ -50,7 +50,10 @@ def may_keep(read: Read, answer: Answer) -> bool:
 
 
 def may_rest_on_kept_answers(step: Write | Done) -> bool:
-    """Nothing is refused, warned of or given back for a cause that someone may just have mended."""
+    """Return whether a step may go by kept answers.
+
+    Nothing is refused, warned of or given back for a cause that someone may just have mended.
+    """
     if isinstance(step, Write) and step.action is not Action.MARK:
         return step.action in _TOWARDS_A_START
     return step.report is None or step.report.state in (State.PENDING, State.RUNNING)
@@ -68,7 +71,7 @@ def leaves_nothing_for_its_events(job: Ref, written: Sequence[Ref], done: Done) 
 
 ANSWER_SECONDS = 1.0
 MAX_VERSIONS = 10_000
-"""Enough for the events that a burst leaves waiting in the Broker."""
+"""How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
 
 
 class Answers:
@@ -81,7 +84,10 @@ class Answers:
         self._lock = Lock()
 
     def current(self) -> dict[Read, Answer]:
-        """Ask before reading, so that an answer which was under way as these were dropped goes with them."""
+        """Return the answers to look in and add to.
+
+        Call this before a read, so that an answer which was under way when they were dropped is dropped too.
+        """
         with self._lock:
             if (now := time.monotonic()) >= min(self._idle_at, self._old_at):
                 self._answers, self._old_at = {}, now + self._lifetimes * ANSWER_SECONDS
@@ -93,10 +99,12 @@ class Answers:
             self._old_at = 0.0
 
 
-class Memory:
+class Cache:
     def __init__(self) -> None:
         self.answers = Answers(lifetimes=1)
+        """Classes, flavors, queues and pod defaults."""
         self.rivals = Answers(lifetimes=30)
+        """The searches that each executor of a burst would repeat."""
         self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
         self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
         self._lock = Lock()
@@ -119,7 +127,10 @@ class Memory:
                 self._versions.popitem(last=False)
 
     def is_echo(self, ref: Ref, payload: Manifest | None) -> bool:
-        """True once for each version, so that an event which someone sends again is acted on."""
+        """Return whether this process has just dealt with that version of a job or a Workload.
+
+        It is true only once, so that an event which someone sends again is acted on.
+        """
         key = ref, str(dig(payload, "metadata", "resourceVersion"))
         with self._lock:
             expected = key in self._versions

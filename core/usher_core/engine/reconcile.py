@@ -1,4 +1,4 @@
-"""Carries out what `decide` asks for. It has no rules."""
+"""Carries out the reads and writes that `decide` asks for. It has no rules of its own."""
 
 import logging
 import time
@@ -9,12 +9,11 @@ from itertools import takewhile
 from typing import Any
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine import cache
-from usher_core.engine.cache import Memory
+from usher_core.engine.cache import Cache, leaves_nothing_for_its_events, may_keep, may_rest_on_kept_answers
 from usher_core.engine.journal import Journal
+from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, utc_now
-from usher_core.model.names import Action
 from usher_core.model.resources import EVENTS, PODS, WORKLOADS, Ref
 from usher_core.model.slim import slim_pod
 from usher_core.rules.decide import decide_with
@@ -37,7 +36,7 @@ from usher_core.rules.steps import (
 
 MAX_WRITES = 200
 MAX_RESTARTS = 5
-# Well inside the Service's timeout. What is left undone is taken up by the redelivery.
+# A reconcile ends well inside the Service's timeout. The redelivery takes up what is left.
 MAX_SECONDS = 30
 
 log = logging.getLogger("usher")
@@ -68,13 +67,11 @@ def _list(cluster: Cluster, read: Find[Any]) -> Iterable[Manifest]:
 
 @dataclass(frozen=True)
 class Reconciler:
-    """For the work on one event."""
+    """Reconciles the jobs and executors of one event."""
 
     cluster: Cluster
     journal: Journal = field(default_factory=Journal)
-    memory: Memory = field(default_factory=Memory)
-    last_action: Action | None = None
-    """A reconcile ends after this write, and leaves the rest to the event that it causes."""
+    cache: Cache = field(default_factory=Cache)
 
     def reconcile(self, snapshot: AnySnapshot, searcher: Reader | None = None) -> Done:
         """Reconciles one job, or one executor. Raises ClusterError for a fault that may pass.
@@ -82,8 +79,8 @@ class Reconciler:
         `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
         """
         began = time.monotonic()
-        if isinstance(snapshot, Snapshot):
-            snapshot = replace(snapshot, awaited=self.memory.awaited(snapshot.ref))
+        if isinstance(snapshot, EventSnapshot):
+            snapshot = replace(snapshot, awaited=self.cache.awaited(snapshot.ref))
         try:
             for _ in range(MAX_RESTARTS):
                 with suppress(errors.Conflict):
@@ -95,14 +92,14 @@ class Reconciler:
 
 
 class _Attempt:
-    """A reconcile until its end, or its first conflict."""
+    """One attempt at a reconcile, which lasts until its end or its first conflict."""
 
     def __init__(
         self, reconciler: Reconciler, snapshot: AnySnapshot, searcher: Reader | None, deadline: float
     ) -> None:
-        self._cluster, self._journal, self._memory = reconciler.cluster, reconciler.journal, reconciler.memory
+        self._cluster, self._journal, self._cache = reconciler.cluster, reconciler.journal, reconciler.cache
         self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
-        self._last_action, self._may_recall = reconciler.last_action, True
+        self._may_recall = True
         self._recalled: list[Read] = []
         self._written: list[Ref] = []
         self._versions: list[tuple[Ref, str]] = []
@@ -111,20 +108,24 @@ class _Attempt:
         for _ in range(MAX_WRITES):
             step = self._decide()
             if isinstance(step, Done):
-                if isinstance(self._snapshot, Snapshot) and step.awaited is not self._snapshot.awaited:
-                    self._memory.await_pods(self._snapshot.ref, step.awaited)
-                if cache.leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
-                    self._memory.expect_echoes(self._versions)
+                self._note_awaited(step)
+                if leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
+                    self._cache.expect_echoes(self._versions)
                 return step
             if step is None or time.monotonic() > self._deadline:
                 return Done(look_again=True, detail="It needs too many reads, or too much time.")
-            if self._carry_out(step) and step.action is self._last_action:
-                return Done(detail="The rest is left to the event of that write.")
+            self._carry_out(step)
         return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
+
+    def _note_awaited(self, done: Done) -> None:
+        """Keep the pods that a job waits for, unless they are those that it was given from the cache."""
+        given = self._snapshot.awaited if isinstance(self._snapshot, EventSnapshot) else None
+        if isinstance(self._snapshot, Snapshot) and done.awaited is not given:
+            self._cache.await_pods(self._snapshot.ref, done.awaited)
 
     def _decide(self) -> Write | Done | None:
         self._snapshot, step = decide_with(self._snapshot, self._read, utc_now)
-        if step and self._recalled and not cache.may_rest_on_kept_answers(step):
+        if step and self._recalled and not may_rest_on_kept_answers(step):
             self._snapshot = self._snapshot.without(self._recalled)
             self._may_recall, self._recalled = False, []
             return self._decide()
@@ -137,12 +138,12 @@ class _Attempt:
         if self._searcher and may_lag and (found := self._searcher(read)) is not None:
             return found
         is_for_rivals = isinstance(read, Find) and read.shared_from is not None
-        kept = (self._memory.rivals if is_for_rivals else self._memory.answers).current()
+        kept = (self._cache.rivals if is_for_rivals else self._cache.answers).current()
         if self._may_recall and read in kept:
             self._recalled.append(read)
             return kept[read]
         answer = read_live(self._cluster, read)
-        if cache.may_keep(read, answer):
+        if may_keep(read, answer):
             kept[read] = answer
         elif isinstance(read, Get) and isinstance(answer, dict):
             self._note_version(read.ref, answer)
@@ -152,8 +153,7 @@ class _Attempt:
         if isinstance(self._snapshot, Snapshot) and (ref == self._snapshot.ref or ref.resource == WORKLOADS):
             self._versions.append((ref, stored["metadata"]["resourceVersion"]))
 
-    def _carry_out(self, write: Write) -> bool:
-        """False if it was refused."""
+    def _carry_out(self, write: Write) -> None:
         try:
             self._snapshot = self._write(write)
         except errors.Refused as refusal:
@@ -161,13 +161,12 @@ class _Attempt:
             if not write.refusable:
                 raise
             self._snapshot = self._snapshot.after_refusal(write.action, refusal)
-            return False
+            return
         self._journal.steps.append(write.action)
         if write.admitted_at:
             # Kueue's clock may be ahead of this one.
             delay = max(0, (utc_now() - write.admitted_at).total_seconds())
             self._journal.start_delays.append((self._snapshot.ref.resource, delay))
-        return True
 
     def _write(self, write: Write) -> AnySnapshot:
         change = write.change
@@ -190,7 +189,7 @@ class _Attempt:
         """Delete several pods. One that has changed is skipped, and a refusal is raised only at the end."""
         refusals: list[errors.Refused] = []
         # Meanwhile the pods' events must not start the same deletions again.
-        self._memory.await_pods(self._snapshot.ref, awaited)
+        self._cache.await_pods(self._snapshot.ref, awaited)
         try:
             for deletion in takewhile(lambda _: time.monotonic() < self._deadline, deletions):
                 try:
@@ -202,9 +201,9 @@ class _Attempt:
                 except errors.Refused as refusal:
                     refusals.append(refusal)
         finally:
-            self._memory.await_pods(self._snapshot.ref, None)
+            self._cache.await_pods(self._snapshot.ref, None)
             self._snapshot = self._snapshot.after_write(deletions[0].ref, None)
-            if isinstance(self._snapshot, Snapshot):
+            if isinstance(self._snapshot, EventSnapshot):
                 self._snapshot = replace(self._snapshot, awaited=None)
         if refusals:
             raise refusals[0]
@@ -228,7 +227,7 @@ def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | Non
 
 
 def _is_gone(written: Manifest) -> bool:
-    """The answer to the write that removes the last finalizer still shows the object."""
+    """Return whether a write removed the object's last finalizer. Its answer still shows the object."""
     metadata = written["metadata"]
     return "deletionTimestamp" in metadata and not metadata.get("finalizers")
 

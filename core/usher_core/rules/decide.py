@@ -6,7 +6,7 @@ from datetime import datetime
 from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.workload import Workload
-from usher_core.rules import migration, shortcuts
+from usher_core.rules import migration
 from usher_core.rules.executors.decide import decide_for_executor
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import (
@@ -68,7 +68,7 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
     # The job is read before its Workload. The fence in `releasing` depends on that order.
     job = snapshot.job()
     if job is None or job.deleting:
-        search = not (any(snapshot.named_workloads) and shortcuts.predecessors_can_wait(snapshot))
+        search = not (any(snapshot.named_workloads) and snapshot.can_skip_predecessor_search())
         return orphans.clean_up(
             snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)], now
         )
@@ -76,7 +76,7 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
     if workload is None and (newer := newer_format.on_job(snapshot, job, now)):
         return newer
 
-    search = workload is None and not shortcuts.predecessors_can_wait(snapshot)
+    search = workload is None and not snapshot.can_skip_predecessor_search()
     predecessors = [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)]
     own = workload.name if workload else job.workload_name
     cleanup = orphans.clean_up(snapshot, (name for name in predecessors if name != own), now)

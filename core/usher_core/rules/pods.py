@@ -1,10 +1,12 @@
 """Which pods are a job's. Anyone can give a pod the label by which they are found, so that proves nothing."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from usher_core.model import names
-from usher_core.model.manifest import canonical_json, dig
+from usher_core.model.conditions import ConditionType
+from usher_core.model.manifest import canonical_json, dig, digest
 from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
@@ -15,7 +17,9 @@ from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Delete, Write
+from usher_core.rules.steps import Awaited, Delete, Write
+
+_AWAITED_PODS = 6
 
 
 def of_job(snapshot: Snapshot, job: Job) -> list[Pod]:
@@ -86,6 +90,25 @@ def delete(first: Pod, *others: Pod) -> Write:
         for pod in (first, *others)
     )
     return Write(Action.DELETE_POD, change, also=tuple(also))
+
+
+def to_await(basis: str, pods: Sequence[Pod]) -> Awaited | None:
+    """Pick a few of the pods that a job waits for, so that in any order of events one is among the last."""
+    if not pods or not all(pod.has_events for pod in pods):
+        return None
+    # The end of a driver changes what is to be done about its executors.
+    ordered = [pod.name for pod in pods if pod.is_driver] or [pod.name for pod in pods]
+    by_number = sorted(ordered, key=lambda name: (len(name), name))
+    spread = by_number[:: math.ceil(len(by_number) / _AWAITED_PODS)]
+    return Awaited(basis, tuple(dict.fromkeys([by_number[-1], ordered[-1], *reversed(spread)])))
+
+
+def waiting_basis(job: Job | None, workload: Workload | None, purpose: str) -> str:
+    """Return what must stay the same for a list's conclusion to stand. An operator's status may change."""
+    of_job = job and (job.metadata.generation, job.progress.phase.name)
+    of_workload = workload and (workload.metadata.uid, workload.annotation(names.PLACEMENT_ANNOTATION))
+    is_evicted = workload is not None and workload.if_true(ConditionType.EVICTED) is not None
+    return digest([purpose, of_job, of_workload, is_evicted])
 
 
 def why_hidden(job: Job, demand: Demand) -> Notice | None:

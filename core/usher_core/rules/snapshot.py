@@ -1,8 +1,7 @@
 """What a decision has read so far, about one job or about one of its executors."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import partial
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -11,12 +10,14 @@ from usher_core.model.errors import Forbidden, Refused
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import Action
+from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
 from usher_core.model.selector import ALL
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload, pod_label_value
 from usher_core.rules.job import Job
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.steps import Absent, Answer, Awaited, Find, Get, Read
 
 T = TypeVar("T")
@@ -101,25 +102,15 @@ def find_everywhere(reads: Reads, find: Find[T], namespace: str) -> tuple[T, ...
     return ()
 
 
-class Depth(StrEnum):
-    """How much a reconcile reads. `shortcuts` has every difference."""
-
-    FULL = "full"
-    QUICK = "quick"
-
-
 @dataclass(frozen=True)
 class Snapshot(Reads):
+    """What a decision about one job has read."""
+
     kind: Kind
     ref: Ref
     settings: Settings = field(default_factory=Settings)
-    depth: Depth = Depth.FULL
     named_workloads: tuple[str, ...] = ()
     """Those that the event or the sweep is about, which may belong to an earlier job of this name."""
-    pods_changed: bool = False
-    """The event was about one of its pods."""
-    awaited: Awaited | None = None
-    """What this process's last reconcile of the job waited for."""
 
     def job(self, after: str = "") -> Job | None:
         return self.require(self.job_read(after))
@@ -148,6 +139,30 @@ class Snapshot(Reads):
             return snapshot
         # A list of pods says something only about the time before it, so it may not outlive a fence.
         return snapshot.without([r for r in self.answers if isinstance(r, Find) and r.resource == PODS])
+
+    # Before some reads, a rule asks whether it can do without. A sweep never can, so here each answer is no.
+    # The snapshot for an event, in `engine.shortcuts`, has the other answers and their reasons.
+
+    def can_skip_predecessor_search(self) -> bool:
+        return False
+
+    def can_skip_old_name_lookup(self, job: Job) -> bool:
+        return False
+
+    def can_skip_class_read(self, guarantee: Guarantee) -> bool:
+        return False
+
+    def can_keep_charge(self, job: Job, *bases: str) -> bool:
+        return False
+
+    def can_keep_readiness(self, job: Job, workload: Workload, needed: int) -> bool:
+        return False
+
+    def standing_notice(self, job: Job, possible: Iterable[Notice]) -> Notice | None:
+        return None
+
+    def still_awaited(self, basis: str, is_awaited: Callable[[Pod], bool]) -> Awaited | None:
+        return None
 
 
 @dataclass(frozen=True)

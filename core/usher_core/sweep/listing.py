@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine import executors, screening
+from usher_core.engine.owners import executor_for, jobs_of
 from usher_core.model import errors
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
@@ -104,10 +104,10 @@ class Listing:
         for page in live_executors(namespace).pages(self._cluster, after.token):
             slim = [slim_pod(pod, ()) for pod in page.items if key_of(pod) > after.key]
             pods = [Pod.model_validate(pod) for pod in slim]
-            jobs = {job.ref for pod in pods for job in screening.jobs_of(pod, self._kinds, self._settings)}
+            jobs = {job.ref for pod in pods for job in jobs_of(pod, self._kinds, self._settings)}
             index = ExecutorIndex(self._cluster, self._defaults, slim, jobs | {pod.ref for pod in pods})
             for manifest, pod in zip(slim, pods, strict=True):
-                yield Visit(after.at(key_of(manifest), page.token), executors.of_pod(pod), index.answer)
+                yield Visit(after.at(key_of(manifest), page.token), executor_for(pod), index.answer)
             if page.next_token and not pods:
                 yield Visit(after.at(after.key, page.next_token))
 

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
-from usher_core.engine.journal import SweepResult, Tally
+from usher_core.engine.journal import SweepResult
 from usher_core.engine.reconcile import Reconciler
 from usher_core.model import errors
 from usher_core.model.kind import Kind
@@ -26,7 +26,7 @@ from usher_core.sweep.bookmarks import Bookmark
 from usher_core.sweep.census import Census
 from usher_core.sweep.health import Health, why_failing
 from usher_core.sweep.listing import Listing
-from usher_core.sweep.scope import Scope
+from usher_core.sweep.scope import Scope, Tally
 from usher_core.sweep.visit import Position, Visit
 
 log = logging.getLogger("usher")
@@ -65,7 +65,7 @@ def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sc
             failure = why_failing(cluster, kinds, settings, run.health)
             heartbeat.report(cluster, settings, failure)
             census = run.census and run.census.plus(listing.finished.unseen, State.FINISHED.value)
-            reconciler.journal.sweep = SweepResult(bool(failure), census)
+            reconciler.journal.sweep = SweepResult(bool(failure), census.jobs if census else None)
         # A list that failed gets this event delivered again, which needs the bookmark.
         if scope.bookmark and not run.tally.unlisted:
             bookmarks.remove(cluster, settings, scope.bookmark)

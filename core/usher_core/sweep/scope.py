@@ -1,5 +1,6 @@
 """Which jobs a sweep visits. A scope travels in the event that hands on unfinished work."""
 
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import field_validator
@@ -72,3 +73,18 @@ class Scope(View):
         return self.is_everything or (
             screening.is_likely_settled(job) and not screening.is_marked_finished(job)
         )
+
+
+@dataclass
+class Tally:
+    """One request's share of a sweep."""
+
+    seen: int = 0
+    reconciled: int = 0
+    failed: int = 0
+    unlisted: list[str] = field(default_factory=list)
+    """Why some jobs could not even be listed."""
+    rest: Scope | None = None
+    """What is left for the next request."""
+    detail: str = ""
+    """Why there was nothing to do."""

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine import executors, screening
+from usher_core.engine import screening
+from usher_core.engine.owners import executor_of, owner_of
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
@@ -72,9 +73,9 @@ class UnclaimedWorkloads:
     def _unless_claimed(self, workload: Manifest, owners: dict[str, Owners]) -> AnySnapshot | None:
         key, metadata = key_of(workload), workload["metadata"]
         if names.GUARANTEE_LABEL in metadata["labels"]:
-            executor = executors.of_extra(Object.model_validate(workload))
+            executor = executor_of(Object.model_validate(workload))
             return executor if owners[_EXECUTORS].marked_finished(key, executor.ref) is None else None
-        job = screening.owner_of(workload, self.kinds, self.settings)
+        job = owner_of(workload, self.kinds, self.settings)
         if job is None:
             if metadata.get("ownerReferences") and names.FINALIZER in metadata.get("finalizers", ()):
                 log.warning(_UNKNOWN_OWNER, extra={"fields": {"object": f"Workload {key}"}})

@@ -4,7 +4,6 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
-from usher_cli.installation.deployed import NAME, NAMESPACE
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Resource
 
@@ -35,7 +34,7 @@ def change_event(source: str, verb: Verb, resource: Resource, manifest: Manifest
 
 
 def ping_event() -> Event:
-    return _envelope(PING, f"/apis/v1/namespaces/{NAMESPACE}/pingsources/{NAME}")
+    return _envelope(PING, "/apis/v1/namespaces/usher-system/pingsources/usher")
 
 
 def _envelope(event_type: str, source: str) -> Event:

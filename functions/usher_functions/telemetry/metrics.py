@@ -2,14 +2,14 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from opentelemetry.metrics import CallbackOptions, Histogram, Meter, Observation
 
 from usher_core.client.cluster import ApiRequest
 from usher_core.model.names import State
-from usher_core.sweep.census import UNKNOWN, Census
+from usher_core.sweep.census import UNKNOWN
 from usher_functions.telemetry.observer import Handled
 
 _WORK_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -48,11 +48,11 @@ class Metrics:
             self._start_delay.record(seconds, {"kind": resource.qualified_name})
         if sweep := journal.sweep:
             self._sweeps.add(1, {"outcome": "failed" if sweep.failed else "sound"})
-            if sweep.census is not None:
-                self._count(sweep.census)
+            if sweep.jobs is not None:
+                self._count(sweep.jobs)
 
-    def _count(self, census: Census) -> None:
-        counts = {(state, reason): n for state, each in census.jobs.items() for reason, n in each.items()}
+    def _count(self, jobs: Mapping[str, Mapping[str, int]]) -> None:
+        counts = {(state, reason): n for state, each in jobs.items() for reason, n in each.items()}
         # A series that merely ended would keep its last value in a query.
         self._zeros = zeros = self._zeros | dict.fromkeys(counts, 0)
         self._jobs.set(Observation(n, {"state": s, "reason": r}) for (s, r), n in (zeros | counts).items())

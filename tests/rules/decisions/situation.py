@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from tests.harness.jobs import ApacheApplications
+from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import names
 from usher_core.model.classes import ResourceFlavor
 from usher_core.model.errors import Refused
@@ -32,7 +33,7 @@ from usher_core.rules.job import Job
 from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
-from usher_core.rules.snapshot import Depth, Snapshot
+from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Get
 from usher_core.rules.workload import placement, priority, workload_spec
 
@@ -67,7 +68,7 @@ class Situation:
     """What a second read of the job finds, if that differs."""
     forbidden: tuple = ()
     refusals: dict = field(default_factory=dict)
-    depth: Depth = Depth.FULL
+    snapshot_class: type = Snapshot
     named_workloads: tuple = ()
     settings: Settings = field(default_factory=Settings)
 
@@ -77,7 +78,7 @@ class Situation:
     def snapshot(self):
         kind = self.jobs.kind
         ref = Ref(kind.resource, "team", "job")
-        return Snapshot(kind, ref, self.settings, self.depth, self.named_workloads, refusals=self.refusals)
+        return self.snapshot_class(kind, ref, self.settings, self.named_workloads, refusals=self.refusals)
 
     def read(self, read):
         stored = dict(self.objects)
@@ -94,7 +95,7 @@ class Situation:
 
     def quick(self):
         """As an event's reconcile sees it. The default is a sweep's."""
-        return replace(self, depth=Depth.QUICK)
+        return replace(self, snapshot_class=EventSnapshot)
 
     def told_of(self, workload):
         """By the event or the sweep."""

@@ -8,13 +8,14 @@ import pytest
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, writes
 from tests.rules.decisions.executor import EXTRA, IN_SLOT, NAME, NEW, WAITING
 from tests.rules.decisions.situation import NOW, RUNNING, Situation, ago, merged
-from usher_core.engine.pod_events import Change, is_only_about_slots
 from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
 from usher_core.rules.records.losses import CrashRounds, How, Losses, LossGroup
+from usher_functions.events import Change
+from usher_functions.routing import is_only_about_slots
 
 NOTES, FREES, DELETES = writes(Action.NOTE_LOSS), writes(Action.FREE_SLOT), writes(Action.DELETE_POD)
 URGENT = "0a1b2c3d-0000-4000-8000-000000000001"

@@ -3,13 +3,14 @@
 from tests.rules.decisions.decision import decided, looks_again, rests, rows, writes
 from tests.rules.decisions.executor import EXTRA, IN_SLOT, NAME, NEW, STARTING, WAITING, an_executor
 from tests.rules.decisions.situation import NOW, RUNNING, Situation
-from usher_core.engine.pod_events import ALWAYS, NEVER, Change, PodEvent, extra_needs_its_pod
 from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules.records.guarantee import Guarantee
+from usher_functions.events import Change
+from usher_functions.routing import EffectOnJob, PodEvent, extra_concerns_its_pod
 
 ADD, UPDATE, DELETE = Change
 RESERVED = IN_SLOT.with_pod(metadata={"labels": {names.GUARANTEE_LABEL: None}})
@@ -19,7 +20,9 @@ def not_ready(run):
     return run.with_condition("PodsReady", False, "WaitForStart")
 
 
-# Whether the executor is reconciled, and below how many running executors the job is.
+NEVER, ALWAYS, IF_TOO_FEW = EffectOnJob
+
+# Whether the executor is reconciled, and whether the job is.
 POD_EVENTS = {
     "a new executor": ((NEW, ADD), (True, NEVER)),
     "its ungating": ((STARTING, UPDATE), (False, NEVER)),
@@ -28,9 +31,12 @@ POD_EVENTS = {
     "which may make the job ready": ((IN_SLOT.whose_run(not_ready), UPDATE), (False, ALWAYS)),
     "one that begins to terminate": ((EXTRA.terminating(), UPDATE), (False, NEVER)),
     "the end of an extra": ((EXTRA, DELETE), (True, NEVER)),
-    "which may have stood in for a place": ((EXTRA.with_slots().in_phase("Failed"), UPDATE), (True, 2)),
-    "or have been the last": ((an_executor(guarantee=0), DELETE), (True, 1)),
-    "a holder whose place is taken already": ((IN_SLOT.with_no_slot_free(), DELETE), (True, 2)),
+    "which may have stood in for a place": (
+        (EXTRA.with_slots().in_phase("Failed"), UPDATE),
+        (True, IF_TOO_FEW),
+    ),
+    "or have been the last": ((an_executor(guarantee=0), DELETE), (True, IF_TOO_FEW)),
+    "a holder whose place is taken already": ((IN_SLOT.with_no_slot_free(), DELETE), (True, IF_TOO_FEW)),
     "an extra of an evicted job": ((EXTRA.whose_run(Situation.evicted), DELETE), (True, NEVER)),
     "a place's holder of an evicted job": ((IN_SLOT.whose_run(Situation.evicted), DELETE), (True, ALWAYS)),
     "an executor that never had the gate": ((NEW.ungated_for(None), ADD), (False, ALWAYS)),
@@ -45,10 +51,9 @@ POD_EVENTS = {
 def test_a_pods_event(situation, want):
     executor, change = situation
     event = PodEvent(Pod.model_validate(executor.pod), change, NOW)
-    below = ALWAYS if event.may_bear_on_job else NEVER
-    if event.may_bear_on_job and event.pod.guarantee_name:
-        below = event.bears_on_job_below(Guarantee.of(Workload.model_validate(executor.run.workload)))
-    assert (event.bears_on_executor, below) == want
+    guarantee = event.pod.guarantee_name and Guarantee.of(Workload.model_validate(executor.run.workload))
+    effect = event.effect_on_job(guarantee or None) if event.may_concern_job else NEVER
+    assert (event.concerns_executor, effect) == want
 
 
 EXTRAS_EVENTS = {
@@ -66,7 +71,7 @@ EXTRAS_EVENTS = {
 @rows(EXTRAS_EVENTS)
 def test_an_extras_event(situation, want):
     executor, change = situation
-    assert extra_needs_its_pod(Workload.model_validate(executor.extra.workload), change) == want
+    assert extra_concerns_its_pod(Workload.model_validate(executor.extra.workload), change) == want
 
 
 def stopped_but_for(executor):

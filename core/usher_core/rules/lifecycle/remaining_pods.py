@@ -14,7 +14,7 @@ from usher_core.model.manifest import timestamp
 from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules import pods, shortcuts
+from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Awaited, Done, Write
@@ -52,9 +52,9 @@ def look(
     `leftovers` picks the pods that nothing else will remove, which are deleted without waiting.
     """
     deadline = overdue_since(snapshot, workload, now)
-    basis = shortcuts.basis(job, workload, "overdue" if deadline else "stopping")
-    if shortcuts.awaited_pod(snapshot, basis, lambda pod: pod.uses_quota(now)):
-        return note_long_wait(snapshot, workload, now) or Remaining((), snapshot.awaited)
+    basis = pods.waiting_basis(job, workload, "overdue" if deadline else "stopping")
+    if awaited := snapshot.still_awaited(basis, lambda pod: pod.uses_quota(now)):
+        return note_long_wait(snapshot, workload, now) or Remaining((), awaited)
     remaining = listing()
     own = _proven(remaining, job, workload)
     if Action.DELETE_POD in snapshot.refusals:
@@ -73,9 +73,7 @@ def look(
         is_refusable = Action.DELETE_POD not in snapshot.refusals and not all(
             pod.has_events for pod in doomed
         )
-        return replace(
-            pods.delete(*doomed), refusable=is_refusable, awaited=shortcuts.to_await(basis, doomed)
-        )
+        return replace(pods.delete(*doomed), refusable=is_refusable, awaited=pods.to_await(basis, doomed))
     has_ended = job is not None and job.progress.finished
     if remaining and has_ended and not own and workload:
         # No pod is surely the job's, so its quota waits no longer than it would after an eviction.
@@ -85,8 +83,8 @@ def look(
     if not remaining:
         return None
     # An ended job's driver may be retained for long, and must not keep its executors' quota from going back.
-    awaited = [pod for pod in remaining if not (has_ended and pod.is_driver)]
-    return note_long_wait(snapshot, workload, now) or Remaining(remaining, shortcuts.to_await(basis, awaited))
+    to_end = [pod for pod in remaining if not (has_ended and pod.is_driver)]
+    return note_long_wait(snapshot, workload, now) or Remaining(remaining, pods.to_await(basis, to_end))
 
 
 def overdue_since(snapshot: Snapshot, workload: Workload | None, now: datetime) -> datetime | None:

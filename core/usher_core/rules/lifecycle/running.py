@@ -10,7 +10,7 @@ from usher_core.model.names import Action, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules import pods, shortcuts
+from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
 from usher_core.rules.records.guarantee import Guarantee
@@ -68,14 +68,12 @@ def _follow_pods(
     snapshot: Snapshot, job: Job, workload: Workload, guarantee: Guarantee | None, now: datetime
 ) -> Write | Awaited | None:
     was_ready = workload.if_true(ConditionType.PODS_READY) is not None
-    if shortcuts.readiness_stands(snapshot, job, ready=was_ready):
-        return None
-    demand, basis = job.run_demand, shortcuts.basis(job, workload, "starting")
+    demand, basis = job.run_demand, pods.waiting_basis(job, workload, "starting")
     needed = {each.name: each.needed for each in demand.as_submitted} if isinstance(demand, Demand) else {}
-    if shortcuts.slots_are_filling(snapshot, guarantee, needed.get(EXECUTOR_POD_SET, 0)):
+    if snapshot.can_keep_readiness(job, workload, needed.get(EXECUTOR_POD_SET, 0)):
         return None
-    if not was_ready and shortcuts.awaited_pod(snapshot, basis, _is_starting):
-        return snapshot.awaited
+    if not was_ready and (awaited := snapshot.still_awaited(basis, _is_starting)):
+        return awaited
     own = pods.of_job(snapshot, job)
     # Kubeflow's application owns its executors too, so they would keep their quota from the next driver's.
     orphaned = pods.proven(pods.without_a_driver(own), job.metadata.uid, job.workload_names)
@@ -90,7 +88,7 @@ def _follow_pods(
     # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
     if write := usage.note_excess(workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]):
         return write
-    return None if ready else shortcuts.to_await(basis, _indispensable(job, needed, own))
+    return None if ready else pods.to_await(basis, _indispensable(job, needed, own))
 
 
 def _indispensable(job: Job, needed: Mapping[str, int], own: Sequence[Pod]) -> list[Pod]:

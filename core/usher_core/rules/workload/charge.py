@@ -17,7 +17,6 @@ from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules import shortcuts
 from usher_core.rules.job import Job
 from usher_core.rules.sizing import limit_ranges
 from usher_core.rules.sizing.demand import Demand
@@ -48,7 +47,7 @@ def assess(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload | No
     # With the UID, so that marks copied along with a manifest vouch for nothing.
     basis = digest([job.metadata.uid, *(pod_set.manifest for pod_set in demand.pod_sets)])
     bases = (basis, basis + _RESERVED) if reserved else (basis,)
-    if shortcuts.charge_stands(snapshot, job, *bases) and not _uncharged(demand, ()):
+    if snapshot.can_keep_charge(job, *bases) and not _uncharged(demand, ()):
         charge = Charge({}, warnings=(_UNREADABLE,) if _UNREADABLE in job.notices else ())
     else:
         charge = _from_defaults(snapshot, demand, basis)

@@ -11,7 +11,7 @@ from usher_core.model.names import Action
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee, Queueing, extras_not_at
-from usher_core.rules.snapshot import Depth, Snapshot
+from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Find, Get, Write
 from usher_core.rules.workload import workload_writes
 
@@ -24,7 +24,7 @@ def follow_job(snapshot: Snapshot, guarantee: Guarantee) -> Write | None:
     if not guarantee.expects_extras:
         return None
     target, ref = guarantee.job_priority, guarantee.workload.spec.priority_class_ref
-    may_differ = snapshot.depth is Depth.FULL or not guarantee.is_settled
+    may_differ = not snapshot.can_skip_class_read(guarantee)
     if may_differ and ref and ref.kind == WORKLOAD_PRIORITY_CLASSES.kind:
         found = snapshot.get(Get(Ref(WORKLOAD_PRIORITY_CLASSES, "", ref.name), PriorityClass.model_validate))
         target = target if isinstance(found, Absent) else min(target, found.value)

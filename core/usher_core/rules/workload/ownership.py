@@ -7,7 +7,6 @@ from usher_core.model.resources import WORKLOADS
 from usher_core.model.selector import ALL, USHERS_WORKLOADS
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload
-from usher_core.rules import shortcuts
 from usher_core.rules.job import Job
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Find
@@ -28,7 +27,7 @@ def foreign_workload(snapshot: Snapshot, job: Job) -> str | None:
 
 def _at_its_names(snapshot: Snapshot, job: Job) -> Iterator[Workload]:
     for name in job.workload_names:
-        unlikely = name != job.workload_name and shortcuts.is_new(snapshot, job)
+        unlikely = name != job.workload_name and snapshot.can_skip_old_name_lookup(job)
         if unlikely and all(found.name != name for found in _search(snapshot, job)):
             continue
         if workload := snapshot.workload(name):

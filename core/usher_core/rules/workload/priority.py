@@ -11,7 +11,6 @@ from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules import shortcuts
 from usher_core.rules.job import Job
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import marks
@@ -120,7 +119,7 @@ def _may_change_while_reserved(workload: Workload, asked: Ref | None) -> bool:
 
 def _standing_warning(snapshot: Snapshot, job: Job, asked: Ref | None) -> Notice | None:
     possible = (_unreadable(asked), _unreadable(DEFAULT_CLASS), *([_not_found(asked)] if asked else []))
-    return shortcuts.standing_notice(snapshot, job, possible)
+    return snapshot.standing_notice(job, possible)
 
 
 def resolve(snapshot: Reads, asked: Ref | None) -> Priority | Notice:

@@ -2,29 +2,29 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import Queue
 
 from usher_core.model.resources import WORKLOADS, Ref
-from usher_functions.turns import Turns
+from usher_functions.context import KeyedLock
 
 
 def test_one_application_has_one_turn_at_a_time_and_nobody_waits_for_ever():
-    turns, one, other = (
-        Turns(patience_seconds=0),
+    locks, one, other = (
+        KeyedLock(patience_seconds=0),
         Ref(WORKLOADS, "team", "one"),
         Ref(WORKLOADS, "team", "other"),
     )
-    with turns.at(one) as first, turns.at(one) as second, turns.at(other) as unrelated:
+    with locks.lock(one) as first, locks.lock(one) as second, locks.lock(other) as unrelated:
         assert (first, second, unrelated) == (True, False, True)
-    with turns.at(one) as later:
+    with locks.lock(one) as later:
         assert later
 
 
 def test_of_the_events_that_arrive_during_a_turn_only_one_waits_for_the_next():
-    turns, job, needed = Turns(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
+    locks, job, needed = KeyedLock(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
 
     def arrive():
-        with turns.unless_awaited(job, "workload") as is_needed:
+        with locks.coalesce(job, "workload") as is_needed:
             needed.put(is_needed)
 
-    with ThreadPoolExecutor(3) as pool, turns.unless_awaited(job, "workload") as first:
+    with ThreadPoolExecutor(3) as pool, locks.coalesce(job, "workload") as first:
         for _ in range(3):
             pool.submit(arrive)
         assert (first, needed.get(timeout=30), needed.get(timeout=30)) == (True, False, False)

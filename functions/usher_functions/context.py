@@ -1,0 +1,81 @@
+"""What the functions of one process share."""
+
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Self
+from weakref import WeakValueDictionary
+
+from usher_core.client.cluster import Cluster
+from usher_core.engine.cache import Cache
+from usher_core.kinds import queued_kinds
+from usher_core.model.kind import Kind
+from usher_core.model.settings import Settings
+from usher_functions.source_tokens import SourceTokens
+from usher_functions.telemetry.observer import Observer
+
+
+class KeyedLock:
+    """Lets one thread at a time work on a job.
+
+    This only saves requests: Usher's own writes cause events that would race with the reconcile that made
+    them, and lose at the API server. No promise depends on it, since replicas share no lock.
+    """
+
+    def __init__(self, patience_seconds: float = 2) -> None:
+        self._patience_seconds = patience_seconds
+        self._locks: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
+        self._waiting: set[Hashable] = set()
+        self._guard = Lock()
+
+    @contextmanager
+    def lock(self, key: Hashable) -> Iterator[bool]:
+        """Yield whether the lock was got in time. If not, the caller goes ahead as another replica would."""
+        with self._guard:
+            lock = self._locks.setdefault(key, Lock())
+        is_ours = lock.acquire(timeout=self._patience_seconds)
+        try:
+            yield is_ours
+        finally:
+            if is_ours:
+                lock.release()
+
+    @contextmanager
+    def coalesce(self, key: Hashable, work: Hashable) -> Iterator[bool]:
+        """Yield False at once if a thread is already waiting to do this work, or else True under the lock.
+
+        The waiting thread has yet to read anything, so it will see all that this one would have.
+        """
+        with self._guard:
+            is_first = (key, work) not in self._waiting
+            self._waiting.add((key, work))
+        if not is_first:
+            yield False
+            return
+        with self.lock(key):
+            with self._guard:
+                self._waiting.remove((key, work))
+            yield True
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Cluster
+    settings: Settings
+    kinds: Sequence[Kind]
+    locks: KeyedLock = field(default_factory=KeyedLock)
+    cache: Cache = field(default_factory=Cache)
+    source_tokens: SourceTokens = field(default_factory=SourceTokens)
+    observer: Observer = field(default_factory=Observer)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """Build the context. This opens no connection, so it is safe before the server forks."""
+        settings = Settings.from_environment(os.environ)
+        return cls(Cluster.from_environment(settings.api_timeout_seconds), settings, queued_kinds())
+
+    def observed_by(self, observer: Observer) -> Self:
+        self.cluster.on_request = observer.requested
+        return replace(self, observer=observer)
