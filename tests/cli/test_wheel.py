@@ -55,7 +55,8 @@ def test_the_installed_command_loads_every_subcommand(unpacked):
 
 def test_the_installed_package_has_the_manifests(unpacked):
     script = (
-        "from usher_cli.commands.install.manifests import Choices, manifests; from usher_core.kinds import BUILT_IN\n"
+        "from usher_cli.commands.install.manifests import Choices, manifests\n"
+        "from usher_core.kinds import BUILT_IN\n"
         "print(manifests(Choices('image', BUILT_IN, fair_sharing=True, mutating_version='v1')))"
     )
     environment = {"PYTHONPATH": str(unpacked), "PYTHONDONTWRITEBYTECODE": "1"}

@@ -248,7 +248,9 @@ FIELDS = [
 
 @pytest.mark.parametrize("field", FIELDS)
 def test_a_value_of_any_type_is_at_worst_refused(field):
-    placement = {"executor": Placement(node_selector={"a": "b"}, scheduling_gates=(GATE,), guarantee=1)}
+    placement = {
+        "executor": Placement(node_selector={"a": "b"}, scheduling_gates=(GATE,), guaranteed_count=1)
+    }
     for junk in (
         1,
         "text",

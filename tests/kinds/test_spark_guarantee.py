@@ -15,7 +15,7 @@ APACHE, KUBEFLOW = ApacheApplications(), KubeflowApplications()
 both = pytest.mark.parametrize("jobs", [APACHE, KUBEFLOW], ids=str)
 GATE = {"name": names.QUOTA_GATE}
 LABELS = {names.MANAGED_LABEL: "true", names.GUARANTEE_LABEL: "its-workload"}
-GATED = {"executor": Placement(labels=LABELS, scheduling_gates=(GATE,), guarantee=2)}
+GATED = {"executor": Placement(labels=LABELS, scheduling_gates=(GATE,), guaranteed_count=2)}
 TWO_TO_NINE = dynamic(min=2, max=9)
 TOPOLOGY = "kubernetes.{}.annotation.kueue.x-k8s.io/podset-{}-topology"
 VOLCANO = "org.apache.spark.deploy.k8s.features.VolcanoFeatureStep"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tests.harness.jobs import ApacheClusters, KubeflowApplications
 from tests.rules.decisions.decision import rows
 from tests.rules.decisions.situation import APACHE, NEW, NOW, QUEUED, RUNNING
-from usher_core.engine import screening
+from usher_core.engine import owners, screening
 from usher_core.model import names
 from usher_core.model.names import State
 from usher_core.model.resources import WORKLOADS, Ref
@@ -88,12 +88,12 @@ def owned_by(**changes):
     }
 )
 def test_the_owner(situation, want):
-    assert screening.owner_of(situation.workload, [APACHE.kind], Settings()) == want
+    assert owners.owner_of(situation.workload, [APACHE.kind], Settings()) == want
 
 
 def test_a_name_alone_leads_to_each_kind_that_could_own_it():
     kinds = [APACHE.kind, ApacheClusters.kind, KubeflowApplications.kind]
-    found = screening.likely_owners(
+    found = owners.likely_owners(
         Ref(WORKLOADS, "team", QUEUED.workload["metadata"]["name"]), kinds, Settings()
     )
     assert [(each.kind, each.ref.name) for each in found] == [

@@ -1,1 +1,1 @@
-../../../deploy/knative/policy/hold.yaml
+../../../../deploy/knative/policy/hold.yaml
