@@ -52,7 +52,7 @@ def test_only_a_driver_that_may_have_been_retained_alive_can_create_more_pods(ou
     assert KIND.observe(after(outcome, "TerminatedWithoutReleaseResources")).pods_may_return is want
 
 
-@pytest.mark.parametrize("held", [True, False])
+@pytest.mark.parametrize("suspended", [True, False])
 def test_a_hold_is_written_and_read_back(suspended):
     job = KIND.with_suspend(an_application(), suspended)
     assert job == an_application(suspend=suspended)

@@ -29,7 +29,7 @@ def test_cancelled(kind, job, want):
     assert kind.observe(job).cancelled is want
 
 
-@pytest.mark.parametrize("held", [True, False])
+@pytest.mark.parametrize("suspended", [True, False])
 def test_neither_a_hold_nor_a_release_overwrites_a_cancel(suspended):
     assert THROUGH.with_suspend(a_job(paused="Cancelled"), suspended) == a_job(paused="Cancelled")
 
