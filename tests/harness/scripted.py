@@ -206,7 +206,9 @@ class ScriptedOperator:
 
     def remove_pods(self, name="job", role=None):
         for pod in self.pods(name, role):
-            self.world.admin.delete(self._ref(pod), None)
+            # A real garbage collector may take an executor first.
+            with suppress(NotFound):
+                self.world.admin.delete(self._ref(pod), None)
 
     def _template(self, name, role):
         """Empty if the job is gone or cannot be sized."""

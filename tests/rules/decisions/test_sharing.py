@@ -99,6 +99,7 @@ UNUSABLE_PLACES = {
     ),
     "not for a job of lower priority": (beside(in_queue(LARGE), 5, priority=9), returns(4, oversize=SIZE)),
     "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, place_size=FIVE)),
+    "which then waits for its job to be queued again": (TOO_LARGE.with_record(place_size=FIVE), rests()),
     "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, place_size=SIZE)),
     "but not once an executor has run": (TOO_LARGE.with_places(), returns(4, oversize=FIVE)),
     "an enlarged place takes the executor": (ENLARGED.with_places("a", "b"), writes(Action.CLAIM_PLACE)),

@@ -63,6 +63,8 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
 def _gated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
+    if guarantee and guarantee.needs_more_quota:
+        return Done(detail="Its job is about to be queued again, with larger places.")
     place = guarantee and placing.take(snapshot, pod, extra, guarantee)
     step = place or extras.queue(snapshot, pod, extra, guarantee, now)
     if not (guarantee and isinstance(step, Write) and step.action in _TOWARDS_QUOTA):
