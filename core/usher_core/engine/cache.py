@@ -1,4 +1,4 @@
-"""All that a process keeps from one event to the next. Losing any of it costs only requests."""
+"""Caches all that a process keeps from one event to the next. Losing any of it costs only requests."""
 
 import time
 from collections import OrderedDict
@@ -34,9 +34,9 @@ _TOWARDS_A_START = (
 
 
 def may_keep(read: Read, answer: Answer) -> bool:
-    """Return whether the answer to a read may be reused. An absence may not.
+    """Return whether the answer to a read may be cached.
 
-    One `kubectl apply` may create a class, and a moment later the job that needs it.
+    An absence may not, since one `kubectl apply` may create a class and a moment later the job that needs it.
     """
     if isinstance(answer, Absent):
         return False
@@ -50,7 +50,7 @@ def may_keep(read: Read, answer: Answer) -> bool:
 
 
 def may_rest_on_kept_answers(step: Write | Done) -> bool:
-    """Return whether a step may go by kept answers.
+    """Return whether a step may be taken on cached answers, or needs them read again.
 
     Nothing is refused, warned of or given back for a cause that someone may just have mended.
     """
@@ -60,10 +60,10 @@ def may_rest_on_kept_answers(step: Write | Done) -> bool:
 
 
 def leaves_nothing_for_its_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
-    """Whether the events about the versions that a reconcile read and wrote can be ignored.
+    """Return whether the events about the versions that a reconcile read and wrote can be ignored.
 
-    A write on a Workload may rest on an old read of the job, and its event is what brings that to light.
-    A later write on the job has done so already, by its precondition.
+    A write on a Workload may rest on an old read of the job, and the Workload's event would reveal that. A
+    later write on the job has ruled it out already, by its precondition.
     """
     wrote_workload = any(ref.resource == WORKLOADS for ref in written)
     return wrote_workload and written[-1] == job and not done.look_again
@@ -75,7 +75,7 @@ MAX_VERSIONS = 10_000
 
 
 class Answers:
-    """Answers that are dropped together, at a fixed age or when none has been asked for in a while."""
+    """Cached answers that are dropped together: after `lifetimes` times ANSWER_SECONDS, or one unused."""
 
     def __init__(self, lifetimes: int) -> None:
         self._lifetimes = lifetimes
@@ -102,9 +102,9 @@ class Answers:
 class Cache:
     def __init__(self) -> None:
         self.answers = Answers(lifetimes=1)
-        """Classes, flavors, queues and pod defaults."""
+        """The cached classes, flavors, queues and pod defaults."""
         self.rivals = Answers(lifetimes=30)
-        """The searches that each executor of a burst would repeat."""
+        """The cached lists, such as of waiting jobs, that each executor of a burst would repeat."""
         self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
         self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
         self._lock = Lock()

@@ -1,4 +1,4 @@
-"""What the engine tells the log and telemetry."""
+"""Collects what the engine did for one event, for the log and for telemetry."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,6 +24,6 @@ class Journal:
     refusals: list[tuple[Write, errors.Refused]] = field(default_factory=list)
     reconcile_times: list[tuple[Resource, float]] = field(default_factory=list)
     start_delays: list[tuple[Resource, float]] = field(default_factory=list)
-    """The times from admission to start. Like those above, each is a kind of job and a number of seconds."""
+    """The seconds from admission to start, each with its kind of job, as in `reconcile_times`."""
     sweep: SweepResult | None = None
     """The result of a sweep of everything, if one ended with this event."""

@@ -58,7 +58,7 @@ def jobs_of(pod: Pod, kinds: Sequence[Kind], settings: Settings) -> list[Snapsho
 
 
 def likely_owners(workload: Ref, kinds: Sequence[Kind], settings: Settings) -> list[Snapshot]:
-    """Return the jobs that a Workload which is gone may have belonged to, by its name."""
+    """Return the jobs that a deleted Workload may have belonged to, judging by its name."""
     return [
         Snapshot(kind, Ref(kind.resource, workload.namespace, name), settings)
         for kind in kinds

@@ -74,7 +74,7 @@ class Reconciler:
     cache: Cache = field(default_factory=Cache)
 
     def reconcile(self, snapshot: AnySnapshot, searcher: Reader | None = None) -> Done:
-        """Reconciles one job, or one executor. Raises ClusterError for a fault that may pass.
+        """Reconcile one job or one executor. Raises ClusterError for a fault that may pass.
 
         `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
         """
@@ -118,7 +118,7 @@ class _Attempt:
         return Done(look_again=True, detail="Its writes do not settle. Does a webhook change them?")
 
     def _note_awaited(self, done: Done) -> None:
-        """Keep the pods that a job waits for, unless they are those that it was given from the cache."""
+        """Cache the pods that the job now waits for, unless they came from the cache."""
         given = self._snapshot.awaited if isinstance(self._snapshot, EventSnapshot) else None
         if isinstance(self._snapshot, Snapshot) and done.awaited is not given:
             self._cache.await_pods(self._snapshot.ref, done.awaited)
@@ -227,7 +227,7 @@ def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | Non
 
 
 def _is_gone(written: Manifest) -> bool:
-    """Return whether a write removed the object's last finalizer. Its answer still shows the object."""
+    """Return whether a write removed the object's last finalizer, although the response still shows it."""
     metadata = written["metadata"]
     return "deletionTimestamp" in metadata and not metadata.get("finalizers")
 

@@ -1,6 +1,6 @@
-"""Spares a reconcile where an event's payload or a sweep's list shows that a job needs none.
+"""Skips a reconcile where an event's payload or a sweep's list shows that a job needs none.
 
-Those may be old or forged. So screening runs `decide` on them, and believes only `Done`.
+Payloads and lists may be old or forged. So screening runs `decide` on them, and believes only `Done`.
 """
 
 from contextlib import suppress
@@ -51,7 +51,7 @@ def settled(snapshot: AnySnapshot, reader: Reader, clock: Clock) -> Done | None:
 
 
 def settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) -> Done | None:
-    """Return what `settled` does, for a job that is at hand. `others` answers every other read."""
+    """Return the `Done` of a job whose manifest is at hand, if it needs no write. `others` reads the rest."""
     finished = is_marked_finished(job)
 
     def reader(read: Read) -> Answer | None:
@@ -64,7 +64,7 @@ def settled_as(job: Manifest, snapshot: Snapshot, others: Reader, clock: Clock) 
 
 
 def is_likely_settled(job: Manifest) -> bool:
-    """Return whether a job is worth screening. In other states, its event is likely what it waits for."""
+    """Return whether a job's state makes screening worthwhile. In the others, an event likely brings work."""
     match state := _state(job):
         case State.PENDING | State.RUNNING | State.FINISHED:
             return True
@@ -90,7 +90,7 @@ def slots_in_use(workload: Manifest) -> frozenset[str]:
 
 
 def was_screened(workload: Manifest, *, marked_finished: bool | None) -> bool:
-    """Whether its job's visit covers a Workload. `marked_finished` is None for a job that is not listed."""
+    """Whether the sweep's visit to a job covered its Workload. `marked_finished` is None if it met no job."""
     retired = names.FINISHED_LABEL in workload["metadata"]["labels"]
     return marked_finished is not None and (retired or not marked_finished)
 

@@ -1,4 +1,4 @@
-"""The lifecycle. The order of the branches is the order of precedence."""
+"""Decides the next step for a job or an executor. The branches are in order of precedence."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -35,7 +35,7 @@ MAX_READS = 200
 
 
 def decide(snapshot: AnySnapshot, now: datetime) -> Step:
-    """The one next step. Raises Forbidden if the snapshot says so of something that it cannot do without."""
+    """Return the next read, the next write, or `Done`. Raises Forbidden if an essential read is denied."""
     if newer := newer_format.among_workloads(snapshot, now):
         return newer
     try:
@@ -49,7 +49,7 @@ def decide(snapshot: AnySnapshot, now: datetime) -> Step:
 def decide_with(
     snapshot: AnySnapshot, reader: Reader, clock: Clock
 ) -> tuple[AnySnapshot, Write | Done | None]:
-    """Reads until the decision is a write or an end. None if it needs what the reader cannot give.
+    """Answer `decide`'s reads until it returns a write or `Done`. The step is None if `reader` gives up.
 
     The reconciler, the screening of events and lists, `usher explain` and `usher plan` all go through here.
     """
@@ -95,11 +95,11 @@ def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: dat
     if job.progress.finished and (workload or job.queue):
         return finishing.finish(snapshot, job, workload, now)
     sizing = settings.read_sizes(snapshot, job, now) if job.queue else None
-    # One that has a Workload and has lost its sizes goes on, so that its quota can still go back.
+    # A job that has a Workload and has lost its sizes goes on, so that its quota can still go back.
     if sizing and (workload is None or (isinstance(sizing, Write) and sizing.action is Action.NOTE_SIZES)):
         return sizing
     if workload is not None:
-        # Unlabelled and unsuspended before any admission, it is no longer Usher's to stop.
+        # A job that was unlabelled and unsuspended before any admission is no longer Usher's to stop.
         left_the_queue = not (job.queue or job.progress.suspended or workload.admitted)
         rules = _with_quota if workload.has_quota and not left_the_queue else _without_quota
         return rules(snapshot, job, workload, now)
@@ -113,8 +113,8 @@ def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime)
         return write
     if not job.progress.suspended and (write := evictions.note(snapshot, workload)):
         return write
-    # A cause on the Workload is only a proposal until the job is held for it. Its writer may have
-    # read an old job, and that alone must never end a run.
+    # A cause on the Workload is only a proposal until the job is suspended for it. Its writer may have read
+    # an old version of the job, and that alone must never end a run.
     proposed = Cause.recorded_on(workload)
     suspended_for_it = job.progress.suspended and (job.was_started or job.state == State.STOPPING)
     confirmed = proposed if suspended_for_it else None
@@ -154,7 +154,7 @@ def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: dateti
         return write
     if workload.deleting:
         return Done(detail="Another finalizer keeps its Workload.")
-    # A deactivation outlasts the queue label too, for as long as the job is held.
+    # A deactivated Workload is kept even without the queue label, for as long as the job is suspended.
     waits = job.queue or (job.progress.suspended and not workload.spec.active)
     if not failure and (workload.finished or not waits):
         return queueing.discard(snapshot, job, workload)

@@ -1,4 +1,4 @@
-"""A job of any kind, with what the rules derive from it."""
+"""Wraps a job of any kind, and derives what the rules ask about it: its demand, its start and its marks."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -24,15 +24,15 @@ class Job:
     kind: Kind
     manifest: Manifest
     recorded: str | None = None
-    """The text of the placement record that counts, once the Workload is known. Until then, its own mark."""
+    """The start record on its Workload, as JSON. While this is None, the job's own copy is used."""
     guaranteed_count: int | None = None
-    """The count of its elastic executors, once the Workload or the queue is known."""
+    """How many executors the job is guaranteed, once its Workload or its queue is known."""
     _variants: dict[tuple[str | None, int | None], "Job"] = field(
         default_factory=dict, compare=False, repr=False
     )
 
     def under(self, workload: Workload | None) -> "Job":
-        """The job, judged by its Workload's record of the start and not by a mark of its own."""
+        """Return the job with its Workload's start record and executor count, which no user can edit."""
         if workload is None:
             return self
         text, executors = workload.annotation(names.PLACEMENT_ANNOTATION), workload.pod_set(EXECUTOR_POD_SET)
@@ -49,7 +49,7 @@ class Job:
     def _variant(self, recorded: str | None, guaranteed_count: int | None) -> "Job":
         if (recorded, guaranteed_count) == (self.recorded, self.guaranteed_count):
             return self
-        # Kept, because every step of a reconcile asks again, and sizing is dear.
+        # Variants are cached, because every step of a reconcile asks again and sizing is slow.
         if (recorded, guaranteed_count) not in self._variants:
             self._variants[recorded, guaranteed_count] = Job(
                 self.kind, self.manifest, recorded, guaranteed_count
@@ -79,7 +79,7 @@ class Job:
 
     @cached_property
     def workload_name(self) -> str:
-        """The name that a new Workload gets."""
+        """The name that a new Workload for this job gets."""
         return workload_name(self.ref, self.metadata.uid)
 
     @cached_property
@@ -103,7 +103,7 @@ class Job:
 
     @cached_property
     def notices(self) -> tuple[Notice, ...]:
-        """Those that held when Usher last marked it."""
+        """The notices that applied when Usher last marked the job."""
         return from_annotation(self.metadata.annotations.get(names.REASONS_ANNOTATION, ""))
 
     @property
@@ -116,10 +116,10 @@ class Job:
 
     @cached_property
     def marked_record(self) -> PlacementRecord | None:
-        """The copy on the job, which its owner can edit. It outlives the Workload."""
+        """The job's own copy of the placement record. It outlives the Workload, but users can edit it."""
         text = self.metadata.annotations.get(names.PLACEMENT_ANNOTATION)
         record = PlacementRecord.parse(text) if text else None
-        # One that came with another job's marks, or outlived its placement, would undo the user's own values.
+        # A record that was copied from another job, or outlived its placement, would undo the user's values.
         is_stray = record and _names_a_workload(record.placed) and not _names_a_workload(self.spec)
         return None if is_stray else record
 
@@ -130,12 +130,12 @@ class Job:
 
     @property
     def was_started(self) -> bool:
-        """Whether that start may have been carried out, as which it would have changed the spec."""
+        """Whether the recorded start may have been carried out, which would have changed the spec."""
         return self.start is not None and self.metadata.generation > self.start.job_generation
 
     @property
     def started_at(self) -> datetime | None:
-        """The record of a start comes before that start, which may never follow."""
+        """When the job was started. A record alone does not count, since its start may never follow."""
         return (
             self.start.started_at
             if self.start and (self.was_started or not self.progress.suspended)
@@ -157,12 +157,12 @@ class Job:
 
     @cached_property
     def original(self) -> Manifest:
-        """The job, held, and without what its last start put into it."""
+        """The job as its user wrote it: suspended, and without what its last start put into it."""
         return self.kind.with_suspend({**self.manifest, "spec": self.own_spec}, True)
 
     @property
     def operator_has_stopped(self) -> bool:
-        """Whether the operator of a held job creates nothing more. A job that drains stays active."""
+        """Whether a suspended job's operator creates no more pods. A job that drains stays active."""
         return self.kind.suspend_effect is SuspendEffect.DRAINS or not self.progress.active
 
     @property
@@ -175,7 +175,7 @@ class Job:
 
     @property
     def most_executors(self) -> int | None:
-        """The maximum of an elastic run, if it has one."""
+        """The most executors that an elastic run may have, or None if it has no maximum."""
         pod_set = self.run_demand.elastic if isinstance(self.run_demand, Demand) else None
         return pod_set.elastic.most if pod_set and pod_set.elastic else None
 
@@ -185,16 +185,16 @@ class Job:
 
     @property
     def next_elastic(self) -> ElasticRun | None:
-        """What a new run would be, if elastic."""
+        """The elastic run that a new start would record, or None if its executors would not be gated."""
         if self.is_pod:
-            # The admission policy gates all its executors, even those that are reserved.
+            # The admission policy gates all executors of a driver pod, even those that are reserved.
             return ElasticRun(pod_set=EXECUTOR_POD_SET, pod_label=self.kind.pod_label)
         pod_set = self.demand.elastic if isinstance(self.demand, Demand) else None
         return ElasticRun(pod_set=pod_set.name, pod_label=self.kind.pod_label) if pod_set else None
 
     @cached_property
     def with_gated_executors(self) -> "Job":
-        """The job as a start runs it. Reserved executors are gated too, as its program may ask for more."""
+        """The job as a start runs it. Reserved executors are gated too, since Spark may ask for more."""
         if self.next_elastic:
             return self
         annotation = (*_ANNOTATIONS, names.EXECUTORS_ANNOTATION)
@@ -203,7 +203,7 @@ class Job:
 
     @property
     def elastic(self) -> ElasticRun | None:
-        """A run keeps the mode that it started in."""
+        """The elastic run that was started, or else the next one. A run never changes its mode."""
         return self.start.elastic if self.start else self.next_elastic
 
     @cached_property
@@ -213,13 +213,13 @@ class Job:
 
     @cached_property
     def run_demand(self) -> Demand | InvalidJob:
-        """What its run needs, in the mode that it started in."""
+        """The demand of the job's present run, in the mode that the run started in."""
         stays_reserved = not self.elastic and isinstance(self.demand, Demand) and not self.demand.elastic
         return self.demand if self.start is None or stays_reserved else self._size_as_started(self.original)
 
     @cached_property
     def placed_demand(self) -> Demand | InvalidJob:
-        """What the spec asks for as it stands, with all that its start put into it."""
+        """The demand of the spec as it stands, including all that the start put into it."""
         return self._size_as_started(self.manifest)
 
     @cached_property
@@ -236,7 +236,7 @@ class Job:
 
     @cached_property
     def sized_from(self) -> dict[str, str]:
-        """The Workload's annotations that tell an edit that changes the shape from a rule that does."""
+        """The annotations by which a Workload tells an edit of the job from a change in sizing rules."""
         shape = self.run_demand.shape if isinstance(self.run_demand, Demand) else "unsizable"
         return {
             names.SIZED_FROM_ANNOTATION: f"{self.spec_digest}:{shape}",
@@ -248,7 +248,7 @@ class Job:
         return workload.annotation(key) == self.sized_from[key]
 
     def mark_for_measured_size(self, size: Amounts) -> dict[str, str]:
-        """Return the mark by which its next Workloads have executors of that size, until it is edited."""
+        """Return the mark that gives the job's next Workloads executors of `size`, until it is edited."""
         return {names.MEASURED_SIZE_ANNOTATION: f"{self._measured_for} {as_annotation(size)}"}
 
     @cached_property
@@ -261,7 +261,7 @@ class Job:
         return digest([self.metadata.uid, without_empties(dig(self.original, "spec"))])
 
     def _digest(self, job: Manifest) -> str:
-        # With the mode, so that a Workload that holds only a guarantee never vouches for a reserved run.
+        # The digest includes the mode, so that a Workload for a guarantee never covers a reserved run.
         spec = without_empties(dig(job, "spec"))
         is_reserved = self.start.is_reserved if self.start and not self.is_pod else not self.elastic
         return digest(spec if is_reserved else [spec, Mode.ELASTIC])
@@ -277,7 +277,7 @@ class Job:
 
     def _size_as_started(self, job: Manifest) -> Demand | InvalidJob:
         job = self._as_started(job)
-        # On a reserved run that one sizes nothing.
+        # The minimum of executors plays no part in the size of a reserved run.
         unread = (*_ANNOTATIONS, names.MIN_EXECUTORS_ANNOTATION)
         return self._size(job if self.elastic else with_value(job, unread, None))
 

@@ -1,4 +1,7 @@
-"""Which pods are a job's. Anyone can give a pod the label by which they are found, so that proves nothing."""
+"""Finds a job's pods, and tells which of them use its quota and which Usher may delete.
+
+Anyone can give a pod the label by which they are found, so that label alone proves nothing.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
@@ -61,9 +64,9 @@ def proven(pods: Sequence[Pod], job_uid: str, workload_names: Collection[str]) -
 
 
 def charged_to(workload: Workload | None, pods: Iterable[Pod]) -> list[Pod]:
-    """Return the pods without the executors that have quota of their own, or none yet.
+    """Return the pods that use the Workload's quota, which leaves out extras and waiting executors.
 
-    None of those gets a place without a write on the Workload, which would make its release fail.
+    Such an executor cannot get a slot without a write on the Workload, which would make a release fail.
     """
     if workload is None or not workload.has_quota:
         return [pod for pod in pods if not (pod.gated or pod.ungated_as_extra)]
@@ -84,7 +87,7 @@ def without_a_driver(pods: Sequence[Pod]) -> list[Pod]:
 
 
 def delete(first: Pod, *others: Pod) -> Write:
-    """Delete pods, and cut a grace period that would keep their quota for too long."""
+    """Return the write that deletes the pods. It cuts a grace period that would keep quota too long."""
     change, *also = (
         Delete(pod.ref, pod.metadata.resource_version, MAX_GRACE_SECONDS if pod.has_long_grace else None)
         for pod in (first, *others)
@@ -93,7 +96,7 @@ def delete(first: Pod, *others: Pod) -> Write:
 
 
 def to_await(basis: str, pods: Sequence[Pod]) -> Awaited | None:
-    """Pick a few of the pods that a job waits for, so that in any order of events one is among the last."""
+    """Pick a few of the pods that a job waits for, spread out so that one is likely among the last."""
     if not pods or not all(pod.has_events for pod in pods):
         return None
     # The end of a driver changes what is to be done about its executors.
@@ -104,7 +107,7 @@ def to_await(basis: str, pods: Sequence[Pod]) -> Awaited | None:
 
 
 def waiting_basis(job: Job | None, workload: Workload | None, purpose: str) -> str:
-    """Return what must stay the same for a list's conclusion to stand. An operator's status may change."""
+    """Return a digest of the state in which a pod list stays valid. The job's status may change."""
     of_job = job and (job.metadata.generation, job.progress.phase.name)
     of_workload = workload and (workload.metadata.uid, workload.annotation(names.PLACEMENT_ANNOTATION))
     is_evicted = workload is not None and workload.if_true(ConditionType.EVICTED) is not None
@@ -112,7 +115,7 @@ def waiting_basis(job: Job | None, workload: Workload | None, purpose: str) -> s
 
 
 def why_hidden(job: Job, demand: Demand) -> Notice | None:
-    """If the job overrides the label by which its pods are found."""
+    """Return a notice if the job overrides the label by which Usher finds its pods."""
     key = job.kind.pod_label
     for pod_set in demand.as_submitted:
         if dig(pod_set.template, "metadata", "labels", key) not in (None, pod_label_value(key, job.ref)):
@@ -126,7 +129,7 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
 
 
 def _labelled_its_pods(record: PlacementRecord | None) -> bool:
-    """Whether a start gave the pods Usher's label. A kind may have no place for it, as format 1 had none."""
+    """Whether a start gave the pods Usher's label. Format 1 did not, and some kinds have no field for it."""
     return record is not None and names.MANAGED_LABEL in canonical_json(record.placed)
 
 
@@ -142,7 +145,7 @@ def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:
 
 
 def _is_a_predecessors(pod: Pod, job: Job) -> bool:
-    """Made for an earlier job of the same name, before this one could have asked for it."""
+    """Whether the pod was made for an earlier job of the same name, before this job existed."""
     named = _workload_of(pod)
     if not named or named in job.workload_names:
         return False

@@ -1,4 +1,4 @@
-"""What a decision has read so far, about one job or about one of its executors."""
+"""Holds what a decision has read so far, about one job or about one of its executors."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Unread(Exception):
-    """Lets a rule read like straight-line code. `decide` turns it into a `Need`."""
+    """Raised when a rule asks for something that is not read yet. `decide` turns it into a `Need`."""
 
     def __init__(self, read: Read) -> None:
         self.read = read
@@ -34,7 +34,7 @@ class Unread(Exception):
 class Reads:
     answers: Mapping[Read, Any] = field(default_factory=dict)
     refusals: Mapping[Action, Refused] = field(default_factory=dict)
-    """The API server's words, for each write that it rejected."""
+    """The API server's error for each write that it rejected in this reconcile."""
     announced: frozenset[str] = frozenset()
 
     def get(self, read: Get[T]) -> T | Absent:
@@ -48,7 +48,7 @@ class Reads:
         return answer
 
     def require(self, read: Get[T]) -> T | None:
-        """For what Usher cannot work without: None if missing, an error if forbidden."""
+        """Return an object that Usher cannot work without, or None if it is missing. May raise Forbidden."""
         answer = self.get(read)
         if answer is Absent.FORBIDDEN:
             raise Forbidden(f"RBAC does not let Usher get {read.ref.resource.qualified_name}.")
@@ -74,7 +74,7 @@ class Reads:
         return replace(self, answers={r: a for r, a in self.answers.items() if r not in reads})
 
     def after_write(self, ref: Ref, result: Manifest | Absent | None) -> Self:
-        """`result` is what is stored now, or None if that is unknown."""
+        """Return the snapshot with `result` as the written object. With None, it is read again if needed."""
         about_it = [read for read in self.answers if isinstance(read, Get) and read.ref == ref]
         snapshot = self.without(about_it)
         if result is not None:
@@ -95,7 +95,7 @@ class Reads:
 
 
 def find_everywhere(reads: Reads, find: Find[T], namespace: str) -> tuple[T, ...]:
-    """List in all namespaces. An Usher that may not do that sees the objects of this one."""
+    """List objects in all namespaces, or only in `namespace` if Usher is forbidden to list them all."""
     for scope in ("", namespace):
         if not isinstance(found := reads.find(replace(find, namespace=scope)), Absent):
             return found
@@ -110,7 +110,7 @@ class Snapshot(Reads):
     ref: Ref
     settings: Settings = field(default_factory=Settings)
     named_workloads: tuple[str, ...] = ()
-    """Those that the event or the sweep is about, which may belong to an earlier job of this name."""
+    """The Workloads that the event or the sweep is about. They may be an earlier namesake job's."""
 
     def job(self, after: str = "") -> Job | None:
         return self.require(self.job_read(after))
@@ -126,7 +126,7 @@ class Snapshot(Reads):
         return self.require(Get(Ref(PODS, self.ref.namespace, name), Pod.model_validate, "its job"))
 
     def pods(self) -> tuple[Pod, ...]:
-        """The pods of every job that has had this name."""
+        """Return the pods of every job that has had this name."""
         if not is_label_value(value := pod_label_value(self.kind.pod_label, self.ref)):
             return ()
         selector = self.kind.pod_filter.equals(self.kind.pod_label, value)
@@ -137,11 +137,11 @@ class Snapshot(Reads):
         snapshot = super().after_write(ref, result)
         if ref != self.ref and ref.resource != PODS:
             return snapshot
-        # A list of pods says something only about the time before it, so it may not outlive a fence.
+        # A pod list shows only the time before it, so it is dropped after a write such as a fence.
         return snapshot.without([r for r in self.answers if isinstance(r, Find) and r.resource == PODS])
 
-    # Before some reads, a rule asks whether it can do without. A sweep never can, so here each answer is no.
-    # The snapshot for an event, in `engine.shortcuts`, has the other answers and their reasons.
+    # A rule calls the methods below to ask whether it may skip a read. A sweep never may, so each answer here
+    # is no. `engine.shortcuts` overrides them for events, and gives the reasons.
 
     def can_skip_predecessor_search(self) -> bool:
         return False
@@ -171,7 +171,7 @@ class ExecutorSnapshot(Reads):
     guarantee_name: str
     """The name of its job's Workload, for when the pod is gone or has lost its label."""
     named_workloads: tuple[str, ...] = ()
-    """Those that the event or the sweep is about, which may belong to an earlier pod of this name."""
+    """The Workloads that the event or the sweep is about. They may be an earlier namesake pod's."""
     reported: Pod | None = None
     """The pod as its event showed it, which is all that can tell how a pod ended once it is gone."""
 
@@ -182,13 +182,13 @@ class ExecutorSnapshot(Reads):
         return None if name == names.NO_GUARANTEE else self.require(_workload_read(self.ref.namespace, name))
 
     def drivers(self, owner: str) -> tuple[Pod, ...]:
-        """The pods that are jobs, and have started with this owner label."""
+        """Return the driver pods that are themselves jobs, and were started with this owner label."""
         label = names.OWNER_LABEL
         selector = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER).equals(label, owner)
         return self.require_all(Find(PODS, Pod.model_validate, self.ref.namespace, selector, labels=(label,)))
 
     def drivers_of(self, executor: Pod) -> list[Pod] | None:
-        """Return its driver, or nothing if that is gone. Return None if the executor does not name one."""
+        """Return a list with the executor's driver, empty if that is gone, or None if it names none."""
         if not executor.names_its_driver:
             return None
         namespace, found = self.ref.namespace, list[Pod | None]()

@@ -1,4 +1,4 @@
-"""What a decision can ask for. Each is a plain value; the reconciler carries it out."""
+"""The steps that a decision can return: a read, a write or `Done`. The reconciler carries them out."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Get(Generic[T]):
     ref: Ref
     parse: Callable[[Manifest], T] = field(compare=False)
     after: str = ""
-    """Tells apart a second read of one object, made to be sure that it is newer than something else."""
+    """A tag that forces a second read of the object, so that it is newer than some other read."""
 
     @property
     def resource(self) -> Resource:
@@ -34,13 +34,13 @@ class Find(Generic[T]):
     namespace: str = ""
     selector: Selector = ALL
     cached: bool = False
-    """Metadata only, and possibly a moment old."""
+    """Whether to list only metadata, from the API server's cache, which may be a moment old."""
     labels: tuple[str, ...] = ()
-    """Of pods, the labels to keep however many others there are. The first names their job."""
+    """The labels to keep on each listed pod, however many others it has. The first names its job."""
     fields: Selector = ALL
-    """Only narrows the request. An API server that cannot select by these fields returns more."""
+    """A field selector that only narrows the request. An API server without it returns more."""
     shared_from: int | None = None
-    """If set, an answer with at least that many objects may serve a whole burst of executors."""
+    """The number of objects from which the answer may be cached for a burst of executors, if any."""
 
 
 Read: TypeAlias = Get[Any] | Find[Any]
@@ -53,7 +53,7 @@ class Absent(Enum):
 
 Answer: TypeAlias = Manifest | Iterable[Manifest] | Absent
 Reader: TypeAlias = Callable[[Read], Answer | None]
-"""Answers a read, or gives None if it cannot."""
+"""A function that answers a read, or returns None if it cannot."""
 Clock: TypeAlias = Callable[[], datetime]
 
 
@@ -94,7 +94,7 @@ class Awaited:
     """A few of the pods that a job waits for. While one of them keeps it waiting, no list is needed."""
 
     basis: str
-    """The state of the job and its Workload in which that holds."""
+    """A digest of the state of the job and its Workload. The names count only while it is unchanged."""
     pod_names: tuple[str, ...]
 
 
@@ -108,21 +108,21 @@ class Write:
     action: Action
     change: Create | Patch | Delete | Announce
     then: Announce | None = None
-    """Tells of the change once it is made. Losing it loses nothing else."""
+    """An Event to create once the change is made. A failure to create it is ignored."""
     refusable: bool = False
-    """The decision can go on if the API server rejects the content."""
+    """Whether the decision can go on if the API server rejects the content."""
     report: Report | None = None
     admitted_at: datetime | None = None
-    """Of the first start under an admission, when Kueue granted that."""
+    """When Kueue admitted the job. It is set only on the first start under that admission."""
     also: tuple[Delete, ...] = ()
-    """Further pods to delete on the same read. One that has changed since is left for the next."""
+    """Further pods to delete from the same list. A pod that has changed since is left for later."""
     awaited: Awaited | None = None
 
 
 @dataclass(frozen=True)
 class Done:
     look_again: bool = False
-    """Something is expected to change shortly, and no event will tell."""
+    """Whether to reconcile again shortly, because a change is expected that will cause no event."""
     detail: str = ""
     report: Report | None = None
     awaited: Awaited | None = None

@@ -1,4 +1,4 @@
-"""Takes and frees the places of a guarantee. Each is a guarded write on the job's Workload."""
+"""Claims and frees the slots of a guarantee. Each change is a guarded write on the job's Workload."""
 
 from datetime import datetime
 
@@ -15,14 +15,14 @@ from usher_core.rules.workload import extras_priority, workload_writes
 
 
 def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee) -> Write | None:
-    """Return the next write that gives a gated pod a place or a promotion. None leaves it to be an extra."""
+    """Return the next write that gives a gated pod a slot or a promotion, or None to queue it as an extra."""
     is_usable = guarantee.fits(pod)
     if _has_room_for(pod, guarantee):
         try:
             ungate = ungating.into_slot(snapshot, pod, guarantee)
             return _claim(pod, guarantee) or ungate
         except ungating.Conflict:
-            # A webhook has tied it to other nodes, for which Kueue may have another flavor.
+            # A webhook has tied the pod to other nodes, for which Kueue may have another flavor.
             is_usable = False
     if write := _disclaim(pod, guarantee):
         return write
@@ -32,7 +32,7 @@ def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee
 
 
 def promote(pod: Pod, guarantee: Guarantee) -> Write | None:
-    """Give an extra the job's own priority, if a guaranteed executor is left that has no place."""
+    """Give an extra the job's own priority, if a guaranteed executor is left that has no slot."""
     if pod.name in guarantee.promoted or pod.name in guarantee.slots or not guarantee.owns(pod):
         return None
     if not (guarantee.takes_executors and guarantee.free_promotions(fits_a_slot=guarantee.fits(pod))):
@@ -41,7 +41,7 @@ def promote(pod: Pod, guarantee: Guarantee) -> Write | None:
 
 
 def move(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee) -> Write | None:
-    """For an ungated pod that has a Workload of its own, which it gives up if a place can cover it."""
+    """Move a running extra into a slot that covers it, and then delete the extra's own Workload."""
     has_slot = pod.name in guarantee.slots
     if has_slot and not pod.ungated_as_extra:
         return workload_writes.delete(extra)
@@ -51,19 +51,19 @@ def move(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guara
         return _claim(pod, guarantee) or workload_writes.delete(extra)
     if not has_slot:
         return None
-    # One replica claimed a place for it while another ungated it on other nodes, or a new pod has its name.
+    # One replica claimed a slot while another ungated the pod on other nodes, or a new pod has its name.
     latest = snapshot.pod(after=guarantee.workload.name)
     return _vacate(pod.name, guarantee) if latest and latest.metadata.uid == pod.metadata.uid else None
 
 
 def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write | None:
-    """For a pod that is gone or finished. The record of a run that is ending goes with that run."""
+    """Free the slot or promotion of a pod that is gone or finished. An ending run drops all at once."""
     guarantee, name = Guarantee.of(snapshot.workload(workload_name)), snapshot.ref.name
     if guarantee is None or not guarantee.takes_executors:
         return None
     if name not in guarantee.slots and name not in guarantee.promoted:
         return None
-    # Read after the Workload, since the claim may be that of a new pod with the same name.
+    # The pod is read after the Workload, since the claim may be that of a new pod with the same name.
     pod = snapshot.pod(after=workload_name)
     if pod and pod.uses_quota(now):
         return None
@@ -71,10 +71,10 @@ def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write
 
 
 def _disclaim(pod: Pod, guarantee: Guarantee) -> Write | None:
-    """For a gated pod that cannot use a place. An earlier pod of its name may have left one recorded."""
+    """Free the slot that an earlier pod of this name left, if this gated pod cannot use it."""
     if pod.name not in guarantee.slots or guarantee.slots.is_confirmed_for(pod):
         return None
-    # The fence also fails if the name, and so perhaps the claim, is by now a later pod's.
+    # The fence write also fails if the name, and so perhaps the claim, is by now a later pod's.
     return ungating.fence(pod, guarantee.workload) or _vacate(pod.name, guarantee)
 
 

@@ -1,4 +1,4 @@
-"""An executor whose driver Usher does not queue, as in a notebook. Its session has no Workload of its own."""
+"""Queues executors whose driver Usher does not queue, as in a notebook. Their session has no Workload."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -20,7 +20,7 @@ from usher_core.rules.steps import Announce, Find
 from usher_core.rules.workload import evictions, priority
 
 PROMOTED_PER_SESSION = 4
-"""As many as the default guarantee of a job whose pods are alike."""
+"""How many extras of a session are promoted: the default guarantee of a job whose pods are alike."""
 
 _DRIVER_SETTINGS = {
     spark_settings.MAX_PENDING: str(spark_settings.EXTRA_PENDING_PODS),
@@ -36,7 +36,7 @@ _SETTINGS_NEEDED = Notice(
 
 
 def queueing(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Queueing:
-    """Queue the pod by its own labels. Its priority is resolved once. May raise Obstacle."""
+    """Return the queue and priority that the pod's labels give, resolved only once. May raise Obstacle."""
     if not pod.queue:
         remedy = f"Set spark.kubernetes.executor.label.{names.QUEUE_LABEL}"
         raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, "It names no queue", remedy))
@@ -47,14 +47,14 @@ def queueing(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Qu
 
 
 def settings_warning(snapshot: ExecutorSnapshot, pod: Pod, now: datetime) -> Announce | None:
-    """Return the Warning for a session's first executor."""
+    """Return the Warning about the settings that a session needs, if this is its first executor."""
     if _promoted(snapshot, pod):
         return None
     return events.announce(*_subject(pod), _SETTINGS_NEEDED, now, type_="Warning")
 
 
 def preemption_event(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, now: datetime) -> Announce | None:
-    """Return the Event for a preempted executor. Those of one minute and one preemptor share a name."""
+    """Return the Event for a preempted executor. There is one for each minute and preemptor."""
     if not evictions.was_preempted(extra):
         return None
     cause = f"Executors of this Spark session were preempted for {evictions.look_up(snapshot, extra)}"
@@ -79,7 +79,7 @@ def _promoted(snapshot: ExecutorSnapshot, pod: Pod) -> tuple[Object, ...]:
 
 
 def _session(pod: Pod) -> str:
-    """Return what stands for the job's UID: that of the driver's pod, or else a hash of Spark's app ID."""
+    """Return the ID that stands in for a job's UID: the driver pod's UID, or a hash of Spark's app ID."""
     owner = pod.driver_reference
     return owner.uid if owner and is_label_value(owner.uid) else digest(pod.spark_app_id)
 

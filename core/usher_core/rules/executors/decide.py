@@ -1,8 +1,8 @@
-"""The life of one executor. The order of the branches is the order of precedence.
+"""Decides the next step for one executor. The branches are in order of precedence.
 
 Replicas share no lock, so the order of the reads matters: the pod, its own Workload, the job's Workload.
-Whoever ungates writes the pod at the version that it read first. So quota is taken from a gated pod
-only after a write to that pod, and from an ungated one only when it has ended or has other quota.
+Whoever ungates writes the pod at the version that it read first. So quota is taken from a gated pod only
+after a write to that pod, and from an ungated one only when it has ended or has other quota.
 """
 
 from datetime import datetime
@@ -63,8 +63,8 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
 def _gated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
-    place = guarantee and claims.take(snapshot, pod, extra, guarantee)
-    step = place or extras.queue(snapshot, pod, extra, guarantee, now)
+    claim = guarantee and claims.take(snapshot, pod, extra, guarantee)
+    step = claim or extras.queue(snapshot, pod, extra, guarantee, now)
     if not (guarantee and isinstance(step, Write) and step.action in _TOWARDS_QUOTA):
         return step
     # A pod of an earlier attempt would take the new driver's quota, and never run.
@@ -78,7 +78,7 @@ def _ungated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
     if extra and pod.was_ungated_for_another(extra):
-        # A create has no precondition, so a slow replica can make one for a pod that has moved to a place.
+        # A create has no precondition, so a slow replica can make one for a pod that has moved to a slot.
         if not (guarantee and pod.name in guarantee.slots):
             return pods.delete(pod)
         return Done() if extra.deleting else workload_writes.delete(extra)
@@ -94,9 +94,10 @@ def _ungated(
 
 
 def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
-    """Kueue's pod integration drops a deleted driver's quota at once.
+    """Whether the executor's driver pod, which was itself the job, is gone.
 
-    The garbage collector takes only the executors that the driver owns, and a tenant can make others.
+    Kueue's pod integration drops a deleted driver's quota at once. The garbage collector takes only the
+    executors that the driver owns, and a tenant can make others.
     """
     owner = pod.labels.get(names.OWNER_LABEL)
     if not owner:
@@ -109,7 +110,7 @@ def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
 def _withdraw(
     pod: Pod, extra: Workload | None, workload: Workload | None, guarantee: Guarantee | None
 ) -> Write | Done:
-    """A gated pod whose run is ending. While its driver lives, a deleted one would only be made again."""
+    """Take any quota from a gated pod whose run is ending. One without stays, or Spark would remake it."""
     if extra and not extra.has_quota:
         return workload_writes.delete(extra)
     has_quota = extra is not None or (guarantee is not None and pod.name in guarantee.slots)

@@ -1,4 +1,4 @@
-"""An executor beyond the guarantee, and the one-pod Workload that it has of its own."""
+"""Decides for an extra: an executor beyond the guarantee, which has a one-pod Workload of its own."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -21,13 +21,13 @@ from usher_core.rules.workload import extras_priority, workload_spec, workload_w
 
 
 def of(snapshot: ExecutorSnapshot, name: str) -> Workload | None:
-    """The Workload of that name, if Usher made it for a pod with this one's name."""
+    """Return the Workload called `name`, if Usher made it for a pod with this executor's name."""
     found = snapshot.workload(name)
     return found if found and found.guarantee_name and found.pod_name == snapshot.ref.name else None
 
 
 def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Write | None:
-    """Deletes the Workloads of this pod once it is gone or finished, and of earlier pods of its name."""
+    """Delete the Workloads of earlier pods of this name, and this pod's own once it is gone or finished."""
     own = [pod.extra_name] if pod else []
     in_use = own if pod and pod.uses_quota(now) else []
     for name in dict.fromkeys([*snapshot.named_workloads, *own]):
@@ -37,7 +37,7 @@ def clean_up(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Writ
 
 
 def as_in_client_mode(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Pod | None:
-    """Return an executor whose job has no Workload as one in client mode, or None if that run is over.
+    """Relabel an executor whose job has no Workload as a client-mode one. Return None if the run is over.
 
     A job that outlived an uninstall runs on without a Workload, and its driver goes on making gated
     executors. They are charged one by one, in the queue that the driver was started in.
@@ -61,7 +61,7 @@ def _queued_by(pod: Pod, labels: dict[str, str]) -> Pod:
 def queue(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
-    """Decide for a gated pod that has no place. Without a guarantee, it is queued by its own labels."""
+    """Decide for a gated pod that has no slot. Without a guarantee, it is queued by its own labels."""
     queueing = _queueing(snapshot, pod, extra, guarantee)
     if pod.yields:
         return yielding.go_on(snapshot, pod, extra, queueing)
@@ -89,7 +89,7 @@ def queue(
 def keep(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guarantee | None, now: datetime
 ) -> Step:
-    """Decide for an ungated pod that has no place."""
+    """Decide for an ungated pod that has no slot."""
     if extra.deleting or not (extra.has_quota and extra.admitted) or extra.if_true(ConditionType.EVICTED):
         if pod.has_no_queued_driver:
             return replace(pods.delete(pod), then=client_mode.preemption_event(snapshot, pod, extra, now))
@@ -101,7 +101,7 @@ def keep(
     is_queued = guarantee or (pod.has_no_queued_driver and pod.queue)
     if is_queued and (write := extras_priority.follow(extra, _queueing(snapshot, pod, extra, guarantee))):
         return write
-    # Said once. An executor that stops being ready has ended, and Spark deletes it.
+    # Readiness is reported only once. An executor that stops being ready has ended, and Spark deletes it.
     if pod.ready and not extra.if_true(ConditionType.PODS_READY):
         return workload_writes.report_readiness(extra, True, now)
     return Done()

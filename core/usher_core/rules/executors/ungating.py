@@ -1,4 +1,4 @@
-"""The one patch that places an executor and lifts its gate, or the Event that says why it cannot."""
+"""Builds the one patch that gives an executor its placement and lifts its gate."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -27,25 +27,25 @@ NOT_YIELDING = {
 
 
 class Obstacle(Exception):
-    """What keeps a pod gated until someone acts."""
+    """Raised for a problem that keeps a pod gated until someone acts."""
 
     def __init__(self, notice: Notice) -> None:
         self.notice = notice
 
 
 class Conflict(Obstacle):
-    """The pod's own values contradict its admission's."""
+    """Raised when the pod's own values contradict those of its admission."""
 
 
 def into_slot(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
-    """With topology, Kueue's own gate stays: Kueue knows which of the assigned nodes has room."""
+    """Ungate a pod into a slot. Kueue's topology gate stays, since Kueue knows which node has room."""
     added = _placement(snapshot, pod, guarantee.workload, guarantee.assignment)
     by_topology = guarantee.assignment.topology_assignment is not None
     return _ungate(snapshot, pod, replace(added, domain={}), [names.TOPOLOGY_GATE] if by_topology else [])
 
 
 def as_extra(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload) -> Write:
-    """Kueue's gate cannot be added to a pod that exists, so Usher selects the assigned domain itself."""
+    """Ungate an admitted extra. Usher selects its topology domain, as no gate can be added to a pod."""
     assignment = extra.assignment(EXECUTOR_POD_SET) or Assignment(name=EXECUTOR_POD_SET)
     added = _placement(snapshot, pod, extra, assignment)
     annotations = {**added.annotations, names.WORKLOAD_UID_ANNOTATION: extra.metadata.uid}
@@ -53,7 +53,7 @@ def as_extra(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload) -> Write:
 
 
 def fence(pod: Pod, workload: Workload) -> Write | None:
-    """Makes the write fail of any replica that read this quota, and is about to ungate the pod."""
+    """Label the pod, so that a replica that has read this quota and is about to ungate it conflicts."""
     version = workload.metadata.resource_version
     if pod.labels.get(names.FENCE_LABEL) == version:
         return None

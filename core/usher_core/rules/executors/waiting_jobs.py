@@ -24,7 +24,7 @@ _OF_ONE_FLAVOR = (QuotaReason.EXCEEDS_MAX_QUOTA, QuotaReason.NO_MATCHING_FLAVOR)
 
 
 def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int) -> Iterator[Workload]:
-    """Yield the Workloads of at least that priority that lack only quota, the highest first."""
+    """Yield the queue's Workloads of at least `priority` that lack only quota, the highest first."""
     has_choice = any(len(group.flavors) > 1 for group in queue.spec.resource_groups)
     reasons = (*SHORT_OF_QUOTA, *(_OF_ONE_FLAVOR if has_choice else ()))
     pending = _reserved_in(reads, "", namespace)
@@ -43,7 +43,7 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
 def first_kept_out(
     reads: Reads, queue: ClusterQueue, namespace: str, priority: int, flavors: Collection[str]
 ) -> Workload | None:
-    """Return the first of those that would get one of these flavors, if the queue's extras were gone."""
+    """Return the first waiting Workload that would get one of `flavors` if the queue's extras were gone."""
     quota = None
     for workload in waiting_in(reads, queue, namespace, priority):
         # Kueue's own figures include the cluster's defaults and its resource transformations.
@@ -63,11 +63,11 @@ def first_kept_out(
 
 
 def _held_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
-    held: Usage = defaultdict(Fraction)
+    reserved: Usage = defaultdict(Fraction)
     for workload in _reserved_in(reads, queue.name, namespace):
         for key, amount in usage_of(workload).items():
-            held[key] += amount
-    return held
+            reserved[key] += amount
+    return reserved
 
 
 def _feeding(reads: Reads, queue: ClusterQueue, namespace: str) -> set[tuple[str, str]]:
@@ -77,7 +77,7 @@ def _feeding(reads: Reads, queue: ClusterQueue, namespace: str) -> set[tuple[str
 
 
 def _reserved_in(reads: Reads, queue: str, namespace: str) -> list[Workload]:
-    """List the Workloads with quota in that ClusterQueue, or with none if it is empty, but for extras."""
+    """List the Workloads with quota in `queue`, or without quota if it is "", but no ordinary extras."""
     fields = ALL.equals("status.admission.clusterQueue", queue)
     find = Find(WORKLOADS, Workload.model_validate, "", _NOT_ORDINARY_EXTRAS, fields=fields, shared_from=0)
     return [

@@ -19,7 +19,7 @@ from usher_core.rules.workload import capacity, workload_writes
 
 
 def begin(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, queueing: Queueing) -> Write | None:
-    """Mark the gated pod of an admitted extra, if a job is waiting for its quota."""
+    """Mark the gated pod of an admitted extra as yielding, if a job is waiting for its quota."""
     if queueing.promoted:
         return None
     queue = capacity.cluster_queue(snapshot, extra.cluster_queue)
@@ -37,7 +37,7 @@ def begin(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, queueing: Queue
 
 
 def go_on(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, queueing: Queueing) -> Step:
-    """Decide for a gated pod that has that mark."""
+    """Decide for a yielding pod: delete its Workload, then keep it waiting until no job needs the quota."""
     if extra:
         return ungating.fence(pod, extra) or workload_writes.delete(extra)
     name = capacity.cluster_queue_name(snapshot, snapshot.ref.namespace, queueing.queue)
@@ -50,7 +50,7 @@ def go_on(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, queueing
         return _patch(Action.STOP_YIELDING, pod, ungating.NOT_YIELDING)
     key = pod.labels[names.YIELDS_IN_LABEL]
     # Each event of a Workload with this annotation visits the pods that yield in its queue. The pod's own
-    # job needs it too, since a place may free for the pod.
+    # job needs it too, since a slot may free for the pod.
     for workload in (waiting, snapshot.workload(queueing.guarantee_name)):
         if workload and workload.is_ushers and workload.annotation(names.EXTRAS_YIELD_ANNOTATION) != key:
             return workload_writes.annotate(

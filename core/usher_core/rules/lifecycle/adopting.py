@@ -1,4 +1,4 @@
-"""A queue-labelled job that has no Workload of Usher's."""
+"""Decides for a job that has a queue label and no Workload of Usher's: suspend it, queue it or leave it."""
 
 from datetime import datetime
 
@@ -31,7 +31,7 @@ def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
         return marks.publish(snapshot, job, report, now)
     if not job.progress.started and not pods.using_quota(snapshot, job, None, now):
         return _suspend(snapshot, job, now)
-    # Only a job that Usher never held or started has the state Running and no record, or no state.
+    # Only a job that Usher never suspended or started has the state Running and no record, or no state.
     if job.record is None and job.state in ("", State.RUNNING):
         faults = validation.status_faults(job)
         return marks.publish(snapshot, job, Report.of(State.RUNNING, _OUTSIDE_QUOTA, *faults), now)

@@ -1,4 +1,4 @@
-"""Why a job's quota has to go back, and what then becomes of its Workload."""
+"""Describes why a job's quota has to go back, and what then becomes of its Workload."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,11 +15,11 @@ class Ending(StrEnum):
     EVICTED = "Evicted"
     """The same Workload is queued again."""
     DELETED = "Deleted"
-    """Someone has deleted it, and it goes once the pods have."""
+    """Someone has deleted the Workload, and it goes once the pods have."""
     REPLACED = "Requeued"
-    """Usher deletes it, and queues the job with a new one."""
+    """Usher deletes the Workload, and queues the job with a new one."""
     FAILED_TO_START = "FailedToStart"
-    """It finishes, and stands in the way of another until the job is edited."""
+    """The Workload finishes, and the job gets no other until it is edited."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Cause:
 
     @property
     def annotation(self) -> str:
-        """What `recorded_on` reads back."""
+        """The cause as it is stored on the Workload, which `recorded_on` reads back."""
         return clean(f"{self.ending}: {self.text}")
 
     @classmethod

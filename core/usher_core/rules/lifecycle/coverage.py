@@ -1,4 +1,4 @@
-"""Whether a Workload covers the run of its job. Nothing here believes a mark on the job."""
+"""Checks that a running job is still what its Workload was admitted for. It believes no mark on the job."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -34,7 +34,7 @@ def reason_to_stop(job: Job, workload: Workload, now: datetime) -> Cause | None:
     if job.start is None or job.start.admission != workload.admission_key:
         return _UNGATED if job.is_pod else _UNPLACED
     if job.is_pod:
-        # Its placement cannot be edited, and each of its executors is charged for what it is.
+        # A pod's placement cannot be edited, and each of its executors is charged at its real size.
         return None
     if isinstance(job.run_demand, Demand) and pods.why_hidden(job, job.run_demand):
         return _HIDDEN
@@ -62,7 +62,10 @@ def covers(job: Job, workload: Workload) -> bool:
 
 
 def _outgrows_original(job: Job, workload: Workload) -> bool:
-    """An edit can outrank what a start placed by another field, and leave the spec beneath it as it was."""
+    """Whether the started spec asks for more than the user's own, or has lost its executors' gate.
+
+    An edit can override what a start placed through another field, and leave the user's own spec as it was.
+    """
     if not isinstance(job.run_demand, Demand):
         return False
     if not isinstance(job.placed_demand, Demand):
@@ -80,14 +83,17 @@ def _outgrows_original(job: Job, workload: Workload) -> bool:
 
 
 def _is_gated(demand: Demand, workload: Workload) -> bool:
-    """The record cannot tell, since it lacks a gate or a label that came with a copied manifest."""
+    """Whether the executors' template has Usher's gate and labels. The record omits copied ones."""
     template = demand.elastic.template if demand.elastic else {}
     labels = dig(template, "metadata", "labels") or {}
     return has_quota_gate(template) and placement.elastic_labels(workload).items() <= labels.items()
 
 
 def _lost_placement(job: Job, workload: Workload, soon: bool) -> Cause:
-    """Each loss costs the job its Workload, so the count is a mark. Without it, the job is tried again."""
+    """Return the cause to stop a job whose placement was removed. The third quick loss fails its start.
+
+    Each loss costs the job its Workload, so the count is a mark on the job. Without the mark, it starts anew.
+    """
     this = workload.metadata.uid[:8]
     marked = job.metadata.annotations.get(names.LOST_PLACEMENTS_ANNOTATION, "").split()[:3] if soon else []
     earlier = [loss[:8] for loss in marked if loss != this]

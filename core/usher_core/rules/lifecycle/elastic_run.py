@@ -1,4 +1,4 @@
-"""What a running job's own reconcile does for its elastic executors."""
+"""Decides what a running job's own reconcile does about its elastic executors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def follow(snapshot: Snapshot, job: Job, guarantee: Guarantee, now: datetime) ->
 
 
 def reason_to_resize(job: Job, guarantee: Guarantee | None) -> Cause | None:
-    """Return the cause to queue a job again, if its places have to be larger than its quota allows."""
+    """Return the cause to queue a job again, if its slots have to be larger than its quota allows."""
     if guarantee is None or not guarantee.needs_more_quota:
         return None
     text = "its executors are larger than its spec says, so it is queued again at their real size"
@@ -46,7 +46,7 @@ def reason_to_resize(job: Job, guarantee: Guarantee | None) -> Cause | None:
 
 
 def judged_for_readiness(job: Job, guarantee: Guarantee | None) -> Manifest:
-    """Return the job with a minimum of no more executors than it has places.
+    """Return the job with a minimum of no more executors than it has slots.
 
     With `blockAdmission`, Kueue admits no extra until the job is ready, so readiness cannot wait for one.
     """
@@ -59,7 +59,7 @@ def judged_for_readiness(job: Job, guarantee: Guarantee | None) -> Manifest:
 
 
 def epilogue(losses: Losses, own: Sequence[Pod]) -> list[str]:
-    """Return the sentences about its executors for a job's last message."""
+    """Return the sentences about lost executors that end a finished job's message."""
     gave_up = any(pod.is_driver and pod.exit_code == _TOO_MANY_FAILED_EXECUTORS for pod in own)
     verdict = (
         "Spark gave up, because too many executors failed or could not be created; the driver's log has why"

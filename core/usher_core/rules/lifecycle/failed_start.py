@@ -1,7 +1,8 @@
-"""A start that failed for a lasting cause. Until the job is edited, Kueue would admit it the same way again.
+"""Remembers a start that failed for a lasting cause, so that the job is not queued again until edited.
 
-The Workload finishes as `FailedToStart`. Kueue may be told to delete finished Workloads, so the job gets a
-mark that says the same. Kueue removes the finalizer first, which tells its deletion from a user's.
+Kueue would only admit it the same way again. The Workload finishes as `FailedToStart`. Kueue may be told to
+delete finished Workloads, so the job gets a mark that says the same. Kueue removes the finalizer first, which
+tells its deletion from a user's.
 """
 
 from usher_core.model import names

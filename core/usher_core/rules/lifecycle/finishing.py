@@ -1,4 +1,4 @@
-"""A job that is finally over."""
+"""Decides for a job that has ended: wait for its pods, finish its Workload, and mark it `Finished`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -73,7 +73,7 @@ def _await_pods(snapshot: Snapshot, job: Job, workload: Workload, message: str, 
 
 
 def _outcome(job: Job, workload: Workload | None) -> ConditionReason:
-    # A later hold can make an operator forget how the job ended.
+    # The Workload's record comes first, since a later suspension can make an operator forget the outcome.
     recorded = workload.if_true(ConditionType.FINISHED) if workload else None
     if recorded and recorded.reason in (ConditionReason.SUCCEEDED, ConditionReason.FAILED):
         return ConditionReason(recorded.reason)
@@ -87,7 +87,7 @@ def _with_epilogue(snapshot: Snapshot, job: Job, workload: Workload, message: st
 
 
 def _as_recorded(job: Job, workload: Workload | None, message: str) -> str:
-    """Return the message with the epilogue that it got at the end, which outlasts pods and the Workload."""
+    """Return the message as it was recorded at the job's end, so that its epilogue outlasts the pods."""
     ending = workload.if_true(ConditionType.FINISHED) if workload else None
     recorded = (ending.message if ending else "", job.message if job.state == State.FINISHED else "")
     return next((text for text in recorded if text.startswith(f"{message}. ")), message)

@@ -1,4 +1,4 @@
-"""Workloads whose job is gone, or has been replaced by another of the same name."""
+"""Cleans up the Workloads whose job is gone, or has been replaced by another of the same name."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from usher_core.rules.workload import ownership, workload_writes
 
 
 def of_this_name(snapshot: Snapshot, *, search: bool = True) -> list[str]:
-    """Usher's Workloads for any job that has had this name."""
+    """Return the names of Usher's Workloads for any job that has had this name."""
     selector = ALL.equals(names.OWNER_LABEL, owner_key(snapshot.ref))
     read = Find(WORKLOADS, Object.model_validate, snapshot.ref.namespace, selector, cached=True)
     if not search and read not in snapshot.answers:
@@ -35,7 +35,7 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
         workload = snapshot.workload(name)
         if workload is None or not _owned_by_this_name(snapshot, workload):
             continue
-        # Read after the Workload. An earlier "not found" may predate the job that owns it.
+        # The job is read after the Workload. An earlier "not found" may predate the job that owns it.
         job = snapshot.job(after=name)
         if (
             job
@@ -77,7 +77,7 @@ def _await_pods(
 
 
 def _may_be_submitting_since(workload: Workload) -> datetime | None:
-    """No status is left to say whether the operator was in the middle of creating a pod."""
+    """Return since when a deleted job's operator may be creating a pod. No status is left to tell."""
     if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
     start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))

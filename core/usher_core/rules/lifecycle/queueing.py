@@ -40,7 +40,7 @@ def enqueue(snapshot: Snapshot, job: Job, now: datetime) -> Step:
 
 
 def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
-    """Edits the Workload in place, so that it keeps its position in the queue and its history."""
+    """Update a waiting Workload to match its job. An edit keeps its position in the queue and its history."""
     job = fitting.with_fitting_guarantee(snapshot, job, workload)
     demand = validation.validate(snapshot, job)
     if isinstance(demand, Report):
@@ -77,12 +77,12 @@ def needs_edits(snapshot: Snapshot, job: Job, workload: Workload) -> bool:
 
 
 def discard(snapshot: Snapshot, job: Job, workload: Workload) -> Step:
-    """Deletes a Workload that has no quota."""
+    """Delete a Workload that has no quota."""
     return _if_unchanged(snapshot, job, workload, workload_writes.delete(workload))
 
 
 def forget_run(snapshot: Snapshot, job: Job, workload: Workload) -> Step | None:
-    """Once its start is undone. A record that stayed would undo what the user writes next."""
+    """Clear the last run's records once its start is undone, or they would undo the user's next edit."""
     left = [key for key in names.RUN_ANNOTATIONS if workload.annotation(key)]
     if not left or job.placed or workload.deleting:
         return None
@@ -100,7 +100,7 @@ def _if_unchanged(snapshot: Snapshot, job: Job, workload: Workload, write: Write
 
 
 def let_go(job: Job) -> Step:
-    """Leaves a job that has no queue label as its user wrote it, and suspended if it is."""
+    """Remove Usher's marks from a job without a queue label. A suspended job stays so, with its own spec."""
     if job.progress.submitting:
         return Done(look_again=bool(job.state), detail="Its marks stay until its operator has submitted it.")
     untouched = job.progress.finished or not job.progress.suspended
@@ -111,7 +111,7 @@ def let_go(job: Job) -> Step:
 
 
 def reset_readiness(workload: Workload, now: datetime) -> Write | None:
-    """A preemption written from Kueue's cache can bring back the readiness of an earlier run."""
+    """Reset a waiting Workload's PodsReady. A preemption from Kueue's cache can bring back an old one."""
     readiness, wanted = workload.condition(ConditionType.PODS_READY), workload_writes.waiting_for_start()
     if readiness is None or readiness.reason == wanted.reason:
         return None
@@ -121,7 +121,7 @@ def reset_readiness(workload: Workload, now: datetime) -> Write | None:
 def _keep_out_of_queue(
     snapshot: Snapshot, job: Job, workload: Workload, report: Report, now: datetime
 ) -> Step:
-    """Keeps the Workload, but out of the queue, where it could preempt others for a start that cannot be."""
+    """Dequeue the Workload of a job that cannot start, so that it preempts no others in vain."""
     # Kueue rewrites the reason on a deactivated Workload, which is out of the queue anyway.
     if workload.spec.active and not workload.dequeued:
         return workload_writes.dequeue(workload, report.message, now)

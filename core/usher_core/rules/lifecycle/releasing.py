@@ -1,8 +1,8 @@
-"""The one path by which quota is given back: stop, wait for the operator and the pods, release.
+"""Gives a job's quota back, always in this order: stop it, wait for its operator and its pods, release.
 
-Replicas share no lock. A starter reads the job and then its Workload, and writes the job.
-So the Workload is first made unstartable, and then the job gets a fence: a value that it cannot
-have had before. Whoever read it earlier now fails to write; whoever reads it later sees the Workload.
+Replicas share no lock. A replica that starts a job reads the job and then its Workload, and writes the job.
+So the Workload is first made unstartable, and then the job gets a fence: a label value that it cannot have
+had before. Whoever read the job earlier now fails to write it; whoever reads it later sees the Workload.
 """
 
 from datetime import datetime, timedelta
@@ -24,7 +24,7 @@ from usher_core.rules.workload import workload_writes
 def give_back(
     snapshot: Snapshot, job: Job, workload: Workload, cause: Cause, now: datetime, *, dequeued: bool
 ) -> Step:
-    """`dequeued` keeps an evicted Workload out of the queue until it has been edited."""
+    """Return the next step of a release. `dequeued` keeps an evicted Workload out of the queue for edits."""
     if not (Cause.from_kueue(workload) or Cause.recorded_on(workload)):
         return workload_writes.annotate(
             Action.BAR_START, workload, {names.RELEASING_ANNOTATION: cause.annotation}
@@ -61,7 +61,7 @@ def _end(workload: Workload, cause: Cause, now: datetime, *, dequeued: bool) -> 
 def _await_answer(
     snapshot: Snapshot, job: Job, workload: Workload, report: Report, now: datetime
 ) -> Step | None:
-    """An operator that has said nothing since the start may be creating the first pod at this moment."""
+    """Wait for an operator that has been silent since the start, as it may be creating the first pod."""
     if job.progress.suspension_confirmed or not (job.start and (job.was_started or job.start.resumed)):
         return None
     silent = job.status_digest == job.start.job_status and (job.start.resumed or not workload.has_been_ready)

@@ -27,11 +27,11 @@ _USUAL_STOP = timedelta(seconds=30)
 @dataclass(frozen=True)
 class Remaining:
     pods: Sequence[Pod]
-    """The pods that remain, or none if a pod that was awaited before made a list needless."""
+    """The pods that remain. It is empty if no list was made, because an awaited pod is still there."""
     awaited: Awaited | None = None
 
     def waiting(self, step: Write | Done) -> Write | Done:
-        """Return the step, with what will bring the next reconcile about if it ends this one."""
+        """Add the awaited pods to a `Done`, and have it look again if a remaining pod sends no events."""
         if not isinstance(step, Done):
             return step
         has_events = all(pod.has_events for pod in self.pods)
@@ -96,14 +96,14 @@ def overdue_since(snapshot: Snapshot, workload: Workload | None, now: datetime) 
 
 
 def note_long_wait(snapshot: Snapshot, workload: Workload | None, now: datetime) -> Write | None:
-    """Start the deadline. It runs from this write, so that a job gets its time even if Usher was down."""
+    """Start a slow stop's deadline. It runs from this write, so a job gets its time if Usher was down."""
     asked = _asked_back_at(workload) if workload and workload.has_quota else None
     usual = min(_USUAL_STOP, timedelta(seconds=snapshot.settings.eviction_seconds))
     return note_suspension(workload, now) if workload and asked and now >= asked + usual else None
 
 
 def note_suspension(workload: Workload, now: datetime) -> Write | None:
-    """Record since when Usher waits, and keep that wait from blocking the admission of other jobs."""
+    """Record when Usher began to wait, and keep that wait from blocking the admission of other jobs."""
     if workload.suspended_at is None:
         return workload_writes.annotate(
             Action.NOTE_SUSPENSION, workload, {names.SUSPENDED_AT_ANNOTATION: timestamp(now)}

@@ -1,4 +1,4 @@
-"""A job that runs under an admission."""
+"""Decides for a job that runs under an admission: keep its priority, readiness and marks up to date."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ def keep_running(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
 
 
 def accept_spec(job: Job, workload: Workload) -> Write | None:
-    """The next edit is judged against the spec, and the rules, of today."""
+    """Record the present spec and size on the Workload, so that the next edit is compared with them."""
     # Nothing judges a pod's edits, and its spec changes when it gets a node.
     if job.is_pod or job.sized_from.items() <= workload.metadata.annotations.items():
         return None
@@ -51,11 +51,10 @@ def accept_spec(job: Job, workload: Workload) -> Write | None:
 def report(workload: Workload, warning: Notice | None) -> Report:
     message = f"Admitted by ClusterQueue {workload.cluster_queue!r}"
     for pod_set in workload.spec.pod_sets:
-        # Only a run that an earlier release started under a cap.
         if (granted := workload.granted.get(pod_set.name, 0)) < pod_set.count:
             message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
     readiness = workload.condition(ConditionType.PODS_READY)
-    # An elastic job replaces executors all the time, and none of them may cost a write on it.
+    # An elastic job replaces executors all the time, and that must not cause writes on the job.
     guarantee = Guarantee.of(workload)
     is_reserved = guarantee is None or guarantee.start.is_reserved
     if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and is_reserved:
@@ -85,7 +84,7 @@ def _follow_pods(
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
-    # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
+    # A gated pod uses nothing, and the slot under its name may be an earlier, smaller pod's.
     if write := usage.note_excess(workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]):
         return write
     return None if ready else pods.to_await(basis, _indispensable(job, needed, own))

@@ -13,7 +13,7 @@ from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Done, Get, Step, Write
 
-# spark-submit creates them after the pod, and no event tells of that.
+# spark-submit creates the ConfigMaps after the pod, and no event tells of that.
 _EXPECTED_WITHIN = timedelta(seconds=30)
 _FORBIDDEN = Notice(
     Reason.SPARK_SETTINGS_UNREADABLE,
@@ -23,7 +23,7 @@ _FORBIDDEN = Notice(
 
 
 def read_sizes(snapshot: Snapshot, job: Job, now: datetime) -> Step | None:
-    """None if the job has its sizes, or needs none."""
+    """Copy the executors' sizes from a waiting driver pod's ConfigMaps onto it. Return None if not needed."""
     kind = job.kind
     if not (is_pod_kind(kind) and job.progress.suspended and (needed := kind.config_maps(job.manifest))):
         return None

@@ -1,4 +1,4 @@
-"""A held job whose Workload has quota."""
+"""Decides for a suspended job whose Workload has quota: start it, or give the quota back."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -35,7 +35,7 @@ _MAX_STARTS = 5
 
 
 def start(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step | Cause:
-    """The next step towards a start, or the cause for which this quota has to go back."""
+    """Return the next step towards a start, or the cause for which the quota has to go back."""
     if isinstance(job.run_demand, Demand) and _merely_paused(job, job.run_demand, workload):
         return _resume(snapshot, job, job.run_demand, workload, now)
     demand = validation.validate(snapshot, job)
@@ -55,7 +55,7 @@ def start(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> St
     if workload.status.cluster_name:
         return _RUNS_ELSEWHERE
     if not job.operator_has_stopped:
-        # An operator that never saw the hold would keep the old pods under the new admission.
+        # An operator that never saw the suspension would keep the old pods under the new admission.
         message = "Admitted; it starts when its operator has stopped the last run"
         return marks.publish(snapshot, job, replace(waiting, summary=message), now)
     return (
@@ -87,7 +87,7 @@ def _counts_agree(demand: Demand, workload: Workload) -> bool:
 
 
 def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
-    """Someone else suspended it, as a re-applied manifest does, and its admission never ended."""
+    """Whether someone else suspended the job, as a re-applied manifest does, while its admission lasted."""
     if job.start is None or not job.start.is_for(workload):
         return False
     if not (job.placed or workload.has_been_ready) or job.progress.cancelled or pods.why_hidden(job, demand):
@@ -98,10 +98,10 @@ def _merely_paused(job: Job, demand: Demand, workload: Workload) -> bool:
 
 
 def _resume(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload, now: datetime) -> Step | Cause:
-    """No validation applies, and readiness stands: Kueue times WaitForStart from the admission."""
+    """Start a paused job again, unvalidated. Readiness stays, as Kueue times WaitForStart from admission."""
     submitting = job.kind.observe(job.kind.with_suspend(job.manifest, False)).submitting
     if submitting and not job.operator_has_stopped:
-        # The hold may have cost the operator a status write, from which only a whole stop recovers it.
+        # The suspension may have made the operator lose a status write, and only a full stop repairs that.
         return Done(detail="It resumes when its operator has answered the hold.")
     waiting = pending_report(workload, None)
     return _place_and_unsuspend(snapshot, job, demand, workload, job.start, None, waiting, now)
@@ -124,7 +124,7 @@ def _place_and_unsuspend(
         to_run = job if paused else job.with_gated_executors
         elastic = paused.elastic if paused else to_run.next_elastic
         annotations = paused.annotations if paused else to_run.executor_annotations
-        # A paused run gets the spec that it had, and the Usher that kept no annotations set no label either.
+        # A paused run gets the spec that it had. A release that recorded no annotations set no label either.
         placements = placement.placements(
             snapshot,
             workload,
@@ -162,7 +162,7 @@ def _place_and_unsuspend(
 def _record(
     snapshot: Snapshot, job: Job, workload: Workload, change: StartRecord, now: datetime
 ) -> Step | Cause | None:
-    """The Workload learns of a start first, so that no placement is ever known to the job alone."""
+    """Record the start on the Workload first, so that no placement is ever known to the job alone."""
     last = job.start
     if last and last.job_generation > job.metadata.generation:
         return Done(look_again=True, detail="The job changed meanwhile.")
@@ -193,5 +193,5 @@ def _repeats(job: Job, workload: Workload, now: datetime) -> int:
     last = job.start
     if last is None or not (last.is_for(workload) and last.is_recent(now)):
         return 0
-    # A start and the hold that undid it are two changes of the spec.
+    # A start and the suspension that undid it are two changes of the spec.
     return last.repeats + (job.metadata.generation >= last.job_generation + 2)

@@ -1,4 +1,4 @@
-"""Holds a job, waits for its operator and its pods, and gives it its own spec back."""
+"""Suspends a job, waits for its operator and its pods, and restores the spec that its user wrote."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,9 +32,9 @@ def stop(
     fence: str = "",
     annotations: Mapping[str, str] | None = None,
 ) -> Step | None:
-    """The next step towards a job that is held and has no pods. None once it is there.
+    """Return the next step towards a job that is suspended and has no pods, or None once it is.
 
-    Without quota to give back, it needs no `fence`.
+    The `fence` is needed only if there is quota to give back.
     """
     report = replace(stopping_report(why, fence), annotations=annotations or {})
     if job.is_pod and not job.progress.suspended:
@@ -44,7 +44,8 @@ def stop(
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
     if not (job.progress.suspended and fenced) and (write := _hold(snapshot, job, report, why, now)):
         return write
-    # A held job that takes no fence takes no start either, which writes the same labels and more.
+    # If the API server refused the fence label on a suspended job, it would refuse a start too, which writes
+    # the same labels and more. So it is safe to go on.
     if not job.progress.suspended:
         refusal = snapshot.refusals[Action.STOP_UNMARKED]
         problem = Notice(
@@ -59,14 +60,14 @@ def stop(
     )
     if isinstance(remaining, Remaining):
         return remaining.waiting(marks.publish(snapshot, job, report, now))
-    # The job is held, so an operator that is down will create nothing when it comes back.
+    # The job is suspended, so an operator that is down will create nothing when it comes back.
     if remaining or job.operator_has_stopped or remaining_pods.overdue_since(snapshot, workload, now):
         return remaining
     return remaining_pods.note_long_wait(snapshot, workload, now) or marks.publish(snapshot, job, report, now)
 
 
 def restore(snapshot: Snapshot, job: Job) -> Write | None:
-    """Gives a stopped job the spec that its user wrote, while the record of its start still exists.
+    """Give a stopped job the spec that its user wrote, while the record of its start still exists.
 
     Its next start then changes the spec, which makes Kubeflow's operator count its retries afresh.
     """
@@ -104,9 +105,10 @@ def _why_not_suspendable(job: Job) -> str:
 def _empty_slots(
     snapshot: Snapshot, job: Job, workload: Workload | None, why: str, now: datetime
 ) -> Step | None:
-    """Kueue's pod integration takes the quota back as soon as the driver is gone, so that goes last.
+    """Delete the executors in the slots of a job that is a driver pod, before the driver itself.
 
-    The executors that it makes meanwhile stay gated, since a run that is ending gives out no place.
+    Kueue's pod integration takes the quota back as soon as the driver is gone. The executors that the driver
+    makes meanwhile stay gated, since a run that is ending gives out no slot.
     """
     guarantee = Guarantee.of(workload)
     if guarantee is None or not guarantee.workload.has_quota:
@@ -134,7 +136,7 @@ def _delete(job: Job, why: str, now: datetime) -> Write:
 
 
 def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
-    """Writes the hold field and marks, and nothing that a changed spec or schema could make fail."""
+    """Write only the suspend field and the marks, so that no changed spec or schema can fail the write."""
     suspended = job.manifest if job.progress.suspended else job.kind.with_suspend(job.manifest, True)
     notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
     event = (

@@ -1,4 +1,4 @@
-"""Whether a job may take a place in the queue, and what its owner should know if it does."""
+"""Decides whether a job may be queued, and which warnings its owner gets if it is."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ _MAX_KEYS_NAMED = 5
 @dataclass(frozen=True)
 class Review:
     obstacle: Report | None
-    """What in the cluster keeps a valid job out of the queue."""
+    """The report on what in the cluster keeps a valid job out of the queue, if anything does."""
     warnings: tuple[Notice, ...]
     annotations: Mapping[str, str]
 
@@ -43,7 +43,7 @@ class Review:
 
 
 def validate(snapshot: Snapshot, job: Job) -> Demand | Report:
-    """What the job asks for, or why it cannot be queued as written. It reads nothing."""
+    """Return the job's demand, or a report on why it cannot be queued as written. This reads nothing."""
     if job.progress.cancelled:
         return Report(State.FINISHED, "It was cancelled while it waited", (), charge.NO_CHARGE)
     if names.PREBUILT_WORKLOAD_KEY in job.metadata.labels.keys() | job.metadata.annotations.keys():
@@ -63,7 +63,7 @@ def validate(snapshot: Snapshot, job: Job) -> Demand | Report:
 
 
 def status_faults(job: Job) -> tuple[Notice, ...]:
-    """For one that already runs, a status that cannot be read is a warning and no more."""
+    """Return a notice if the job's status cannot be read. For a running job that is only a warning."""
     fault = job.progress.fault
     return (Notice(Reason.SCHEDULING_FAILURE, fault.cause, fault.remedy),) if fault else ()
 
@@ -82,7 +82,7 @@ def advisories(job: Job, demand: Demand) -> tuple[Notice, ...]:
 def unknown_keys(keys: Iterable[str], likely: Sequence[str] = names.USER_ANNOTATIONS) -> tuple[Notice, ...]:
     """Return one warning for all the keys under Usher's prefix that are not Usher's, if there are any.
 
-    It offers the nearest of the `likely` keys, which are those that a user would write in that place.
+    It offers the nearest of the `likely` keys, which are those that a user would write there.
     """
     unknown = sorted({key for key in keys if key.startswith(names.PREFIX)} - names.OWN_KEYS)
     if not unknown:
@@ -128,7 +128,10 @@ def _obstacle(
 
 
 def _admission_gate(job: Job) -> Report | None:
-    """Kueue honours the same annotation on a Workload only behind a feature gate, and only at creation."""
+    """Return a report if an annotation gates the job's admission.
+
+    Kueue honours the same annotation on a Workload only behind a feature gate, and only at creation.
+    """
     key = names.ADMISSION_GATES_ANNOTATION
     if not (gates := job.metadata.annotations.get(key, "").strip()):
         return None

@@ -1,4 +1,7 @@
-"""The Workload of an elastic run, as its executors see it. They never read the job, whose status grows."""
+"""Reads the guarantee of an elastic run from the job's Workload: its slots, and its extras' priority.
+
+Executors are decided from this alone. They never read the job, whose status grows with their number.
+"""
 
 import math
 from collections.abc import Mapping
@@ -20,7 +23,7 @@ from usher_core.rules.records.slots import Slots
 from usher_core.rules.records.start import EXECUTOR_POD_SET, ElasticRun, StartRecord
 
 EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
-"""The annotation for each write that a job's extras may have to act on. Only then are they looked for."""
+"""The annotation added to each write that a job's extras may have to act on. It has them looked for."""
 
 _LOWEST_PRIORITY = -(2**31)
 _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
@@ -28,7 +31,7 @@ _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
 
 @dataclass(frozen=True)
 class Queueing:
-    """What an extra takes from its job, or from its own pod if its driver is not queued."""
+    """The queue and priority of an extra. They come from its job, or in client mode from its own pod."""
 
     guarantee_name: str
     queue: str
@@ -40,12 +43,12 @@ class Queueing:
 
     @property
     def priority(self) -> int:
-        """Other extras rank one below their job, so that they give way to any job of the same priority."""
+        """The extra's priority. Unless promoted, it is one below its job's, so that equal jobs go first."""
         return self.job_priority if self.promoted else max(_LOWEST_PRIORITY, self.job_priority - 1)
 
     @property
     def priority_labels(self) -> dict[str, str | None]:
-        """The job's priority, under one of two keys. With them a selector finds the extras that lag."""
+        """The labels that record the job's priority on an extra, so that a selector finds outdated ones."""
         key = names.PROMOTED_PRIORITY_LABEL if self.promoted else names.JOB_PRIORITY_LABEL
         return {**dict.fromkeys(_PRIORITY_LABELS), key: _as_label(self.job_priority)}
 
@@ -64,7 +67,7 @@ def is_promoted(extra: Workload) -> bool:
 
 
 def may_wait_for_slots(extra: Workload) -> bool:
-    """Whether it is a waiting extra that could lack just the quota of its job's free places."""
+    """Whether the Workload is a waiting extra that may lack only the quota of its job's free slots."""
     return not extra.has_quota and names.SPARK_PROFILE_LABEL in extra.metadata.labels
 
 
@@ -89,7 +92,7 @@ class Guarantee:
 
     @classmethod
     def of(cls, workload: Workload | None) -> Self | None:
-        """None unless Usher has started an elastic run under it."""
+        """Return the Workload's guarantee, or None unless Usher has started an elastic run under it."""
         if workload is None or not workload.is_ushers:
             return None
         start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
@@ -97,7 +100,10 @@ class Guarantee:
 
     @property
     def takes_executors(self) -> bool:
-        """Not once its quota is on the way back, other than that of places which no executor could use."""
+        """Whether the run may get more executors: it is admitted, and its quota is not on the way back.
+
+        Quota that goes back only for slots which no executor could use does not count.
+        """
         workload = self.workload
         ending = (
             workload.deleting
@@ -112,7 +118,7 @@ class Guarantee:
     def losses(self) -> Losses:
         return Losses.of(self.workload)
 
-    # Places.
+    # Slots.
 
     @property
     def granted(self) -> int:
@@ -121,12 +127,12 @@ class Guarantee:
 
     @property
     def returned(self) -> int:
-        """The number of those whose quota Usher has decided to give back."""
+        """The number of granted executors whose quota Usher has decided to give back."""
         return min(self.granted, next(iter(self._numbers(names.RETURNED_SLOTS_ANNOTATION)), 0))
 
     @property
     def has_reclaimed_more(self) -> bool:
-        """Whether it has given back other quota than that, as it does when its job has ended."""
+        """Whether the Workload has given back more quota than `returned`, as when its job has ended."""
         allowed = {self.run.pod_set: self.returned}
         return any(count > allowed.get(name, 0) for name, count in self.workload.reclaimed.items())
 
@@ -136,7 +142,7 @@ class Guarantee:
 
     @cached_property
     def slot_size(self) -> Amounts:
-        """What an executor in a place may request: the size that was granted, unless places were enlarged."""
+        """The most that an executor in a slot may request: the granted size, unless slots were enlarged."""
         return self.granted_size | self.workload.amounts(names.SLOT_SIZE_ANNOTATION)
 
     @cached_property
@@ -145,25 +151,25 @@ class Guarantee:
 
     @property
     def count(self) -> int:
-        """The number of places."""
+        """The number of slots."""
         return self.count_of(self.slot_size)
 
     def count_of(self, size: Amounts) -> int:
-        """Return how many executors of that size fit into the quota that it keeps."""
+        """Return how many executors of `size` fit into the quota that the Workload keeps."""
         ratio = self._ratio(size)
-        # With topology, each place's quota is on a node of its own.
+        # With topology, each slot's quota is on a node of its own.
         if not ratio or (ratio > 1 and self.assignment.topology_assignment is not None):
             return 0
         return math.floor((self.granted - self.returned) / ratio)
 
     @property
     def needs_more_quota(self) -> bool:
-        """Whether its places were enlarged to a size of which it can hold none."""
+        """Whether the slots were enlarged so far that the Workload's quota covers none of them."""
         is_enlarged = bool(self.workload.annotation(names.SLOT_SIZE_ANNOTATION))
         return is_enlarged and not (self.count or self.returned)
 
     def granted_for(self, executors: int, size: Amounts) -> int:
-        """Return how many of the granted executors' quota it takes to cover executors of that size."""
+        """Return how many granted executors' quota is needed for that many `executors` of `size`."""
         return math.ceil(executors * self._ratio(size))
 
     @cached_property
@@ -196,9 +202,9 @@ class Guarantee:
         return Slots.parse(self.workload.annotation(names.PROMOTED_ANNOTATION))
 
     def free_promotions(self, *, fits_a_slot: bool) -> int:
-        """Return how many more extras may be promoted: one for each guaranteed executor that has no place.
+        """Return how many more extras may be promoted: one for each guaranteed executor without a slot.
 
-        Executors that no place could hold always get one, so that other drivers cannot starve them.
+        Executors that fit no slot always get one promotion, so that other drivers cannot starve them.
         """
         least = 0 if fits_a_slot and self.count else 1
         return max(0, max(least, self.granted - self.count) - len(self.promoted))
@@ -209,12 +215,12 @@ class Guarantee:
 
     @property
     def extras_priorities(self) -> list[int]:
-        """The job's priority that its extras have settled at, and then any that they are being lowered to."""
+        """The job priority that the extras have settled at, followed by any that they are lowered to."""
         return self._numbers(names.EXTRAS_PRIORITY_ANNOTATION) or [self.job_priority]
 
     @property
     def expects_extras(self) -> bool:
-        """Whether the run may have extras. A reserved one has none until an executor finds no place."""
+        """Whether the run may have extras. A reserved one has none until an executor finds no slot."""
         return not self.start.is_reserved or bool(self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION))
 
     @property
@@ -224,11 +230,11 @@ class Guarantee:
 
     @property
     def extras_are_due(self) -> bool:
-        """Whether its extras may have to take a place or a priority. The next claim of a place ends that."""
+        """Whether the extras may have to take a slot or a new priority. The next claim of a slot ends it."""
         return bool(self.workload.annotation(names.EXTRAS_DUE_ANNOTATION)) or not self.is_settled
 
     def priority_for(self, *, has_quota: bool) -> int:
-        """Return the job's priority as it counts for one extra. `extras_priority` says why that differs."""
+        """Return the job's priority as it applies to one extra. `extras_priority` says why it can differ."""
         return (max if has_quota else min)(self.job_priority, *self.extras_priorities)
 
     def queueing(self, pod_name: str, *, has_quota: bool) -> Queueing:
@@ -243,13 +249,13 @@ class Guarantee:
         )
 
     def has_spare(self, extra: Workload) -> bool:
-        """Whether that Workload shows a ready executor beyond those in the places."""
+        """Whether the extra's Workload shows a ready executor, in addition to those in the slots."""
         ending = extra.deleting or extra.finished or extra.if_true(ConditionType.EVICTED)
         is_ready = extra.if_true(ConditionType.PODS_READY) is not None
         return is_ready and not ending and extra.pod_name not in self.slots
 
     def could_replace(self, extra: Workload) -> bool:
-        """Whether a place has all that this Workload asks for, and on the same nodes if it has quota."""
+        """Whether a slot covers all that the extra asks for, and on the same nodes if it has quota."""
         if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.slot_size):
             return False
         theirs, ours = extra.assignment(EXECUTOR_POD_SET), self.assignment
@@ -260,7 +266,7 @@ class Guarantee:
         return not by_topology and theirs.flavors.items() <= ours.flavors.items()
 
     def _ratio(self, size: Amounts) -> Fraction:
-        """Return how many times the granted size that is, or 0 if it has a resource that was not granted."""
+        """Return `size` as a multiple of the granted size, or 0 if it needs a resource not granted."""
         beyond = uncovered(size, self.granted_size)
         if not all(self.granted_size.get(name) for name in beyond):
             return Fraction(0)

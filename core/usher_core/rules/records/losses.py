@@ -1,4 +1,4 @@
-"""The record of the executors that a job has lost. It is an annotation on the job's Workload.
+"""Records the executors that a job has lost, in an annotation on the job's Workload.
 
 Every executor reads that Workload, so the record has totals and only the latest details.
 """
@@ -20,7 +20,7 @@ CRASH_ROUNDS = 4
 """How many executors in a row, each replacing the last, make a crash loop. Spark alone allows about three."""
 
 _MAX_ROUND = timedelta(minutes=10)
-# An executor that lives longer has done some work, so its job gets on.
+# An executor that lives longer than this has done some work, so its job is making progress.
 _MAX_LIFE_IN_A_LOOP = timedelta(minutes=2)
 _MARGIN = timedelta(seconds=10)
 _MAX_GROUPS, _MAX_PODS, _UID_DIGITS = 8, 16, 8
@@ -55,7 +55,7 @@ class CrashRounds(View):
     """The last counted executor's resource profile, when it started, and when it crashed."""
 
     def is_outlived_by(self, pod: Pod, now: datetime) -> bool:
-        """Whether that executor shows that one of the same kind can work."""
+        """Whether the pod has outlived the crashed executor, and so shows that such executors can work."""
         start = pod.status.start_time
         if start is None or pod.crash or pod.resource_profile != self.profile:
             return False
@@ -68,7 +68,7 @@ class Losses(View):
     preempted: int = 0
     crashed: int = 0
     groups: tuple[LossGroup, ...] = ()
-    """The latest comes last."""
+    """The most recent groups of losses, with the latest last."""
     pods: tuple[str, ...] = ()
     """The beginnings of the latest pods' UIDs, so that a repeated event counts nothing twice."""
     rounds: CrashRounds | None = None
@@ -134,7 +134,7 @@ class Losses(View):
 
     @property
     def summary(self) -> str:
-        """Such as `3 executors were preempted, the last at 12:00:05 UTC for SparkApplication a/b`."""
+        """The losses in words: `3 executors were preempted, the last at 12:00:05 UTC for Pod a/b`."""
         return ". ".join(self._sentences())
 
     def _sentences(self) -> Iterator[str]:

@@ -1,7 +1,7 @@
-"""Which executors hold the places of a guarantee. The record is an annotation on the job's Workload.
+"""Records which executors have the slots of a guarantee, in an annotation on the job's Workload.
 
-Every executor reads it, so it must not grow with the job. Spark numbers its pods, and the record has
-their names as ranges: `report-exec-[1-40,42]`.
+Every executor reads it, so it must not grow with the job. Spark numbers its pods, and the record has their
+names as ranges: `report-exec-[1-40,42]`.
 """
 
 import re
@@ -37,7 +37,7 @@ class Slots:
         return " ".join([self.last_claim, *self.words])
 
     def __len__(self) -> int:
-        # Without the names, since an event's payload may be forged to have a range of billions.
+        # The ranges are not expanded, since a forged event's payload may have a range of billions.
         return sum(sum(map(len, _ranges(word)[1])) or 1 for word in self.words)
 
     def __contains__(self, pod_name: str) -> bool:
@@ -48,7 +48,7 @@ class Slots:
         return frozenset(name for word in self.words for name in _names(word))
 
     def is_confirmed_for(self, pod: Pod) -> bool:
-        """A name alone may be that of an earlier pod, whose place another replica is about to free."""
+        """Whether this pod made the last claim. Its name alone may be an earlier pod's, soon to be freed."""
         return pod.name in self and self.last_claim == pod.metadata.uid
 
     def claimed_by(self, pod: Pod) -> Self:

@@ -1,4 +1,4 @@
-"""The record of what a start changed in a spec, so that no adapter needs code to restore it."""
+"""Records what a start changed in a job's spec, so that no adapter needs code to restore the spec."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
@@ -19,9 +19,9 @@ EXECUTOR_POD_SET = "executor"
 class PlacementRecord(View):
     admission: str
     placed: Manifest
-    """The fields that the start set; of a list, the items that it appended. Null where it removed one."""
+    """The fields that the start set. A list has only the appended items, and a removed field is null."""
     replaced: Manifest
-    """What was there before. A field of `placed` that is not here did not exist."""
+    """The values that those fields had before. A field of `placed` that is not here did not exist."""
 
     @classmethod
     def of(cls, admission: str, before: Manifest, after: Manifest) -> Self:
@@ -36,7 +36,7 @@ class PlacementRecord(View):
             return None
 
     def undo(self, spec: Manifest) -> Manifest:
-        """The spec as its user wrote it. What the user has edited since the start stays."""
+        """Return the spec as its user wrote it. What the user has edited since the start stays."""
         return _undo(spec, self.placed, self.replaced)
 
     def intact_in(self, spec: Manifest) -> bool:
@@ -48,36 +48,36 @@ class PlacementRecord(View):
 
 class ElasticRun(View):
     pod_set: str
-    """The one whose count is the number of places."""
+    """The name of the pod set whose count is the number of slots."""
     pod_label: str
-    """The label by which the job's pods name it."""
+    """The label by which the job's pods name their job."""
 
 
 class StartRecord(PlacementRecord):
-    """Written on the Workload just before a start, where the job's owner cannot edit it."""
+    """The record that is written on the Workload just before a start, where no user can edit it."""
 
     job_generation: int = 0
     job_status: str = ""
     """The job's generation, and a fingerprint of its status, before the start."""
     reserved_at: datetime | None = None
-    """Tells apart two admissions that place the pods alike."""
+    """When the quota was reserved, which tells apart two admissions with the same placement."""
     started_at: datetime | None = None
     resumed: bool = False
-    """It was started before under this admission, so the Workload's readiness may be that of old pods."""
+    """Whether this admission had an earlier start, so that PodsReady may be about old pods."""
     repeats: int = 0
     """How many starts under this admission came just before, each undone by someone else."""
     elastic: ElasticRun | None = None
-    """None for a run whose pods are not gated."""
+    """How the run's gated executors are found, or None if its pods are not gated."""
     annotations: dict[str, str] | None = None
-    """The job's two about its executors, as they were at the start. An earlier Usher kept none."""
+    """The job's two annotations about executors, as of the start. Earlier releases recorded none."""
 
     @property
     def is_reserved(self) -> bool:
-        """Whether its Workload holds all the pods that the spec asks for, be they gated or not."""
+        """Whether the Workload reserves quota for all the pods that the spec asks for, gated or not."""
         return self.elastic is None or dig(self.annotations, names.EXECUTORS_ANNOTATION) == Mode.GATED
 
     def is_for(self, workload: Workload) -> bool:
-        """Whether it is of a start under the admission that the Workload has now."""
+        """Whether this start was made under the admission that the Workload has now."""
         return (self.admission, self.reserved_at) == (workload.admission_key, workload.reserved_at)
 
     def is_recent(self, now: datetime) -> bool:
@@ -119,7 +119,7 @@ def _undo(live: Mapping[str, Any], placed: Mapping[str, Any], replaced: Any) -> 
             result[key] = replaced.get(key)
         else:
             continue
-        # What Usher created goes whole, with any empty fields that a webhook has put into it.
+        # A field that Usher created is removed whole, with any empty fields that a webhook put into it.
         if key not in replaced and not without_empties(result[key]):
             del result[key]
     return result

@@ -1,4 +1,4 @@
-"""Finds the places that disagree about a job's queue, priority class or application id."""
+"""Finds labels and annotations that disagree about a job's queue, priority class or application id."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeAlias
@@ -12,11 +12,11 @@ from usher_core.model.text import clean
 from usher_core.rules.job import Job
 from usher_core.rules.sizing.demand import Demand
 
-_Slots: TypeAlias = Sequence[tuple[str, str]]
+_Keys: TypeAlias = Sequence[tuple[str, str]]
 
 _KUEUE = {"queue": names.QUEUE_LABEL, "priority class": names.PRIORITY_CLASS_LABEL}
-# In the order in which YuniKorn looks. Its queues are not Kueue's, so the two are never compared.
-_YUNIKORN: dict[str, _Slots] = {
+# The keys are in the order in which YuniKorn reads them. Its queues are never compared with Kueue's.
+_YUNIKORN: dict[str, _Keys] = {
     "queue": (
         ("label", "yunikorn.apache.org/queue"),
         ("annotation", "yunikorn.apache.org/queue"),
@@ -39,20 +39,20 @@ def conflicts(job: Job, demand: Demand) -> Iterator[Notice]:
             yield _notice(what, f"Usher uses {used}", found)
 
     scheduled = [p for p in demand.as_submitted if dig(p.template, "spec", "schedulerName") == "yunikorn"]
-    for what, slots in _YUNIKORN.items() if scheduled else ():
-        found = _declarations(job, scheduled, slots)
+    for what, keys in _YUNIKORN.items() if scheduled else ():
+        found = _declarations(job, scheduled, keys)
         if _disagree(found):
-            used = " and ".join(f"{_yunikorns_choice(p, slots)} for the {p.name} pods" for p in scheduled)
+            used = " and ".join(f"{_yunikorns_choice(p, keys)} for the {p.name} pods" for p in scheduled)
             yield _notice(what, f"YuniKorn uses {used}", found)
 
 
-def _declarations(job: Job, pod_sets: Sequence[PodSet], slots: _Slots) -> list[Declaration]:
+def _declarations(job: Job, pod_sets: Sequence[PodSet], keys: _Keys) -> list[Declaration]:
     own = Declaration.all_in(job.manifest, "the application's")
     everything = dict.fromkeys(
         [*own, *(declared for pod_set in pod_sets for declared in pod_set.declarations)]
     )
     return [
-        declared for declared in everything if declared.value and (declared.section, declared.key) in slots
+        declared for declared in everything if declared.value and (declared.section, declared.key) in keys
     ]
 
 
@@ -60,8 +60,8 @@ def _disagree(found: Sequence[Declaration]) -> bool:
     return len({declared.value for declared in found}) > 1
 
 
-def _yunikorns_choice(pod_set: PodSet, slots: _Slots) -> str:
-    values = (dig(pod_set.template, "metadata", f"{section}s", key) for section, key in slots)
+def _yunikorns_choice(pod_set: PodSet, keys: _Keys) -> str:
+    values = (dig(pod_set.template, "metadata", f"{section}s", key) for section, key in keys)
     return next((_quoted(value) for value in values if value), "none of them")
 
 

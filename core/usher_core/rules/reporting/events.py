@@ -1,4 +1,4 @@
-"""Kubernetes Events, about a job or a pod."""
+"""Builds Kubernetes Events about a job, a pod or a Workload."""
 
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from usher_core.rules.steps import Announce
 def announce(
     ref: Ref, uid: str, notice: Notice, now: datetime, *, type_: str = "Normal", occasion: str = ""
 ) -> Announce:
-    """`occasion` tells apart two things that happened and read the same."""
+    """Return an Event about an object. `occasion` tells apart two occurrences with the same message."""
     cause = digest([uid, notice.reason, notice.message, occasion])
     time = timestamp(now)
     return Announce(

@@ -1,4 +1,4 @@
-"""Writes results back to a job: its marks, and its Events."""
+"""Writes a report to a job, as Events and as marks: Usher's labels and annotations on the job."""
 
 from datetime import datetime
 
@@ -24,9 +24,9 @@ def publish(
     look_again: bool = False,
     then: Announce | None = None,
 ) -> Write | Done:
-    """Ends a reconcile, once the job shows the report."""
+    """Return the next write that makes the job show the report, or `Done` once it does."""
     if job.progress.submitting:
-        # Any write would cost the operator the outcome of its submission. Its next status is an event.
+        # A write now would make the operator lose its submission's outcome. Its next status is an event.
         return Done(look_again, "Its marks wait until its operator has submitted it.", report)
     if warning := warn(snapshot, job, report, now):
         return warning
@@ -37,7 +37,7 @@ def publish(
 
 
 def warn(snapshot: Snapshot, job: Job, report: Report, now: datetime) -> Write | None:
-    """The next warning that needs an Event. The marks are written later, so they record which have one."""
+    """Return the Event for the next warning that has had none. The marks, written later, record those."""
     for warning in report.notices:
         if warning.reason.is_warning and warning not in job.notices:
             announcement = announce(job, warning, now, type_="Warning")
@@ -65,7 +65,7 @@ def with_marks(manifest: Manifest, report: Report) -> Manifest:
 
 
 def with_labels(manifest: Manifest, report: Report) -> Manifest:
-    """The marks that always fit. Annotations share a size limit that the user may have used up."""
+    """Return the job with only the report's labels. They always fit, while annotations have a size limit."""
     labels = {names.STATE_LABEL: report.state.value, names.FENCE_LABEL: report.fence}
     # The format comes with a new state, so that an upgrade does not write on every job.
     is_new = dig(manifest, "metadata", "labels", names.STATE_LABEL) != report.state

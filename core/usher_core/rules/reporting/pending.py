@@ -1,4 +1,4 @@
-"""Why a queued job has not started, in Kueue's words."""
+"""Says why a queued job has not started, in Kueue's words."""
 
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
 from usher_core.model.names import Reason, State
@@ -20,7 +20,7 @@ def deactivated(workload: Workload) -> Notice:
 
 
 def verdict(workload: Workload) -> Condition | None:
-    """Kueue's word on why it has reserved no quota, if it has looked since the Workload was last queued."""
+    """Return Kueue's condition on why it reserved no quota, if it has looked since the last queueing."""
     found, eviction = (
         workload.condition(ConditionType.QUOTA_RESERVED),
         workload.if_true(ConditionType.EVICTED),

@@ -1,1 +1,4 @@
-"""From the pods of a job to the pod sets of its Workload. It reads nothing from a cluster."""
+"""Decides which pod sets a job asks Kueue for, and refuses those that could not work. It reads nothing.
+
+Start at `demand.demand_of`.
+"""

@@ -1,4 +1,4 @@
-"""How many executors an elastic job is guaranteed.
+"""Decides how many executors an elastic job is guaranteed.
 
 Waiting jobs outrank extras, so under a backlog every job shrinks to its guarantee. With one executor each,
 drivers would take half of the queue.
@@ -17,13 +17,13 @@ _EXECUTORS_PER_DRIVER = 4
 @dataclass(frozen=True)
 class GuaranteeRange:
     stated: int
-    """What the job itself asks for. A Workload of an earlier release may have as few, even none."""
+    """The count that the job itself asks for. An earlier release's Workload may have this, even 0."""
     preferred: int
-    """What the job gets if its ClusterQueue can hold that many."""
+    """The count that the job gets if its ClusterQueue has room for that many."""
 
     @property
     def least(self) -> int:
-        """The fewest that a new Workload gets. Without one executor, other drivers could starve the job."""
+        """The lowest count for a new Workload. Without one executor, other drivers could starve the job."""
         return max(1, self.stated)
 
     def clamp(self, count: int) -> int:
@@ -35,7 +35,7 @@ def guarantee_range(stated: int, elastic: Elastic, driver: PodSpec, executor: Po
         return GuaranteeRange(stated, max(1, stated))
     ratios = (driver.requests.get(name, 0) / each for name, each in executor.requests.items() if each)
     wanted = math.ceil(_EXECUTORS_PER_DRIVER * max(ratios, default=0))
-    # Two places can be joined into one that holds a larger executor.
+    # Two slots can be joined into one that fits a larger executor.
     wanted = max(wanted, 2 if elastic.may_get_sidecar else 1)
     return GuaranteeRange(stated, max(1, stated, min(wanted, elastic.most or MAX_INT32)))
 

@@ -1,4 +1,4 @@
-"""What a job asks of Kueue."""
+"""Works out a job's demand: the pod sets that it asks Kueue for."""
 
 import json
 from dataclasses import dataclass, replace
@@ -46,7 +46,7 @@ class Demand:
         return next((pod_set for pod_set in self.as_submitted if pod_set.elastic), None)
 
     def with_guaranteed_count(self, count: int | None) -> "Demand":
-        """Return the demand with that many elastic pods, as far as the job allows. None is the default."""
+        """Return the demand with `count` elastic pods, as far as the job allows, or with the default."""
         allowed, elastic = self.guarantee_range, self.elastic
         if allowed is None or elastic is None:
             return self
@@ -78,7 +78,7 @@ class Demand:
         )
 
     def arithmetic(self, pod_set: PodSet) -> tuple[str, ...]:
-        """Return how the count and the size of one of its pod sets came about, a line each."""
+        """Return the lines that explain how the count and the size of a pod set came about."""
         if not (self.guarantee_range and pod_set.elastic and pod_set.elastic.source):
             return pod_set.arithmetic
         line = default_guarantee.explained(pod_set.count, self.guarantee_range, pod_set.elastic)
@@ -86,7 +86,7 @@ class Demand:
 
 
 def demand_of(kind: Kind, job: Manifest) -> Demand:
-    """May raise InvalidJob. A kind sees none of the metadata that Usher's own writes change."""
+    """Return the job's demand, or raise InvalidJob. The kind sees no metadata that Usher's writes change."""
     limits.check_spec(job.get("spec"))
     metadata = {field: job["metadata"].get(field, "") for field in ("name", "namespace")}
     for section, marks in (("labels", names.MARK_LABELS), ("annotations", names.MARK_ANNOTATIONS)):
@@ -112,7 +112,7 @@ def _size(kind: Kind, written: str) -> Demand:
     return Demand(as_submitted, pod_sets)
 
 
-# Sizing is the dearest pure step, and each of Usher's own writes would repeat it on the same input.
+# Sizing is the slowest pure step, and each of Usher's own writes would repeat it on the same input.
 _remembered = lru_cache(maxsize=64)(_size)
 
 
@@ -155,14 +155,14 @@ def _explicit(container: Container) -> Container:
 
 
 def _explicit_for_pod(pod: PodSpec) -> Requirements:
-    # For a whole pod it is its containers' requests that stand in first, and only then its limit.
+    # A pod-level request defaults to the sum of the containers' requests, and only then to the pod's limit.
     summed = pod.requests
     requests = {name: summed.get(name, limit) for name, limit in pod.resources.limits.items()}
     return pod.resources.model_copy(update={"requests": requests | pod.resources.requests})
 
 
 def max_execution_seconds(job: Manifest) -> int | None:
-    """May raise InvalidJob."""
+    """Return the job's limit on its running time, if it has one. Raises InvalidJob for a bad label."""
     text = dig(job, "metadata", "labels", names.MAX_EXEC_TIME_LABEL)
     if text is None:
         return None

@@ -7,6 +7,7 @@ from usher_core.model.text import clean
 
 
 def check_leftovers(pod_set: PodSet) -> None:
+    """Raise InvalidJob if pods have Usher's labels or gate where no start put them, as in a copied job."""
     pods, labels = f"The {pod_set.name} pods", dig(pod_set.template, "metadata", "labels") or {}
     if labels.get(names.MANAGED_LABEL, "true") != "true":
         raise InvalidJob(

@@ -1,4 +1,4 @@
-"""What the API server's LimitRanger does to a pod: fills in defaults, then rejects what is out of bounds."""
+"""Applies LimitRanges to a pod as the API server does: fills in defaults, then checks the bounds."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ from usher_core.model.quantity import Amounts, format_quantity
 
 
 def with_defaults(pod: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
-    """Where several ranges give a default, the first one wins."""
+    """Return the pod with the ranges' defaults. Where several ranges give one, the first wins."""
     for limit_range in ranges:
         for limit in limit_range.limits_for("Container"):
             pod = pod.model_copy(
@@ -23,7 +23,7 @@ def with_defaults(pod: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
 
 
 def violations(pod: PodSpec, ranges: Sequence[LimitRange]) -> Iterator[tuple[str, str]]:
-    """The name of each range that would have the pod rejected, and why. The pod has its defaults already."""
+    """Yield the name of each range that would reject the pod, and why. The pod must have its defaults."""
     containers = (*pod.init_containers, *pod.containers)
     for limit_range in ranges:
         for limit in limit_range.limits_for("Container"):

@@ -1,4 +1,4 @@
-"""How large a job may be. Each limit is far above real use, and bounds the work of every later step."""
+"""Refuses jobs that are too large. Each limit is far above real use, and bounds every later step's work."""
 
 import math
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def check_totals(pod_sets: Sequence[WorkloadPodSet]) -> None:
 
 
 def _per_pod(pod: PodSpec) -> Amounts:
-    """Rounded up to whole units, as Kueue does before it multiplies."""
+    """Return what one pod requests, rounded up to whole units as Kueue does before it multiplies."""
     amounts = add_amounts(pod.requests, pod.overhead)
     return {name: math.ceil(amount / _unit(name)) * _unit(name) for name, amount in amounts.items()}
 
@@ -80,5 +80,5 @@ def _check_countable(who: str, resource: str, amount: Fraction) -> None:
 
 
 def _unit(resource: str) -> Fraction:
-    """Kueue counts CPU in thousandths, and everything else in ones."""
+    """Return the unit that Kueue counts the resource in: thousandths for CPU, and otherwise ones."""
     return Fraction(1, 1000) if resource == "cpu" else Fraction(1)

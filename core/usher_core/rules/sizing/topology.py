@@ -1,7 +1,7 @@
-"""A pod set's request for topology-aware scheduling, which users state in pod annotations.
+"""Parses and checks the pod annotations that ask for topology-aware scheduling.
 
-Kueue checks these in the webhooks of its own job kinds, and not on the Workload. Its scheduler retries
-a request that they would refuse without end, so the same checks are made here.
+Kueue checks these in the webhooks of its own job kinds, and not on the Workload. Its scheduler retries a
+request that they would refuse without end, so the same checks are made here.
 """
 
 import json
@@ -21,7 +21,7 @@ _GROUP = "group-name"
 _SLICE_LEVEL, _SLICE_SIZE = "slice-required-topology", "slice-size"
 _LAYERS = "slice-required-topology-constraints"
 _MAX_LAYERS = 3
-# Go's spellings, since Kueue reads the annotations on the pods too.
+# These are Go's spellings, since Kueue reads the annotations on the pods too.
 _BOOLEANS = {
     **dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True),
     **dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False),
@@ -31,7 +31,7 @@ _LABEL_KEY = "the key of a node label, such as 'topology.kubernetes.io/zone'"
 
 
 def topology_request(role: str, annotations: object) -> Manifest:
-    """May raise InvalidJob."""
+    """Return the `topologyRequest` that a role's pod annotations ask for. May raise InvalidJob."""
     asked = _asked(role, annotations)
     request = _mode(role, asked)
     if _GROUP in asked:
@@ -41,7 +41,7 @@ def topology_request(role: str, annotations: object) -> Manifest:
 
 
 def check_topology(pod_sets: Sequence[WorkloadPodSet]) -> None:
-    """Raises InvalidJob for a request that the counts or the other pod sets rule out."""
+    """Raise InvalidJob for a request that the counts or the other pod sets rule out."""
     groups = defaultdict(list)
     for pod_set in pod_sets:
         _check_slice_fits(pod_set)

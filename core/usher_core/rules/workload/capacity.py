@@ -1,4 +1,4 @@
-"""What a ClusterQueue can hold. Kueue decides who is admitted; this only keeps Usher from asking in vain."""
+"""Works out what fits into a ClusterQueue. Kueue decides on admission; this only avoids asking in vain."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -85,7 +85,7 @@ def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:
 
 
 def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: Usage) -> bool:
-    """Whether the pods tolerate the flavor of that usage. A flavor that is out of sight takes any pod."""
+    """Whether the pods can run on the flavor of `usage`. A flavor that Usher cannot read takes any pod."""
     flavor = _flavor(reads, next(iter(usage)).flavor) if usage else None
     if flavor is None:
         return True

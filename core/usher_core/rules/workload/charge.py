@@ -1,7 +1,7 @@
-"""What a job costs in quota, once the cluster's own defaults are applied to its pods.
+"""Works out a job's charge: what it costs in quota, once the cluster's defaults apply to its pods.
 
-The Workload's templates stay without those defaults. Kueue applies the same ones, so a change to a
-LimitRange or a RuntimeClass moves only the figure that Usher shows.
+The Workload's templates stay without those defaults. Kueue applies the same ones, so a change to a LimitRange
+or a RuntimeClass moves only the figure that Usher shows.
 """
 
 import json
@@ -36,7 +36,7 @@ _UNREADABLE = Notice(
 @dataclass(frozen=True)
 class Charge:
     annotations: Mapping[str, str]
-    """The marks to change."""
+    """The annotations to change on the job."""
     obstacle: Notice | None = None
     """Why the API server would reject the pods."""
     warnings: tuple[Notice, ...] = ()
@@ -44,7 +44,7 @@ class Charge:
 
 def assess(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload | None) -> Charge:
     reserved = workload is not None and workload.reserved
-    # With the UID, so that marks copied along with a manifest vouch for nothing.
+    # The digest includes the UID, so that marks which were copied along with a manifest are not believed.
     basis = digest([job.metadata.uid, *(pod_set.manifest for pod_set in demand.pod_sets)])
     bases = (basis, basis + _RESERVED) if reserved else (basis,)
     if snapshot.can_keep_charge(job, *bases) and not _uncharged(demand, ()):
@@ -69,7 +69,7 @@ def total(
     ranges: Sequence[LimitRange] = (),
     overheads: Mapping[str, Amounts] | None = None,
 ) -> Amounts:
-    """`overheads` is by the name of a RuntimeClass."""
+    """Return the pod sets' total requests. `overheads` maps a RuntimeClass's name to its overhead."""
     charges = []
     for pod_set in pod_sets:
         pod = limit_ranges.with_defaults(pod_set.pod, ranges)
@@ -117,7 +117,7 @@ def _from_defaults(snapshot: Snapshot, demand: Demand, basis: str) -> Charge:
     if isinstance(ranges, Absent) or len(overheads) < len(classes):
         if _uncharged(demand, ()):
             return Charge(NO_CHARGE, _UNREADABLE)
-        # Kueue charges the right amount all the same, so this is no reason to keep it waiting.
+        # Kueue charges the right amount all the same, so this is no reason to keep the job waiting.
         return Charge({**NO_CHARGE, names.REQUESTS_BASIS_ANNOTATION: basis}, warnings=(_UNREADABLE,))
     obstacle = _rejection(demand, ranges) or _uncharged(demand, ranges)
     figure = _as_json(total(demand.pod_sets, ranges, overheads))
@@ -136,7 +136,7 @@ def _rejection(demand: Demand, ranges: Sequence[LimitRange]) -> Notice | None:
 
 
 def _uncharged(demand: Demand, ranges: Sequence[LimitRange]) -> Notice | None:
-    """The first pod set leads the others, and may go without requests if they have theirs."""
+    """Return a notice if a pod set requests nothing. The first, the driver, may if there are others."""
     for pod_set in demand.pod_sets[1:] or demand.pod_sets:
         if not any(limit_ranges.with_defaults(pod_set.pod, ranges).requests.values()):
             return Notice(

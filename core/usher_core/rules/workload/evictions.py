@@ -23,7 +23,7 @@ def was_preempted(workload: Workload) -> bool:
 
 
 def preemptor_uid(victim: Workload) -> str:
-    """Return the UID of the job that it was preempted for, which Kueue gives only in its message."""
+    """Return the UID of the job that the victim was preempted for, which only Kueue's message gives."""
     eviction = victim.if_true(ConditionType.EVICTED)
     match = _JOB_UID.search(eviction.message) if eviction else None
     return match[1] if match else ""
@@ -58,7 +58,7 @@ def look_up(reads: Reads, victim: Workload) -> str:
 
 
 def note(reads: Reads, victim: Workload) -> Write | None:
-    """Record the preemptor on a job's Workload, since the job may wait for longer than the other exists."""
+    """Record the preemptor on the victim's Workload, since the victim may wait until that job is gone."""
     if not preemptor_uid(victim) or noted_preemptor(victim):
         return None
     value = f"{preemptor_uid(victim)} {look_up(reads, victim)}"

@@ -1,8 +1,8 @@
-"""Moves a job's extras to a new priority, so that none that waits ever outranks one that runs, or the job.
+"""Moves a job's extras to a new priority, so that no waiting extra ever outranks a running one or the job.
 
-Kueue would preempt for it. The job's Workload records the priority that its extras have settled at. Those
-that wait have the lower of that and the job's priority, and those that run have the higher. So a change
-first moves one group away from the other, and the other follows once the record has caught up.
+Otherwise Kueue would preempt for the waiting extra. The job's Workload records the priority that its extras
+have settled at. Waiting extras have the lower of that and the job's priority, and running ones the higher. So
+a change first moves one group away from the other, which follows once the record has caught up.
 """
 
 from usher_core.model import names
@@ -32,12 +32,12 @@ def follow_job(snapshot: Snapshot, guarantee: Guarantee) -> Write | None:
 
 
 def before_first_extra(guarantee: Guarantee) -> Write | None:
-    """Start the record in a reserved run, which has none so that its class need never be read again."""
+    """Record the extras' priority in a reserved run. Until then it has none, so its class is never reread."""
     return None if guarantee.expects_extras else _record(guarantee.workload, str(guarantee.job_priority))
 
 
 def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | None:
-    """Return the next write towards a record of `target`, or None once it has that."""
+    """Return the next write towards extras that have settled at `target`, or None once they have."""
     workload, (settled, *_) = guarantee.workload, guarantee.extras_priorities
     if workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION) == str(target):
         return None
@@ -47,7 +47,7 @@ def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | Non
     selector = extras_not_at(workload.name, guarantee.priority_for(has_quota=target > settled))
     lagging = Find(WORKLOADS, Workload.model_validate, snapshot.ref.namespace, selector)
     for listed in snapshot.require_all(lagging) if target != settled else ():
-        # The list is not read again after a write, and a Workload is.
+        # Each extra is read singly, because a write does not refresh the list.
         extra = snapshot.workload(listed.name) if _lags(listed, guarantee) else None
         if extra and (write := _lags(extra, guarantee)):
             return write
@@ -55,7 +55,7 @@ def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | Non
 
 
 def follow(extra: Workload, queueing: Queueing) -> Write | None:
-    """Give an extra its priority. This goes by its labels, so that an administrator's edit of one stays."""
+    """Give an extra its priority. Only its labels are compared, so that an administrator's edit stays."""
     labels = queueing.priority_labels
     if all(extra.metadata.labels.get(key) == value for key, value in labels.items()):
         return None

@@ -1,4 +1,4 @@
-"""Fits an elastic job to its surroundings: its guarantee to the queue, its waiting pods to ResourceQuotas."""
+"""Fits an elastic job's guarantee to its ClusterQueue, and its number of gated pods to ResourceQuotas."""
 
 import math
 from dataclasses import replace
@@ -62,7 +62,7 @@ def with_fitting_guarantee(snapshot: Snapshot, job: Job, workload: Workload | No
 def _derived_per_pod(snapshot: Snapshot, workload: Workload) -> dict[str, Amounts] | None:
     """Return, by pod set, the resources that Kueue derives from a pod's own, as by a transformation.
 
-    Return None if it has recorded some for other counts than the present ones.
+    Return None if Kueue recorded some for other counts than the present ones.
     """
     if not workload.status.resource_requests:
         return {}
@@ -95,7 +95,7 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
     # Spark counts the pods that wait for a node too, so with fewer the job could miss Kueue's timeout.
     least = max(1, math.ceil(executors.count / _ROUNDS_TO_START))
     if allowed <= running:
-        # Running pods alone can fill it, so no bound keeps room for others.
+        # Running pods alone can fill the ResourceQuota, so no bound keeps room for others.
         return replace(placement, max_waiting=max(least, allowed // 10), may_fill_resource_quota=True)
     # Half of the room is for new drivers. The rest goes to the jobs by their share of the queue.
     share = (allowed - running) * (executors.count + 1) // (2 * max(1, running))

@@ -1,4 +1,4 @@
-"""Which Workload is a job's: the one that names its UID, whatever else has the name."""
+"""Finds a job's Workload: the one that names the job's UID, whatever else has the expected name."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ def workload_of(snapshot: Snapshot, job: Job) -> Workload | None:
 
 
 def foreign_workload(snapshot: Snapshot, job: Job) -> str | None:
-    """For a job that has no Workload of Usher's: one that another made for it, or that has its name."""
+    """Return the name of a Workload that another integration made for the job, or that takes its name."""
     for found in _at_its_names(snapshot, job):
         if found.name == job.workload_name or found.job_uid == job.metadata.uid:
             return found.name

@@ -1,4 +1,4 @@
-"""What an admission adds to each role's pods."""
+"""Works out the placement: the labels, selectors and tolerations that an admission adds to pods."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -16,7 +16,7 @@ from usher_core.rules.sizing.topology import names_a_mode
 from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Get
 
-# Values of these that are found in a template are left over from a copied manifest, not the user's wish.
+# A template's values for these keys are left over from a copied manifest, and are not the user's wish.
 _KUEUES_OWN = (
     names.POD_SET_LABEL,
     names.LOCAL_QUEUE_LABEL,
@@ -40,14 +40,15 @@ def placements(
     most: int | None = None,
     labelled: bool = True,
 ) -> dict[str, Placement]:
-    """What a start puts into the job, by pod set. Raises as `for_pod` does.
+    """Return the placement that a start gives each pod set. Raises as `for_pod` does.
 
-    `most` is the job's maximum of elastic pods. An earlier Usher's start was not `labelled`.
+    `most` is the job's maximum of elastic pods. `labelled` is False to repeat an earlier release's start,
+    which did not add Usher's label.
     """
     found = {}
     for assignment in workload.assignments:
         template = templates.get(assignment.name, {})
-        # For elastic pods too, so that a conflict fails the start and not each of them.
+        # This runs for elastic pods too, so that a conflict fails the start and not each of the pods.
         placement = for_pod(snapshot, workload, assignment, template)
         if elastic and elastic.pod_set == assignment.name:
             placement = _gated(workload, assignment, placement, most)
@@ -58,7 +59,7 @@ def placements(
 
 
 def for_pod(snapshot: Reads, workload: Workload, assignment: Assignment, template: Manifest) -> Placement:
-    """All that an admission adds to a pod of one pod set. `template` may be a real pod.
+    """Return all that an admission adds to a pod of one pod set. `template` may be a real pod.
 
     Raises MissingFlavor, or InvalidJob where two sources, or one and the template, disagree about a key.
     """
@@ -110,7 +111,7 @@ def _flavor(name: str) -> Get[ResourceFlavor]:
 
 
 def _identity(workload: Workload, assignment: Assignment) -> Placement:
-    """The part that follows from the Workload alone: what ties the pods to it."""
+    """Return the labels, annotations and gate that tie the pods to their Workload."""
     labels = {
         names.POD_SET_LABEL: assignment.name,
         names.LOCAL_QUEUE_LABEL: workload.spec.queue_name,

@@ -1,4 +1,4 @@
-"""Which priority a Workload has, and when that may change."""
+"""Decides which priority a Workload has, and when that may change."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,13 +52,13 @@ def class_asked_for(job: Job) -> Ref | None:
 def is_outdated(job: Job, workload: Workload) -> bool:
     asked = class_asked_for(job)
     if asked is None and not isinstance(job.demand, Demand):
-        # Its pods may name a class all the same.
+        # The job cannot be sized, so its pods may name a class that Usher does not see.
         return False
     return _source(asked) != workload.annotation(names.PRIORITY_SOURCE_ANNOTATION)
 
 
 def missing_pod_class(snapshot: Snapshot, demand: Demand, workload: Workload | None) -> Notice | None:
-    """Whichever class decides the priority, pods that name a missing one could never be created."""
+    """Return a notice if the pods name a missing PriorityClass, since they could never be created."""
     checked = {pod_set.pod.priority_class_name for pod_set in workload.spec.pod_sets} if workload else set()
     unchecked = (ref for ref in pod_classes(demand) if ref.name not in checked)
     return next((_not_found(ref) for ref in unchecked if _read(snapshot, ref) is Absent.MISSING), None)
@@ -73,7 +73,7 @@ def for_new_workload(snapshot: Snapshot, job: Job) -> Priority | Notice:
 
 
 def of_pod(reads: Reads, pod: Pod) -> Priority | Notice:
-    """For an executor whose driver is not queued."""
+    """Return the priority of an executor whose driver is not queued, or why it cannot be resolved."""
     if name := pod.labels.get(names.PRIORITY_CLASS_LABEL):
         return resolve(reads, Ref(WORKLOAD_PRIORITY_CLASSES, "", name))
     name = pod.spec.priority_class_name
@@ -81,7 +81,7 @@ def of_pod(reads: Reads, pod: Pod) -> Priority | Notice:
 
 
 def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Write | Notice | None:
-    """Brings an existing Workload's priority in line, or says why it stays as it is."""
+    """Update an existing Workload's priority to the job's class, or return why it stays as it is."""
     if not is_outdated(job, workload):
         return None
     asked = class_asked_for(job)
@@ -124,7 +124,8 @@ def _standing_warning(snapshot: Snapshot, job: Job, asked: Ref | None) -> Notice
 
 def resolve(snapshot: Reads, asked: Ref | None) -> Priority | Notice:
     if asked is None or asked.resource == PRIORITY_CLASSES:
-        # Kueue's webhooks give this label to any job without one, so it outranks the pods' class too.
+        # Kueue's webhooks give the default class to any job without the label, so it outranks the pods'
+        # class.
         default = _read(snapshot, DEFAULT_CLASS)
         if default is Absent.FORBIDDEN:
             return _unreadable(DEFAULT_CLASS)

@@ -1,4 +1,4 @@
-"""What a job's live pods use, beside what its Workload reserves."""
+"""Compares what a job's live pods request with what its Workload reserves."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from usher_core.rules.workload import workload_writes
 
 
 def note_excess(workload: Workload, pods: Sequence[Pod]) -> Write | None:
-    """Keeps the run's peak on the Workload, so that the warning lasts without another look at the pods."""
+    """Record on the Workload the run's peak above its quota, so that the warning lasts without a pod list."""
     # A terminating pod overlaps with its replacement.
     used = add_amounts(*(pod.requests for pod in pods if pod.live))
     peak = workload.amounts(names.EXCESS_ANNOTATION)
@@ -50,7 +50,7 @@ def _remedy_for_small_slots(guarantee: Guarantee) -> str:
 
 
 def reclaim(job: Job, workload: Workload, live: Sequence[Pod]) -> Write | None:
-    """For a job that has ended: gives back the quota of the pods that are gone."""
+    """Give back the quota of those pods of an ended job that are gone."""
     counts = Counter(pod.labels.get(job.kind.role_label) for pod in live)
     asked = {pod_set.name: pod_set.count for pod_set in workload.spec.pod_sets}
     if job.progress.pods_may_return or not counts.keys() <= asked.keys():

@@ -1,4 +1,4 @@
-"""The Workloads that a job and its extra executors should have."""
+"""Builds the Workloads that a job and its extra executors should have."""
 
 from collections.abc import Mapping
 
@@ -51,7 +51,7 @@ def new_workload(job: Job, demand: Demand, priority: Priority) -> Manifest:
 
 
 def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
-    """The merge patch that a Workload without quota needs, if any. Priority has rules of its own."""
+    """Return the patch that updates a Workload without quota to match its job, except for the priority."""
     spec: Manifest = {}
     stored = workload.spec.pod_sets
     if len(stored) != len(demand.pod_sets) or not all(
@@ -66,7 +66,7 @@ def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
         **job.sized_from,
     }
     if spec:
-        # The generation that this patch will produce. An admission of an earlier one is not for this spec.
+        # Record the generation that this patch produces. An admission of an earlier one is not for this spec.
         wanted[names.SHAPE_GENERATION_ANNOTATION] = str(workload.metadata.generation + 1)
     if workload.spec.maximum_execution_time_seconds != (seconds := max_execution_seconds(job.manifest)):
         spec["maximumExecutionTimeSeconds"] = seconds
@@ -83,10 +83,10 @@ def provisioning(annotations: Mapping[str, str]) -> dict[str, str]:
 
 
 def new_extra(pod: Pod, queueing: Queueing) -> Manifest:
-    """Sized from the real pod. May raise InvalidJob.
+    """Return the Workload for an extra executor, sized from the real pod. May raise InvalidJob.
 
-    It has no finalizer, whose removal would be a write for every executor. The admission policy keeps it
-    from being deleted before its pod. It names no class either, since Kueue would reset its priority.
+    It has no finalizer, whose removal would be a write for every executor. The admission policy keeps it from
+    being deleted before its pod. It names no class either, since Kueue would reset its priority.
     """
     if not pod.spec.containers:
         raise InvalidJob("Its requests cannot be read.", "Correct the executors' resources.")

@@ -1,4 +1,4 @@
-"""The writes that Kueue expects of an integration, each guarded by the Workload's resource version."""
+"""Builds the writes that Kueue expects of an integration. Each is guarded by the Workload's version."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -13,7 +13,7 @@ from usher_core.rules.steps import Announce, Delete, Patch, Write
 
 # After any other eviction it is Kueue that raises Requeued, and only if the reason is the eviction's own.
 _REQUEUED_AT_ONCE = (ConditionReason.PREEMPTED, ConditionReason.NODE_FAILURES)
-# With the time that it has used, Kueue would deactivate a resumed Workload again at once.
+# The used time is cleared, or else Kueue would deactivate a resumed Workload again at once.
 _TIME_STARTS_AFRESH: Manifest = {"accumulatedPastExecutionTimeSeconds": None}
 
 
@@ -70,9 +70,9 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
-    """It also clears what an earlier run left, if Kueue readmitted the Workload before that was done."""
+    """Record a start, and clear what an earlier run left if Kueue readmitted the Workload before then."""
     last = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
-    # Under one admission pods may hold places: from before a pause, or if this replica read an old job.
+    # Under the same admission, pods may have slots: from before a pause, or if this replica read an old job.
     same_admission = last is not None and last.is_for(workload)
     earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION]
     if not same_admission:
@@ -105,7 +105,7 @@ def remove_finalizer(workload: Workload) -> Write | None:
 
 
 def retire(workload: Workload) -> Write | None:
-    """The last write on the finished Workload of a job that has ended."""
+    """Remove the finalizer from an ended job's Workload and label it finished, which is its last write."""
     metadata = workload.metadata
     if names.FINALIZER not in metadata.finalizers and names.FINISHED_LABEL in metadata.labels:
         return None
@@ -143,7 +143,7 @@ def requeue(workload: Workload, now: datetime) -> Write:
 
 
 def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
-    """Ends an eviction. `dequeued` keeps Kueue from readmitting it before its frozen fields are edited."""
+    """End an eviction by clearing the admission. `dequeued` keeps the Workload out of the queue for edits."""
     eviction = workload.if_true(ConditionType.EVICTED) or condition(ConditionType.EVICTED, True, "", "")
     changes = [
         condition(
@@ -198,7 +198,7 @@ def set_conditions(
     now: datetime,
     status: Manifest | None = None,
 ) -> Write:
-    # A merge patch of the whole list. Applying could not remove what Kueue's field manager owns.
+    # The whole list is merge-patched. A server-side apply could not remove what Kueue's field manager owns.
     conditions = {existing.type: existing for existing in workload.status.conditions}
     if not workload.spec.active:
         # Kueue sets this again for as long as the Workload is admitted, and would obey it after a resume.
