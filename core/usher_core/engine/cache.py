@@ -20,6 +20,10 @@ from usher_core.model.resources import (
 )
 from usher_core.rules.steps import Absent, Answer, Awaited, Done, Get, Read, Write
 
+ANSWER_SECONDS = 1.0
+MAX_VERSIONS = 10_000
+"""How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
+
 _SHARED_BY_JOBS = (
     *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES),
     *(LOCAL_QUEUES, CLUSTER_QUEUES),
@@ -33,7 +37,7 @@ _TOWARDS_A_START = (
 )
 
 
-def may_keep(read: Read, answer: Answer) -> bool:
+def may_cache(read: Read, answer: Answer) -> bool:
     """Return whether the answer to a read may be cached.
 
     An absence may not, since one `kubectl apply` may create a class and a moment later the job that needs it.
@@ -49,7 +53,7 @@ def may_keep(read: Read, answer: Answer) -> bool:
     return read.resource == LIMIT_RANGES and bool(answer)
 
 
-def may_rest_on_kept_answers(step: Write | Done) -> bool:
+def may_use_cached_answers(step: Write | Done) -> bool:
     """Return whether a step may be taken on cached answers, or needs them read again.
 
     Nothing is refused, warned of or given back for a cause that someone may just have mended.
@@ -59,7 +63,7 @@ def may_rest_on_kept_answers(step: Write | Done) -> bool:
     return step.report is None or step.report.state in (State.PENDING, State.RUNNING)
 
 
-def leaves_nothing_for_its_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
+def can_ignore_own_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
     """Return whether the events about the versions that a reconcile read and wrote can be ignored.
 
     A write on a Workload may rest on an old read of the job, and the Workload's event would reveal that. A
@@ -67,11 +71,6 @@ def leaves_nothing_for_its_events(job: Ref, written: Sequence[Ref], done: Done) 
     """
     wrote_workload = any(ref.resource == WORKLOADS for ref in written)
     return wrote_workload and written[-1] == job and not done.look_again
-
-
-ANSWER_SECONDS = 1.0
-MAX_VERSIONS = 10_000
-"""How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
 
 
 class Answers:

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine.cache import Cache, leaves_nothing_for_its_events, may_keep, may_rest_on_kept_answers
+from usher_core.engine.cache import Cache, can_ignore_own_events, may_cache, may_use_cached_answers
 from usher_core.engine.journal import Journal
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import errors
@@ -99,8 +99,8 @@ class _Attempt:
     ) -> None:
         self._cluster, self._journal, self._cache = reconciler.cluster, reconciler.journal, reconciler.cache
         self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
-        self._may_recall = True
-        self._recalled: list[Read] = []
+        self._may_use_cache = True
+        self._from_cache: list[Read] = []
         self._written: list[Ref] = []
         self._versions: list[tuple[Ref, str]] = []
 
@@ -109,7 +109,7 @@ class _Attempt:
             step = self._decide()
             if isinstance(step, Done):
                 self._note_awaited(step)
-                if leaves_nothing_for_its_events(self._snapshot.ref, self._written, step):
+                if can_ignore_own_events(self._snapshot.ref, self._written, step):
                     self._cache.expect_echoes(self._versions)
                 return step
             if step is None or time.monotonic() > self._deadline:
@@ -125,9 +125,9 @@ class _Attempt:
 
     def _decide(self) -> Write | Done | None:
         self._snapshot, step = decide_with(self._snapshot, self._read, utc_now)
-        if step and self._recalled and not may_rest_on_kept_answers(step):
-            self._snapshot = self._snapshot.without(self._recalled)
-            self._may_recall, self._recalled = False, []
+        if step and self._from_cache and not may_use_cached_answers(step):
+            self._snapshot = self._snapshot.without(self._from_cache)
+            self._may_use_cache, self._from_cache = False, []
             return self._decide()
         return step
 
@@ -137,13 +137,13 @@ class _Attempt:
         may_lag = isinstance(read, Find) and read.cached
         if self._searcher and may_lag and (found := self._searcher(read)) is not None:
             return found
-        is_for_rivals = isinstance(read, Find) and read.shared_from is not None
-        kept = (self._cache.rivals if is_for_rivals else self._cache.answers).current()
-        if self._may_recall and read in kept:
-            self._recalled.append(read)
+        is_for_burst = isinstance(read, Find) and read.shared_from is not None
+        kept = (self._cache.rivals if is_for_burst else self._cache.answers).current()
+        if self._may_use_cache and read in kept:
+            self._from_cache.append(read)
             return kept[read]
         answer = read_live(self._cluster, read)
-        if may_keep(read, answer):
+        if may_cache(read, answer):
             kept[read] = answer
         elif isinstance(read, Get) and isinstance(answer, dict):
             self._note_version(read.ref, answer)

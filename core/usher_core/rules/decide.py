@@ -19,14 +19,13 @@ from usher_core.rules.lifecycle import (
     queueing,
     releasing,
     running,
-    settings,
     starting,
     stopping,
     validation,
 )
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.records.guarantee import Guarantee
-from usher_core.rules.reporting import marks, newer_format
+from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot, Unread
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
 from usher_core.rules.workload import evictions, ownership, workload_writes
@@ -36,7 +35,7 @@ MAX_READS = 200
 
 def decide(snapshot: AnySnapshot, now: datetime) -> Step:
     """Return the next read, the next write, or `Done`. Raises Forbidden if an essential read is denied."""
-    if newer := newer_format.among_workloads(snapshot, now):
+    if newer := migration.skip_newer_workload(snapshot, now):
         return newer
     try:
         if isinstance(snapshot, ExecutorSnapshot):
@@ -73,7 +72,7 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
             snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)], now
         )
     workload = ownership.workload_of(snapshot, job)
-    if workload is None and (newer := newer_format.on_job(snapshot, job, now)):
+    if workload is None and (newer := migration.skip_newer_job(snapshot, job, now)):
         return newer
 
     search = workload is None and not snapshot.can_skip_predecessor_search()
@@ -94,7 +93,7 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
 def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:
     if job.progress.finished and (workload or job.queue):
         return finishing.finish(snapshot, job, workload, now)
-    sizing = settings.read_sizes(snapshot, job, now) if job.queue else None
+    sizing = queueing.read_sizes(snapshot, job, now) if job.queue else None
     # A job that has a Workload and has lost its sizes goes on, so that its quota can still go back.
     if sizing and (workload is None or (isinstance(sizing, Write) and sizing.action is Action.NOTE_SIZES)):
         return sizing
@@ -105,7 +104,7 @@ def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: dat
         return rules(snapshot, job, workload, now)
     if not job.queue:
         return queueing.let_go(job)
-    return adopting.receive(snapshot, job, now)
+    return adopting.adopt(snapshot, job, now)
 
 
 def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:

@@ -13,6 +13,7 @@ from usher_core.model.manifest import canonical_json, dig, digest
 from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
+from usher_core.model.resources import PODS
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload, could_be_workload_name, pod_label_value
 from usher_core.rules.job import Job
@@ -38,7 +39,9 @@ def using_quota(snapshot: Snapshot, job: Job, workload: Workload | None, now: da
     return [pod for pod in charged_to(workload, of_job(snapshot, job)) if pod.uses_quota(now)]
 
 
-def left_behind(snapshot: Snapshot, workload: Workload, successor: Job | None, now: datetime) -> list[Pod]:
+def left_by_deletion(
+    snapshot: Snapshot, workload: Workload, successor: Job | None, now: datetime
+) -> list[Pod]:
     """Return the pods that still use the quota of a Workload whose job is gone."""
     found: Sequence[Pod] = snapshot.pods()
     start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
@@ -71,19 +74,34 @@ def charged_to(workload: Workload | None, pods: Iterable[Pod]) -> list[Pod]:
     if workload is None or not workload.has_quota:
         return [pod for pod in pods if not (pod.gated or pod.ungated_as_extra)]
     guarantee = Guarantee.of(workload)
-    return [pod for pod in pods if not (guarantee and _is_beyond(guarantee, pod))]
+    return [pod for pod in pods if not (guarantee and _is_extra_or_waiting(guarantee, pod))]
 
 
-def without_a_driver(pods: Sequence[Pod]) -> list[Pod]:
-    """Return the live executors among a job's pods whose driver is not among them."""
-    drivers = [pod for pod in pods if pod.is_driver]
-    return [
-        pod
-        for pod in pods
-        if pod.live
-        and pod.guarantee_name
-        and not any(map(pod.is_executor_of, drivers) if pod.names_its_driver else drivers)
-    ]
+def left_by_suspension(job: Job, pods: Sequence[Pod]) -> list[Pod]:
+    """Return the pods of a suspended job that neither its operator nor the garbage collector will remove."""
+    if job.kind.deletes_pending_pods:
+        # A pending pod may never start, and if it started after the release it would run without quota.
+        return [pod for pod in pods if pod.live and pod.status.phase == "Pending"]
+    executors = _without_a_driver(pods) if job.operator_has_stopped else []
+    return [pod for pod in executors if not pod.driver_reference]
+
+
+def left_by_end(job: Job, pods: Sequence[Pod]) -> list[Pod]:
+    """Return the pods of an ended job that are worth deleting, since no controller would make them again."""
+
+    def stays_deleted(pod: Pod) -> bool:
+        # An elastic executor may be made again, but only gated.
+        if pod.guarantee_name or pod.metadata.uid == job.metadata.uid:
+            return True
+        return all(o.uid == job.metadata.uid or o.kind == PODS.kind for o in pod.metadata.owner_references)
+
+    return [pod for pod in pods if not pod.terminating and stays_deleted(pod)]
+
+
+def left_by_earlier_driver(job: Job, pods: Sequence[Pod]) -> list[Pod]:
+    """Return a running job's executors whose driver is gone. Kubeflow's job owns them too, so they stay."""
+    orphaned = proven(_without_a_driver(pods), job.metadata.uid, job.workload_names)
+    return [pod for pod in orphaned if pod.names_its_driver]
 
 
 def delete(first: Pod, *others: Pod) -> Write:
@@ -128,6 +146,18 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
     return None
 
 
+def _without_a_driver(pods: Sequence[Pod]) -> list[Pod]:
+    """Return the live executors among a job's pods whose driver is not among them."""
+    drivers = [pod for pod in pods if pod.is_driver]
+    return [
+        pod
+        for pod in pods
+        if pod.live
+        and pod.guarantee_name
+        and not any(map(pod.is_executor_of, drivers) if pod.names_its_driver else drivers)
+    ]
+
+
 def _labelled_its_pods(record: PlacementRecord | None) -> bool:
     """Whether a start gave the pods Usher's label. Format 1 did not, and some kinds have no field for it."""
     return record is not None and names.MANAGED_LABEL in canonical_json(record.placed)
@@ -139,7 +169,7 @@ def _without_strays(pods: Sequence[Pod], job_uid: str, workload_names: Collectio
     return [pod for pod in pods if pod.name in own or pod.has_events or _workload_of(pod)]
 
 
-def _is_beyond(guarantee: Guarantee, pod: Pod) -> bool:
+def _is_extra_or_waiting(guarantee: Guarantee, pod: Pod) -> bool:
     is_elastic = pod.guarantee_name == guarantee.workload.name
     return is_elastic and (pod.gated or pod.ungated_as_extra) and pod.name not in guarantee.slots
 

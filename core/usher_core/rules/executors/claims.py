@@ -24,7 +24,7 @@ def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee
         except ungating.Conflict:
             # A webhook has tied the pod to other nodes, for which Kueue may have another flavor.
             is_usable = False
-    if write := _disclaim(pod, guarantee):
+    if write := _drop_stale_claim(pod, guarantee):
         return write
     is_unusable = not is_usable and pod.name not in guarantee.slots
     returning = unusable_slots.give_back(snapshot, pod, extra, guarantee) if is_unusable else None
@@ -53,7 +53,7 @@ def move(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, guarantee: Guara
         return None
     # One replica claimed a slot while another ungated the pod on other nodes, or a new pod has its name.
     latest = snapshot.pod(after=guarantee.workload.name)
-    return _vacate(pod.name, guarantee) if latest and latest.metadata.uid == pod.metadata.uid else None
+    return _free_slot(pod.name, guarantee) if latest and latest.metadata.uid == pod.metadata.uid else None
 
 
 def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write | None:
@@ -67,18 +67,18 @@ def free(snapshot: ExecutorSnapshot, workload_name: str, now: datetime) -> Write
     pod = snapshot.pod(after=workload_name)
     if pod and pod.uses_quota(now):
         return None
-    return _vacate(name, guarantee)
+    return _free_slot(name, guarantee)
 
 
-def _disclaim(pod: Pod, guarantee: Guarantee) -> Write | None:
+def _drop_stale_claim(pod: Pod, guarantee: Guarantee) -> Write | None:
     """Free the slot that an earlier pod of this name left, if this gated pod cannot use it."""
     if pod.name not in guarantee.slots or guarantee.slots.is_confirmed_for(pod):
         return None
     # The fence write also fails if the name, and so perhaps the claim, is by now a later pod's.
-    return ungating.fence(pod, guarantee.workload) or _vacate(pod.name, guarantee)
+    return ungating.fence(pod, guarantee.workload) or _free_slot(pod.name, guarantee)
 
 
-def _vacate(pod_name: str, guarantee: Guarantee) -> Write:
+def _free_slot(pod_name: str, guarantee: Guarantee) -> Write:
     return _record(
         Action.FREE_SLOT, guarantee, guarantee.slots.without(pod_name), guarantee.promoted.without(pod_name)
     )

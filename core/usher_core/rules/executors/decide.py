@@ -15,6 +15,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.executors import claims, counting, extras, ungating
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import workload_writes
@@ -57,7 +58,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     try:
         return _gated(snapshot, pod, extra, guarantee, now)
     except ungating.Obstacle as obstacle:
-        return ungating.warn(snapshot, pod, obstacle.notice, now)
+        return events.end_with_warning(snapshot, pod.ref, pod.metadata.uid, obstacle.notice, now)
 
 
 def _gated(

@@ -64,7 +64,7 @@ def queue(
     """Decide for a gated pod that has no slot. Without a guarantee, it is queued by its own labels."""
     queueing = _queueing(snapshot, pod, extra, guarantee)
     if pod.yields:
-        return yielding.go_on(snapshot, pod, extra, queueing)
+        return yielding.wait_or_resume(snapshot, pod, extra, queueing)
     if extra is None:
         # A driver that Usher started has the settings, even if its job has no Workload any more.
         is_unprepared = (snapshot.pod() or pod).has_no_queued_driver

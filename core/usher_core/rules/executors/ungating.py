@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.kind import InvalidJob, Placement
@@ -14,9 +13,8 @@ from usher_core.model.ungating import with_placement, without_gates
 from usher_core.model.workload import Assignment, Workload
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.records.start import EXECUTOR_POD_SET
-from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Done, Patch, Write
+from usher_core.rules.steps import Patch, Write
 from usher_core.rules.workload import placement
 
 NOT_YIELDING = {
@@ -59,11 +57,6 @@ def fence(pod: Pod, workload: Workload) -> Write | None:
         return None
     patch = {"metadata": {"labels": {names.FENCE_LABEL: version}}}
     return Write(Action.FENCE_POD, Patch(pod.ref, pod.metadata.resource_version, patch))
-
-
-def warn(snapshot: ExecutorSnapshot, pod: Pod, notice: Notice, now: datetime) -> Write | Done:
-    event = events.announce(pod.ref, pod.metadata.uid, notice, now, type_="Warning")
-    return Done(detail=notice.message) if event.name in snapshot.announced else Write(Action.WARN, event)
 
 
 def _placement(snapshot: ExecutorSnapshot, pod: Pod, workload: Workload, assignment: Assignment) -> Placement:

@@ -28,10 +28,12 @@ def give_back(
     if pod.has_own_resource_profile:
         # The default executors may still come, so their slots go only if they keep this one out.
         is_blocked = extra is not None and _waits_for_own_slots(snapshot, pod, extra, guarantee)
-        return _keep(guarantee, len(guarantee.slots), {}) if is_blocked else None
+        return _keep_only(guarantee, len(guarantee.slots), {}) if is_blocked else None
     beyond = uncovered(pod.requests, guarantee.slot_size)
     oversize = {names.OVERSIZE_ANNOTATION: as_annotation(beyond)} if beyond else {}
-    return _enlarge(snapshot, pod, guarantee, oversize) or _keep(guarantee, len(guarantee.slots), oversize)
+    return _enlarge(snapshot, pod, guarantee, oversize) or _keep_only(
+        guarantee, len(guarantee.slots), oversize
+    )
 
 
 def _enlarge(
@@ -78,7 +80,7 @@ def _waits_for_own_slots(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, 
     return not short or not short.isdisjoint(reserved)
 
 
-def _keep(guarantee: Guarantee, slots: int, annotations: dict[str, str]) -> Write:
+def _keep_only(guarantee: Guarantee, slots: int, annotations: dict[str, str]) -> Write:
     return _record(
         guarantee, guarantee.granted - guarantee.granted_for(slots, guarantee.slot_size), annotations
     )

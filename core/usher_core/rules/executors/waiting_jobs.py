@@ -28,7 +28,7 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
     has_choice = any(len(group.flavors) > 1 for group in queue.spec.resource_groups)
     reasons = (*SHORT_OF_QUOTA, *(_OF_ONE_FLAVOR if has_choice else ()))
     pending = _reserved_in(reads, "", namespace)
-    local_queues = cache(partial(_feeding, reads, queue, namespace))
+    local_queues = cache(partial(_local_queues_of, reads, queue, namespace))
     for workload in sorted(pending, key=lambda each: -(each.spec.priority or 0)):
         said, requeued = verdict(workload), workload.condition(ConditionType.REQUEUED)
         is_out = workload.deleting or workload.dequeued or (requeued and not requeued.is_true)
@@ -52,7 +52,7 @@ def first_kept_out(
             n and name not in queue.spec.covered for each in recorded.values() for name, n in each.items()
         ):
             continue
-        quota = quota or capacity.quota_of(reads, queue, _held_by_jobs(reads, queue, namespace))
+        quota = quota or capacity.quota_of(reads, queue, _reserved_by_jobs(reads, queue, namespace))
         requests = {
             each.name: recorded.get(each.name) or charge.total([each]) for each in workload.spec.pod_sets
         }
@@ -62,7 +62,7 @@ def first_kept_out(
     return None
 
 
-def _held_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
+def _reserved_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
     reserved: Usage = defaultdict(Fraction)
     for workload in _reserved_in(reads, queue.name, namespace):
         for key, amount in usage_of(workload).items():
@@ -70,7 +70,7 @@ def _held_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
     return reserved
 
 
-def _feeding(reads: Reads, queue: ClusterQueue, namespace: str) -> set[tuple[str, str]]:
+def _local_queues_of(reads: Reads, queue: ClusterQueue, namespace: str) -> set[tuple[str, str]]:
     """Return the namespace and the name of each of the ClusterQueue's LocalQueues."""
     found = find_everywhere(reads, Find(LOCAL_QUEUES, LocalQueue.model_validate, shared_from=1), namespace)
     return {(each.metadata.namespace, each.name) for each in found if each.spec.cluster_queue == queue.name}

@@ -36,7 +36,7 @@ def begin(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, queueing: Queue
     return _patch(Action.YIELD, pod, marks)
 
 
-def go_on(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, queueing: Queueing) -> Step:
+def wait_or_resume(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, queueing: Queueing) -> Step:
     """Decide for a yielding pod: delete its Workload, then keep it waiting until no job needs the quota."""
     if extra:
         return ungating.fence(pod, extra) or workload_writes.delete(extra)

@@ -19,7 +19,7 @@ _OUTSIDE_QUOTA = Notice(
 _NO_SUSPEND_FIELD = Notice(Reason.SCHEDULING_FAILURE, "It has no field that holds it")
 
 
-def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
+def adopt(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if foreign := ownership.foreign_workload(snapshot, job):
         return _leave_to_other_integration(snapshot, job, foreign, now)
     if job.progress.suspended:

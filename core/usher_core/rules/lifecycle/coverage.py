@@ -10,8 +10,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.cause import Cause, Ending
-from usher_core.rules.sizing.demand import Demand
-from usher_core.rules.sizing.leftovers import has_quota_gate
+from usher_core.rules.sizing.demand import Demand, has_quota_gate
 from usher_core.rules.workload import placement
 
 _RESHAPED = Cause(Ending.REPLACED, "an edit changed its counts, requests or placement")

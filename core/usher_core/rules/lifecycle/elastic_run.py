@@ -45,7 +45,7 @@ def reason_to_resize(job: Job, guarantee: Guarantee | None) -> Cause | None:
     return Cause(Ending.REPLACED, text, job.mark_for_measured_size(guarantee.slot_size))
 
 
-def judged_for_readiness(job: Job, guarantee: Guarantee | None) -> Manifest:
+def manifest_for_readiness(job: Job, guarantee: Guarantee | None) -> Manifest:
     """Return the job with a minimum of no more executors than it has slots.
 
     With `blockAdmission`, Kueue admits no extra until the job is ready, so readiness cannot wait for one.

@@ -9,7 +9,6 @@ from usher_core.model.kind import Phase
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
@@ -49,26 +48,22 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
 
 def _await_pods(snapshot: Snapshot, job: Job, workload: Workload, message: str, now: datetime) -> Step | None:
     def leftovers(found: list[Pod]) -> list[Pod]:
-        # Kueue picks no other victim while this one has its quota, and no operator will act.
-        return (
-            [pod for pod in found if _is_leftover(pod, job)]
-            if workload.if_true(ConditionType.EVICTED)
-            else []
-        )
+        # Kueue picks no other victim while this Workload has its quota, and no operator will act.
+        return pods.left_by_end(job, found) if workload.if_true(ConditionType.EVICTED) else []
 
     listing = partial(pods.using_quota, snapshot, job, workload, now)
-    remaining = remaining_pods.look(snapshot, job, workload, now, listing=listing, leftovers=leftovers)
+    remaining = remaining_pods.wait_for(snapshot, job, workload, now, listing=listing, leftovers=leftovers)
     if not isinstance(remaining, Remaining):
         return remaining
     if not remaining.pods:
-        return remaining.waiting(Done(detail="It has ended, and some of its pods have not."))
+        return remaining.with_awaited(Done(detail="It has ended, and some of its pods have not."))
     report = Report(
         State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(remaining.pods)}"
     )
     return (
         usage.reclaim(job, workload, remaining.pods)
         or workload_writes.stop_blocking_admission(workload, now)
-        or remaining.waiting(marks.publish(snapshot, job, report, now))
+        or remaining.with_awaited(marks.publish(snapshot, job, report, now))
     )
 
 
@@ -105,11 +100,3 @@ def _could_rerun_unqueued(job: Job) -> bool:
 def _listed(live: Sequence[Pod]) -> str:
     # Naming or counting the pods of a large job would rewrite the message as each one ends.
     return ", ".join(sorted(f"pod {pod.name}" for pod in live)) if len(live) <= 3 else "its pods"
-
-
-def _is_leftover(pod: Pod, job: Job) -> bool:
-    """A pod of a ReplicaSet or the like would only be made again. An elastic executor would be gated."""
-    owners = (
-        () if pod.guarantee_name or pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
-    )
-    return not pod.terminating and all(o.uid == job.metadata.uid or o.kind == PODS.kind for o in owners)

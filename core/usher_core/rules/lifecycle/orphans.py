@@ -68,11 +68,11 @@ def _await_pods(
         submitting = Done(True, "A deleted job's operator may still be creating a pod.")
         return workload_writes.stop_blocking_admission(workload, now) or submitting
     successor = job if job and not (job.deleting and job.owns(workload)) else None
-    left = partial(pods.left_behind, snapshot, workload, successor, now)
-    remaining = remaining_pods.look(snapshot, None, workload, now, listing=left)
+    left = partial(pods.left_by_deletion, snapshot, workload, successor, now)
+    remaining = remaining_pods.wait_for(snapshot, None, workload, now, listing=left)
     if not isinstance(remaining, Remaining):
         return remaining
-    terminating = remaining.waiting(Done(detail="A deleted job's pods are still terminating."))
+    terminating = remaining.with_awaited(Done(detail="A deleted job's pods are still terminating."))
     return workload_writes.stop_blocking_admission(workload, now) or terminating
 
 

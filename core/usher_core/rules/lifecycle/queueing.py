@@ -1,20 +1,31 @@
-"""A held job that has no quota: its Workload is created, and then follows it."""
+"""Decides for a suspended job that has no quota: create its Workload, and keep that up to date."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
-from usher_core.model.names import Action, State
+from usher_core.model.kind import InvalidJob, is_pod_kind
+from usher_core.model.manifest import Manifest
+from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
-from usher_core.model.resources import WORKLOADS, Ref
+from usher_core.model.resources import CONFIG_MAPS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
+from usher_core.rules import migration
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import failed_start, validation
 from usher_core.rules.reporting import marks
 from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Create, Done, Step, Write
+from usher_core.rules.steps import Absent, Create, Done, Get, Step, Write
 from usher_core.rules.workload import fitting, priority, workload_spec, workload_writes
+
+# spark-submit creates the ConfigMaps after the pod, and no event tells of that.
+_CONFIG_MAP_EXPECTED_WITHIN = timedelta(seconds=30)
+_CONFIG_MAP_FORBIDDEN = Notice(
+    Reason.SPARK_SETTINGS_UNREADABLE,
+    "Usher is forbidden to read the ConfigMap that says how large its executors are",
+    "Have an administrator run `usher install --spark-submit`",
+)
 
 
 def enqueue(snapshot: Snapshot, job: Job, now: datetime) -> Step:
@@ -63,7 +74,7 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> S
     report = review.complete(pending_report(workload, followed))
     return (
         reset_readiness(workload, now)
-        or workload_writes.allow_reactivation(workload, now)
+        or migration.allow_reactivation(workload, now)
         or marks.publish(snapshot, job, report, now)
     )
 
@@ -126,3 +137,38 @@ def _keep_out_of_queue(
     if workload.spec.active and not workload.dequeued:
         return workload_writes.dequeue(workload, report.message, now)
     return marks.publish(snapshot, job, report, now)
+
+
+def read_sizes(snapshot: Snapshot, job: Job, now: datetime) -> Step | None:
+    """Copy the executors' sizes from a waiting driver pod's ConfigMaps onto it. Return None if not needed."""
+    kind = job.kind
+    if not (is_pod_kind(kind) and job.progress.suspended and (needed := kind.config_maps(job.manifest))):
+        return None
+    found: list[Manifest] = []
+    for name in needed:
+        ref = Ref(CONFIG_MAPS, job.metadata.namespace, name)
+        answer = snapshot.get(Get(ref, dict))
+        if isinstance(answer, Absent):
+            return _wait_for_config_map(snapshot, job, ref, answer, now)
+        found.append(answer)
+    try:
+        sized = kind.with_sizes(job.manifest, found)
+    except InvalidJob as invalid:
+        return marks.publish(snapshot, job, validation.failure(Notice.of(invalid)), now)
+    if refusal := snapshot.refusals.get(Action.NOTE_SIZES):
+        cause = f"The API server refuses the annotation with its executors' sizes: {refusal}"
+        problem = Notice(Reason.SCHEDULING_FAILURE, cause, refused=Action.NOTE_SIZES)
+        return marks.publish(snapshot, job, validation.failure(problem), now)
+    return Write(Action.NOTE_SIZES, marks.patch_to(job, sized), refusable=True)
+
+
+def _wait_for_config_map(
+    snapshot: Snapshot, job: Job, config_map: Ref, answer: Absent, now: datetime
+) -> Step:
+    if answer is Absent.FORBIDDEN:
+        return marks.publish(snapshot, job, Report.of(State.WAITING, _CONFIG_MAP_FORBIDDEN), now)
+    if now < (job.metadata.creation_timestamp or now) + _CONFIG_MAP_EXPECTED_WITHIN:
+        return Done(look_again=True, detail="spark-submit has yet to create its ConfigMap.")
+    cause, remedy = f"Its {config_map} does not exist", "If spark-submit has failed, delete this pod"
+    missing = Notice(Reason.SPARK_SETTINGS_UNREADABLE, cause, remedy)
+    return marks.publish(snapshot, job, Report.of(State.WAITING, missing), now)

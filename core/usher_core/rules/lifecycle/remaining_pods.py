@@ -30,7 +30,7 @@ class Remaining:
     """The pods that remain. It is empty if no list was made, because an awaited pod is still there."""
     awaited: Awaited | None = None
 
-    def waiting(self, step: Write | Done) -> Write | Done:
+    def with_awaited(self, step: Write | Done) -> Write | Done:
         """Add the awaited pods to a `Done`, and have it look again if a remaining pod sends no events."""
         if not isinstance(step, Done):
             return step
@@ -38,7 +38,7 @@ class Remaining:
         return replace(step, look_again=step.look_again or not has_events, awaited=self.awaited)
 
 
-def look(
+def wait_for(
     snapshot: Snapshot,
     job: Job | None,
     workload: Workload | None,
@@ -47,41 +47,32 @@ def look(
     listing: Callable[[], list[Pod]],
     leftovers: Callable[[list[Pod]], list[Pod]] = lambda _: [],
 ) -> Write | Remaining | None:
-    """Return the next write towards an end of the pods, or those that remain, or None once there are none.
+    """Return the next write towards an end of the pods, or the pods to wait for, or None once there are none.
 
-    `leftovers` picks the pods that nothing else will remove, which are deleted without waiting.
+    `listing` lists the pods. `leftovers` picks those that nothing else will remove, to delete at once.
     """
     deadline = overdue_since(snapshot, workload, now)
     basis = pods.waiting_basis(job, workload, "overdue" if deadline else "stopping")
     if awaited := snapshot.still_awaited(basis, lambda pod: pod.uses_quota(now)):
         return note_long_wait(snapshot, workload, now) or Remaining((), awaited)
     remaining = listing()
-    own = _proven(remaining, job, workload)
-    if Action.DELETE_POD in snapshot.refusals:
-        # The admission policy protects a pod that has none of Usher's marks, whoever it names as its owner.
-        own = [pod for pod in own if pod.has_events or pod.terminating]
+    own = _deletable(snapshot, remaining, job, workload)
     if deadline:
-        # A tenant's controller may make a deleted pod again and again. So may that of an operator that is
-        # down, but only until the operator is back.
-        older = [pod for pod in own if (pod.metadata.creation_timestamp or deadline) <= deadline]
-        remaining = own if job and not job.operator_has_stopped else older
-        doomed = [pod for pod in older if pod.live or pod.has_long_grace]
+        remaining, to_delete = _past_deadline(job, own, deadline)
     else:
         own_names = {pod.name for pod in own}
-        doomed = [pod for pod in leftovers(remaining) if pod.name in own_names]
-    if doomed:
-        is_refusable = Action.DELETE_POD not in snapshot.refusals and not all(
-            pod.has_events for pod in doomed
-        )
-        return replace(pods.delete(*doomed), refusable=is_refusable, awaited=pods.to_await(basis, doomed))
+        to_delete = [pod for pod in leftovers(remaining) if pod.name in own_names]
+    if to_delete:
+        return _delete(snapshot, to_delete, basis)
+    if not remaining:
+        return None
     has_ended = job is not None and job.progress.finished
-    if remaining and has_ended and not own and workload:
+    if has_ended and workload and not own:
         # No pod is surely the job's, so its quota waits no longer than it would after an eviction.
         if workload.suspended_at is None:
             return note_suspension(workload, now)
-        remaining = [] if now >= _deadline(snapshot, workload.suspended_at) else remaining
-    if not remaining:
-        return None
+        if now >= _deadline(snapshot, workload.suspended_at):
+            return None
     # An ended job's driver may be retained for long, and must not keep its executors' quota from going back.
     to_end = [pod for pod in remaining if not (has_ended and pod.is_driver)]
     return note_long_wait(snapshot, workload, now) or Remaining(remaining, pods.to_await(basis, to_end))
@@ -121,7 +112,28 @@ def _asked_back_at(workload: Workload) -> datetime | None:
     return min((time for time in times if isinstance(time, datetime)), default=None)
 
 
-def _proven(found: Sequence[Pod], job: Job | None, workload: Workload | None) -> list[Pod]:
+def _deletable(snapshot: Snapshot, found: list[Pod], job: Job | None, workload: Workload | None) -> list[Pod]:
+    """Return the pods that are proven to be the job's, and that Usher is allowed to delete."""
     if job:
-        return pods.proven(found, job.metadata.uid, job.workload_names)
-    return pods.proven(found, workload.job_uid, [workload.name]) if workload else []
+        own = pods.proven(found, job.metadata.uid, job.workload_names)
+    else:
+        own = pods.proven(found, workload.job_uid, [workload.name]) if workload else []
+    if Action.DELETE_POD not in snapshot.refusals:
+        return own
+    # The admission policy protects a pod that has none of Usher's marks, whoever it names as its owner.
+    return [pod for pod in own if pod.has_events or pod.terminating]
+
+
+def _past_deadline(job: Job | None, own: list[Pod], deadline: datetime) -> tuple[list[Pod], list[Pod]]:
+    """Return the pods that are still waited for after the deadline, and the pods to delete."""
+    # A tenant's controller may make a deleted pod again and again, so newer pods are ignored. That of an
+    # operator that is down stops when the operator is back, so until then they are waited for.
+    older = [pod for pod in own if (pod.metadata.creation_timestamp or deadline) <= deadline]
+    waited_for = own if job and not job.operator_has_stopped else older
+    return waited_for, [pod for pod in older if pod.live or pod.has_long_grace]
+
+
+def _delete(snapshot: Snapshot, to_delete: list[Pod], basis: str) -> Write:
+    """Delete the pods. The admission policy may refuse that once, if any of them lacks Usher's label."""
+    is_refusable = Action.DELETE_POD not in snapshot.refusals and not all(p.has_events for p in to_delete)
+    return replace(pods.delete(*to_delete), refusable=is_refusable, awaited=pods.to_await(basis, to_delete))

@@ -10,7 +10,7 @@ from usher_core.model.names import Action, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules import pods
+from usher_core.rules import migration, pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
 from usher_core.rules.records.guarantee import Guarantee
@@ -49,10 +49,7 @@ def accept_spec(job: Job, workload: Workload) -> Write | None:
 
 
 def report(workload: Workload, warning: Notice | None) -> Report:
-    message = f"Admitted by ClusterQueue {workload.cluster_queue!r}"
-    for pod_set in workload.spec.pod_sets:
-        if (granted := workload.granted.get(pod_set.name, 0)) < pod_set.count:
-            message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
+    message = f"Admitted by ClusterQueue {workload.cluster_queue!r}{migration.describe_caps(workload)}"
     readiness = workload.condition(ConditionType.PODS_READY)
     # An elastic job replaces executors all the time, and that must not cause writes on the job.
     guarantee = Guarantee.of(workload)
@@ -74,12 +71,11 @@ def _follow_pods(
     if not was_ready and (awaited := snapshot.still_awaited(basis, _is_starting)):
         return awaited
     own = pods.of_job(snapshot, job)
-    # Kubeflow's application owns its executors too, so they would keep their quota from the next driver's.
-    orphaned = pods.proven(pods.without_a_driver(own), job.metadata.uid, job.workload_names)
-    if leftovers := [pod for pod in orphaned if pod.names_its_driver]:
+    # An earlier driver's executors would keep the quota that the next driver's need.
+    if leftovers := pods.left_by_earlier_driver(job, own):
         return pods.delete(*leftovers)
     ready = job.kind.ready(
-        elastic_run.judged_for_readiness(job, guarantee), own, was_ready=workload.has_been_ready
+        elastic_run.manifest_for_readiness(job, guarantee), own, was_ready=workload.has_been_ready
     )
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:

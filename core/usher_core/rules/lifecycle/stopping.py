@@ -42,7 +42,7 @@ def stop(
     if not job.progress.suspended and (obstacle := _why_not_suspendable(job)):
         return marks.publish(snapshot, job, replace(report, summary=f"{obstacle}, although {why}"), now)
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
-    if not (job.progress.suspended and fenced) and (write := _hold(snapshot, job, report, why, now)):
+    if not (job.progress.suspended and fenced) and (write := _suspend(snapshot, job, report, why, now)):
         return write
     # If the API server refused the fence label on a suspended job, it would refuse a start too, which writes
     # the same labels and more. So it is safe to go on.
@@ -55,11 +55,11 @@ def stop(
         )
         return marks.publish(snapshot, job, replace(report, notices=(problem,)), now, look_again=True)
     listing = partial(pods.using_quota, snapshot, job, workload, now)
-    remaining = remaining_pods.look(
-        snapshot, job, workload, now, listing=listing, leftovers=partial(_leftovers, job)
+    remaining = remaining_pods.wait_for(
+        snapshot, job, workload, now, listing=listing, leftovers=partial(pods.left_by_suspension, job)
     )
     if isinstance(remaining, Remaining):
-        return remaining.waiting(marks.publish(snapshot, job, report, now))
+        return remaining.with_awaited(marks.publish(snapshot, job, report, now))
     # The job is suspended, so an operator that is down will create nothing when it comes back.
     if remaining or job.operator_has_stopped or remaining_pods.overdue_since(snapshot, workload, now):
         return remaining
@@ -81,15 +81,6 @@ def restore(snapshot: Snapshot, job: Job) -> Write | None:
 
 def stopping_report(why: str, fence: str) -> Report:
     return Report(State.STOPPING, f"Stopping, because {why}", fence=fence)
-
-
-def _leftovers(job: Job, remaining: list[Pod]) -> list[Pod]:
-    """Return the pods of a held job that neither its operator nor the garbage collector will remove."""
-    if job.kind.deletes_pending_pods:
-        # One may never start, and if it started after the release it would run without quota.
-        return [pod for pod in remaining if pod.live and pod.status.phase == "Pending"]
-    executors = pods.without_a_driver(remaining) if job.operator_has_stopped else []
-    return [pod for pod in executors if not pod.driver_reference]
 
 
 def _why_not_suspendable(job: Job) -> str:
@@ -117,7 +108,7 @@ def _empty_slots(
     def holders() -> list[Pod]:
         return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.slots]
 
-    remaining = remaining_pods.look(
+    remaining = remaining_pods.wait_for(
         snapshot, job, workload, now, listing=holders, leftovers=lambda found: [p for p in found if p.live]
     )
     if remaining is None:
@@ -125,7 +116,7 @@ def _empty_slots(
     # The mark comes first. Its write fails if the cause came from an old version of the driver.
     step = marks.publish(snapshot, job, stopping_report(why, ""), now)
     if isinstance(remaining, Remaining):
-        return remaining.waiting(step)
+        return remaining.with_awaited(step)
     return step if isinstance(step, Write) else remaining
 
 
@@ -135,7 +126,7 @@ def _delete(job: Job, why: str, now: datetime) -> Write:
     return replace(pods.delete(Pod.model_validate(job.manifest)), then=event)
 
 
-def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
+def _suspend(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
     """Write only the suspend field and the marks, so that no changed spec or schema can fail the write."""
     suspended = job.manifest if job.progress.suspended else job.kind.with_suspend(job.manifest, True)
     notice = Notice(Reason.STOPPED, f"Stopped, because {why}")

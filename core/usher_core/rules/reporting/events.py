@@ -4,9 +4,11 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.manifest import digest, timestamp
+from usher_core.model.names import Action
 from usher_core.model.notice import Notice
 from usher_core.model.resources import Ref
-from usher_core.rules.steps import Announce
+from usher_core.rules.snapshot import Reads
+from usher_core.rules.steps import Announce, Done, Write
 
 
 def announce(
@@ -40,3 +42,9 @@ def announce(
             "lastTimestamp": time,
         }
     )
+
+
+def end_with_warning(reads: Reads, ref: Ref, uid: str, notice: Notice, now: datetime) -> Write | Done:
+    """Return the write that creates a Warning Event, or `Done` once this reconcile has created it."""
+    event = announce(ref, uid, notice, now, type_="Warning")
+    return Done(detail=notice.message) if event.name in reads.announced else Write(Action.WARN, event)

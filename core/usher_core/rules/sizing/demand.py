@@ -19,15 +19,15 @@ from usher_core.model.pod_set import (
     shape_of,
 )
 from usher_core.model.quantity import Amounts, format_amounts
+from usher_core.model.text import clean
 from usher_core.model.workload import uncovered
 from usher_core.rules.sizing import default_guarantee, limits
 from usher_core.rules.sizing.default_guarantee import GuaranteeRange
-from usher_core.rules.sizing.leftovers import check_leftovers
 from usher_core.rules.sizing.topology import check_topology, topology_request
 
 # A ProvisioningRequest turns each template into a PodTemplate object, which must name an image.
 _ANY_IMAGE = "unspecified"
-_REMEMBERED_BYTES = 16 * 1024
+_MAX_CACHED_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,14 @@ def demand_of(kind: Kind, job: Manifest) -> Demand:
         entries = job["metadata"].get(section) or {}
         metadata[section] = {key: value for key, value in entries.items() if key not in marks}
     written = canonical_json({**job, "metadata": metadata})
-    return (_remembered if len(written) <= _REMEMBERED_BYTES else _size)(kind, written)
+    return (_cached_size if len(written) <= _MAX_CACHED_BYTES else _size)(kind, written)
 
 
 def _size(kind: Kind, written: str) -> Demand:
     as_submitted = kind.pod_sets(json.loads(written))
     pod_sets = tuple(map(for_workload, as_submitted))
     for pod_set in as_submitted:
-        check_leftovers(pod_set)
+        _check_stray_marks(pod_set)
     check_topology(pod_sets)
     limits.check_totals(pod_sets)
     for submitted, sized in zip(as_submitted, pod_sets, strict=True):
@@ -113,7 +113,7 @@ def _size(kind: Kind, written: str) -> Demand:
 
 
 # Sizing is the slowest pure step, and each of Usher's own writes would repeat it on the same input.
-_remembered = lru_cache(maxsize=64)(_size)
+_cached_size = lru_cache(maxsize=64)(_size)
 
 
 def for_workload(pod_set: PodSet) -> WorkloadPodSet:
@@ -171,3 +171,36 @@ def max_execution_seconds(job: Manifest) -> int | None:
             f"The label {names.MAX_EXEC_TIME_LABEL} is {text!r}.", "Give seconds, such as '3600'."
         )
     return int(text)
+
+
+def _check_stray_marks(pod_set: PodSet) -> None:
+    """Raise InvalidJob if pods have Usher's labels or gate where no start put them, as in a copied job."""
+    pods, labels = f"The {pod_set.name} pods", dig(pod_set.template, "metadata", "labels") or {}
+    if labels.get(names.MANAGED_LABEL, "true") != "true":
+        raise InvalidJob(
+            f"{pods} have their own value for the label {names.MANAGED_LABEL}, by which Usher follows them.",
+            _removal(pod_set, names.MANAGED_LABEL),
+        )
+    if pod_set.elastic:
+        return
+    if has_quota_gate(pod_set.template):
+        raise InvalidJob(
+            f"{pods} have the scheduling gate {names.QUOTA_GATE}, which is lifted only from elastic "
+            "executors, so they would never run.",
+            f"Remove it from their template, and the label {names.GUARANTEE_LABEL} too if they have it.",
+        )
+    if names.GUARANTEE_LABEL in labels:
+        raise InvalidJob(
+            f"{pods} have the label {names.GUARANTEE_LABEL}, which is only for elastic executors.",
+            _removal(pod_set, names.GUARANTEE_LABEL),
+        )
+
+
+def has_quota_gate(template: Manifest) -> bool:
+    gates = dig(template, "spec", "schedulingGates")
+    return isinstance(gates, list) and any(dig(gate, "name") == names.QUOTA_GATE for gate in gates)
+
+
+def _removal(pod_set: PodSet, key: str) -> str:
+    sources = [d.source for d in pod_set.declarations if (d.section, d.key) == ("label", key)]
+    return f"Remove {clean(sources[-1], 200) if sources else 'that label'}."

@@ -12,9 +12,10 @@ from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
-from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, RESOURCE_FLAVORS, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, Ref
 from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Find, Get
+from usher_core.rules.workload.placement import flavor_read
 
 Room: TypeAlias = Callable[[FlavorResource], Fraction]
 
@@ -98,5 +99,5 @@ def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: 
 
 
 def _flavor(reads: Reads, name: str) -> ResourceFlavor | None:
-    found = reads.get(Get(Ref(RESOURCE_FLAVORS, "", name), ResourceFlavor.model_validate))
+    found = reads.get(flavor_read(name))
     return None if isinstance(found, Absent) else found

@@ -14,6 +14,7 @@ from usher_core.rules.snapshot import Reads, find_everywhere
 from usher_core.rules.steps import Find, Write
 from usher_core.rules.workload import workload_writes
 
+_UNKNOWN = "another job"
 _JOB_UID = re.compile(r"JobUID: ([0-9a-f][-0-9a-f]{6,61}[0-9a-f])\)")
 
 
@@ -43,18 +44,15 @@ def describe_eviction(victim: Workload) -> str:
     return f"Kueue evicted it ({eviction.reason}){for_whom}: {eviction.message}"
 
 
-UNKNOWN = "another job"
-
-
 def look_up(reads: Reads, victim: Workload) -> str:
     """Return the preemptor's kind, namespace and name, while its Workloads still show them."""
     if not (uid := preemptor_uid(victim)):
-        return UNKNOWN
+        return _UNKNOWN
     find = Find(WORKLOADS, Object.model_validate, "", ALL.equals(names.JOB_UID_LABEL, uid), cached=True)
     found = find_everywhere(reads, find, victim.metadata.namespace)
     # The job's own Workload comes before those of its extras, which their pods own.
     ordered = sorted(found, key=lambda each: names.GUARANTEE_LABEL in each.metadata.labels)
-    return _owner(ordered[0]) if ordered else UNKNOWN
+    return _owner(ordered[0]) if ordered else _UNKNOWN
 
 
 def note(reads: Reads, victim: Workload) -> Write | None:

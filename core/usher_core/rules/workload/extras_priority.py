@@ -48,8 +48,8 @@ def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | Non
     lagging = Find(WORKLOADS, Workload.model_validate, snapshot.ref.namespace, selector)
     for listed in snapshot.require_all(lagging) if target != settled else ():
         # Each extra is read singly, because a write does not refresh the list.
-        extra = snapshot.workload(listed.name) if _lags(listed, guarantee) else None
-        if extra and (write := _lags(extra, guarantee)):
+        extra = snapshot.workload(listed.name) if _update_for(listed, guarantee) else None
+        if extra and (write := _update_for(extra, guarantee)):
             return write
     return _record(workload, str(target))
 
@@ -64,7 +64,7 @@ def follow(extra: Workload, queueing: Queueing) -> Write | None:
     return workload_writes.edit(Action.UPDATE_PRIORITY, extra, patch)
 
 
-def _lags(extra: Workload, guarantee: Guarantee) -> Write | None:
+def _update_for(extra: Workload, guarantee: Guarantee) -> Write | None:
     return follow(extra, guarantee.queueing(extra.pod_name, has_quota=extra.has_quota))
 
 

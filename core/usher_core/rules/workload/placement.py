@@ -14,7 +14,7 @@ from usher_core.model.workload import Assignment, Workload
 from usher_core.rules.records.start import ElasticRun
 from usher_core.rules.sizing.topology import names_a_mode
 from usher_core.rules.snapshot import Reads
-from usher_core.rules.steps import Absent, Get
+from usher_core.rules.steps import Get
 
 # A template's values for these keys are left over from a copied manifest, and are not the user's wish.
 _KUEUES_OWN = (
@@ -94,19 +94,7 @@ def _gated(workload: Workload, assignment: Assignment, full: Placement, most: in
     )
 
 
-def flavors_changed(snapshot: Reads, workload: Workload) -> bool:
-    """Whether an assigned flavor may no longer be what it was at the start."""
-    assigned = {name for assignment in workload.assignments for name in assignment.flavors.values()}
-    flavors = (snapshot.get(_flavor(name)) for name in sorted(assigned))
-    return any(isinstance(flavor, Absent) or _is_newer(flavor, workload) for flavor in flavors)
-
-
-def _is_newer(flavor: ResourceFlavor, workload: Workload) -> bool:
-    created, reserved = flavor.metadata.creation_timestamp, workload.reserved_at
-    return flavor.metadata.generation > 1 or bool(created and reserved and created > reserved)
-
-
-def _flavor(name: str) -> Get[ResourceFlavor]:
+def flavor_read(name: str) -> Get[ResourceFlavor]:
     return Get(Ref(RESOURCE_FLAVORS, "", name), ResourceFlavor.model_validate)
 
 
@@ -133,7 +121,7 @@ def _identity(workload: Workload, assignment: Assignment) -> Placement:
 
 def _sources(snapshot: Reads, workload: Workload, assignment: Assignment) -> Iterator[tuple[str, Placement]]:
     for name in sorted(set(assignment.flavors.values())):
-        flavor = snapshot.require(_flavor(name))
+        flavor = snapshot.require(flavor_read(name))
         if flavor is None:
             raise MissingFlavor(name)
         spec = flavor.spec

@@ -29,12 +29,12 @@ def note_excess(workload: Workload, pods: Sequence[Pod]) -> Write | None:
 def warnings(workload: Workload) -> Iterator[Notice]:
     if peak := workload.amounts(names.EXCESS_ANNOTATION):
         remedy = "State the real executor count and size in its spec, and not in its program or a webhook"
-        cause = f"Its pods have requested {_beside(peak, _reserved(workload))}"
+        cause = f"Its pods have requested {_compared(peak, _reserved(workload))}"
         yield Notice(Reason.PODS_EXCEED_RESERVATION, cause, remedy)
     if (size := workload.amounts(names.OVERSIZE_ANNOTATION)) and (guarantee := Guarantee.of(workload)):
         yield Notice(
             Reason.PLACES_TOO_SMALL,
-            f"Its executors request {_beside(size, guarantee.granted_size)}, so they are charged at their "
+            f"Its executors request {_compared(size, guarantee.granted_size)}, so they are charged at their "
             "real size, and some may have to wait for quota",
             _remedy_for_small_slots(guarantee),
         )
@@ -78,7 +78,7 @@ def _reserved(workload: Workload) -> Amounts:
     )
 
 
-def _beside(used: Amounts, reserved: Amounts) -> str:
+def _compared(used: Amounts, reserved: Amounts) -> str:
     return " and ".join(
         f"{format_quantity(amount, name)} {name} where "
         f"{format_quantity(reserved.get(name, Fraction(0)), name)} is reserved"

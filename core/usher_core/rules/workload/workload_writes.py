@@ -5,7 +5,7 @@ from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
-from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import Action
 from usher_core.model.workload import Workload
 from usher_core.rules.records.start import StartRecord
@@ -14,7 +14,7 @@ from usher_core.rules.steps import Announce, Delete, Patch, Write
 # After any other eviction it is Kueue that raises Requeued, and only if the reason is the eviction's own.
 _REQUEUED_AT_ONCE = (ConditionReason.PREEMPTED, ConditionReason.NODE_FAILURES)
 # The used time is cleared, or else Kueue would deactivate a resumed Workload again at once.
-_TIME_STARTS_AFRESH: Manifest = {"accumulatedPastExecutionTimeSeconds": None}
+TIME_STARTS_AFRESH: Manifest = {"accumulatedPastExecutionTimeSeconds": None}
 
 
 def condition(type_: ConditionType, status: bool, reason: str, message: str) -> Condition:
@@ -61,7 +61,8 @@ def edit(
     refusable: bool = False,
 ) -> Write:
     if workload.format_version < names.FORMAT_VERSION:
-        patch = with_value(patch, ("metadata", "labels", names.FORMAT_LABEL), str(names.FORMAT_VERSION))
+        labels = dig(patch, "metadata", "labels") or {}
+        patch = with_value(patch, ("metadata", "labels"), labels | names.FORMAT)
     return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch), then, refusable)
 
 
@@ -156,11 +157,11 @@ def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
             ConditionType.ADMITTED, False, ConditionReason.NO_RESERVATION, "The workload has no reservation"
         ),
         waiting_for_start(),
-        _requeued(eviction),
+        requeued_after(eviction),
     ]
     status: Manifest = {"admission": None, **({"reclaimablePods": None} if workload.reclaimed else {})}
     if eviction.reason == ConditionReason.OUT_OF_TIME:
-        status |= _TIME_STARTS_AFRESH
+        status |= TIME_STARTS_AFRESH
     elif (admitted := workload.if_true(ConditionType.ADMITTED)) and admitted.last_transition_time:
         seconds = max(0, int((now - admitted.last_transition_time).total_seconds()))
         past = workload.status.accumulated_past_execution_time_seconds
@@ -168,20 +169,7 @@ def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
     return set_conditions(Action.RELEASE, workload, changes, now, status)
 
 
-def allow_reactivation(workload: Workload, now: datetime) -> Write | None:
-    """Repairs a Workload that was released with the eviction's own reason, as in format version 1."""
-    stored = workload.condition(ConditionType.REQUEUED)
-    if (
-        stored is None
-        or stored.is_true
-        or not stored.reason.startswith(f"{ConditionReason.DEACTIVATED}DueTo")
-    ):
-        return None
-    status = _TIME_STARTS_AFRESH if stored.reason == ConditionReason.OUT_OF_TIME else {}
-    return set_conditions(Action.ALLOW_REACTIVATION, workload, [_requeued(stored)], now, status)
-
-
-def _requeued(eviction: Condition) -> Condition:
+def requeued_after(eviction: Condition) -> Condition:
     # Kueue adds its cause to the reason when it deactivates, but requeues only on the plain word.
     reason = (
         ConditionReason.DEACTIVATED
