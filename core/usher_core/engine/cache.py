@@ -74,7 +74,7 @@ def can_ignore_own_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
 
 
 class Answers:
-    """Cached answers that are dropped together: after `lifetimes` times ANSWER_SECONDS, or one unused."""
+    """Cached answers that are dropped together, at a fixed age or when none was asked for in a while."""
 
     def __init__(self, lifetimes: int) -> None:
         self._lifetimes = lifetimes

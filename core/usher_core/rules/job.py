@@ -136,11 +136,8 @@ class Job:
     @property
     def started_at(self) -> datetime | None:
         """When the job was started. A record alone does not count, since its start may never follow."""
-        return (
-            self.start.started_at
-            if self.start and (self.was_started or not self.progress.suspended)
-            else None
-        )
+        has_started = self.was_started or not self.progress.suspended
+        return self.start.started_at if self.start and has_started else None
 
     @property
     def record(self) -> PlacementRecord | None:

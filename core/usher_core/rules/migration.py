@@ -52,7 +52,7 @@ def skip_newer_workload(reads: Reads, now: datetime) -> Write | Done | None:
 
 
 def skip_newer_job(reads: Reads, job: Job, now: datetime) -> Write | Done | None:
-    """End the reconcile of a newer job. A tenant can forge its label, so ask only if it has no Workload."""
+    """End the reconcile of a job of a newer format. That can be forged, so a Workload's format wins."""
     is_newer = job.queue and job.metadata.format_version > names.FORMAT_VERSION
     return _warn_of_newer(reads, job.ref, job.metadata, now) if is_newer else None
 

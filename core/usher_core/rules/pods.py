@@ -14,12 +14,11 @@ from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import MAX_GRACE_SECONDS, Pod
 from usher_core.model.resources import PODS
-from usher_core.model.text import clean
 from usher_core.model.workload import Workload, could_be_workload_name, pod_label_value
 from usher_core.rules.job import Job
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.records.start import PlacementRecord, StartRecord
-from usher_core.rules.sizing.demand import Demand
+from usher_core.rules.sizing.demand import Demand, advice_to_remove
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Awaited, Delete, Write
 
@@ -44,7 +43,7 @@ def left_by_deletion(
 ) -> list[Pod]:
     """Return the pods that still use the quota of a Workload whose job is gone."""
     found: Sequence[Pod] = snapshot.pods()
-    start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    start = StartRecord.on(workload)
     never_started = start is None and workload.format_version > 2
     if never_started or (start and start.elastic) or _labelled_its_pods(start):
         found = _without_strays(found, workload.job_uid, [workload.name])
@@ -137,12 +136,8 @@ def why_hidden(job: Job, demand: Demand) -> Notice | None:
     key = job.kind.pod_label
     for pod_set in demand.as_submitted:
         if dig(pod_set.template, "metadata", "labels", key) not in (None, pod_label_value(key, job.ref)):
-            sources = [d.source for d in pod_set.declarations if (d.section, d.key) == ("label", key)]
-            return Notice(
-                Reason.SCHEDULING_FAILURE,
-                f"The {pod_set.name} pods' label {key} is not its name, so they could not be found",
-                f"Remove {clean(sources[-1], 200) if sources else 'that label'}",
-            )
+            cause = f"The {pod_set.name} pods' label {key} is not its name, so they could not be found"
+            return Notice(Reason.SCHEDULING_FAILURE, cause, advice_to_remove(pod_set, key))
     return None
 
 

@@ -1,4 +1,4 @@
-"""Holds what a decision has read so far, about one job or about one of its executors."""
+"""Stores what a decision has read so far, about one job or about one of its executors."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -110,7 +110,7 @@ class Snapshot(Reads):
     ref: Ref
     settings: Settings = field(default_factory=Settings)
     named_workloads: tuple[str, ...] = ()
-    """The Workloads that the event or the sweep is about. They may be an earlier namesake job's."""
+    """The Workloads that the event or sweep is about. They may belong to an earlier job of this name."""
 
     def job(self, after: str = "") -> Job | None:
         return self.require(self.job_read(after))
@@ -169,9 +169,9 @@ class Snapshot(Reads):
 class ExecutorSnapshot(Reads):
     ref: Ref
     guarantee_name: str
-    """The name of its job's Workload, for when the pod is gone or has lost its label."""
+    """The name of the job's Workload, for when the pod is gone or has lost its label."""
     named_workloads: tuple[str, ...] = ()
-    """The Workloads that the event or the sweep is about. They may be an earlier namesake pod's."""
+    """The Workloads that the event or sweep is about. They may belong to an earlier pod of this name."""
     reported: Pod | None = None
     """The pod as its event showed it, which is all that can tell how a pod ended once it is gone."""
 

@@ -40,7 +40,7 @@ class Find(Generic[T]):
     fields: Selector = ALL
     """A field selector that only narrows the request. An API server without it returns more."""
     shared_from: int | None = None
-    """The number of objects from which the answer may be cached for a burst of executors, if any."""
+    """The fewest objects that an answer needs to be cached for a burst of executors. None is never."""
 
 
 Read: TypeAlias = Get[Any] | Find[Any]

@@ -32,13 +32,9 @@ _TOWARDS_QUOTA = (
 def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     pod = snapshot.pod()
     ended = snapshot.reported if pod is None else None if pod.uses_quota(now) else pod
-    if (
-        ended
-        and ended.crash
-        and (write := counting.note_crash(snapshot, ended, extras.of(snapshot, ended.extra_name), now))
-    ):
-        return write
-    if write := extras.clean_up(snapshot, pod, now):
+    crashed = ended if ended and ended.crash else None
+    counted = crashed and counting.note_crash(snapshot, crashed, extras.of(snapshot, crashed.extra_name), now)
+    if write := counted or extras.clean_up(snapshot, pod, now):
         return write
     name = (pod and pod.guarantee_name) or snapshot.guarantee_name
     if pod is None or not pod.uses_quota(now):

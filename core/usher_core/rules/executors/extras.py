@@ -93,9 +93,8 @@ def keep(
     if extra.deleting or not (extra.has_quota and extra.admitted) or extra.if_true(ConditionType.EVICTED):
         if pod.has_no_queued_driver:
             return replace(pods.delete(pod), then=client_mode.preemption_event(snapshot, pod, extra, now))
-        return (guarantee and counting.note_preemption(snapshot, pod, extra, guarantee, now)) or pods.delete(
-            pod
-        )
+        count_loss = guarantee and counting.note_preemption(snapshot, pod, extra, guarantee, now)
+        return count_loss or pods.delete(pod)
     if guarantee and (write := claims.promote(pod, guarantee)):
         return write
     is_queued = guarantee or (pod.has_no_queued_driver and pod.queue)

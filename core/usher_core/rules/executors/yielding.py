@@ -40,8 +40,7 @@ def wait_or_resume(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None,
     """Decide for a yielding pod: delete its Workload, then keep it waiting until no job needs the quota."""
     if extra:
         return ungating.fence(pod, extra) or workload_writes.delete(extra)
-    name = capacity.cluster_queue_name(snapshot, snapshot.ref.namespace, queueing.queue)
-    queue = name if isinstance(name, Absent) else capacity.cluster_queue(snapshot, name)
+    queue = capacity.cluster_queue_behind(snapshot, snapshot.ref.namespace, queueing.queue)
     flavors = pod.metadata.annotations.get(names.YIELDED_FLAVORS_ANNOTATION, "").split()
     waiting = None
     if isinstance(queue, ClusterQueue) and not queueing.promoted:

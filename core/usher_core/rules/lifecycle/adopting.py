@@ -58,10 +58,8 @@ def _leave_to_other_integration(snapshot: Snapshot, job: Job, foreign: str, now:
 
 def _suspend(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if refusal := snapshot.refusals.get(Action.SUSPEND):
-        cause, remedy = (
-            f"It cannot be suspended, so it cannot be queued: {refusal}",
-            "Upgrade its operator and CRD",
-        )
+        cause = f"It cannot be suspended, so it cannot be queued: {refusal}"
+        remedy = "Upgrade its operator and CRD"
         problem = Notice(Reason.SCHEDULING_FAILURE, cause, remedy, refused=Action.SUSPEND)
         return marks.publish(snapshot, job, validation.failure(problem), now)
     notice = Notice(Reason.SUSPENDED, "Suspended before it started, so that it can be queued")

@@ -26,11 +26,8 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
     outcome = _outcome(job, workload)
     message = f"The application {outcome.lower()}"
     if _could_rerun_unqueued(job) and Action.SUSPEND_FINISHED not in snapshot.refusals:
-        return Write(
-            Action.SUSPEND_FINISHED,
-            marks.patch_to(job, job.kind.with_suspend(job.manifest, True)),
-            refusable=True,
-        )
+        suspended = job.kind.with_suspend(job.manifest, True)
+        return Write(Action.SUSPEND_FINISHED, marks.patch_to(job, suspended), refusable=True)
     if workload is not None:
         if workload.has_quota and (step := _await_pods(snapshot, job, workload, message, now)):
             return step
@@ -89,12 +86,8 @@ def _as_recorded(job: Job, workload: Workload | None, message: str) -> str:
 
 
 def _could_rerun_unqueued(job: Job) -> bool:
-    return (
-        job.progress.reruns_on_edit
-        and not job.progress.suspended
-        and bool(job.queue)
-        and job.has_suspend_field
-    )
+    progress = job.progress
+    return progress.reruns_on_edit and not progress.suspended and bool(job.queue) and job.has_suspend_field
 
 
 def _listed(live: Sequence[Pod]) -> str:

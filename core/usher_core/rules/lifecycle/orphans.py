@@ -37,12 +37,8 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
             continue
         # The job is read after the Workload. An earlier "not found" may predate the job that owns it.
         job = snapshot.job(after=name)
-        if (
-            job
-            and not job.deleting
-            and job.owns(workload)
-            and ownership.workload_of(snapshot, job) == workload
-        ):
+        has_live_owner = job and not job.deleting and job.owns(workload)
+        if job and has_live_owner and ownership.workload_of(snapshot, job) == workload:
             continue
         if not workload.deleting:
             # Without a garbage collector, removing the finalizer alone would free nothing.
@@ -80,5 +76,5 @@ def _may_be_submitting_since(workload: Workload) -> datetime | None:
     """Return since when a deleted job's operator may be creating a pod. No status is left to tell."""
     if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
-    start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    start = StartRecord.on(workload)
     return start.started_at if start and (start.resumed or not workload.has_been_ready) else None

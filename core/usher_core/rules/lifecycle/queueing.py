@@ -56,11 +56,9 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> S
     demand = validation.validate(snapshot, job)
     if isinstance(demand, Report):
         # A deactivation must outlast any edit, and a new Workload would be active.
-        return (
-            discard(snapshot, job, workload)
-            if workload.spec.active
-            else marks.publish(snapshot, job, demand, now)
-        )
+        if not workload.spec.active:
+            return marks.publish(snapshot, job, demand, now)
+        return discard(snapshot, job, workload)
     review = validation.review(snapshot, job, demand, workload)
     if review.obstacle:
         return _keep_out_of_queue(snapshot, job, workload, review.obstacle, now)

@@ -105,11 +105,11 @@ def _empty_slots(
     if guarantee is None or not guarantee.workload.has_quota:
         return None
 
-    def holders() -> list[Pod]:
+    def in_slots() -> list[Pod]:
         return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.slots]
 
     remaining = remaining_pods.wait_for(
-        snapshot, job, workload, now, listing=holders, leftovers=lambda found: [p for p in found if p.live]
+        snapshot, job, workload, now, listing=in_slots, leftovers=lambda found: [p for p in found if p.live]
     )
     if remaining is None:
         return None
@@ -128,13 +128,11 @@ def _delete(job: Job, why: str, now: datetime) -> Write:
 
 def _suspend(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
     """Write only the suspend field and the marks, so that no changed spec or schema can fail the write."""
-    suspended = job.manifest if job.progress.suspended else job.kind.with_suspend(job.manifest, True)
-    notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
-    event = (
-        None
-        if job.progress.suspended
-        else marks.announce(job, notice, now, occasion=job.metadata.resource_version)
-    )
+    suspended, event = job.manifest, None
+    if not job.progress.suspended:
+        suspended = job.kind.with_suspend(job.manifest, True)
+        notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
+        event = marks.announce(job, notice, now, occasion=job.metadata.resource_version)
     # The user may have left no room for annotations, or for anything. The last form makes the job smaller.
     forms = {
         Action.STOP: marks.with_marks(suspended, report),

@@ -1,19 +1,20 @@
 """Decides whether a job may be queued, and which warnings its owner gets if it is."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import TypeAlias
 
 from usher_core.model import names
 from usher_core.model.errors import OverQuota
-from usher_core.model.kind import InvalidJob
+from usher_core.model.kind import Declaration, InvalidJob, PodSet
+from usher_core.model.manifest import dig
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
-from usher_core.rules.reporting import conflicts
 from usher_core.rules.sizing.demand import Demand, max_execution_seconds
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.workload import charge, priority
@@ -24,6 +25,22 @@ _PREBUILT = Notice(
     f"Remove {names.PREBUILT_WORKLOAD_KEY} from its metadata, and delete that Workload",
 )
 _MAX_KEYS_NAMED = 5
+_Keys: TypeAlias = Sequence[tuple[str, str]]
+
+_KUEUE_KEYS = {"queue": names.QUEUE_LABEL, "priority class": names.PRIORITY_CLASS_LABEL}
+# The keys are in the order in which YuniKorn reads them. Its queues are never compared with Kueue's.
+_YUNIKORN_KEYS: dict[str, _Keys] = {
+    "queue": (
+        ("label", "yunikorn.apache.org/queue"),
+        ("annotation", "yunikorn.apache.org/queue"),
+        ("label", "queue"),
+    ),
+    "application id": (
+        ("label", "yunikorn.apache.org/app-id"),
+        ("annotation", "yunikorn.apache.org/app-id"),
+        ("label", "applicationId"),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +74,7 @@ def validate(snapshot: Snapshot, job: Job) -> Demand | Report:
     if fault := next(iter(status_faults(job)), None) or pods.why_hidden(job, job.demand):
         return failure(fault)
     rejects = snapshot.settings.metadata_conflicts == "reject"
-    if rejects and (found := list(conflicts.conflicts(job, job.demand))):
+    if rejects and (found := list(_conflicts(job, job.demand))):
         return failure(*found)
     return job.demand
 
@@ -76,7 +93,7 @@ def advisories(job: Job, demand: Demand) -> tuple[Notice, ...]:
     )
     on_pods = (declared.key for pod_set in demand.as_submitted for declared in pod_set.declarations)
     keys = (*job.metadata.labels, *job.metadata.annotations, *on_pods)
-    return (*conflicts.conflicts(job, demand), *guesses, *unknown_keys(keys))
+    return (*_conflicts(job, demand), *guesses, *unknown_keys(keys))
 
 
 def unknown_keys(keys: Iterable[str], likely: Sequence[str] = names.USER_ANNOTATIONS) -> tuple[Notice, ...]:
@@ -137,3 +154,52 @@ def _admission_gate(job: Job) -> Report | None:
         return None
     cause, remedy = f"Its admission is gated by {clean(gates, 200)}", f"It is queued once {key} is removed"
     return Report.of(State.WAITING, Notice(Reason.ADMISSION_GATED, cause, remedy))
+
+
+def _conflicts(job: Job, demand: Demand) -> Iterator[Notice]:
+    """Yield a notice for each of the queue, the priority class and the app id that has several values."""
+    for what, key in _KUEUE_KEYS.items():
+        found = _declarations(job, demand.as_submitted, (("label", key), ("annotation", key)))
+        if _disagree(found):
+            value = job.metadata.labels.get(key)
+            used = f"{value!r}, from its own label" if value else f"none of them, since it has no label {key}"
+            yield _conflict(what, f"Usher uses {used}", found)
+
+    scheduled = [p for p in demand.as_submitted if dig(p.template, "spec", "schedulerName") == "yunikorn"]
+    for what, keys in _YUNIKORN_KEYS.items() if scheduled else ():
+        found = _declarations(job, scheduled, keys)
+        if _disagree(found):
+            used = " and ".join(f"{_yunikorns_choice(p, keys)} for the {p.name} pods" for p in scheduled)
+            yield _conflict(what, f"YuniKorn uses {used}", found)
+
+
+def _declarations(job: Job, pod_sets: Sequence[PodSet], keys: _Keys) -> list[Declaration]:
+    own = Declaration.all_in(job.manifest, "the application's")
+    everything = dict.fromkeys(
+        [*own, *(declared for pod_set in pod_sets for declared in pod_set.declarations)]
+    )
+    return [
+        declared for declared in everything if declared.value and (declared.section, declared.key) in keys
+    ]
+
+
+def _disagree(found: Sequence[Declaration]) -> bool:
+    return len({declared.value for declared in found}) > 1
+
+
+def _yunikorns_choice(pod_set: PodSet, keys: _Keys) -> str:
+    values = (dig(pod_set.template, "metadata", f"{section}s", key) for section, key in keys)
+    return next((_quoted(value) for value in values if value), "none of them")
+
+
+def _conflict(what: str, used: str, found: Sequence[Declaration]) -> Notice:
+    sources = "; ".join(f"{declared.source} is {_quoted(declared.value)}" for declared in found)
+    return Notice(
+        Reason.INCONSISTENT_METADATA,
+        f"Its {what} is inconsistent, and {used}",
+        f"Make these agree: {sources}",
+    )
+
+
+def _quoted(value: object) -> str:
+    return repr(clean(str(value), 100))

@@ -23,7 +23,7 @@ from usher_core.rules.records.slots import Slots
 from usher_core.rules.records.start import EXECUTOR_POD_SET, ElasticRun, StartRecord
 
 EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
-"""The annotation added to each write that a job's extras may have to act on. It has them looked for."""
+"""The annotation on each write that a job's extras may have to act on. Only then are they searched for."""
 
 _LOWEST_PRIORITY = -(2**31)
 _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
@@ -39,7 +39,7 @@ class Queueing:
     annotations: Mapping[str, str]
     job_uid: str
     promoted: bool = False
-    """A promoted extra stands in for a guaranteed executor, so it has the job's own priority."""
+    """Whether the extra stands in for a guaranteed executor, and so has the job's own priority."""
 
     @property
     def priority(self) -> int:
@@ -95,7 +95,7 @@ class Guarantee:
         """Return the Workload's guarantee, or None unless Usher has started an elastic run under it."""
         if workload is None or not workload.is_ushers:
             return None
-        start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+        start = StartRecord.on(workload)
         return cls(workload, start, start.elastic) if start and start.elastic else None
 
     @property

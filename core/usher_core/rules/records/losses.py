@@ -36,7 +36,7 @@ class LossGroup(View):
 
     how: How
     cause: str
-    """The job that got their quota, or how they exited."""
+    """The job that got the executors' quota, or how they exited."""
     preemptor_uid: str = ""
     count: int = 1
     first: datetime

@@ -71,6 +71,10 @@ class StartRecord(PlacementRecord):
     annotations: dict[str, str] | None = None
     """The job's two annotations about executors, as of the start. Earlier releases recorded none."""
 
+    @classmethod
+    def on(cls, workload: Workload) -> Self | None:
+        return cls.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+
     @property
     def is_reserved(self) -> bool:
         """Whether the Workload reserves quota for all the pods that the spec asks for, gated or not."""

@@ -21,17 +21,11 @@ def deactivated(workload: Workload) -> Notice:
 
 def verdict(workload: Workload) -> Condition | None:
     """Return Kueue's condition on why it reserved no quota, if it has looked since the last queueing."""
-    found, eviction = (
-        workload.condition(ConditionType.QUOTA_RESERVED),
-        workload.if_true(ConditionType.EVICTED),
-    )
-    if (
-        found is None
-        or found.is_true
-        or found.reason in (ConditionReason.PENDING_EVALUATION, ConditionReason.ON_HOLD)
-        or not found.message
-    ):
+    found = workload.condition(ConditionType.QUOTA_RESERVED)
+    not_yet_looked = (ConditionReason.PENDING_EVALUATION, ConditionReason.ON_HOLD)
+    if found is None or found.is_true or found.reason in not_yet_looked or not found.message:
         return None
+    eviction = workload.if_true(ConditionType.EVICTED)
     return None if eviction and eviction.message == found.message else found
 
 

@@ -1,13 +1,14 @@
-"""Works out a job's demand: the pod sets that it asks Kueue for."""
+"""Works out a job's demand: the pod sets that it asks Kueue for, and its default guarantee of executors."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from pydantic import ValidationError
 
 from usher_core.model import names
-from usher_core.model.kind import InvalidJob, Kind, PodSet
+from usher_core.model.kind import Elastic, InvalidJob, Kind, PodSet
 from usher_core.model.manifest import Manifest, canonical_json, dig, without_empties
 from usher_core.model.pod_set import (
     MAX_INT32,
@@ -21,13 +22,30 @@ from usher_core.model.pod_set import (
 from usher_core.model.quantity import Amounts, format_amounts
 from usher_core.model.text import clean
 from usher_core.model.workload import uncovered
-from usher_core.rules.sizing import default_guarantee, limits
-from usher_core.rules.sizing.default_guarantee import GuaranteeRange
+from usher_core.rules.sizing import limits
 from usher_core.rules.sizing.topology import check_topology, topology_request
 
 # A ProvisioningRequest turns each template into a PodTemplate object, which must name an image.
 _ANY_IMAGE = "unspecified"
 _MAX_CACHED_BYTES = 16 * 1024
+# The executors request this many times what the driver does, which makes the driver a fifth of the whole.
+_EXECUTORS_PER_DRIVER = 4
+
+
+@dataclass(frozen=True)
+class GuaranteeRange:
+    stated: int
+    """The count that the job itself asks for. An earlier release's Workload may have this, even 0."""
+    preferred: int
+    """The count that the job gets if its ClusterQueue has room for that many."""
+
+    @property
+    def least(self) -> int:
+        """The lowest count for a new Workload. Without one executor, other drivers could starve the job."""
+        return max(1, self.stated)
+
+    def clamp(self, count: int) -> int:
+        return min(max(count, self.stated), self.preferred)
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,7 @@ class Demand:
     as_submitted: tuple[PodSet, ...]
     pod_sets: tuple[WorkloadPodSet, ...]
     guarantee_range: GuaranteeRange | None = None
-    """The counts that its elastic pod set may have."""
+    """The counts that the elastic pod set may have, if there is one."""
 
     @property
     def shape(self) -> str:
@@ -81,7 +99,7 @@ class Demand:
         """Return the lines that explain how the count and the size of a pod set came about."""
         if not (self.guarantee_range and pod_set.elastic and pod_set.elastic.source):
             return pod_set.arithmetic
-        line = default_guarantee.explained(pod_set.count, self.guarantee_range, pod_set.elastic)
+        line = _explain_guarantee(pod_set.count, self.guarantee_range, pod_set.elastic)
         return line, *pod_set.arithmetic
 
 
@@ -105,9 +123,7 @@ def _size(kind: Kind, written: str) -> Demand:
     limits.check_totals(pod_sets)
     for submitted, sized in zip(as_submitted, pod_sets, strict=True):
         if submitted.elastic:
-            allowed = default_guarantee.guarantee_range(
-                sized.count, submitted.elastic, pod_sets[0].pod, sized.pod
-            )
+            allowed = _guarantee_range(sized.count, submitted.elastic, pod_sets[0].pod, sized.pod)
             return Demand(as_submitted, pod_sets, allowed).with_guaranteed_count(None)
     return Demand(as_submitted, pod_sets)
 
@@ -179,7 +195,7 @@ def _check_stray_marks(pod_set: PodSet) -> None:
     if labels.get(names.MANAGED_LABEL, "true") != "true":
         raise InvalidJob(
             f"{pods} have their own value for the label {names.MANAGED_LABEL}, by which Usher follows them.",
-            _removal(pod_set, names.MANAGED_LABEL),
+            f"{advice_to_remove(pod_set, names.MANAGED_LABEL)}.",
         )
     if pod_set.elastic:
         return
@@ -192,7 +208,7 @@ def _check_stray_marks(pod_set: PodSet) -> None:
     if names.GUARANTEE_LABEL in labels:
         raise InvalidJob(
             f"{pods} have the label {names.GUARANTEE_LABEL}, which is only for elastic executors.",
-            _removal(pod_set, names.GUARANTEE_LABEL),
+            f"{advice_to_remove(pod_set, names.GUARANTEE_LABEL)}.",
         )
 
 
@@ -201,6 +217,38 @@ def has_quota_gate(template: Manifest) -> bool:
     return isinstance(gates, list) and any(dig(gate, "name") == names.QUOTA_GATE for gate in gates)
 
 
-def _removal(pod_set: PodSet, key: str) -> str:
-    sources = [d.source for d in pod_set.declarations if (d.section, d.key) == ("label", key)]
-    return f"Remove {clean(sources[-1], 200) if sources else 'that label'}."
+def advice_to_remove(pod_set: PodSet, label: str) -> str:
+    sources = [d.source for d in pod_set.declarations if (d.section, d.key) == ("label", label)]
+    return f"Remove {clean(sources[-1], 200) if sources else 'that label'}"
+
+
+def _guarantee_range(stated: int, elastic: Elastic, driver: PodSpec, executor: PodSpec) -> GuaranteeRange:
+    """Return how many executors an elastic job may be guaranteed, and how many by default.
+
+    Waiting jobs outrank extras, so under a backlog every job shrinks to its guarantee. With one executor
+    each, drivers would take half of the queue.
+    """
+    if elastic.is_chosen:
+        return GuaranteeRange(stated, max(1, stated))
+    ratios = (driver.requests.get(name, 0) / each for name, each in executor.requests.items() if each)
+    wanted = math.ceil(_EXECUTORS_PER_DRIVER * max(ratios, default=0))
+    # Two slots can be joined into one that fits a larger executor.
+    wanted = max(wanted, 2 if elastic.may_get_sidecar else 1)
+    return GuaranteeRange(stated, max(1, stated, min(wanted, elastic.most or MAX_INT32)))
+
+
+def _explain_guarantee(count: int, allowed: GuaranteeRange, elastic: Elastic) -> str:
+    """Return the line that tells a user where this guarantee comes from."""
+    if count == allowed.stated == allowed.preferred or (count == allowed.stated and elastic.is_chosen):
+        source = elastic.source
+    elif elastic.is_chosen:
+        source = "the least, so that the job is sure of an executor"
+    elif count < allowed.preferred:
+        source = f"all that its ClusterQueue can hold, of the default {allowed.preferred}"
+    elif count == elastic.most:
+        source = "the default, which is its maximum"
+    elif count == 2 and elastic.may_get_sidecar:
+        source = "the default, which leaves room for a sidecar like the driver's"
+    else:
+        source = "the default, which makes the driver at most a fifth of it"
+    return f"guarantee {count} ({source})"

@@ -11,14 +11,9 @@ def with_defaults(pod: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
     """Return the pod with the ranges' defaults. Where several ranges give one, the first wins."""
     for limit_range in ranges:
         for limit in limit_range.limits_for("Container"):
-            pod = pod.model_copy(
-                update={
-                    "containers": tuple(_defaulted(container, limit) for container in pod.containers),
-                    "init_containers": tuple(
-                        _defaulted(container, limit) for container in pod.init_containers
-                    ),
-                }
-            )
+            containers = tuple(_defaulted(each, limit) for each in pod.containers)
+            init_containers = tuple(_defaulted(each, limit) for each in pod.init_containers)
+            pod = pod.model_copy(update={"containers": containers, "init_containers": init_containers})
     return pod
 
 

@@ -16,7 +16,7 @@ MAX_SPEC_VALUES = 50_000
 MAX_CONTAINERS = 256
 MAX_RESOURCES = 256
 MAX_POD_SET_BYTES = 512 * 2**10
-"""A third of what etcd stores, so that a Workload always has room for its status."""
+"""The most that pod sets may take: a third of etcd's limit, so that a Workload has room for its status."""
 
 _MAX_INT64 = 2**63 - 1
 

@@ -24,9 +24,9 @@ def cluster_queue(reads: Reads, name: str) -> ClusterQueue | Absent:
     return reads.get(Get(Ref(CLUSTER_QUEUES, "", name), ClusterQueue.model_validate))
 
 
-def cluster_queue_name(reads: Reads, namespace: str, local_queue: str) -> str | Absent:
+def cluster_queue_behind(reads: Reads, namespace: str, local_queue: str) -> ClusterQueue | Absent:
     local = reads.get(Get(Ref(LOCAL_QUEUES, namespace, local_queue), LocalQueue.model_validate))
-    return local if isinstance(local, Absent) else local.spec.cluster_queue
+    return local if isinstance(local, Absent) else cluster_queue(reads, local.spec.cluster_queue)
 
 
 def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None) -> Node:

@@ -136,7 +136,7 @@ def _rejection(demand: Demand, ranges: Sequence[LimitRange]) -> Notice | None:
 
 
 def _uncharged(demand: Demand, ranges: Sequence[LimitRange]) -> Notice | None:
-    """Return a notice if a pod set requests nothing. The first, the driver, may if there are others."""
+    """Return a notice if a pod set requests nothing. A driver need not, as long as its executors do."""
     for pod_set in demand.pod_sets[1:] or demand.pod_sets:
         if not any(limit_ranges.with_defaults(pod_set.pod, ranges).requests.values()):
             return Notice(

@@ -34,8 +34,7 @@ def with_fitting_guarantee(snapshot: Snapshot, job: Job, workload: Workload | No
         return job
     if allowed.least == allowed.preferred:
         return job.with_guaranteed_count(allowed.least)
-    name = capacity.cluster_queue_name(snapshot, job.metadata.namespace, job.queue)
-    queue = name if isinstance(name, Absent) else capacity.cluster_queue(snapshot, name)
+    queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
     if isinstance(queue, Absent):
         # Kueue updates the Workload when a missing queue appears, and that event comes back here.
         unsure = job.guaranteed_count or allowed.least

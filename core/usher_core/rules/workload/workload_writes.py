@@ -72,7 +72,7 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
     """Record a start, and clear what an earlier run left if Kueue readmitted the Workload before then."""
-    last = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    last = StartRecord.on(workload)
     # Under the same admission, pods may have slots: from before a pause, or if this replica read an old job.
     same_admission = last is not None and last.is_for(workload)
     earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION]
@@ -90,9 +90,7 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
 
 def reclaim(workload: Workload, counts: Mapping[str, int]) -> Write:
     status = {"reclaimablePods": [{"name": name, "count": count} for name, count in counts.items()]}
-    return Write(
-        Action.RECLAIM, Patch(workload.ref, workload.metadata.resource_version, {"status": status}, "status")
-    )
+    return _edit_status(Action.RECLAIM, workload, status)
 
 
 def delete(workload: Workload) -> Write:
@@ -119,40 +117,29 @@ def _other_finalizers(workload: Workload) -> list[str]:
 
 
 def finish(workload: Workload, reason: ConditionReason, message: str, now: datetime) -> Write:
-    return set_conditions(
-        Action.FINISH, workload, [condition(ConditionType.FINISHED, True, reason, message)], now
-    )
+    finished = condition(ConditionType.FINISHED, True, reason, message)
+    return set_conditions(Action.FINISH, workload, [finished], now)
 
 
 def dequeue(workload: Workload, message: str, now: datetime) -> Write:
-    return set_conditions(
-        Action.DEQUEUE,
-        workload,
-        [condition(ConditionType.QUOTA_RESERVED, False, ConditionReason.ON_HOLD, message)],
-        now,
-    )
+    return set_conditions(Action.DEQUEUE, workload, [_no_quota(message, dequeued=True)], now)
 
 
 def requeue(workload: Workload, now: datetime) -> Write:
-    pending = condition(
-        ConditionType.QUOTA_RESERVED,
-        False,
-        ConditionReason.PENDING_EVALUATION,
-        "The workload is queued again",
-    )
+    pending = _no_quota("The workload is queued again", dequeued=False)
     return set_conditions(Action.REQUEUE, workload, [pending], now)
+
+
+def _no_quota(message: str, *, dequeued: bool) -> Condition:
+    reason = ConditionReason.ON_HOLD if dequeued else ConditionReason.PENDING_EVALUATION
+    return condition(ConditionType.QUOTA_RESERVED, False, reason, message)
 
 
 def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
     """End an eviction by clearing the admission. `dequeued` keeps the Workload out of the queue for edits."""
     eviction = workload.if_true(ConditionType.EVICTED) or condition(ConditionType.EVICTED, True, "", "")
     changes = [
-        condition(
-            ConditionType.QUOTA_RESERVED,
-            False,
-            ConditionReason.ON_HOLD if dequeued else ConditionReason.PENDING_EVALUATION,
-            eviction.message,
-        ),
+        _no_quota(eviction.message, dequeued=dequeued),
         condition(
             ConditionType.ADMITTED, False, ConditionReason.NO_RESERVATION, "The workload has no reservation"
         ),
@@ -200,5 +187,9 @@ def set_conditions(
         }
         conditions[change.type] = change.model_copy(update=stamp)
     dumped = [c.model_dump(mode="json", by_alias=True, exclude_unset=True) for c in conditions.values()]
-    patch = {"status": {**(status or {}), "conditions": dumped}}
-    return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch, "status"))
+    return _edit_status(action, workload, {**(status or {}), "conditions": dumped})
+
+
+def _edit_status(action: Action, workload: Workload, status: Manifest) -> Write:
+    version = workload.metadata.resource_version
+    return Write(action, Patch(workload.ref, version, {"status": status}, "status"))
