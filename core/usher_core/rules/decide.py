@@ -1,4 +1,4 @@
-"""The lifecycle. The order of the branches is the order of precedence."""
+"""Decides the next step for a job or an executor. The branches are in order of precedence."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -19,14 +19,13 @@ from usher_core.rules.lifecycle import (
     queueing,
     releasing,
     running,
-    settings,
     starting,
     stopping,
     validation,
 )
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.records.guarantee import Guarantee
-from usher_core.rules.reporting import marks, newer_format
+from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot, Unread
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
 from usher_core.rules.workload import evictions, ownership, workload_writes
@@ -35,8 +34,8 @@ MAX_READS = 200
 
 
 def decide(snapshot: AnySnapshot, now: datetime) -> Step:
-    """The one next step. Raises Forbidden if the snapshot says so of something that it cannot do without."""
-    if newer := newer_format.among_workloads(snapshot, now):
+    """Return the next read, the next write, or `Done`. Raises Forbidden if an essential read is denied."""
+    if newer := migration.skip_newer_workload(snapshot, now):
         return newer
     try:
         if isinstance(snapshot, ExecutorSnapshot):
@@ -49,7 +48,7 @@ def decide(snapshot: AnySnapshot, now: datetime) -> Step:
 def decide_with(
     snapshot: AnySnapshot, reader: Reader, clock: Clock
 ) -> tuple[AnySnapshot, Write | Done | None]:
-    """Reads until the decision is a write or an end. None if it needs what the reader cannot give.
+    """Answer `decide`'s reads until it returns a write or `Done`. The step is None if `reader` gives up.
 
     The reconciler, the screening of events and lists, `usher explain` and `usher plan` all go through here.
     """
@@ -73,7 +72,7 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
             snapshot, [*snapshot.named_workloads, *orphans.of_this_name(snapshot, search=search)], now
         )
     workload = ownership.workload_of(snapshot, job)
-    if workload is None and (newer := newer_format.on_job(snapshot, job, now)):
+    if workload is None and (newer := migration.skip_newer_job(snapshot, job, now)):
         return newer
 
     search = workload is None and not snapshot.can_skip_predecessor_search()
@@ -94,18 +93,18 @@ def _decide(snapshot: Snapshot, now: datetime) -> Step:
 def _lifecycle(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:
     if job.progress.finished and (workload or job.queue):
         return finishing.finish(snapshot, job, workload, now)
-    sizing = settings.read_sizes(snapshot, job, now) if job.queue else None
-    # One that has a Workload and has lost its sizes goes on, so that its quota can still go back.
+    sizing = queueing.read_sizes(snapshot, job, now) if job.queue else None
+    # A job that has a Workload and has lost its sizes goes on, so that its quota can still go back.
     if sizing and (workload is None or (isinstance(sizing, Write) and sizing.action is Action.NOTE_SIZES)):
         return sizing
     if workload is not None:
-        # Unlabelled and unsuspended before any admission, it is no longer Usher's to stop.
+        # A job that was unlabelled and unsuspended before any admission is no longer Usher's to stop.
         left_the_queue = not (job.queue or job.progress.suspended or workload.admitted)
         rules = _with_quota if workload.has_quota and not left_the_queue else _without_quota
         return rules(snapshot, job, workload, now)
     if not job.queue:
         return queueing.let_go(job)
-    return adopting.receive(snapshot, job, now)
+    return adopting.adopt(snapshot, job, now)
 
 
 def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
@@ -113,8 +112,8 @@ def _with_quota(snapshot: Snapshot, job: Job, workload: Workload, now: datetime)
         return write
     if not job.progress.suspended and (write := evictions.note(snapshot, workload)):
         return write
-    # A cause on the Workload is only a proposal until the job is held for it. Its writer may have
-    # read an old job, and that alone must never end a run.
+    # A cause on the Workload is only a proposal until the job is suspended for it. Its writer may have read
+    # an old version of the job, and that alone must never end a run.
     proposed = Cause.recorded_on(workload)
     suspended_for_it = job.progress.suspended and (job.was_started or job.state == State.STOPPING)
     confirmed = proposed if suspended_for_it else None
@@ -154,7 +153,7 @@ def _without_quota(snapshot: Snapshot, job: Job, workload: Workload, now: dateti
         return write
     if workload.deleting:
         return Done(detail="Another finalizer keeps its Workload.")
-    # A deactivation outlasts the queue label too, for as long as the job is held.
+    # A deactivated Workload is kept even without the queue label, for as long as the job is suspended.
     waits = job.queue or (job.progress.suspended and not workload.spec.active)
     if not failure and (workload.finished or not waits):
         return queueing.discard(snapshot, job, workload)

@@ -1,8 +1,8 @@
-"""The life of one executor. The order of the branches is the order of precedence.
+"""Decides the next step for one executor. The branches are in order of precedence.
 
 Replicas share no lock, so the order of the reads matters: the pod, its own Workload, the job's Workload.
-Whoever ungates writes the pod at the version that it read first. So quota is taken from a gated pod
-only after a write to that pod, and from an ungated one only when it has ended or has other quota.
+Whoever ungates writes the pod at the version that it read first. So quota is taken from a gated pod only
+after a write to that pod, and from an ungated one only when it has ended or has other quota.
 """
 
 from datetime import datetime
@@ -15,6 +15,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.executors import claims, counting, extras, ungating
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import workload_writes
@@ -31,13 +32,9 @@ _TOWARDS_QUOTA = (
 def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     pod = snapshot.pod()
     ended = snapshot.reported if pod is None else None if pod.uses_quota(now) else pod
-    if (
-        ended
-        and ended.crash
-        and (write := counting.note_crash(snapshot, ended, extras.of(snapshot, ended.extra_name), now))
-    ):
-        return write
-    if write := extras.clean_up(snapshot, pod, now):
+    crashed = ended if ended and ended.crash else None
+    counted = crashed and counting.note_crash(snapshot, crashed, extras.of(snapshot, crashed.extra_name), now)
+    if write := counted or extras.clean_up(snapshot, pod, now):
         return write
     name = (pod and pod.guarantee_name) or snapshot.guarantee_name
     if pod is None or not pod.uses_quota(now):
@@ -57,7 +54,7 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     try:
         return _gated(snapshot, pod, extra, guarantee, now)
     except ungating.Obstacle as obstacle:
-        return ungating.warn(snapshot, pod, obstacle.notice, now)
+        return events.end_with_warning(snapshot, pod.ref, pod.metadata.uid, obstacle.notice, now)
 
 
 def _gated(
@@ -65,8 +62,8 @@ def _gated(
 ) -> Step:
     if guarantee and guarantee.needs_more_quota:
         return Done(detail="Its job is about to be queued again, with larger places.")
-    place = guarantee and claims.take(snapshot, pod, extra, guarantee)
-    step = place or extras.queue(snapshot, pod, extra, guarantee, now)
+    claim = guarantee and claims.take(snapshot, pod, extra, guarantee)
+    step = claim or extras.queue(snapshot, pod, extra, guarantee, now)
     if not (guarantee and isinstance(step, Write) and step.action in _TOWARDS_QUOTA):
         return step
     # A pod of an earlier attempt would take the new driver's quota, and never run.
@@ -80,7 +77,7 @@ def _ungated(
     snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee: Guarantee | None, now: datetime
 ) -> Step:
     if extra and pod.was_ungated_for_another(extra):
-        # A create has no precondition, so a slow replica can make one for a pod that has moved to a place.
+        # A create has no precondition, so a slow replica can make one for a pod that has moved to a slot.
         if not (guarantee and pod.name in guarantee.slots):
             return pods.delete(pod)
         return Done() if extra.deleting else workload_writes.delete(extra)
@@ -96,9 +93,10 @@ def _ungated(
 
 
 def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
-    """Kueue's pod integration drops a deleted driver's quota at once.
+    """Whether the executor's driver pod, which was itself the job, is gone.
 
-    The garbage collector takes only the executors that the driver owns, and a tenant can make others.
+    Kueue's pod integration drops a deleted driver's quota at once. The garbage collector takes only the
+    executors that the driver owns, and a tenant can make others.
     """
     owner = pod.labels.get(names.OWNER_LABEL)
     if not owner:
@@ -111,7 +109,7 @@ def _outlives_its_driver(snapshot: ExecutorSnapshot, pod: Pod) -> bool:
 def _withdraw(
     pod: Pod, extra: Workload | None, workload: Workload | None, guarantee: Guarantee | None
 ) -> Write | Done:
-    """A gated pod whose run is ending. While its driver lives, a deleted one would only be made again."""
+    """Take any quota from a gated pod whose run is ending. One without stays, or Spark would remake it."""
     if extra and not extra.has_quota:
         return workload_writes.delete(extra)
     has_quota = extra is not None or (guarantee is not None and pod.name in guarantee.slots)

@@ -1,4 +1,4 @@
-"""A queue-labelled job that has no Workload of Usher's."""
+"""Decides for a job that has a queue label and no Workload of Usher's: suspend it, queue it or leave it."""
 
 from datetime import datetime
 
@@ -19,7 +19,7 @@ _OUTSIDE_QUOTA = Notice(
 _NO_SUSPEND_FIELD = Notice(Reason.SCHEDULING_FAILURE, "It has no field that holds it")
 
 
-def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
+def adopt(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if foreign := ownership.foreign_workload(snapshot, job):
         return _leave_to_other_integration(snapshot, job, foreign, now)
     if job.progress.suspended:
@@ -31,7 +31,7 @@ def receive(snapshot: Snapshot, job: Job, now: datetime) -> Step:
         return marks.publish(snapshot, job, report, now)
     if not job.progress.started and not pods.using_quota(snapshot, job, None, now):
         return _suspend(snapshot, job, now)
-    # Only a job that Usher never held or started has the state Running and no record, or no state.
+    # Only a job that Usher never suspended or started has the state Running and no record, or no state.
     if job.record is None and job.state in ("", State.RUNNING):
         faults = validation.status_faults(job)
         return marks.publish(snapshot, job, Report.of(State.RUNNING, _OUTSIDE_QUOTA, *faults), now)
@@ -58,10 +58,8 @@ def _leave_to_other_integration(snapshot: Snapshot, job: Job, foreign: str, now:
 
 def _suspend(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if refusal := snapshot.refusals.get(Action.SUSPEND):
-        cause, remedy = (
-            f"It cannot be suspended, so it cannot be queued: {refusal}",
-            "Upgrade its operator and CRD",
-        )
+        cause = f"It cannot be suspended, so it cannot be queued: {refusal}"
+        remedy = "Upgrade its operator and CRD"
         problem = Notice(Reason.SCHEDULING_FAILURE, cause, remedy, refused=Action.SUSPEND)
         return marks.publish(snapshot, job, validation.failure(problem), now)
     notice = Notice(Reason.SUSPENDED, "Suspended before it started, so that it can be queued")

@@ -1,4 +1,4 @@
-"""A job that is finally over."""
+"""Decides for a job that has ended: wait for its pods, finish its Workload, and mark it `Finished`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,7 +9,6 @@ from usher_core.model.kind import Phase
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
@@ -27,11 +26,8 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
     outcome = _outcome(job, workload)
     message = f"The application {outcome.lower()}"
     if _could_rerun_unqueued(job) and Action.SUSPEND_FINISHED not in snapshot.refusals:
-        return Write(
-            Action.SUSPEND_FINISHED,
-            marks.patch_to(job, job.kind.with_suspend(job.manifest, True)),
-            refusable=True,
-        )
+        suspended = job.kind.with_suspend(job.manifest, True)
+        return Write(Action.SUSPEND_FINISHED, marks.patch_to(job, suspended), refusable=True)
     if workload is not None:
         if workload.has_quota and (step := _await_pods(snapshot, job, workload, message, now)):
             return step
@@ -49,31 +45,27 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
 
 def _await_pods(snapshot: Snapshot, job: Job, workload: Workload, message: str, now: datetime) -> Step | None:
     def leftovers(found: list[Pod]) -> list[Pod]:
-        # Kueue picks no other victim while this one has its quota, and no operator will act.
-        return (
-            [pod for pod in found if _is_leftover(pod, job)]
-            if workload.if_true(ConditionType.EVICTED)
-            else []
-        )
+        # Kueue picks no other victim while this Workload has its quota, and no operator will act.
+        return pods.left_by_end(job, found) if workload.if_true(ConditionType.EVICTED) else []
 
     listing = partial(pods.using_quota, snapshot, job, workload, now)
-    remaining = remaining_pods.look(snapshot, job, workload, now, listing=listing, leftovers=leftovers)
+    remaining = remaining_pods.wait_for(snapshot, job, workload, now, listing=listing, leftovers=leftovers)
     if not isinstance(remaining, Remaining):
         return remaining
     if not remaining.pods:
-        return remaining.waiting(Done(detail="It has ended, and some of its pods have not."))
+        return remaining.with_awaited(Done(detail="It has ended, and some of its pods have not."))
     report = Report(
         State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(remaining.pods)}"
     )
     return (
         usage.reclaim(job, workload, remaining.pods)
         or workload_writes.stop_blocking_admission(workload, now)
-        or remaining.waiting(marks.publish(snapshot, job, report, now))
+        or remaining.with_awaited(marks.publish(snapshot, job, report, now))
     )
 
 
 def _outcome(job: Job, workload: Workload | None) -> ConditionReason:
-    # A later hold can make an operator forget how the job ended.
+    # The Workload's record comes first, since a later suspension can make an operator forget the outcome.
     recorded = workload.if_true(ConditionType.FINISHED) if workload else None
     if recorded and recorded.reason in (ConditionReason.SUCCEEDED, ConditionReason.FAILED):
         return ConditionReason(recorded.reason)
@@ -87,29 +79,17 @@ def _with_epilogue(snapshot: Snapshot, job: Job, workload: Workload, message: st
 
 
 def _as_recorded(job: Job, workload: Workload | None, message: str) -> str:
-    """Return the message with the epilogue that it got at the end, which outlasts pods and the Workload."""
+    """Return the message as it was recorded at the job's end, so that its epilogue outlasts the pods."""
     ending = workload.if_true(ConditionType.FINISHED) if workload else None
     recorded = (ending.message if ending else "", job.message if job.state == State.FINISHED else "")
     return next((text for text in recorded if text.startswith(f"{message}. ")), message)
 
 
 def _could_rerun_unqueued(job: Job) -> bool:
-    return (
-        job.progress.reruns_on_edit
-        and not job.progress.suspended
-        and bool(job.queue)
-        and job.has_suspend_field
-    )
+    progress = job.progress
+    return progress.reruns_on_edit and not progress.suspended and bool(job.queue) and job.has_suspend_field
 
 
 def _listed(live: Sequence[Pod]) -> str:
     # Naming or counting the pods of a large job would rewrite the message as each one ends.
     return ", ".join(sorted(f"pod {pod.name}" for pod in live)) if len(live) <= 3 else "its pods"
-
-
-def _is_leftover(pod: Pod, job: Job) -> bool:
-    """A pod of a ReplicaSet or the like would only be made again. An elastic executor would be gated."""
-    owners = (
-        () if pod.guarantee_name or pod.metadata.uid == job.metadata.uid else pod.metadata.owner_references
-    )
-    return not pod.terminating and all(o.uid == job.metadata.uid or o.kind == PODS.kind for o in owners)

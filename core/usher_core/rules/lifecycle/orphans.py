@@ -1,4 +1,4 @@
-"""Workloads whose job is gone, or has been replaced by another of the same name."""
+"""Cleans up the Workloads whose job is gone, or has been replaced by another of the same name."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -21,7 +21,7 @@ from usher_core.rules.workload import ownership, workload_writes
 
 
 def of_this_name(snapshot: Snapshot, *, search: bool = True) -> list[str]:
-    """Usher's Workloads for any job that has had this name."""
+    """Return the names of Usher's Workloads for any job that has had this name."""
     selector = ALL.equals(names.OWNER_LABEL, owner_key(snapshot.ref))
     read = Find(WORKLOADS, Object.model_validate, snapshot.ref.namespace, selector, cached=True)
     if not search and read not in snapshot.answers:
@@ -35,14 +35,10 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
         workload = snapshot.workload(name)
         if workload is None or not _owned_by_this_name(snapshot, workload):
             continue
-        # Read after the Workload. An earlier "not found" may predate the job that owns it.
+        # The job is read after the Workload. An earlier "not found" may predate the job that owns it.
         job = snapshot.job(after=name)
-        if (
-            job
-            and not job.deleting
-            and job.owns(workload)
-            and ownership.workload_of(snapshot, job) == workload
-        ):
+        has_live_owner = job and not job.deleting and job.owns(workload)
+        if job and has_live_owner and ownership.workload_of(snapshot, job) == workload:
             continue
         if not workload.deleting:
             # Without a garbage collector, removing the finalizer alone would free nothing.
@@ -68,17 +64,17 @@ def _await_pods(
         submitting = Done(True, "A deleted job's operator may still be creating a pod.")
         return workload_writes.stop_blocking_admission(workload, now) or submitting
     successor = job if job and not (job.deleting and job.owns(workload)) else None
-    left = partial(pods.left_behind, snapshot, workload, successor, now)
-    remaining = remaining_pods.look(snapshot, None, workload, now, listing=left)
+    left = partial(pods.left_by_deletion, snapshot, workload, successor, now)
+    remaining = remaining_pods.wait_for(snapshot, None, workload, now, listing=left)
     if not isinstance(remaining, Remaining):
         return remaining
-    terminating = remaining.waiting(Done(detail="A deleted job's pods are still terminating."))
+    terminating = remaining.with_awaited(Done(detail="A deleted job's pods are still terminating."))
     return workload_writes.stop_blocking_admission(workload, now) or terminating
 
 
 def _may_be_submitting_since(workload: Workload) -> datetime | None:
-    """No status is left to say whether the operator was in the middle of creating a pod."""
+    """Return since when a deleted job's operator may be creating a pod. No status is left to tell."""
     if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
-    start = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+    start = StartRecord.on(workload)
     return start.started_at if start and (start.resumed or not workload.has_been_ready) else None

@@ -1,4 +1,4 @@
-"""A job that runs under an admission."""
+"""Decides for a job that runs under an admission: keep its priority, readiness and marks up to date."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from usher_core.model.names import Action, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
 from usher_core.model.workload import Workload
-from usher_core.rules import pods
+from usher_core.rules import migration, pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run, validation
 from usher_core.rules.records.guarantee import Guarantee
@@ -41,7 +41,7 @@ def keep_running(snapshot: Snapshot, job: Job, workload: Workload, now: datetime
 
 
 def accept_spec(job: Job, workload: Workload) -> Write | None:
-    """The next edit is judged against the spec, and the rules, of today."""
+    """Record the present spec and size on the Workload, so that the next edit is compared with them."""
     # Nothing judges a pod's edits, and its spec changes when it gets a node.
     if job.is_pod or job.sized_from.items() <= workload.metadata.annotations.items():
         return None
@@ -49,13 +49,9 @@ def accept_spec(job: Job, workload: Workload) -> Write | None:
 
 
 def report(workload: Workload, warning: Notice | None) -> Report:
-    message = f"Admitted by ClusterQueue {workload.cluster_queue!r}"
-    for pod_set in workload.spec.pod_sets:
-        # Only a run that an earlier release started under a cap.
-        if (granted := workload.granted.get(pod_set.name, 0)) < pod_set.count:
-            message += f", with {granted} of {pod_set.count} {pod_set.name} pods"
+    message = f"Admitted by ClusterQueue {workload.cluster_queue!r}{migration.describe_caps(workload)}"
     readiness = workload.condition(ConditionType.PODS_READY)
-    # An elastic job replaces executors all the time, and none of them may cost a write on it.
+    # An elastic job replaces executors all the time, and that must not cause writes on the job.
     guarantee = Guarantee.of(workload)
     is_reserved = guarantee is None or guarantee.start.is_reserved
     if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and is_reserved:
@@ -75,17 +71,16 @@ def _follow_pods(
     if not was_ready and (awaited := snapshot.still_awaited(basis, _is_starting)):
         return awaited
     own = pods.of_job(snapshot, job)
-    # Kubeflow's application owns its executors too, so they would keep their quota from the next driver's.
-    orphaned = pods.proven(pods.without_a_driver(own), job.metadata.uid, job.workload_names)
-    if leftovers := [pod for pod in orphaned if pod.names_its_driver]:
+    # An earlier driver's executors would keep the quota that the next driver's need.
+    if leftovers := pods.left_by_earlier_driver(job, own):
         return pods.delete(*leftovers)
     ready = job.kind.ready(
-        elastic_run.judged_for_readiness(job, guarantee), own, was_ready=workload.has_been_ready
+        elastic_run.manifest_for_readiness(job, guarantee), own, was_ready=workload.has_been_ready
     )
     # Kueue reads a missing condition as WaitForStart, so that one needs no write.
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
-    # A gated pod uses nothing, and the place under its name may be an earlier, smaller pod's.
+    # A gated pod uses nothing, and the slot under its name may be an earlier, smaller pod's.
     if write := usage.note_excess(workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]):
         return write
     return None if ready else pods.to_await(basis, _indispensable(job, needed, own))

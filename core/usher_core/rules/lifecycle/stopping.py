@@ -1,4 +1,4 @@
-"""Holds a job, waits for its operator and its pods, and gives it its own spec back."""
+"""Suspends a job, waits for its operator and its pods, and restores the spec that its user wrote."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,9 +32,9 @@ def stop(
     fence: str = "",
     annotations: Mapping[str, str] | None = None,
 ) -> Step | None:
-    """The next step towards a job that is held and has no pods. None once it is there.
+    """Return the next step towards a job that is suspended and has no pods, or None once it is.
 
-    Without quota to give back, it needs no `fence`.
+    The `fence` is needed only if there is quota to give back.
     """
     report = replace(stopping_report(why, fence), annotations=annotations or {})
     if job.is_pod and not job.progress.suspended:
@@ -42,9 +42,10 @@ def stop(
     if not job.progress.suspended and (obstacle := _why_not_suspendable(job)):
         return marks.publish(snapshot, job, replace(report, summary=f"{obstacle}, although {why}"), now)
     fenced = not report.fence or job.metadata.labels.get(names.FENCE_LABEL) == report.fence
-    if not (job.progress.suspended and fenced) and (write := _hold(snapshot, job, report, why, now)):
+    if not (job.progress.suspended and fenced) and (write := _suspend(snapshot, job, report, why, now)):
         return write
-    # A held job that takes no fence takes no start either, which writes the same labels and more.
+    # If the API server refused the fence label on a suspended job, it would refuse a start too, which writes
+    # the same labels and more. So it is safe to go on.
     if not job.progress.suspended:
         refusal = snapshot.refusals[Action.STOP_UNMARKED]
         problem = Notice(
@@ -54,19 +55,19 @@ def stop(
         )
         return marks.publish(snapshot, job, replace(report, notices=(problem,)), now, look_again=True)
     listing = partial(pods.using_quota, snapshot, job, workload, now)
-    remaining = remaining_pods.look(
-        snapshot, job, workload, now, listing=listing, leftovers=partial(_leftovers, job)
+    remaining = remaining_pods.wait_for(
+        snapshot, job, workload, now, listing=listing, leftovers=partial(pods.left_by_suspension, job)
     )
     if isinstance(remaining, Remaining):
-        return remaining.waiting(marks.publish(snapshot, job, report, now))
-    # The job is held, so an operator that is down will create nothing when it comes back.
+        return remaining.with_awaited(marks.publish(snapshot, job, report, now))
+    # The job is suspended, so an operator that is down will create nothing when it comes back.
     if remaining or job.operator_has_stopped or remaining_pods.overdue_since(snapshot, workload, now):
         return remaining
     return remaining_pods.note_long_wait(snapshot, workload, now) or marks.publish(snapshot, job, report, now)
 
 
 def restore(snapshot: Snapshot, job: Job) -> Write | None:
-    """Gives a stopped job the spec that its user wrote, while the record of its start still exists.
+    """Give a stopped job the spec that its user wrote, while the record of its start still exists.
 
     Its next start then changes the spec, which makes Kubeflow's operator count its retries afresh.
     """
@@ -82,15 +83,6 @@ def stopping_report(why: str, fence: str) -> Report:
     return Report(State.STOPPING, f"Stopping, because {why}", fence=fence)
 
 
-def _leftovers(job: Job, remaining: list[Pod]) -> list[Pod]:
-    """Return the pods of a held job that neither its operator nor the garbage collector will remove."""
-    if job.kind.deletes_pending_pods:
-        # One may never start, and if it started after the release it would run without quota.
-        return [pod for pod in remaining if pod.live and pod.status.phase == "Pending"]
-    executors = pods.without_a_driver(remaining) if job.operator_has_stopped else []
-    return [pod for pod in executors if not pod.driver_reference]
-
-
 def _why_not_suspendable(job: Job) -> str:
     if job.progress.phase is Phase.CONCLUDING:
         return "Its operator is left to record how the attempt ended"
@@ -104,26 +96,27 @@ def _why_not_suspendable(job: Job) -> str:
 def _empty_slots(
     snapshot: Snapshot, job: Job, workload: Workload | None, why: str, now: datetime
 ) -> Step | None:
-    """Kueue's pod integration takes the quota back as soon as the driver is gone, so that goes last.
+    """Delete the executors in the slots of a job that is a driver pod, before the driver itself.
 
-    The executors that it makes meanwhile stay gated, since a run that is ending gives out no place.
+    Kueue's pod integration takes the quota back as soon as the driver is gone. The executors that the driver
+    makes meanwhile stay gated, since a run that is ending gives out no slot.
     """
     guarantee = Guarantee.of(workload)
     if guarantee is None or not guarantee.workload.has_quota:
         return None
 
-    def holders() -> list[Pod]:
+    def in_slots() -> list[Pod]:
         return [pod for pod in pods.using_quota(snapshot, job, workload, now) if pod.name in guarantee.slots]
 
-    remaining = remaining_pods.look(
-        snapshot, job, workload, now, listing=holders, leftovers=lambda found: [p for p in found if p.live]
+    remaining = remaining_pods.wait_for(
+        snapshot, job, workload, now, listing=in_slots, leftovers=lambda found: [p for p in found if p.live]
     )
     if remaining is None:
         return None
     # The mark comes first. Its write fails if the cause came from an old version of the driver.
     step = marks.publish(snapshot, job, stopping_report(why, ""), now)
     if isinstance(remaining, Remaining):
-        return remaining.waiting(step)
+        return remaining.with_awaited(step)
     return step if isinstance(step, Write) else remaining
 
 
@@ -133,15 +126,13 @@ def _delete(job: Job, why: str, now: datetime) -> Write:
     return replace(pods.delete(Pod.model_validate(job.manifest)), then=event)
 
 
-def _hold(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
-    """Writes the hold field and marks, and nothing that a changed spec or schema could make fail."""
-    suspended = job.manifest if job.progress.suspended else job.kind.with_suspend(job.manifest, True)
-    notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
-    event = (
-        None
-        if job.progress.suspended
-        else marks.announce(job, notice, now, occasion=job.metadata.resource_version)
-    )
+def _suspend(snapshot: Snapshot, job: Job, report: Report, why: str, now: datetime) -> Write | None:
+    """Write only the suspend field and the marks, so that no changed spec or schema can fail the write."""
+    suspended, event = job.manifest, None
+    if not job.progress.suspended:
+        suspended = job.kind.with_suspend(job.manifest, True)
+        notice = Notice(Reason.STOPPED, f"Stopped, because {why}")
+        event = marks.announce(job, notice, now, occasion=job.metadata.resource_version)
     # The user may have left no room for annotations, or for anything. The last form makes the job smaller.
     forms = {
         Action.STOP: marks.with_marks(suspended, report),

@@ -1,18 +1,20 @@
-"""Kubernetes Events, about a job or a pod."""
+"""Builds Kubernetes Events about a job, a pod or a Workload."""
 
 from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.manifest import digest, timestamp
+from usher_core.model.names import Action
 from usher_core.model.notice import Notice
 from usher_core.model.resources import Ref
-from usher_core.rules.steps import Announce
+from usher_core.rules.snapshot import Reads
+from usher_core.rules.steps import Announce, Done, Write
 
 
 def announce(
     ref: Ref, uid: str, notice: Notice, now: datetime, *, type_: str = "Normal", occasion: str = ""
 ) -> Announce:
-    """`occasion` tells apart two things that happened and read the same."""
+    """Return an Event about an object. `occasion` tells apart two occurrences with the same message."""
     cause = digest([uid, notice.reason, notice.message, occasion])
     time = timestamp(now)
     return Announce(
@@ -40,3 +42,9 @@ def announce(
             "lastTimestamp": time,
         }
     )
+
+
+def end_with_warning(reads: Reads, ref: Ref, uid: str, notice: Notice, now: datetime) -> Write | Done:
+    """Return the write that creates a Warning Event, or `Done` once this reconcile has created it."""
+    event = announce(ref, uid, notice, now, type_="Warning")
+    return Done(detail=notice.message) if event.name in reads.announced else Write(Action.WARN, event)

@@ -1,4 +1,4 @@
-"""Why a queued job has not started, in Kueue's words."""
+"""Says why a queued job has not started, in Kueue's words."""
 
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
 from usher_core.model.names import Reason, State
@@ -20,18 +20,12 @@ def deactivated(workload: Workload) -> Notice:
 
 
 def verdict(workload: Workload) -> Condition | None:
-    """Kueue's word on why it has reserved no quota, if it has looked since the Workload was last queued."""
-    found, eviction = (
-        workload.condition(ConditionType.QUOTA_RESERVED),
-        workload.if_true(ConditionType.EVICTED),
-    )
-    if (
-        found is None
-        or found.is_true
-        or found.reason in (ConditionReason.PENDING_EVALUATION, ConditionReason.ON_HOLD)
-        or not found.message
-    ):
+    """Return Kueue's condition on why it reserved no quota, if it has looked since the last queueing."""
+    found = workload.condition(ConditionType.QUOTA_RESERVED)
+    not_yet_looked = (ConditionReason.PENDING_EVALUATION, ConditionReason.ON_HOLD)
+    if found is None or found.is_true or found.reason in not_yet_looked or not found.message:
         return None
+    eviction = workload.if_true(ConditionType.EVICTED)
     return None if eviction and eviction.message == found.message else found
 
 

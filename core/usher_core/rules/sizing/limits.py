@@ -1,4 +1,4 @@
-"""How large a job may be. Each limit is far above real use, and bounds the work of every later step."""
+"""Refuses jobs that are too large. Each limit is far above real use, and bounds every later step's work."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ MAX_SPEC_VALUES = 50_000
 MAX_CONTAINERS = 256
 MAX_RESOURCES = 256
 MAX_POD_SET_BYTES = 512 * 2**10
-"""A third of what etcd stores, so that a Workload always has room for its status."""
+"""The most that pod sets may take: a third of etcd's limit, so that a Workload has room for its status."""
 
 _MAX_INT64 = 2**63 - 1
 
@@ -66,7 +66,7 @@ def check_totals(pod_sets: Sequence[WorkloadPodSet]) -> None:
 
 
 def _per_pod(pod: PodSpec) -> Amounts:
-    """Rounded up to whole units, as Kueue does before it multiplies."""
+    """Return what one pod requests, rounded up to whole units as Kueue does before it multiplies."""
     amounts = add_amounts(pod.requests, pod.overhead)
     return {name: math.ceil(amount / _unit(name)) * _unit(name) for name, amount in amounts.items()}
 
@@ -80,5 +80,5 @@ def _check_countable(who: str, resource: str, amount: Fraction) -> None:
 
 
 def _unit(resource: str) -> Fraction:
-    """Kueue counts CPU in thousandths, and everything else in ones."""
+    """Return the unit that Kueue counts the resource in: thousandths for CPU, and otherwise ones."""
     return Fraction(1, 1000) if resource == "cpu" else Fraction(1)

@@ -1,4 +1,4 @@
-"""What a ClusterQueue can hold. Kueue decides who is admitted; this only keeps Usher from asking in vain."""
+"""Works out what fits into a ClusterQueue. Kueue decides on admission; this only avoids asking in vain."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -12,9 +12,10 @@ from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
-from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, RESOURCE_FLAVORS, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES, Ref
 from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Find, Get
+from usher_core.rules.workload.placement import flavor_read
 
 Room: TypeAlias = Callable[[FlavorResource], Fraction]
 
@@ -23,9 +24,9 @@ def cluster_queue(reads: Reads, name: str) -> ClusterQueue | Absent:
     return reads.get(Get(Ref(CLUSTER_QUEUES, "", name), ClusterQueue.model_validate))
 
 
-def cluster_queue_name(reads: Reads, namespace: str, local_queue: str) -> str | Absent:
+def cluster_queue_behind(reads: Reads, namespace: str, local_queue: str) -> ClusterQueue | Absent:
     local = reads.get(Get(Ref(LOCAL_QUEUES, namespace, local_queue), LocalQueue.model_validate))
-    return local if isinstance(local, Absent) else local.spec.cluster_queue
+    return local if isinstance(local, Absent) else cluster_queue(reads, local.spec.cluster_queue)
 
 
 def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None) -> Node:
@@ -85,7 +86,7 @@ def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:
 
 
 def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: Usage) -> bool:
-    """Whether the pods tolerate the flavor of that usage. A flavor that is out of sight takes any pod."""
+    """Whether the pods can run on the flavor of `usage`. A flavor that Usher cannot read takes any pod."""
     flavor = _flavor(reads, next(iter(usage)).flavor) if usage else None
     if flavor is None:
         return True
@@ -98,5 +99,5 @@ def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: 
 
 
 def _flavor(reads: Reads, name: str) -> ResourceFlavor | None:
-    found = reads.get(Get(Ref(RESOURCE_FLAVORS, "", name), ResourceFlavor.model_validate))
+    found = reads.get(flavor_read(name))
     return None if isinstance(found, Absent) else found

@@ -14,6 +14,7 @@ from usher_core.rules.snapshot import Reads, find_everywhere
 from usher_core.rules.steps import Find, Write
 from usher_core.rules.workload import workload_writes
 
+_UNKNOWN = "another job"
 _JOB_UID = re.compile(r"JobUID: ([0-9a-f][-0-9a-f]{6,61}[0-9a-f])\)")
 
 
@@ -23,7 +24,7 @@ def was_preempted(workload: Workload) -> bool:
 
 
 def preemptor_uid(victim: Workload) -> str:
-    """Return the UID of the job that it was preempted for, which Kueue gives only in its message."""
+    """Return the UID of the job that the victim was preempted for, which only Kueue's message gives."""
     eviction = victim.if_true(ConditionType.EVICTED)
     match = _JOB_UID.search(eviction.message) if eviction else None
     return match[1] if match else ""
@@ -43,22 +44,19 @@ def describe_eviction(victim: Workload) -> str:
     return f"Kueue evicted it ({eviction.reason}){for_whom}: {eviction.message}"
 
 
-UNKNOWN = "another job"
-
-
 def look_up(reads: Reads, victim: Workload) -> str:
     """Return the preemptor's kind, namespace and name, while its Workloads still show them."""
     if not (uid := preemptor_uid(victim)):
-        return UNKNOWN
+        return _UNKNOWN
     find = Find(WORKLOADS, Object.model_validate, "", ALL.equals(names.JOB_UID_LABEL, uid), cached=True)
     found = find_everywhere(reads, find, victim.metadata.namespace)
     # The job's own Workload comes before those of its extras, which their pods own.
     ordered = sorted(found, key=lambda each: names.GUARANTEE_LABEL in each.metadata.labels)
-    return _owner(ordered[0]) if ordered else UNKNOWN
+    return _owner(ordered[0]) if ordered else _UNKNOWN
 
 
 def note(reads: Reads, victim: Workload) -> Write | None:
-    """Record the preemptor on a job's Workload, since the job may wait for longer than the other exists."""
+    """Record the preemptor on the victim's Workload, since the victim may wait until that job is gone."""
     if not preemptor_uid(victim) or noted_preemptor(victim):
         return None
     value = f"{preemptor_uid(victim)} {look_up(reads, victim)}"

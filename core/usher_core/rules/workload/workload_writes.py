@@ -1,11 +1,11 @@
-"""The writes that Kueue expects of an integration, each guarded by the Workload's resource version."""
+"""Builds the writes that Kueue expects of an integration. Each is guarded by the Workload's version."""
 
 from collections.abc import Mapping
 from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
-from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import Action
 from usher_core.model.workload import Workload
 from usher_core.rules.records.start import StartRecord
@@ -13,8 +13,8 @@ from usher_core.rules.steps import Announce, Delete, Patch, Write
 
 # After any other eviction it is Kueue that raises Requeued, and only if the reason is the eviction's own.
 _REQUEUED_AT_ONCE = (ConditionReason.PREEMPTED, ConditionReason.NODE_FAILURES)
-# With the time that it has used, Kueue would deactivate a resumed Workload again at once.
-_TIME_STARTS_AFRESH: Manifest = {"accumulatedPastExecutionTimeSeconds": None}
+# The used time is cleared, or else Kueue would deactivate a resumed Workload again at once.
+TIME_STARTS_AFRESH: Manifest = {"accumulatedPastExecutionTimeSeconds": None}
 
 
 def condition(type_: ConditionType, status: bool, reason: str, message: str) -> Condition:
@@ -61,7 +61,8 @@ def edit(
     refusable: bool = False,
 ) -> Write:
     if workload.format_version < names.FORMAT_VERSION:
-        patch = with_value(patch, ("metadata", "labels", names.FORMAT_LABEL), str(names.FORMAT_VERSION))
+        labels = dig(patch, "metadata", "labels") or {}
+        patch = with_value(patch, ("metadata", "labels"), labels | names.FORMAT)
     return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch), then, refusable)
 
 
@@ -70,9 +71,9 @@ def annotate(action: Action, workload: Workload, annotations: Mapping[str, str |
 
 
 def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[str, str]) -> Write:
-    """It also clears what an earlier run left, if Kueue readmitted the Workload before that was done."""
-    last = StartRecord.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
-    # Under one admission pods may hold places: from before a pause, or if this replica read an old job.
+    """Record a start, and clear what an earlier run left if Kueue readmitted the Workload before then."""
+    last = StartRecord.on(workload)
+    # Under the same admission, pods may have slots: from before a pause, or if this replica read an old job.
     same_admission = last is not None and last.is_for(workload)
     earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION]
     if not same_admission:
@@ -89,9 +90,7 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
 
 def reclaim(workload: Workload, counts: Mapping[str, int]) -> Write:
     status = {"reclaimablePods": [{"name": name, "count": count} for name, count in counts.items()]}
-    return Write(
-        Action.RECLAIM, Patch(workload.ref, workload.metadata.resource_version, {"status": status}, "status")
-    )
+    return _edit_status(Action.RECLAIM, workload, status)
 
 
 def delete(workload: Workload) -> Write:
@@ -105,7 +104,7 @@ def remove_finalizer(workload: Workload) -> Write | None:
 
 
 def retire(workload: Workload) -> Write | None:
-    """The last write on the finished Workload of a job that has ended."""
+    """Remove the finalizer from an ended job's Workload and label it finished, which is its last write."""
     metadata = workload.metadata
     if names.FINALIZER not in metadata.finalizers and names.FINISHED_LABEL in metadata.labels:
         return None
@@ -118,49 +117,38 @@ def _other_finalizers(workload: Workload) -> list[str]:
 
 
 def finish(workload: Workload, reason: ConditionReason, message: str, now: datetime) -> Write:
-    return set_conditions(
-        Action.FINISH, workload, [condition(ConditionType.FINISHED, True, reason, message)], now
-    )
+    finished = condition(ConditionType.FINISHED, True, reason, message)
+    return set_conditions(Action.FINISH, workload, [finished], now)
 
 
 def dequeue(workload: Workload, message: str, now: datetime) -> Write:
-    return set_conditions(
-        Action.DEQUEUE,
-        workload,
-        [condition(ConditionType.QUOTA_RESERVED, False, ConditionReason.ON_HOLD, message)],
-        now,
-    )
+    return set_conditions(Action.DEQUEUE, workload, [_no_quota(message, dequeued=True)], now)
 
 
 def requeue(workload: Workload, now: datetime) -> Write:
-    pending = condition(
-        ConditionType.QUOTA_RESERVED,
-        False,
-        ConditionReason.PENDING_EVALUATION,
-        "The workload is queued again",
-    )
+    pending = _no_quota("The workload is queued again", dequeued=False)
     return set_conditions(Action.REQUEUE, workload, [pending], now)
 
 
+def _no_quota(message: str, *, dequeued: bool) -> Condition:
+    reason = ConditionReason.ON_HOLD if dequeued else ConditionReason.PENDING_EVALUATION
+    return condition(ConditionType.QUOTA_RESERVED, False, reason, message)
+
+
 def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
-    """Ends an eviction. `dequeued` keeps Kueue from readmitting it before its frozen fields are edited."""
+    """End an eviction by clearing the admission. `dequeued` keeps the Workload out of the queue for edits."""
     eviction = workload.if_true(ConditionType.EVICTED) or condition(ConditionType.EVICTED, True, "", "")
     changes = [
-        condition(
-            ConditionType.QUOTA_RESERVED,
-            False,
-            ConditionReason.ON_HOLD if dequeued else ConditionReason.PENDING_EVALUATION,
-            eviction.message,
-        ),
+        _no_quota(eviction.message, dequeued=dequeued),
         condition(
             ConditionType.ADMITTED, False, ConditionReason.NO_RESERVATION, "The workload has no reservation"
         ),
         waiting_for_start(),
-        _requeued(eviction),
+        requeued_after(eviction),
     ]
     status: Manifest = {"admission": None, **({"reclaimablePods": None} if workload.reclaimed else {})}
     if eviction.reason == ConditionReason.OUT_OF_TIME:
-        status |= _TIME_STARTS_AFRESH
+        status |= TIME_STARTS_AFRESH
     elif (admitted := workload.if_true(ConditionType.ADMITTED)) and admitted.last_transition_time:
         seconds = max(0, int((now - admitted.last_transition_time).total_seconds()))
         past = workload.status.accumulated_past_execution_time_seconds
@@ -168,20 +156,7 @@ def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
     return set_conditions(Action.RELEASE, workload, changes, now, status)
 
 
-def allow_reactivation(workload: Workload, now: datetime) -> Write | None:
-    """Repairs a Workload that was released with the eviction's own reason, as in format version 1."""
-    stored = workload.condition(ConditionType.REQUEUED)
-    if (
-        stored is None
-        or stored.is_true
-        or not stored.reason.startswith(f"{ConditionReason.DEACTIVATED}DueTo")
-    ):
-        return None
-    status = _TIME_STARTS_AFRESH if stored.reason == ConditionReason.OUT_OF_TIME else {}
-    return set_conditions(Action.ALLOW_REACTIVATION, workload, [_requeued(stored)], now, status)
-
-
-def _requeued(eviction: Condition) -> Condition:
+def requeued_after(eviction: Condition) -> Condition:
     # Kueue adds its cause to the reason when it deactivates, but requeues only on the plain word.
     reason = (
         ConditionReason.DEACTIVATED
@@ -198,7 +173,7 @@ def set_conditions(
     now: datetime,
     status: Manifest | None = None,
 ) -> Write:
-    # A merge patch of the whole list. Applying could not remove what Kueue's field manager owns.
+    # The whole list is merge-patched. A server-side apply could not remove what Kueue's field manager owns.
     conditions = {existing.type: existing for existing in workload.status.conditions}
     if not workload.spec.active:
         # Kueue sets this again for as long as the Workload is admitted, and would obey it after a resume.
@@ -212,5 +187,9 @@ def set_conditions(
         }
         conditions[change.type] = change.model_copy(update=stamp)
     dumped = [c.model_dump(mode="json", by_alias=True, exclude_unset=True) for c in conditions.values()]
-    patch = {"status": {**(status or {}), "conditions": dumped}}
-    return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch, "status"))
+    return _edit_status(action, workload, {**(status or {}), "conditions": dumped})
+
+
+def _edit_status(action: Action, workload: Workload, status: Manifest) -> Write:
+    version = workload.metadata.resource_version
+    return Write(action, Patch(workload.ref, version, {"status": status}, "status"))
