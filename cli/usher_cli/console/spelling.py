@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 def suggestion(name: str, existing: Iterable[str]) -> str:
-    """A question and a space, to go before a remedy, or nothing if no name is near."""
+    """Return "Did you mean ...? " for the nearest existing name, or an empty string if none is near."""
     spelt = {each.lower(): each for each in sorted(existing)}
     near = get_close_matches(name.lower(), list(spelt), n=1)
     return f"Did you mean {spelt[near[0]]!r}? " if near else ""

@@ -1,4 +1,4 @@
-"""The deployed Usher, seen from outside: what it may do, and how it is set."""
+"""The names of the deployed Usher's objects, and ways to read its permissions and settings."""
 
 from collections.abc import Callable
 
@@ -8,14 +8,14 @@ from usher_core.model.resources import CONFIG_MAPS, Ref, Resource
 from usher_core.model.settings import Settings
 
 NAME = "usher"
-"""Of the Service and the Broker, or else the Deployment, and of the ServiceAccount."""
+"""The name of the ServiceAccount, and of the Service and Broker or else the Deployment."""
 
 NAMESPACE = Settings().system_namespace
-"""Where the shipped manifests install them."""
+"""The namespace in which the shipped manifests install Usher."""
 USER = f"system:serviceaccount:{NAMESPACE}:{NAME}"
 
 HOLD_POLICY = "usher-hold"
-"""In the name of each admission policy that guards a kind's hold."""
+"""The start of the name of each admission policy that guards a kind's suspend field."""
 SPARK_SUBMIT = "usher-spark-submit"
 """The ClusterRole, and its binding, that only an installation with `--spark-submit` has."""
 ENABLE_MUTATING = (
@@ -24,18 +24,18 @@ ENABLE_MUTATING = (
     "--runtime-config=admissionregistration.k8s.io/v1beta1=true"
 )
 WATCH_OPTION = "--watch="
-"""Begins each argument of the Deployment that names a resource to watch."""
+"""The start of each argument of the Deployment that names a resource to watch."""
 REINSTALL = "Run `usher install` again, or apply Usher's manifests again."
 
 INSTALLED_LABEL = "kueue-usher.dev/installed"
-"""On each object that `usher install` made, so that it can remove those that are no longer wanted."""
+"""The label on each object that `usher install` made, so that it can remove those no longer wanted."""
 SETTINGS = "usher-settings"
 """The ConfigMap of the functions' environment. In a cluster, a hash follows its name."""
 
 KINDS = "usher-kinds"
 """The ConfigMap of descriptions, each under the qualified name of its resource."""
 KIND_LABEL = "kueue-usher.dev/kind"
-"""On each object that belongs to one described kind."""
+"""The label on each object that belongs to one described kind."""
 FETCH_KINDS = f"Set USHER_KINDS_DIR to a folder with the descriptions in the ConfigMap {KINDS}."
 
 SERVICES = Resource("serving.knative.dev", "v1", "Service", "services")
@@ -58,7 +58,7 @@ def user_in(system_namespace: str, account: str = NAME) -> str:
 def may(
     cluster: Cluster, system_namespace: str, verb: str, resource: Resource, account: str = NAME, **where: str
 ) -> bool:
-    """Whether the functions installed in `system_namespace` may, or another ServiceAccount there.
+    """Return whether a ServiceAccount in `system_namespace`, by default Usher's, may use the verb.
 
     `where` is a namespace, a subresource or a name.
     """
@@ -75,7 +75,7 @@ def may(
 
 
 def why_not_rolled_out(deployment: Manifest) -> str:
-    """Empty if all of its pods are of its latest template, and ready."""
+    """Return why a Deployment is not rolled out, or "" if all its pods are ready and up to date."""
     status, wanted = deployment.get("status") or {}, deployment["spec"]["replicas"]
     if not wanted:
         return "it is scaled to zero"
@@ -91,7 +91,10 @@ def why_not_rolled_out(deployment: Manifest) -> str:
 def settings_of(
     container: Manifest, system_namespace: str, get: Callable[[Ref], Manifest | None]
 ) -> Settings:
-    """A value from anywhere but a ConfigMap or the spec counts as unset."""
+    """Return the settings that a container's environment gives.
+
+    A value from anywhere but a ConfigMap or the spec counts as unset.
+    """
     environment = {"USHER_SYSTEM_NAMESPACE": system_namespace}
     for source in container.get("envFrom", ()):
         if name := dig(source, "configMapRef", "name"):
@@ -101,7 +104,7 @@ def settings_of(
 
 
 def described_kinds(system_namespace: str, get: Callable[[Ref], Manifest | None]) -> set[str]:
-    """The qualified names of the kinds whose descriptions are deployed."""
+    """Return the qualified names of the kinds whose descriptions are deployed."""
     return {
         key.removesuffix(".yaml") for key in dig(get(Ref(CONFIG_MAPS, system_namespace, KINDS)), "data") or ()
     }

@@ -1,4 +1,4 @@
-"""Lets an extra executor run on without its Workload. Usher deletes one that names a lost Workload."""
+"""Lets an extra executor run on without its Workload. Usher would delete a pod that names a lost Workload."""
 
 from contextlib import suppress
 
@@ -12,7 +12,10 @@ from usher_core.model.selector import NOT_ENDED
 
 
 def detach(cluster: Cluster, pod: Pod) -> None:
-    """Remove the annotations that name the pod's own Workload. The UID keeps a namesake safe."""
+    """Remove the annotations that name the pod's own Workload.
+
+    The UID in the patch protects a later pod of the same name.
+    """
     if pod.ungated_as_extra:
         removed = dict.fromkeys((names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION))
         cluster.patch(pod.ref, {"metadata": {"uid": pod.metadata.uid, "annotations": removed}}, None)

@@ -1,4 +1,4 @@
-"""The objects of an installation in a cluster, whether `usher install` or kustomize put them there."""
+"""Finds and removes the objects of an installation, whether `usher install` or kustomize made them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -47,8 +47,9 @@ def _mutating(kind: str, plural: str) -> dict[Resource, str]:
     return dict.fromkeys(versions, _MUTATING_POLICIES)
 
 
-# In the order of writing: permissions, then policies, then the functions, then their events. Kustomize
-# sets no label, so each has a pattern for the names that deploy/knative gives, or once gave.
+# The resources of an installation, in the order of writing: permissions, policies, the functions, then their
+# events. Kustomize sets no label, so each has a pattern for the names that deploy/knative gives, or once
+# gave.
 _PARTS = {
     NAMESPACES: "",
     CRDS: re.escape(POLICIES.qualified_name),
@@ -86,11 +87,14 @@ def in_writing_order(refs: Iterable[Ref]) -> list[Ref]:
 
 
 def find_installed(cluster: Cluster) -> Installed:
-    """Without the namespace, which may also hold things of the user's."""
+    """Return the objects of Usher's installation.
+
+    The namespace is left out, since it may also contain the user's objects.
+    """
     found: Installed = {}
     kinds_seen = {(NAMESPACES.group, NAMESPACES.kind)}
     for resource in _PARTS:
-        # The newest version that is served shows the objects of all.
+        # A list in the newest served version includes the objects of all versions.
         if (resource.group, resource.kind) not in kinds_seen:
             with suppress(NotFound):
                 found |= dict(_ours(cluster, resource))
@@ -99,7 +103,10 @@ def find_installed(cluster: Cluster) -> Installed:
 
 
 def namespace_of(installed: Installed) -> str:
-    """That of the ServiceAccount which has Usher's permissions. An overlay may have moved it."""
+    """Return the namespace of the ServiceAccount that has Usher's permissions.
+
+    An overlay may have moved it.
+    """
     named = (
         each
         for ref, each in installed.items()
@@ -110,7 +117,7 @@ def namespace_of(installed: Installed) -> str:
 
 
 def remove(cluster: Cluster, refs: Iterable[Ref], report: Callable[[str], None]) -> None:
-    """Events stop first, and permissions go last."""
+    """Delete the objects in reverse order of writing, so that events stop first and permissions go last."""
     for ref in reversed(in_writing_order(refs)):
         with suppress(NotFound):
             cluster.delete(ref, None)
@@ -128,7 +135,7 @@ def why_fair_sharing_must_stay(cluster: Cluster) -> str:
 def _ours(cluster: Cluster, resource: Resource) -> Iterator[tuple[Ref, Manifest]]:
     # Fair sharing has a Role in Kueue's namespace.
     namespace = "" if resource.group == RBAC else NAMESPACE
-    # Other CRDs can be megabytes each.
+    # Only Usher's own CRD is listed, since others can be megabytes each.
     fields = ALL.equals("metadata.name", POLICIES.qualified_name) if resource == CRDS else ALL
     for each in cluster.list(resource, namespace, fields=fields):
         if _is_ours(resource, each["metadata"]):

@@ -1,4 +1,4 @@
-"""What a later release of Usher has stored, which this one would misread."""
+"""Detects objects that a later release of Usher has stored, and that this release would misread."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +20,7 @@ def is_newer(manifest: Manifest) -> bool:
 
 
 def why_too_new(cluster: Cluster, installed: Installed, namespace: str = "") -> str:
-    """Name the installed objects and the Workloads of a later format version, or return nothing.
+    """Return a sentence naming the installed objects and Workloads of a later format version, or "".
 
     Jobs do not count, and nor do Roles in other namespaces, since a tenant can give those any label.
     """

@@ -1,7 +1,4 @@
-"""What a kind's objects in a cluster are called.
-
-The admission policies on pods and extras, and what each kind of job adds to them.
-"""
+"""What each kind of job adds to the admission policies on pods, and the names of a kind's policies."""
 
 import json
 import shlex
@@ -23,9 +20,9 @@ _MAX_NAME = 63
 
 
 def policy_suffix(resource: Resource) -> str:
-    """Ends the names of a kind's policies. A described kind's also names its component.
+    """Return the end of the names of a kind's policies, which also names a described kind's component.
 
-    It is fit to be a label's value, which Knative makes of it.
+    The suffix is a valid label value, since Knative makes a label of it.
     """
     name = BUILT_IN_SUFFIXES.get(resource.qualified_name) or resource.qualified_name.replace(".", "-")
     digest = sha256(resource.qualified_name.encode()).hexdigest()[:8]
@@ -54,7 +51,7 @@ _CLAIMED_BY_KUEUE = "kueue.x-k8s.io/managed"
 
 
 def additions(kinds: Sequence[Kind]) -> dict[str, list[Manifest]]:
-    """For one component's kinds: what to append, by the name of the policy."""
+    """Return the entries that one component's kinds append to the policies on pods, by policy name."""
     built_in = [kind for kind in kinds if not description_of(kind)]
     return {
         PODS_POLICY: [_labels_rule(built_in)] if built_in else [],
@@ -71,12 +68,12 @@ def json_patch(policy: str, entries: Sequence[Manifest]) -> list[Manifest]:
 
 
 def needs_condition(kind: Kind) -> bool:
-    """Whether Usher can delete the pods of a new run only if the policy has this kind's condition."""
-    return not (_has_place_for(kind, "labels") or _has_place_for(kind, "annotations"))
+    """Return whether Usher can delete this kind's pods only if the policy has its `deletion_condition`."""
+    return not (_has_field_for(kind, "labels") or _has_field_for(kind, "annotations"))
 
 
-def _has_place_for(kind: Kind, section: str) -> bool:
-    """Whether a start can put `labels`, or `annotations`, on all of a job's pods."""
+def _has_field_for(kind: Kind, section: str) -> bool:
+    """Return whether a start can put `labels`, or `annotations`, on all of a job's pods."""
     description = description_of(kind)
     return description is None or all(
         (each.placement.template or getattr(each.placement, section)) if each.placement else each.template
@@ -85,7 +82,10 @@ def _has_place_for(kind: Kind, section: str) -> bool:
 
 
 def deletion_condition(kind: Kind) -> Manifest:
-    """False for a pod that lacks the managed label, and yet is of a job of this kind."""
+    """Return a match condition that exempts this kind's pods from the policy on deletions.
+
+    It is needed for a pod that lacks the managed label.
+    """
     labels = "oldObject.metadata.?labels"
     marks = [f"{labels}[?'{kind.pod_label}'].hasValue()", f"!{labels}[?'{_CLAIMED_BY_KUEUE}'].hasValue()"]
     marks += [
@@ -93,15 +93,19 @@ def deletion_condition(kind: Kind) -> Manifest:
     ]
     named = f"oldObject.metadata.?annotations[?'{WORKLOAD_ANNOTATION}']"
     prefix = f"{kind.resource.kind.lower()}-"
-    # Where a start cannot name the Workload, a pod need only not name another kind's.
-    unnamed = "" if _has_place_for(kind, "annotations") else prefix
+    # If a start cannot put the Workload's name on a pod, it is enough that the pod names no Workload of
+    # another kind.
+    unnamed = "" if _has_field_for(kind, "annotations") else prefix
     marks.append(f"{named}.orValue('{unnamed}').startsWith('{prefix}')")
     name = f"{kind.resource.group}/{kind.resource.plural}".lstrip("/")
     return {"name": name, "expression": f"!({' && '.join(marks)})"}
 
 
 def command_to_allow_deletions(kind: Kind) -> str:
-    """A strategic merge patch, which can be repeated, and which a later `kubectl apply` keeps."""
+    """Return the kubectl command that adds the kind's `deletion_condition` to the policy.
+
+    It is a strategic merge patch, which can be repeated, and which a later `kubectl apply` keeps.
+    """
     patch = json.dumps({"spec": {"matchConditions": [deletion_condition(kind)]}})
     return shlex.join(["kubectl", "patch", "validatingadmissionpolicy", DELETIONS_POLICY, "-p", patch])
 

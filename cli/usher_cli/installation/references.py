@@ -1,20 +1,20 @@
-"""References from one object to another, such as an owner reference."""
+"""Matches a resource to the kind by which an owner reference or an ApiServerSource names it."""
 
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import Resource
 
 
 def refers_to(reference: Manifest, resource: Resource) -> bool:
-    """Whether something with an apiVersion and a kind means the resource, in any version."""
+    """Return whether a reference's apiVersion and kind name the resource, in any version."""
     group = str(reference.get("apiVersion")).rpartition("/")[0]
     return group == resource.group and reference.get("kind") in (resource.kind, watched_as(resource) or "")
 
 
 def watched_as(resource: Resource) -> str | None:
-    """The kind by which an ApiServerSource finds the resource, or None if there is none.
+    """Return the kind by which an ApiServerSource finds the resource, or None if there is none.
 
-    Knative guesses the plural from the kind, and uses the kind for nothing else. So `analyses` are watched
-    as `analyse`, and their events still say `Analysis`.
+    Knative guesses the plural from the kind, and uses the kind for nothing else. So `analyses` are watched as
+    `analyse`, and their events still say `Analysis`.
     """
     plural = resource.plural
     candidates = (resource.kind, plural[:-1], plural[:-2], f"{plural[:-3]}y")

@@ -14,13 +14,13 @@ from usher_core.model.selector import ALL
 from usher_core.rules.job import Job
 
 UNGATES_LABEL = "kueue-usher.dev/ungates"
-"""On each policy and its binding: the namespace of its job."""
+"""The label on each such policy and its binding. Its value is the namespace of the job."""
 _JOB = "kueue-usher.dev/job"
 _WORKLOAD_UID = "kueue-usher.dev/workload-uid"
 
 
 def served_policies(cluster: Cluster) -> Resource | None:
-    """MutatingAdmissionPolicies in the newest version that the cluster serves."""
+    """Return the newest version of MutatingAdmissionPolicy that the cluster serves, if any."""
     for version in MUTATING_VERSIONS:
         kind, plural = "MutatingAdmissionPolicy", "mutatingadmissionpolicies"
         policies = Resource(ADMISSION_POLICIES.group, version, kind, plural, namespaced=False)
@@ -52,7 +52,7 @@ def metadata_for(job: Job, workload_uid: str) -> Manifest:
 
 
 def spent(cluster: Cluster, namespace: str = "") -> Iterator[Ref]:
-    """The policies whose run is over."""
+    """Yield each ungating policy whose job's run is over."""
     if policies := served_policies(cluster):
         selector = ALL.equals(UNGATES_LABEL, namespace) if namespace else ALL.has(UNGATES_LABEL)
         for policy in cluster.list(policies, selector=selector):
@@ -68,7 +68,7 @@ def prune(cluster: Cluster, report: Callable[[str], None], namespace: str = "") 
 def take_over(
     cluster: Cluster, report: Callable[[str], None], namespaces: Sequence[str], *, with_drivers: bool
 ) -> None:
-    """Remove the policies whose executors a working Usher now queues. No namespace listed means all."""
+    """Remove the policies whose executors a working Usher now queues. An empty `namespaces` means all."""
     if policies := served_policies(cluster):
         selector = ALL.among(UNGATES_LABEL, *namespaces) if namespaces else ALL.has(UNGATES_LABEL)
         for policy in list(cluster.list(policies, selector=selector)):
@@ -88,7 +88,8 @@ def _run_lives(cluster: Cluster, policy: Manifest) -> bool:
     job = Job(kind, manifest)
     if policy_name(job) != policy["name"] or job.progress.finished:
         return False
-    # Queued again by a new installation, its executors have the same label and must keep their gate.
+    # A job with another Workload was queued again by a new installation. Its executors have the same label,
+    # and must keep their gate.
     workload = _get(cluster, Ref(WORKLOADS, namespace, job.workload_name))
     return workload is None or workload["metadata"]["uid"] == annotations.get(_WORKLOAD_UID)
 

@@ -36,9 +36,9 @@ PAGE_SIZE = 250
 MAX_PAGE_BYTES = 4 * 2**20
 MAX_PAGE_COLLECTIONS = 100_000
 
-# Until the first page has shown how large the objects are.
+# The page size that is used until the first page has shown how large the objects are.
 _FIRST_PAGE_SIZE = 50
-# Both are answered from the API server's cache, which ignores the limit for the first.
+# The API server answers both queries from its cache, which ignores the limit for the first.
 _CACHED_WHOLE = {"resourceVersion": "0"}
 _CACHED_PAGES = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 _JSON = "application/json"
@@ -61,17 +61,17 @@ _Fault = TypeVar("_Fault", bound=BaseException)
 
 @dataclass(frozen=True)
 class ApiRequest:
-    """One that has ended."""
+    """A request to the API server that has ended, with or without an answer."""
 
     method: str
     path: str
     status: int | None
-    """None if no whole answer came."""
+    """The HTTP status, or None if no whole answer came."""
     seconds: float
 
     @property
     def resource(self) -> str:
-        """Such as `workloads.kueue.x-k8s.io/status`. Unlike the path, it names no object."""
+        """The resource, such as `workloads.kueue.x-k8s.io/status`. Unlike the path, it names no object."""
         match = _RESOURCE_PATH.fullmatch(self.path)
         if match is None:
             return "other"
@@ -79,7 +79,10 @@ class ApiRequest:
 
 
 class Cluster:
-    """Plain manifests in and out. Every request has a timeout, and fails with a `ClusterError`."""
+    """A client that takes and returns plain manifests.
+
+    Every request has a timeout, and fails with a `ClusterError`.
+    """
 
     def __init__(
         self, configuration: Any, timeout: float = TIMEOUT_SECONDS, login: "Login | None" = None
@@ -96,7 +99,10 @@ class Cluster:
 
     @classmethod
     def from_environment(cls, timeout: float = TIMEOUT_SECONDS) -> Self:
-        """For Usher's own pods: the ServiceAccount comes before any kubeconfig. Commands use `Connection`."""
+        """Return a client for Usher's own pods, which prefers the ServiceAccount to any kubeconfig.
+
+        Commands use `Connection` instead.
+        """
         configuration = Configuration()
         try:
             load_incluster_config(configuration)
@@ -128,7 +134,7 @@ class Cluster:
         configuration.tls_server_name = cluster.tls_server_name
         _set_proxy(configuration, cluster.proxy_url)
         if login.impersonation and configuration.proxy and not cluster.has_tls:
-            # There urllib3 joins a repeated header, which would make one group of two.
+            # Through such a proxy, urllib3 joins a repeated header, which would make one group of two.
             raise choice.refusal("Usher cannot impersonate through a proxy without TLS. Use an https server.")
         return cls(configuration, timeout, login)
 
@@ -151,12 +157,12 @@ class Cluster:
         metadata_only: bool = False,
         token: str = "",
     ) -> Iterator[Manifest]:
-        """One consistent list, a page of bounded size at a time. An empty namespace means all of them.
+        """Yield one consistent list, a page of bounded size at a time. An empty namespace means all of them.
 
-        A `cached` one may lag, but spares etcd a scan for the objects that a selector matches. It is asked
-        for in one piece, which even an old API server answers from its cache, unless `many` may match.
-        With `many` and a selector, a timeout is raised at once, since a smaller page may not cure it.
-        `token` is the `continue` of an earlier page.
+        A `cached` list may lag, but spares etcd a scan for the objects that a selector matches. It is asked
+        for in one piece, which even an old API server answers from its cache, unless `many` may match. With
+        `many` and a selector, a timeout is raised at once, since a smaller page may not cure it. `token` is
+        the `continue` of an earlier page.
         """
         path, accept = _path(resource, namespace), _METADATA_ONLY if metadata_only else _JSON
         limit = PAGE_SIZE if many else min(_FIRST_PAGE_SIZE, PAGE_SIZE)
@@ -172,7 +178,7 @@ class Cluster:
                     raise
                 text = None
             if text is None:
-                # The API server limits only the count.
+                # Ask for fewer objects, since the API server can limit only a page's count and not its size.
                 limit, freshness = max(1, limit // 8), _CACHED_PAGES if cached else {}
                 continue
             room = 1 / _fullness(text)
@@ -185,7 +191,7 @@ class Cluster:
             limit = max(1, min(PAGE_SIZE, 8 * limit, int(limit * room * 3 / 4)))
 
     def _page(self, path: str, query: dict[str, str], limit: int, accept: str) -> bytes | None:
-        """None if fewer objects have to be asked for."""
+        """Return the text of one page, or None if it is too large and fewer objects have to be asked for."""
         query, headers = query | {"limit": str(limit)}, {"Accept": accept}
         with self._open("GET", path, query, self._timeout, headers=headers) as response:
             text = response.read(MAX_PAGE_BYTES + 1) if limit > 1 else response.data
@@ -204,14 +210,20 @@ class Cluster:
             yield from page.pop("items") or ()
 
     def search(self, resource: Resource, namespace: str, selector: Selector | str) -> Iterator[Manifest]:
-        """Metadata from the API server's cache, which may lag but spares etcd a scan of the namespace."""
+        """Yield the metadata of matching objects from the API server's cache.
+
+        That may lag, but spares etcd a scan of the namespace.
+        """
         for page in self.pages(resource, namespace, selector, cached=True, metadata_only=True):
             yield from page.pop("items") or ()
 
     def has_at_least(
         self, count: int, resource: Resource, namespace: str, selector: Selector, fields: Selector
     ) -> bool:
-        """One request for no more objects than that. False too, if they would not fit a page."""
+        """Return whether at least `count` objects match, by one request for no more than that.
+
+        The answer is also False if they would not fit a page.
+        """
         if count > PAGE_SIZE:
             return False
         query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
@@ -230,7 +242,7 @@ class Cluster:
         seconds: int = 60,
         fields: Selector | str = "",
     ) -> Iterator[tuple[str, Manifest]]:
-        """Changes after the resource version `since`, bookmarks included, for at most `seconds`."""
+        """Yield each change after the resource version `since`, bookmarks included, for at most `seconds`."""
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -262,14 +274,14 @@ class Cluster:
         dry_run: bool = False,
         manager: str = FIELD_MANAGER,
     ) -> Manifest:
-        """A merge patch, applied only if the object is still at `version`."""
+        """Apply a merge patch, provided that the object is still at `version`."""
         path = _path(ref.resource, ref.namespace, ref.name, subresource)
         guarded = with_value(patch, ("metadata", "resourceVersion"), version)
         query = {**_WRITE_OPTIONS, "fieldManager": manager, "dryRun": "All" if dry_run else ""}
         return self.request("PATCH", path, query, guarded, content="application/merge-patch+json")
 
     def apply(self, ref: Ref, manifest: Manifest, manager: str, *, dry_run: bool = False) -> Manifest:
-        """A server-side apply, which takes its fields from any other manager."""
+        """Make a server-side apply, which takes over its fields from any other manager."""
         path = _path(ref.resource, ref.namespace, ref.name)
         query = {
             **_WRITE_OPTIONS,
@@ -295,7 +307,7 @@ class Cluster:
         content: str = _JSON,
         accept: str = _JSON,
     ) -> Manifest:
-        """Any request that is answered in JSON, for what the methods above do not cover."""
+        """Make any request that is answered in JSON, for what the methods above do not cover."""
         if not is_whole(body):
             raise errors.Refused("The write would replace a value that is too deep or too large to read.")
         headers = {"Content-Type": content, "Accept": accept}
@@ -349,19 +361,26 @@ class Cluster:
             raise errors.Unavailable(cause, _CHECK_SERVER) from fault
 
     def _logged_in(self) -> "Credential | None":
-        """Hands the client what the kubeconfig's user has now. A ServiceAccount's token it renews itself."""
+        """Give the client the current credential of the kubeconfig's user, and return it.
+
+        The client renews a ServiceAccount's token itself.
+        """
         if self._login is None:
             return None
         credential = self._login.credential()
         authorization = credential.authorization
         self._api.configuration.api_key = {"BearerToken": authorization} if authorization else {}
-        # The client has no setting for this. A new context gets new connections, with its certificate.
+        # The client has no setting for a TLS context. A new context gets new connections, with its
+        # certificate.
         self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
         return credential
 
 
 def _set_proxy(configuration: Any, proxy_url: str = "") -> None:
-    """Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig."""
+    """Set the proxy that kubectl would use.
+
+    Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig.
+    """
     url, headers = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
     configuration.proxy, configuration.proxy_headers, configuration.no_proxy = url, headers, ""
 
@@ -453,7 +472,7 @@ def _causes(fault: BaseException) -> Iterator[BaseException]:
 
 def _error(status: int, message: str) -> errors.ClusterError:
     if status == 401:
-        # A token that has just expired is read again, so this too may pass.
+        # A 401 may pass too, since a token that has just expired is read again.
         return errors.Unavailable(
             "The API server refused the credentials.", "Log in, or check the kubeconfig."
         )

@@ -43,7 +43,10 @@ def why_it_cannot_run(plugin: Exec) -> str:
 
 
 def run(plugin: Exec, cluster: Server, authority: bytes) -> Status:
-    """It fails with `Unavailable`, since a plugin often needs the network itself."""
+    """Run the plugin and return its credential.
+
+    A failure is `Unavailable`, since a plugin often needs the network itself.
+    """
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     spec: Manifest = {"interactive": interactive}
     if plugin.provide_cluster_info:
@@ -51,7 +54,7 @@ def run(plugin: Exec, cluster: Server, authority: bytes) -> Status:
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
     variables = {each.name: each.value for each in plugin.env} | {"KUBERNETES_EXEC_INFO": json.dumps(request)}
     try:
-        # Its stderr is the user's, where it may ask them to log in.
+        # The plugin shares the user's stderr, where it may ask them to log in.
         ended = subprocess.run(
             [plugin.command, *plugin.args],
             stdin=None if interactive else subprocess.DEVNULL,

@@ -31,12 +31,12 @@ _WANTED = {
 
 
 class NoContext(NotConfigured):
-    """Nothing names a context, so a pod may use its ServiceAccount."""
+    """Neither an option nor a kubeconfig names a context, so a pod may use its ServiceAccount."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One context, with its cluster and its user. Every path in them is absolute."""
+    """The chosen context of a kubeconfig, with its cluster and its user. Every path in them is absolute."""
 
     files: Sequence[Path]
     name: str
@@ -45,11 +45,14 @@ class Choice:
     user: User
 
     def read_again(self) -> "Choice":
-        """The same context, whichever is current by now. A pipe can be read only once."""
+        """Return this context as its files now have it, even if another has become current.
+
+        A kubeconfig from a pipe cannot be read again.
+        """
         return self if any(file.is_fifo() for file in self.files) else _choose(self.files, self.name)
 
     def alone(self) -> Manifest:
-        """As a kubeconfig of its own, credentials included."""
+        """Return a kubeconfig with only this context, credentials included."""
         parts = {"context": self.context, "cluster": self.cluster, "user": self.user}
         names = {"context": self.name, "cluster": self.context.cluster, "user": self.context.user}
         return {"current-context": self.name} | {
@@ -62,7 +65,7 @@ class Choice:
 
 
 def choose(path: str | os.PathLike[str] | None = None, context: str | None = None) -> Choice:
-    """From `path`, else the files in KUBECONFIG, else ~/.kube/config."""
+    """Return the named or current context from `path`, else the files in KUBECONFIG, else ~/.kube/config."""
     if path:
         files = [Path(path)]
     elif variable := os.environ.get("KUBECONFIG"):
@@ -90,7 +93,10 @@ def _choose(files: Sequence[Path], name: str | None) -> Choice:
 
 
 class _Merged:
-    """The first file to name the current context wins, and so does the first entry of a name, whole."""
+    """Several kubeconfig files read as one.
+
+    The first file to name the current context wins, and so does the whole of the first entry with a name.
+    """
 
     def __init__(self, files: Sequence[Path]) -> None:
         self._files = files

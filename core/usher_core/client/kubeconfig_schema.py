@@ -1,4 +1,4 @@
-"""The fields of a kubeconfig. Unknown ones are passed over, as kubectl passes them over."""
+"""The fields of a kubeconfig. Unknown fields are ignored, as kubectl ignores them."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +15,7 @@ def _command(command: str, info: ValidationInfo) -> str:
 
 
 File = Annotated[str, AfterValidator(_beside_its_file)]
-"""The context of the validation is the folder of the kubeconfig that names it."""
+"""A path, resolved against its kubeconfig's folder, which is passed as the validation's context."""
 
 
 class Section(BaseModel):
@@ -35,12 +35,15 @@ class Section(BaseModel):
         return {} if fields is None else fields
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        """Many fields are secrets."""
+        """Leave all fields out of the repr, since many are secrets."""
         return []
 
 
 class Entry(Section):
-    """Only the chosen entries are read further, so that a fault in another stops nothing."""
+    """A named entry of a kubeconfig's list.
+
+    Only the chosen entries are parsed further, so that a fault in another stops nothing.
+    """
 
     name: str = ""
     cluster: Any = None
@@ -132,5 +135,5 @@ class User(Section):
 
     @property
     def plugin(self) -> Exec | None:
-        """kubectl runs it only for a user who has nothing else."""
+        """The credential plugin to run, if any. kubectl runs it only for a user with no other credentials."""
         return None if self.has_token or self.has_password or self.has_certificate else self.exec

@@ -1,4 +1,4 @@
-"""What a context's user shows the API server, and when that is fetched again."""
+"""The credentials of a kubeconfig's user, and when they are fetched again."""
 
 import base64
 import json
@@ -19,7 +19,7 @@ from usher_core.client.kubeconfig import Choice
 from usher_core.client.kubeconfig_schema import AuthProvider, Exec
 from usher_core.model.errors import NotConfigured, Unavailable
 
-# As often as client-go reads a token file.
+# Credential files are read again as often as client-go reads a token file.
 FILE_SECONDS = 60.0
 
 
@@ -27,12 +27,15 @@ FILE_SECONDS = 60.0
 class Credential:
     authorization: str = ""
     tls: ssl.SSLContext | None = None
-    """With a client certificate."""
+    """The TLS context, if the user has a client certificate."""
     expires: float = math.inf
 
 
 class Login:
-    """Making one checks all that can be checked without a connection or a plugin."""
+    """Provides and renews a context's credential.
+
+    The constructor checks all that can be checked without a connection or a plugin.
+    """
 
     def __init__(self, choice: Choice) -> None:
         self._choice, self._lock = choice, threading.Lock()
@@ -56,7 +59,7 @@ class Login:
                 try:
                     self._credential = self._from_plugin(plugin) if plugin else self._from_kubeconfig()
                 except NotConfigured as fault:
-                    # It worked before, so a file may be in the middle of being replaced.
+                    # The login worked before, so a file may be in the middle of being replaced.
                     raise Unavailable(str(fault)) from None
             return self._credential
 
@@ -89,7 +92,7 @@ class Login:
         return Credential(authorization, tls, time.time() + FILE_SECONDS)
 
     def _token(self) -> str:
-        """The file comes first, and `token` stands in for one that is empty or cannot be read."""
+        """Return the token from `tokenFile`, or from `token` if that file is empty or cannot be read."""
         user = self._choice.user
         try:
             token = self._content("tokenFile", user.token_file, "").decode(errors="replace")
@@ -108,7 +111,8 @@ class Login:
         except (ValueError, LookupError, TypeError):
             valid = False
         if not valid:
-            # Renewing it can spend the refresh token, and Usher writes no kubeconfig to keep the new one in.
+            # Renewing the id-token can spend the refresh token, and Usher writes no kubeconfig to keep the
+            # new one in.
             raise self._choice.refusal(
                 "The id-token of its auth-provider is missing or has expired. "
                 "Run `kubectl auth whoami`, which renews it, or use an exec plugin such as kubelogin."
@@ -168,7 +172,7 @@ class Login:
         raise self._choice.refusal(cause)
 
 
-# The same context for the same certificate keeps the open connections in use.
+# Reusing the TLS context of an unchanged certificate keeps the open connections in use.
 @lru_cache(maxsize=8)
 def _tls(certificate: bytes, key: bytes, authority: bytes, verify: bool) -> ssl.SSLContext:
     context = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE)

@@ -13,7 +13,7 @@ from urllib3.util import parse_url
 from usher_core.model.errors import NotConfigured
 
 Proxy: TypeAlias = tuple[str, dict[str, str]]
-"""Its URL, which is empty for none, and the headers for it."""
+"""A proxy's URL, which is empty for no proxy, and the headers to send to it."""
 
 
 def is_url(text: str, schemes: Collection[str]) -> bool:
@@ -25,8 +25,9 @@ def is_url(text: str, schemes: Collection[str]) -> bool:
 
 
 def proxy_for(server: str, proxy_url: str, is_among: Callable[[str, str], bool]) -> Proxy:
-    """A kubeconfig's `proxy-url` applies always. The environment's spares loopback and NO_PROXY.
+    """Return the proxy through which kubectl would reach the server.
 
+    A kubeconfig's `proxy-url` always applies. The environment's proxy is skipped for loopback and NO_PROXY.
     `is_among` says whether a URL matches a list in the form of NO_PROXY.
     """
     if proxy_url:
@@ -43,11 +44,11 @@ def proxy_for(server: str, proxy_url: str, is_among: Callable[[str, str], bool])
 
 def _proxy(address: str, origin: str) -> Proxy:
     if not is_url(address, ("http", "https", "socks5", "socks5h")):
-        # It is not quoted, since it may hold a password.
+        # The message does not quote the address, which may contain a password.
         raise NotConfigured(f"{origin} is not a URL that starts with http://, https:// or socks5://. Fix it.")
     url = parse_url(address)
     if url.scheme in ("http", "https"):
-        # urllib3 passes over a password in the URL.
+        # urllib3 ignores a password in the URL.
         login = unquote(url.auth, "latin-1") if url.auth else None
         return url._replace(auth=None).url, urllib3.make_headers(proxy_basic_auth=login)
     if importlib.util.find_spec("socks") is None:

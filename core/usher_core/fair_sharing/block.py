@@ -22,7 +22,10 @@ _KEYWORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
 def block_of(policy: Policy) -> Manifest:
-    """What the policy omits stays omitted, so that Kueue's own default applies."""
+    """Return the policy as an `admissionFairSharing` block.
+
+    What the policy omits stays omitted, so that Kueue's own default applies.
+    """
     block = {
         _HALF_LIFE: _duration(policy.half_life),
         _INTERVAL: policy.interval and _duration(policy.interval),
@@ -40,14 +43,14 @@ def as_yaml(block: Manifest) -> str:
 
 
 def as_json(value: Any) -> str:
-    """JSON that any YAML parser reads the same way."""
+    """Return the value as JSON that any YAML parser reads the same way."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{json.dumps(key)}: {as_json(child)}" for key, child in value.items()) + "}"
     return json.dumps(value) if isinstance(value, str) else _number(value)
 
 
 def fingerprint(block: Any) -> str:
-    """Two blocks have the same one if Kueue would act the same on them."""
+    """Return a fingerprint that is equal for two blocks if Kueue would act the same on them."""
     if block is None:
         return OFF
     if not isinstance(block, dict) or not set(block) <= {_HALF_LIFE, _INTERVAL, _WEIGHTS}:
@@ -67,7 +70,7 @@ def _duration(seconds: int) -> str:
 
 
 def _seconds(duration: object) -> Fraction | None:
-    """Reads a Go duration, to the microsecond."""
+    """Return the seconds in a Go duration, to the microsecond, or None if it is not one."""
     if not isinstance(duration, str) or _NOT_IN_GO.search(duration):
         return None
     try:

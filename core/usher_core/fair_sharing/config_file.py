@@ -25,13 +25,16 @@ _CLOSERS_IN_FLOW = (yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
 
 
 class NotEditable(Exception):
-    """Its text never quotes the file, which the policy's readers may not be allowed to see."""
+    """Kueue's configuration file cannot be edited safely.
+
+    The message never quotes the file, which the policy's readers may not be allowed to see.
+    """
 
 
 @dataclass(frozen=True)
 class ConfigFile:
     text: str
-    """Without Usher's comment."""
+    """The file's text without Usher's comment."""
     has_comment: bool
     settings: Manifest
     root: yaml.MappingNode
@@ -43,7 +46,7 @@ class ConfigFile:
         if not isinstance(settings, dict) or settings.get("kind") != "Configuration":
             raise NotEditable("it is not a mapping of kind Configuration")
         try:
-            # Only for positions, which the Python parser counts as the string does.
+            # This second parse is only for positions, which the Python parser counts as the string does.
             root = yaml.compose(text, yaml.SafeLoader)
         except (yaml.YAMLError, RecursionError):
             raise NotEditable("it is not one valid YAML document") from None
@@ -59,7 +62,7 @@ class ConfigFile:
 
     @property
     def entry(self) -> str:
-        """The block's key and value as they are written, or nothing."""
+        """The block's key and value as they are written, or "" if the file has no block."""
         return self.text[slice(*self._span())] if self._keys else ""
 
     def with_block(self, block: Manifest) -> str:
@@ -70,7 +73,7 @@ class ConfigFile:
         return self._verified(self._spliced(entry), block)
 
     def with_entry(self, entry: str) -> str:
-        """Puts back what `entry` gave earlier."""
+        """Return the file's text with an earlier `entry` put back."""
         if not entry:
             return self._verified(self._without_entry(), None)
         alone = _load(f"{{{entry}}}" if self.root.flow_style else self._indent + entry + "\n")
@@ -95,7 +98,10 @@ class ConfigFile:
         return self._newline + self._indent
 
     def _span(self) -> tuple[int, int]:
-        """From the key to the value's last token. A node's own end would take in the comments below it."""
+        """Return the block's offsets, from its key to its value's last token.
+
+        A node's own end would take in the comments below it.
+        """
         start = end = self._keys[0].start_mark.index
         depth = 0
         for token in yaml.scan(self.text, yaml.SafeLoader):
@@ -135,7 +141,10 @@ class ConfigFile:
         return before + re.sub(r"\A\r?\n", "", after) if after else before.removesuffix(self._newline)
 
     def _verified(self, text: str, block: Any) -> str:
-        """A mistake here would stop Kueue, so the result has to parse as what was meant."""
+        """Return the edited text if it parses as intended, or raise NotEditable.
+
+        A mistake here would stop Kueue.
+        """
         try:
             result = _load(text)
         except NotEditable:
@@ -158,5 +167,5 @@ def _load(text: str) -> Any:
         return load(text)
     except InvalidYaml as fault:
         cause = "has a key twice" if isinstance(fault, DuplicateKey) else "is not one valid YAML document"
-        place = f" (near line {fault.line})" if fault.line else ""
-        raise NotEditable(f"it {cause}{place}") from None
+        where = f" (near line {fault.line})" if fault.line else ""
+        raise NotEditable(f"it {cause}{where}") from None

@@ -1,4 +1,4 @@
-"""The next write that brings Kueue's configuration in line with the policy, as a pure function."""
+"""Decides, as a pure function, the next write that brings Kueue's configuration in line with the policy."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -41,7 +41,7 @@ class Snapshot:
 
 
 class Blocked(Exception):
-    """Nothing more can be done until someone acts."""
+    """The policy cannot be applied or undone until a person acts."""
 
     def __init__(self, reason: ReadyReason, message: str) -> None:
         super().__init__(message)
@@ -51,7 +51,7 @@ class Blocked(Exception):
 def decide(snapshot: Snapshot, now: datetime) -> Write | Done:
     policy = snapshot.policy.found
     if policy is Absent.FORBIDDEN:
-        # Not the same as deleted, so nothing is restored.
+        # An unreadable policy may still exist, so nothing is restored.
         raise Blocked(ReadyReason.FORBIDDEN, _forbidden(snapshot.policy.ref))
     if isinstance(policy, Absent) or dig(policy, "metadata", "deletionTimestamp"):
         return _restore(snapshot)
@@ -67,7 +67,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Write | Done:
 def _apply(snapshot: Snapshot, status: Status) -> Write | Done:
     policy = Policy.parse(status.policy)
     config, block = _config(snapshot), block_of(policy)
-    # A file that Kueue cannot be made to read is better left as it is.
+    # Leave the file as it is if there is no Deployment to restart, since Kueue would not read it.
     _required(snapshot.deployment, "USHER_KUEUE_DEPLOYMENT")
     try:
         write = None if config.has_block(block) else config.apply(block)
@@ -88,7 +88,10 @@ def _apply(snapshot: Snapshot, status: Status) -> Write | Done:
 
 
 def _restore(snapshot: Snapshot) -> Write | Done:
-    """Rests on the ConfigMap's own record, so it needs neither a finalizer nor the delete event."""
+    """Return the next write that undoes a deleted policy.
+
+    It uses only the record on the ConfigMap, so it needs neither a finalizer nor the delete event.
+    """
     done = Done(detail=f"There is no {snapshot.policy.ref}, and nothing left to restore.")
     if snapshot.config_map.found is Absent.MISSING:
         return done
@@ -104,7 +107,8 @@ def _restart(snapshot: Snapshot, config: KueueConfig) -> Write | None:
         return None
     deployment = _required(snapshot.deployment, "USHER_KUEUE_DEPLOYMENT")
     if dig(deployment, *_RESTART_PATH) == config.pending_restart:
-        # Otherwise a tool that strips the pod template's annotation would set off restart after restart.
+        # Clear the pending restart, or a tool that strips the pod template's annotation would set off restart
+        # after restart.
         return config.clear_restart()
     patch = with_value({}, _RESTART_PATH, config.pending_restart)
     change = Patch(snapshot.deployment.ref, deployment["metadata"]["resourceVersion"], patch)

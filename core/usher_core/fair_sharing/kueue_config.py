@@ -20,7 +20,7 @@ class KueueConfig:
 
     @property
     def version(self) -> str:
-        """Names this state of the ConfigMap, and the restart that overwriting it calls for."""
+        """An ID for this state of the ConfigMap, and for the restart that overwriting it calls for."""
         return digest([self.manifest["metadata"][key] for key in ("uid", "resourceVersion")])
 
     @property
@@ -58,7 +58,10 @@ class KueueConfig:
         return ConfigFile.parse(text)
 
     def _original(self) -> str | None:
-        """What Usher's block replaced. None if the block is not Usher's, as after a Helm upgrade."""
+        """Return the entry that Usher's block replaced, or None if the block is not Usher's.
+
+        A Helm upgrade, for one, puts back another.
+        """
         if (written := self._annotation(ORIGINAL_ANNOTATION)) is None:
             return None
         try:
@@ -67,12 +70,16 @@ class KueueConfig:
             record = None
         if not isinstance(entry := dig(record, "entry"), str):
             raise NotEditable(f"the annotation {ORIGINAL_ANNOTATION} is damaged, and has to be removed")
-        # The comment outlives an edit by hand, and the fingerprint a tool that drops comments.
+        # Either sign is enough: the comment survives an edit by hand, and the fingerprint survives a tool
+        # that drops comments.
         is_ours = self._file.has_comment or fingerprint(self._file.block) == dig(record, "replacedBy")
         return entry if is_ours else None
 
     def _rewrite(self, action: Action, text: str, record: str | None) -> Write:
-        """The file, the original block and the pending restart go in one write, so no crash can part them."""
+        """Return one write of the file, the original block and the pending restart.
+
+        No crash can then leave only some of them.
+        """
         annotations = {ORIGINAL_ANNOTATION: record}
         if fingerprint(ConfigFile.parse(text).block) != fingerprint(self._file.block):
             annotations[RESTART_ANNOTATION] = self.version

@@ -1,4 +1,7 @@
-"""The names that other programs may rely on. Of this package, a cold start loads only these."""
+"""The names of fair sharing that other programs may rely on.
+
+A cold start loads only this module of the package.
+"""
 
 from enum import StrEnum
 

@@ -21,7 +21,7 @@ class Policy:
 
     @classmethod
     def parse(cls, manifest: Manifest) -> Self:
-        """Raises InvalidPolicy with every fault at once."""
+        """Return the policy in a manifest. Raises InvalidPolicy with every fault at once."""
         spec = validated_spec(manifest)
         weights = {entry.name: float(entry.weight) for entry in spec.weights or ()}
         return cls(
@@ -30,7 +30,7 @@ class Policy:
 
     @property
     def warning(self) -> str:
-        """Says so if memory, which Kueue counts in bytes, would swamp the other weights."""
+        """A warning if memory, which Kueue counts in bytes, would swamp the other weights, or else ""."""
         weights = {"cpu": 1.0, **self.weights}
         others = {name: weight for name, weight in weights.items() if weight and not _is_in_bytes(name)}
         heaviest = max(others, key=others.__getitem__, default=None)
@@ -45,7 +45,9 @@ class Policy:
 
 
 def _with_byte_weights(given: dict[str, float]) -> dict[str, float]:
-    """Add a weight for each resource that Kueue counts in bytes. With its own of 1, a byte equals a CPU.
+    """Add a weight for each resource that Kueue counts in bytes.
+
+    With Kueue's default of 1, a byte equals a CPU.
 
     A GiB of memory or of huge pages counts as one CPU, and a GiB of disk as a hundredth of that.
     """

@@ -1,4 +1,4 @@
-"""Carries out what `decide` asks for. It has no rules."""
+"""Reads the objects of fair sharing, and makes the writes that `decide` asks for."""
 
 import logging
 from datetime import UTC, datetime
@@ -18,7 +18,10 @@ log = logging.getLogger("usher")
 
 
 def reconcile(cluster: Cluster, settings: Settings, journal: Journal) -> Done:
-    """Reads afresh before each write. Raises ClusterError for a fault that may pass."""
+    """Make each write that `decide` asks for, reading afresh before it.
+
+    Raises ClusterError for a fault that may pass.
+    """
     deployment = Ref(DEPLOYMENTS, settings.kueue_namespace, settings.kueue_deployment)
     config_map = Ref(CONFIG_MAPS, settings.kueue_namespace, settings.kueue_config_map)
     refusal = ""

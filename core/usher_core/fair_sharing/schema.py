@@ -51,7 +51,11 @@ def _must(test: Callable[[Any], bool]) -> AfterValidator:
 
 
 def _listed_once(name: str, info: ValidationInfo) -> str:
-    """The context is the set of names so far, so that a duplicate is reported beside the other faults."""
+    """Refuse a resource's name that is listed twice.
+
+    The validation's context is the set of names so far, so that a duplicate is reported beside the other
+    faults.
+    """
     assert isinstance(info.context, set)
     if name in info.context:
         raise PydanticCustomError(_DUPLICATE, "That is listed already. Keep one entry.")
@@ -93,7 +97,6 @@ class _Manifest(_Fields):
 
 
 def validated_spec(manifest: Manifest) -> Spec:
-    """Raises InvalidPolicy with every fault at once."""
     try:
         return _Manifest.model_validate(manifest, context=set()).spec
     except ValidationError as invalid:

@@ -13,7 +13,7 @@ from usher_core.model.text import clean
 from usher_core.rules.steps import Done, Patch, Write
 
 MAX_WRITES = 3
-# Longer than a day, so that a nightly job that reverts the block still counts.
+# The count is kept for over a day, so that a nightly job that reverts the block still counts.
 FORGET_AFTER = timedelta(hours=48)
 
 
@@ -29,10 +29,13 @@ class Status:
         return list(writes.get("over", ())) if writes.get("round") == self._round else []
 
     def count(self, version: str) -> Write | None:
-        """Comes before the write, so that none goes uncounted. None once there have been too many."""
+        """Return the write that counts an overwrite of the ConfigMap, or None after too many.
+
+        It comes before the overwrite, so that none goes uncounted.
+        """
         earlier = self.overwritten
         if self._ready.get("reason") == ReadyReason.WRITE_REFUSED:
-            # The last one restarted nothing.
+            # The last write was refused and restarted nothing, so it does not count.
             earlier = earlier[:-1]
         if len(earlier) >= MAX_WRITES:
             return None

@@ -7,12 +7,12 @@ from usher_core.model.quantity import Amounts, add_amounts, format_quantity, par
 
 
 def stated_resources(part: Manifest) -> Manifest:
-    """What a container or a pod spec asks for, as written, with limits standing in for missing requests."""
+    """Return a container's or pod spec's requests as written, with limits standing in for missing ones."""
     return object_at(part, "resources", "limits") | object_at(part, "resources", "requests")
 
 
 def check_resources(template: Manifest, pod: str) -> None:
-    """Refuses resources with which the API server would reject the pod, so that it never takes quota."""
+    """Raise InvalidJob if the API server would reject the pod's resources, so that it never takes quota."""
     containers = objects_at(template, "spec", "containers", where=pod)
     init_containers = objects_at(template, "spec", "initContainers", where=pod)
     sidecars = [container for container in init_containers if container.get("restartPolicy") == "Always"]
@@ -33,7 +33,7 @@ def _container_requests(container: Manifest, pod: str) -> Amounts:
 
 
 def _requests(part: Manifest, where: str) -> Amounts:
-    """What a container or a pod asks for, with limits standing in for missing requests."""
+    """Return the checked requests of a container or a pod spec, with limits standing in for missing ones."""
     requests, limits = (_amounts(part, side, where) for side in ("requests", "limits"))
     for name, request in requests.items():
         limit = limits.get(name)

@@ -8,7 +8,10 @@ from usher_core.model.manifest import FieldPath, Manifest, with_value
 
 
 def object_at(value: Any, *path: str, where: str = "") -> Manifest:
-    """The object at `path`, empty if it is absent. `where` names `value` in the refusal of any other type."""
+    """Return a copy of the object at `path`, or an empty one if it is absent.
+
+    Any other type is an InvalidJob, whose message calls `value` by `where`.
+    """
     for depth in range(len(path) + 1):
         if value is None:
             return {}
@@ -22,7 +25,7 @@ def object_at(value: Any, *path: str, where: str = "") -> Manifest:
 
 
 def objects_at(value: Any, *path: str, where: str = "") -> list[Manifest]:
-    """The list of objects at `path`, empty if it is absent."""
+    """Return the list of objects at `path`, empty if it is absent."""
     found = object_at(value, *path[:-1], where=where).get(path[-1])
     if found is None:
         return []
@@ -34,14 +37,14 @@ def objects_at(value: Any, *path: str, where: str = "") -> list[Manifest]:
 def with_entries(
     manifest: Manifest, path: FieldPath, entries: Mapping[str, str], where: str = ""
 ) -> Manifest:
-    """A copy whose map at `path` also has `entries`. Adding nothing creates nothing."""
+    """Return a copy whose map at `path` also has `entries`. Adding nothing creates nothing."""
     if not entries:
         return manifest
     return with_value(manifest, path, {**object_at(manifest, *path, where=where), **entries})
 
 
 def with_placed_template(job: Manifest, path: FieldPath, placement: Placement) -> Manifest:
-    """A copy of the job whose pod template at `path` carries the placement."""
+    """Return a copy of the job whose pod template at `path` carries the placement."""
     job = with_entries(job, (*path, "metadata", "labels"), placement.labels)
     job = with_entries(job, (*path, "metadata", "annotations"), placement.annotations)
     job = with_entries(job, (*path, "spec", "nodeSelector"), placement.node_selector)
@@ -50,7 +53,10 @@ def with_placed_template(job: Manifest, path: FieldPath, placement: Placement) -
 
 
 def with_items(manifest: Manifest, path: FieldPath, items: Iterable[Manifest]) -> Manifest:
-    """A copy whose list at `path` ends with the `items` that it lacked. Adding nothing creates nothing."""
+    """Return a copy whose list at `path` ends with the `items` that it lacked.
+
+    Adding nothing creates nothing.
+    """
     wanted = {_identity(item): dict(item) for item in items}
     present = objects_at(manifest, *path) if wanted else []
     known = set(map(_identity, present))
@@ -59,7 +65,10 @@ def with_items(manifest: Manifest, path: FieldPath, items: Iterable[Manifest]) -
 
 
 def _identity(item: Manifest) -> Hashable:
-    """Tolerations and gates are flat, so an item that nests anything equals none of them."""
+    """Return a hashable form of a toleration or a gate.
+
+    Both are flat, so an item that nests anything equals none of them.
+    """
     return frozenset(
         (key, value if isinstance(value, Hashable) else id(value)) for key, value in item.items()
     )

@@ -1,4 +1,4 @@
-"""The objects that give a pod its priority, add to its requests, or reject it."""
+"""Priority classes, LimitRanges and RuntimeClasses, which set a pod's priority or change its requests."""
 
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod_set import ResourceList

@@ -20,7 +20,7 @@ class ConditionType(StrEnum):
 
 
 class ConditionReason(StrEnum):
-    """Those that Usher writes or acts on. Kueue has more."""
+    """The reasons of conditions that Usher writes or acts on. Kueue has more."""
 
     PENDING_EVALUATION = "PendingEvaluation"
     ON_HOLD = "OnHold"
@@ -56,7 +56,7 @@ class QuotaReason(StrEnum):
     MISCONFIGURED = "Misconfigured"
     # A Kueue without UnadmittedWorkloadsObservability has only these two.
     WAITING = "Waiting"
-    """For pods to be ready."""
+    """The Workload waits for other Workloads' pods to be ready."""
     PENDING = "Pending"
 
 

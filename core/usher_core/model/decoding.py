@@ -1,7 +1,8 @@
-"""JSON into values that are safe to work on, whatever the API server has stored.
+"""Decodes JSON into values that are safe to work on, whatever the API server has stored.
 
-It stores 10,000 levels of nesting, which overflow Python's stack, and half a million empty lists, which take
-forty times their size in memory. Such parts are left out, so that the rest of the object can still be used.
+The API server stores 10,000 levels of nesting, which overflow Python's stack, and half a million empty lists,
+which take forty times their size in memory. Such parts are left out, so that the rest of the object can still
+be used.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 MAX_DEPTH = 100
 MAX_COLLECTIONS = 50_000
-"""Maps and lists in one section of an object, such as its spec."""
+"""The most maps and lists that are kept in one section of an object, such as its spec."""
 
 _SECTION_DEPTH = 2
 # A string that never ends counts as one, or each quote in it would be scanned from again.
@@ -24,7 +25,10 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 class Omitted(str):
-    """Stands for a map or list that was left out. It changes when that does, and is never written back."""
+    """A placeholder for a map or list that was left out.
+
+    It changes when that does, and is never written back.
+    """
 
     __slots__ = ()
 
@@ -34,17 +38,24 @@ class Omitted(str):
 
 
 def decode(text: bytes, *, wrapped: int = 0) -> Any:
-    """`wrapped` is the number of levels around each object, so that it reads the same alone and in a list."""
+    """Return the JSON's value, with an `Omitted` for each part that is too deep or too large.
+
+    `wrapped` is the number of levels around each object, so that an object reads the same alone and in a
+    list.
+    """
     if is_modest(text, wrapped=wrapped):
         return json.loads(text)
     spans = _excess(text, wrapped)
     omitted = (Omitted.of(text[start:end]) for start, end in spans)
-    # JSON has no NaN, which leaves it free to mark the places.
+    # JSON has no NaN, which leaves it free to mark the omitted spans.
     return json.loads(_replaced(text, iter(spans), b"NaN"), parse_constant=lambda _: next(omitted, None))
 
 
 def is_modest(text: bytes, *, wrapped: int = 0) -> bool:
-    """Whether nothing in it can be beyond the limits. Every answer passes here, so no loop is in Python."""
+    """Return whether the JSON is certainly within the limits.
+
+    Every answer passes here, so no loop is in Python.
+    """
     structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     steps = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     if len(steps) > 2 * MAX_COLLECTIONS:
@@ -53,7 +64,10 @@ def is_modest(text: bytes, *, wrapped: int = 0) -> bool:
 
 
 def down_to(text: bytes, levels: int) -> bytes:
-    """The text with null for each map and list that lies deeper. For values that are never written back."""
+    """Return the JSON with null for each map and list deeper than `levels`.
+
+    Use it only for values that are never written back.
+    """
 
     def deeper() -> Iterator[tuple[int, int]]:
         start = 0
@@ -67,7 +81,7 @@ def down_to(text: bytes, levels: int) -> bytes:
 
 
 def levels(value: Any) -> Iterator[list[Any]]:
-    """The value, then its members, then theirs, without recursion."""
+    """Yield the value, then its members, then theirs, a level at a time and without recursion."""
     level = [value]
     while level:
         yield level
@@ -91,12 +105,12 @@ class _Member(NamedTuple):
 class _Collection:
     start: int
     collections: int = 1
-    """Itself, and those in it that are kept."""
+    """The number of maps and lists that are kept in this one, counting itself."""
     members: list[_Member] = field(default_factory=list)
 
 
 def _excess(text: bytes, wrapped: int) -> list[tuple[int, int]]:
-    """The spans to leave out, in order: what is too deep, and the largest members of what is too large."""
+    """Return the spans to omit, in order: what is too deep, and the largest members of what is too big."""
     spans: list[tuple[int, int]] = []
     path: list[_Collection] = []
     for opens, level, offset in _brackets(text):
@@ -120,7 +134,10 @@ def _excess(text: bytes, wrapped: int) -> list[tuple[int, int]]:
 
 
 def _trim(collection: _Collection, depth: int, spans: list[tuple[int, int]]) -> bool:
-    """Whether it can stay, without its largest members. A section always does, for the hold field's sake."""
+    """Add a collection's largest members to `spans`, and return whether the rest can stay.
+
+    A section such as the spec always stays, since the suspend field is in it.
+    """
     for member in sorted(collection.members, reverse=True) if depth >= _SECTION_DEPTH else ():
         if collection.collections <= MAX_COLLECTIONS:
             break
@@ -138,7 +155,7 @@ def _outer(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _brackets(text: bytes) -> Iterator[tuple[bool, int, int]]:
-    """For each bracket: whether it opens, the depth of its map or list, and its offset."""
+    """Yield, for each bracket, whether it opens, the depth of its map or list, and its offset."""
     depth = 0
     for match in _UP_TO_A_BRACKET.finditer(text):
         if match.lastindex == 1:

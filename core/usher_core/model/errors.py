@@ -37,7 +37,7 @@ class Expired(ClusterError):
     """A watch or a paged list fell too far behind, and has to start over."""
 
     token = ""
-    """Goes on from the same place in a later version of the list, if the API server has offered that."""
+    """A token that continues from the same item in a later version of the list, if one was offered."""
 
 
 class Refused(ClusterError):

@@ -1,4 +1,4 @@
-"""Whether a flavor's taints, node labels and topology let a pod set use it."""
+"""Kueue's ResourceFlavor, and whether its taints, node labels and topology let a pod set use it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ class Term(View):
 
 
 class NodeSelector(View):
-    # The API server refuses a pod with any other form, so it can only be in a file.
+    # The API server refuses a pod with invalid terms, so they can only come from a file.
     node_selector_terms: Annotated[tuple[Term, ...], or_default] = ()
 
 
@@ -45,13 +45,16 @@ class Topology(Object):
 @dataclass(frozen=True)
 class Mismatch:
     cause: str
-    """It follows "its pods"."""
+    """What keeps the pods off the flavor, worded to follow "its pods"."""
     change: str
-    """It follows "if you"."""
+    """What would let the pods use the flavor, worded to follow "if you"."""
 
 
 def mismatches(pod_set: WorkloadPodSet, flavor: ResourceFlavor) -> Iterator[Mismatch]:
-    """Kueue compares only the labels that the flavor has. Any others are left to the node's scheduler."""
+    """Yield each node selector, affinity or taint that keeps a pod set off a flavor.
+
+    Kueue compares only the labels that the flavor has, and leaves any others to the scheduler.
+    """
     pod, labels = pod_set.pod, flavor.spec.node_labels
     for key, wanted in pod.node_selector.items():
         if labels.get(key, wanted) != wanted:
@@ -70,7 +73,10 @@ def mismatches(pod_set: WorkloadPodSet, flavor: ResourceFlavor) -> Iterator[Mism
 def topology_mismatch(
     pod_set: WorkloadPodSet, flavor: ResourceFlavor, levels: Sequence[str] | None, *, all_have_topology: bool
 ) -> Mismatch | None:
-    """`levels` is None if the flavor's Topology is out of sight."""
+    """Return why a pod set's topology request does not fit a flavor, or None if it fits.
+
+    `levels` is None if the flavor's Topology cannot be read.
+    """
     request, topology = pod_set.topology_request, flavor.spec.topology_name
     if not asks_for_topology(pod_set):
         if topology and not all_have_topology:
@@ -107,10 +113,10 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
 
 
 def _term_allows(term: Term, labels: Mapping[str, str]) -> bool:
-    return all(_holds(each, labels[each.key]) for each in term.match_expressions if each.key in labels)
+    return all(_is_met(each, labels[each.key]) for each in term.match_expressions if each.key in labels)
 
 
-def _holds(expression: Expression, value: str) -> bool:
+def _is_met(expression: Expression, value: str) -> bool:
     match expression.operator, expression.values:
         case "In", values:
             return value in values

@@ -30,14 +30,14 @@ class InvalidJob(Exception):
 
 @dataclass(frozen=True)
 class Problem:
-    """What an adapter reports without refusing the job. It is shown on the job, as a refusal is."""
+    """A fault that an adapter reports without refusing the job. It is shown on the job, as a refusal is."""
 
     cause: str
     remedy: str
 
 
 class SuspendEffect(Enum):
-    """What holding a job that has already started does."""
+    """What suspending a job that has already started does to its pods."""
 
     STOPS = auto()
     DRAINS = auto()
@@ -46,13 +46,13 @@ class SuspendEffect(Enum):
 
 class Phase(Enum):
     IDLE = auto()
-    """No run has begun, or a hold ended it. The operator creates nothing while the job is held."""
+    """No run has begun, or a suspension ended it. The operator creates nothing while the job is suspended."""
     RESTARTING = auto()
-    """Between two attempts of a run that has begun. The operator creates nothing while the job is held."""
+    """The run is between two attempts. The operator creates nothing while the job is suspended."""
     ACTIVE = auto()
     """The operator may have pods, or create some."""
     CONCLUDING = auto()
-    """An attempt has ended, and a hold now would make the operator forget its outcome."""
+    """An attempt has ended, and suspending the job now would make the operator forget its outcome."""
     SUCCEEDED = auto()
     FAILED = auto()
 
@@ -65,17 +65,17 @@ class Progress:
     degraded: bool = False
     """The operator reports missing pods, so an earlier readiness cannot be taken on trust."""
     reruns_on_edit: bool = False
-    """A spec edit would run this job again even after its end, unless it is held."""
+    """A spec edit would run this job again even after its end, unless it is suspended."""
     submitting: bool = False
     """The operator may be inside a submission, whose outcome it cannot record if the job is written."""
     starting: bool = False
-    """The operator may be creating pods that its status does not show yet, and reports no hold from here."""
+    """The operator may be creating pods that its status does not show yet, and reports no suspension now."""
     suspension_confirmed: bool = False
     """The status proves that the operator creates nothing more, even if it is as old as the last start."""
     pods_may_return: bool = False
     """Although the job has ended, one of its live pods or controllers may still create others."""
     cancelled: bool = False
-    """Its user has called it off. Unless it already runs, it leaves the queue."""
+    """The job's user has cancelled it. Unless the job already runs, it leaves the queue."""
     fault: Problem | None = None
     """Why the status could not be read, if the phase is only the safest guess."""
 
@@ -89,7 +89,7 @@ class Progress:
 
     @property
     def active(self) -> bool:
-        """Whether the operator may have pods or create some, even if the job is held."""
+        """Whether the operator may have pods or create some, even if the job is suspended."""
         match self.phase:
             case Phase.ACTIVE | Phase.CONCLUDING:
                 return True
@@ -103,17 +103,17 @@ class Progress:
 
 @dataclass(frozen=True)
 class Declaration:
-    """A place in a job that gives a label or an annotation a value, even one that another place overrides."""
+    """A job's field or setting that gives a label or annotation a value, even if another overrides it."""
 
     section: str
     key: str
     value: str
     source: str
-    """The place, as its user would name it."""
+    """The field or setting, as the job's user would name it."""
 
     @classmethod
     def all_in(cls, manifest: object, whose: str) -> list["Declaration"]:
-        """Those in the `metadata` of an object or a template."""
+        """Return the labels and annotations in the `metadata` of an object or a template."""
         return [
             cls(section, key, str(value), f"{whose} {section} {key}")
             for section in SECTIONS
@@ -128,21 +128,27 @@ class Mode(StrEnum):
     ELASTIC = "elastic"
     RESERVED = "reserved"
     GATED = "gated"
-    """All reserved, and yet each is ungated only into a place. A start runs every reserved job like this."""
+    """All executors are reserved, yet each is ungated only into a slot.
+
+    A start runs every reserved job in this mode.
+    """
 
 
 @dataclass(frozen=True)
 class Elastic:
-    """The pods get their quota one by one, and their pod set's count is only what is guaranteed."""
+    """Marks a pod set whose pods get their quota one by one. Its count is only what is guaranteed."""
 
     most: int | None
-    """None if the job sets no maximum."""
+    """The most pods that the job can have, or None if it sets no maximum."""
     source: str = ""
-    """Where the count comes from, for people. Empty if `arithmetic` says so already."""
+    """Where the count comes from, for a message. It is empty if `arithmetic` says so already."""
     is_chosen: bool = True
-    """False if the count is only the job's minimum, which the default guarantee may exceed."""
+    """Whether the user chose the count.
+
+    If not, it is the job's minimum, which the default guarantee may exceed.
+    """
     may_get_sidecar: bool = False
-    """Set if the pods may turn out larger than their template, and the job could not be queued again."""
+    """Whether the pods may turn out larger than their template, in a job that could not be queued again."""
 
 
 @dataclass(frozen=True)
@@ -152,16 +158,16 @@ class PodSet:
     template: Manifest
     """The pod template as the operator will submit it. The core keeps only what scheduling needs."""
     arithmetic: tuple[str, ...] = ()
-    """How the sizes came about, a line each, for people."""
+    """Lines that explain to the user how the sizes came about."""
     guess: Problem | None = None
-    """Set if a size is an estimate and not what the pods request."""
+    """The warning to show if a size is an estimate, and not what the pods request."""
     declarations: tuple[Declaration, ...] = ()
     elastic: Elastic | None = None
-    """Set on at most one pod set."""
+    """The terms of elastic pods. At most one of a job's pod sets has them."""
     needed: int = 0
     """How many of these pods must run for the job to be ready, if its kind can tell in advance."""
     limits_failures: bool = False
-    """The job says itself how many of these pods may fail, so Usher does not judge that."""
+    """Whether the job sets its own limit on failures of these pods, so that Usher does not judge them."""
 
 
 @dataclass(frozen=True)
@@ -174,15 +180,15 @@ class Placement:
     tolerations: tuple[Manifest, ...] = ()
     scheduling_gates: tuple[Manifest, ...] = ()
     domain: Mapping[str, str] = field(default_factory=dict)
-    """With topology, the first pod's nodes: for a pod that exists, and so cannot be given Kueue's gate."""
+    """The node labels of the first topology domain, for a pod that exists and so cannot get Kueue's gate."""
     guaranteed_count: int | None = None
-    """Set if the pods are elastic: how many of them the admission covers."""
+    """How many of the pods the admission covers, or None if they are not elastic."""
     most: int | None = None
-    """Set if the pods are elastic and the job has a maximum."""
+    """The job's maximum of elastic pods, if it has one."""
     max_waiting: int | None = None
-    """Set if the pods are elastic and count against a ResourceQuota: how many may wait at one time."""
+    """How many elastic pods may wait at one time, if they count against a ResourceQuota."""
     may_fill_resource_quota: bool = False
-    """Set if, even so, that ResourceQuota may refuse the pods of a healthy job."""
+    """Whether that ResourceQuota may refuse the pods of a healthy job despite `max_waiting`."""
 
 
 class Kind(Protocol):
@@ -196,7 +202,7 @@ class Kind(Protocol):
 
     @property
     def deletes_pending_pods(self) -> bool:
-        """Its operator leaves a held job's unscheduled pods, and makes them again if they are deleted."""
+        """Whether the operator leaves a suspended job's unscheduled pods, and remakes them if deleted."""
 
     @property
     def pod_label(self) -> str:
@@ -204,7 +210,7 @@ class Kind(Protocol):
 
     @property
     def pod_filter(self) -> Selector:
-        """What all of its pods match too, if other pods use the same label."""
+        """A further selector that all of a job's pods match, needed if other pods use `pod_label` too."""
 
     @property
     def role_label(self) -> str:
@@ -217,35 +223,45 @@ class Kind(Protocol):
     def __hash__(self) -> int: ...
 
     def observe(self, job: Manifest) -> Progress:
-        """Never raises, because a job that cannot be sized must still stop."""
+        """Return the job's progress.
+
+        This never raises, because a job that cannot be sized must still stop.
+        """
 
     def pod_sets(self, job: Manifest) -> tuple[PodSet, ...]:
-        """May raise InvalidJob."""
+        """Return the pods that the job needs quota for. May raise InvalidJob."""
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        """Whether the least that the job needs is running. `was_ready` is about this run. Never raises."""
+        """Return whether the fewest pods that the job needs are running.
+
+        This never raises. `was_ready` says whether the job has been ready in this run.
+        """
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest: ...
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
-        """Changes only `spec`, and only appends to its lists. Doing it twice equals doing it once.
+        """Return a copy of the job whose pods get the placement, which is keyed by pod set name.
 
-        The keys are pod set names. May raise InvalidJob.
+        Only `spec` changes, and its lists are only appended to. Doing it twice equals doing it once. May
+        raise InvalidJob.
         """
 
 
 class PodKind(Kind, Protocol):
-    """A kind whose job is itself a pod. Its hold is a scheduling gate, which can never be put back."""
+    """A kind whose job is itself a pod. It is suspended by a scheduling gate, which can never be put back."""
 
     @property
     def job_filter(self) -> Selector:
-        """Tells its jobs from all other pods."""
+        """The selector that tells this kind's jobs from all other pods."""
 
     def config_maps(self, job: Manifest) -> tuple[str, ...]:
-        """The ConfigMaps that `with_sizes` needs. None once the job has its sizes."""
+        """Return the names of the ConfigMaps that `with_sizes` needs, or none once the job has its sizes."""
 
     def with_sizes(self, job: Manifest, config_maps: Sequence[Manifest]) -> Manifest:
-        """A copy that `pod_sets` can size alone. Changes only annotations, and may raise InvalidJob."""
+        """Return a copy of the job that `pod_sets` can size without the ConfigMaps.
+
+        Only annotations change. May raise InvalidJob.
+        """
 
 
 def is_pod_kind(kind: Kind) -> TypeGuard[PodKind]:
@@ -253,7 +269,7 @@ def is_pod_kind(kind: Kind) -> TypeGuard[PodKind]:
 
 
 def jobs_among(kind: Kind, selector: Selector) -> Selector:
-    """Narrows a selector of the kind's resource to its jobs."""
+    """Return the selector, narrowed so that it matches only jobs among the kind's objects."""
     return (
         Selector((*selector.requirements, *kind.job_filter.requirements)) if is_pod_kind(kind) else selector
     )

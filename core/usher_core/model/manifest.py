@@ -13,7 +13,7 @@ canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The value at `path`, or None where the path ends early."""
+    """Return the value at `path`, or None where the path ends early."""
     for key in path:
         if not isinstance(value, dict):
             return None
@@ -22,7 +22,7 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def with_value(manifest: Mapping[str, Any], path: FieldPath, value: Any) -> Manifest:
-    """A copy with `value` at `path`. None removes the field. Untouched branches are shared."""
+    """Return a copy with `value` at `path`. None removes the field. Untouched branches are shared."""
     key, *rest = path
     if rest:
         child = manifest.get(key)
@@ -35,7 +35,7 @@ def with_value(manifest: Mapping[str, Any], path: FieldPath, value: Any) -> Mani
 
 
 def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Manifest:
-    """The JSON merge patch that turns `old` into `new`."""
+    """Return the JSON merge patch that turns `old` into `new`."""
     patch: Manifest = {key: None for key in old if key not in new}
     for key, value in new.items():
         before = old.get(key)
@@ -46,7 +46,10 @@ def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Manifest:
 
 
 def without_empties(value: Any) -> Any:
-    """Drops the fields that Go's `omitempty` drops, so that a round trip through Kueue changes nothing."""
+    """Return the value without the fields that Go's `omitempty` drops.
+
+    A round trip through Kueue then changes nothing.
+    """
     if isinstance(value, dict):
         pruned = {key: without_empties(child) for key, child in value.items()}
         return {key: child for key, child in pruned.items() if child not in (None, {}, [])}
@@ -56,7 +59,7 @@ def without_empties(value: Any) -> Any:
 
 
 def digest(value: Any) -> str:
-    """A short fingerprint of a JSON value, fit for a label."""
+    """Return a short fingerprint of a JSON value, fit for a label."""
     return hashlib.sha256(canonical_json(value).encode()).hexdigest()[:20]
 
 

@@ -30,14 +30,14 @@ PREFIX = "kueue-usher.dev/"
 
 # Written by Usher, on its Workloads and with its marks on a job. Versions 1 and 2 have no such label.
 FORMAT_LABEL = "kueue-usher.dev/format"
-# Raise this when an earlier release would misread, or undo, something that this one stores.
+# Raise the version when an earlier release would misread, or undo, something that this one stores.
 FORMAT_VERSION = 3
 FORMAT = {FORMAT_LABEL: str(FORMAT_VERSION)}
 
 # Written by users, on a job.
 MIN_EXECUTORS_ANNOTATION = "kueue-usher.dev/min-executors"
 EXECUTORS_ANNOTATION = "kueue-usher.dev/executors"
-# The shipped description of Argo's Workflows reads this one.
+# The shipped description of Argo's Workflows reads the budget.
 BUDGET_ANNOTATION = "kueue-usher.dev/budget"
 USER_ANNOTATIONS = (MIN_EXECUTORS_ANNOTATION, EXECUTORS_ANNOTATION, BUDGET_ANNOTATION)
 
@@ -75,7 +75,7 @@ GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
 RESERVED_PODS_LABEL = "kueue-usher.dev/reserved-pods"
 # An elastic executor has this scheduling gate until it has quota.
 QUOTA_GATE = "kueue-usher.dev/quota"
-# On an executor that was ungated as an extra. Its Workload's name can be used again, and this cannot.
+# On an executor that was ungated as an extra: its Workload's UID, since the name can be used again.
 WORKLOAD_UID_ANNOTATION = "kueue-usher.dev/workload-uid"
 
 # Written by the admission policy, on a Spark pod that belongs to no application that Usher queues.
@@ -88,7 +88,7 @@ NO_GUARANTEE = "none"
 EXECUTOR_SIZES_ANNOTATION = "kueue-usher.dev/executor-sizes"
 # Each holds one `key=value` for Spark. The admission policy gives a driver as many `--conf` arguments.
 SETTING_ANNOTATIONS = tuple(f"kueue-usher.dev/spark-setting-{number}" for number in range(1, 17))
-# A driver of format version 2 has these two instead.
+# A driver of format version 2 has these two annotations instead.
 MAX_PENDING_ANNOTATION = "kueue-usher.dev/max-pending-executors"
 MAX_FAILURES_ANNOTATION = "kueue-usher.dev/max-executor-failures"
 
@@ -101,7 +101,8 @@ DEFAULT_QUEUE = "default"
 
 # Written by Usher, on an extra's Workload.
 POD_ANNOTATION = "kueue-usher.dev/pod"
-# An extra has one of these two, each with its job's priority: the second if it has that priority itself.
+# An extra's Workload has its job's priority in one of these labels: the second if the extra has that priority
+# itself.
 JOB_PRIORITY_LABEL = "kueue-usher.dev/job-priority"
 PROMOTED_PRIORITY_LABEL = "kueue-usher.dev/promoted-priority"
 
@@ -128,7 +129,7 @@ EXTRAS_DUE_ANNOTATION = "kueue-usher.dev/extras-due"
 EXTRAS_YIELD_ANNOTATION = "kueue-usher.dev/extras-yield"
 LOSSES_ANNOTATION = "kueue-usher.dev/losses"
 PREEMPTOR_ANNOTATION = "kueue-usher.dev/preemptor"
-# These are about one admission, and last through a pause.
+# The annotations of a Workload that belong to one admission, and last through a pause.
 ADMISSION_ANNOTATIONS = (
     SLOTS_ANNOTATION,
     OVERSIZE_ANNOTATION,
@@ -138,7 +139,8 @@ ADMISSION_ANNOTATIONS = (
     EXTRAS_PRIORITY_ANNOTATION,
     EXTRAS_DUE_ANNOTATION,
 )
-# These are about one run. The placement record has the same key as its copy on the job.
+# The annotations of a Workload that belong to one run. The placement record has the same key as its copy on
+# the job.
 RUN_ANNOTATIONS = (
     PLACEMENT_ANNOTATION,
     RELEASING_ANNOTATION,
@@ -147,7 +149,7 @@ RUN_ANNOTATIONS = (
     *ADMISSION_ANNOTATIONS,
 )
 
-# Every key that Usher has ever had under its prefix. Keep a retired one above, since old jobs still have it.
+# Every key that Usher has ever had under its prefix. Keep a retired key, since old jobs still have it.
 OWN_KEYS = frozenset(
     [
         *(value for value in list(globals().values()) if isinstance(value, str) and value.startswith(PREFIX)),
@@ -205,7 +207,7 @@ class Reason(StrEnum):
     FOREIGN_WORKLOAD = "ForeignWorkload"
     RUNNING_OUTSIDE_QUOTA = "RunningOutsideQuota"
     PODS_EXCEED_RESERVATION = "PodsExceedReservation"
-    PLACES_TOO_SMALL = "PlacesTooSmall"
+    SLOTS_TOO_SMALL = "PlacesTooSmall"
     EXECUTORS_CRASHED = "ExecutorsCrashed"
     EXECUTORS_KEEP_CRASHING = "ExecutorsKeepCrashing"
     CLIENT_MODE_SETTINGS = "ClientModeSettings"

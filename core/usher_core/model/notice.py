@@ -17,7 +17,7 @@ class Notice:
     cause: str
     remedy: str = ""
     refused: Action | None = None
-    """The write that the API server refused, which nobody but Usher can have seen."""
+    """The write that the API server refused, if any. Nobody but Usher can have seen the refusal."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cause", sentence(self.cause))
@@ -38,13 +38,13 @@ class Report:
 
     state: State
     summary: str = ""
-    """Empty if the first notice says it all."""
+    """The start of the job's message. It is empty if the first notice says it all."""
     notices: tuple[Notice, ...] = ()
     annotations: Mapping[str, str] = field(default_factory=dict)
-    """Further marks. An empty value removes one, and those that are not named stay as they are."""
+    """Further annotations to write. An empty value removes one, and those not named stay as they are."""
     fence: str = ""
     advisories: tuple[Notice, ...] = ()
-    """Those of the notices that are not why it is in this state."""
+    """The notices that only advise, and are not why the job is in this state."""
 
     @classmethod
     def of(cls, state: State, *notices: Notice) -> Self:
@@ -52,7 +52,7 @@ class Report:
 
     @property
     def message(self) -> str:
-        """Notices stay in the message, where they outlive their Events."""
+        """The summary and every notice as one text. Notices stay in it so that they outlive their Events."""
         summary = [sentence(self.summary)] if self.summary else []
         return " ".join(dict.fromkeys([*summary, *(notice.message for notice in self.notices)]))
 
@@ -66,7 +66,10 @@ def to_annotation(notices: tuple[Notice, ...]) -> str:
 
 
 def from_annotation(text: str) -> tuple[Notice, ...]:
-    """Nothing, if the job's owner or a later version has written something else there."""
+    """Return the notices in the reasons annotation.
+
+    There are none if the job's owner or a later version has written something else there.
+    """
     try:
         return _NOTICES.validate_json(text) if text else ()
     except ValidationError:

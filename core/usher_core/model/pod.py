@@ -38,7 +38,6 @@ class Exit(View):
 class ContainerRole(View):
     name: str = ""
     role: str = Field("", validation_alias=AliasPath("args", 0), repr=False)
-    """Spark gives its own container the pod's role as the first argument."""
 
 
 class ContainerStatus(View):
@@ -57,7 +56,10 @@ class PodStatus(View):
 
 class Crash(NamedTuple):
     cause: str
-    """Such as `exit code 137 (OOMKilled)`, without the container's message, which may quote a secret."""
+    """How the pod failed, such as `exit code 137 (OOMKilled)`.
+
+    The container's message is left out, since it may quote a secret.
+    """
     at: datetime | None = None
     started_at: datetime | None = None
     """When the container started, which is after its image was pulled."""
@@ -66,7 +68,7 @@ class Crash(NamedTuple):
 class Pod(Object):
     spec: Annotated[PodSpec, or_default] = PodSpec()
     status: PodStatus = PodStatus()
-    # Apart from the spec, so that the gates are known even of a pod whose size is not.
+    # The gates are parsed apart from the spec, so that they are known even if the pod's size is not.
     gates: tuple[Manifest, ...] = Field((), validation_alias=AliasPath("spec", "schedulingGates"))
     roles: Annotated[tuple[ContainerRole, ...], or_default] = Field(
         (), validation_alias=AliasPath("spec", "containers")
@@ -90,22 +92,25 @@ class Pod(Object):
 
     @property
     def has_events(self) -> bool:
-        """Not if its run was started by an earlier release, or its kind has no place for labels."""
+        """Whether the pod has the label by which Usher gets its events.
+
+        It lacks that if an earlier release started its run, or its kind has no field for labels.
+        """
         return self.labels.get(names.MANAGED_LABEL) == "true"
 
     @property
     def workload_name(self) -> str:
-        """The Workload that it was started or ungated for."""
+        """The name of the Workload that the pod was started or ungated for."""
         return self.metadata.annotations.get(names.WORKLOAD_ANNOTATION, "")
 
     @property
     def guarantee_name(self) -> str:
-        """Of an elastic executor, the name of its job's Workload."""
+        """The name of the job's Workload, if the pod is an elastic executor."""
         return self.labels.get(names.GUARANTEE_LABEL, "")
 
     @property
     def has_no_queued_driver(self) -> bool:
-        """Of an executor, as in client mode."""
+        """Whether the pod is an executor whose driver Usher does not queue, as in client mode."""
         return self.guarantee_name == names.NO_GUARANTEE
 
     @property
@@ -114,7 +119,7 @@ class Pod(Object):
 
     @property
     def yields(self) -> bool:
-        """Whether it is an executor that leaves its queue's quota to a waiting job."""
+        """Whether the pod is an executor that leaves its queue's quota to a waiting job."""
         return names.YIELDS_IN_LABEL in self.labels
 
     @property
@@ -131,7 +136,7 @@ class Pod(Object):
 
     @property
     def has_own_resource_profile(self) -> bool:
-        """Whether it is an executor that the program has sized for certain stages."""
+        """Whether the pod is an executor that the program has sized for certain stages."""
         return self.resource_profile != "0"
 
     @property
@@ -161,7 +166,10 @@ class Pod(Object):
 
     @property
     def extra_name(self) -> str:
-        """The name of its own Workload, if it has one. No template can know it, since it hashes the UID."""
+        """The name of the pod's own Workload, if it gets one.
+
+        No template can know the name, since it hashes the UID.
+        """
         return workload_name(self.ref, self.metadata.uid)
 
     @property
@@ -206,7 +214,7 @@ class Pod(Object):
 
     @property
     def crash(self) -> Crash | None:
-        """How it failed, unless that was the doing of whoever deleted it or of its node."""
+        """How the pod failed, or None if it did not, or if its deletion or its node caused the failure."""
         disrupted = any(c.type == "DisruptionTarget" and c.status == "True" for c in self.status.conditions)
         if disrupted or self.succeeded:
             return None
@@ -239,12 +247,12 @@ class Pod(Object):
         return add_amounts(self.spec.requests, self.spec.overhead)
 
     def was_ungated_for_another(self, extra: Workload) -> bool:
-        """For an earlier Workload of that one's name."""
+        """Return whether the pod was ungated for an earlier Workload with the same name as `extra`."""
         recorded = self.metadata.annotations.get(names.WORKLOAD_UID_ANNOTATION, extra.metadata.uid)
         return self.ungated_as_extra and recorded != extra.metadata.uid
 
     def fits(self, workload: Workload, pod_set: str, size: Amounts | None = None) -> bool:
-        """Whether it needs no more than the Workload has for each pod of that set, or than `size`."""
+        """Return whether the pod needs no more than `size`, or else the Workload's quota for one pod."""
         planned = workload.pod_set(pod_set)
         if planned is None or not self.spec.containers:
             return False

@@ -40,7 +40,7 @@ class Container(View):
 
     @property
     def requests(self) -> Amounts:
-        """A limit stands in for a missing request, as on a real pod."""
+        """The container's requests, with limits standing in for missing ones as on a real pod."""
         return self.resources.limits | self.resources.requests
 
 
@@ -67,7 +67,7 @@ class PodSpec(View):
 
     @property
     def requests(self) -> Amounts:
-        """What the scheduler sets aside, less the overhead."""
+        """What the scheduler sets aside for the pod, less the overhead."""
         return self._peak(lambda container: container.requests) | self.resources.requests
 
     @property
@@ -75,7 +75,10 @@ class PodSpec(View):
         return self._peak(lambda container: container.resources.limits) | self.resources.limits
 
     def _peak(self, amounts_of: Callable[[Container], Amounts]) -> Amounts:
-        """The most that runs at one time. A sidecar runs on, beside everything that starts after it."""
+        """Return the most of each resource that the containers need at one time.
+
+        A sidecar runs on, beside everything that starts after it.
+        """
         sidecars: Amounts = {}
         moments = []
         for container in self.init_containers:
@@ -93,10 +96,10 @@ class PodTemplate(View):
 
 class WorkloadPodSet(View):
     name: str = "main"
-    # No default, so that a dump always states it.
+    # The count has no default, so that a dump always states it.
     count: Annotated[int, Field(ge=0, le=MAX_INT32)]
     min_count: int | None = None
-    """Only on a Workload of an earlier Usher, which let Kueue grant fewer pods than `count`."""
+    """The fewest pods that Kueue may grant. Only an earlier release of Usher set this."""
     template: PodTemplate
     topology_request: Manifest = {}
 

@@ -20,11 +20,14 @@ _MAX_DIGITS = 100
 _REMEMBERED_LENGTH = 64
 
 CEILING = Fraction(10**_MAX_DIGITS)
-"""What any larger quantity is read as. The API server stores `1e999999999`, which has a billion digits."""
+"""The value that any larger quantity is read as.
+
+The API server stores `1e999999999`, which has a billion digits.
+"""
 
 
 def parse_quantity(quantity: object) -> Fraction:
-    """Raises ValueError for anything that the API server would not take as a quantity."""
+    """Return a quantity's value. Raises ValueError for anything that the API server would not take as one."""
     text = str(quantity)
     return _remembered(text) if len(text) <= _REMEMBERED_LENGTH else _parse(text)
 
@@ -35,7 +38,7 @@ def _parse(text: str) -> Fraction:
         raise ValueError(f"{text[:64]!r} is not a Kubernetes quantity")
     fraction = match["fraction"] or ""
     digits = (match["whole"] + fraction).lstrip("0")
-    # A float, since it takes any number of digits.
+    # The exponent is read as a float, which takes any number of digits.
     exponent = float(match["exponent"] or _DECIMAL[match["decimal"] or ""])
     # The value is 0.DIGITS times ten to the power of this.
     magnitude = int(max(-1e9, min(exponent, 1e9))) + len(digits) - len(fraction)
@@ -53,7 +56,10 @@ _remembered = lru_cache(maxsize=1024)(_parse)
 
 
 def format_quantity(amount: Fraction, resource: str) -> str:
-    """Bytes in the largest binary unit that is exact; everything else in whole units or thousandths."""
+    """Return an amount as a quantity.
+
+    Bytes get the largest binary unit that is exact, and everything else whole units or thousandths.
+    """
     return _format(amount.as_integer_ratio(), _counts_bytes(resource))
 
 

@@ -18,7 +18,7 @@ Quantity = Annotated[Fraction, PlainValidator(parse_quantity)]
 
 
 class FlavorResource(NamedTuple):
-    """What a quota is for."""
+    """A resource on one flavor, which is what a quota is for."""
 
     flavor: str
     resource: str
@@ -120,7 +120,7 @@ class LocalQueue(Object):
 
 
 class Policy(StrEnum):
-    """Whom a Workload may preempt."""
+    """A ClusterQueue's rule for which Workloads a waiting Workload may preempt."""
 
     NEVER = "Never"
     LOWER_PRIORITY = "LowerPriority"
@@ -173,7 +173,7 @@ class ClusterQueueSpec(QueueSpec, QuotaSpec):
     cohort_name: str = ""
     queueing_strategy: str = "BestEffortFIFO"
     namespace_selector: LabelSelector | None = None
-    """Without one, it takes no namespace at all."""
+    """The namespaces that may use the queue. Without a selector, no namespace may."""
     preemption: Preemption = Preemption()
     flavor_fungibility: FlavorFungibility = FlavorFungibility()
     admission_scope: AdmissionScope = AdmissionScope()

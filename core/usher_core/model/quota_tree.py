@@ -15,7 +15,7 @@ _NONE = Fraction(0)
 class Limit(NamedTuple):
     setting: Literal["borrowingLimit", "lendingLimit"]
     owner: str
-    """Such as `Cohort 'research'`."""
+    """The title of the queue or cohort that has the limit, such as `Cohort 'research'`."""
 
 
 @dataclass(eq=False)
@@ -25,11 +25,11 @@ class Node:
     title: str
     quotas: Mapping[FlavorResource, Quota]
     lifted: Set[Limit] = frozenset()
-    """Limits to leave out, to learn whether they are what keeps a job back."""
+    """Limits to ignore, to learn whether they are what keeps a job waiting."""
     parent: "Node | None" = None
     children: list["Node"] = field(default_factory=list)
     used: Usage = field(default_factory=lambda: defaultdict(Fraction))
-    """Of a cohort, only what its children use beyond the quota that they keep."""
+    """The quota in use. A cohort counts only what its children use beyond the quota that they keep."""
     _totals: Usage = field(default_factory=dict)
 
     def adopt(self, child: "Node") -> None:
@@ -38,7 +38,7 @@ class Node:
 
     @cached_property
     def path(self) -> list["Node"]:
-        """From itself to the root."""
+        """The nodes from this one up to the root."""
         return [self, *(self.parent.path if self.parent else ())]
 
     @cached_property
@@ -51,14 +51,14 @@ class Node:
             yield from child.subtree()
 
     def total(self, key: FlavorResource) -> Fraction:
-        """Its nominal quota, and all that its children lend."""
+        """Return the node's nominal quota, plus all that its children lend."""
         if key not in self._totals:
             nominal = self.quotas[key].nominal_quota if key in self.quotas else _NONE
             self._totals[key] = nominal + sum(child.total(key) - child.kept(key) for child in self.children)
         return self._totals[key]
 
     def kept(self, key: FlavorResource) -> Fraction:
-        """What its lending limit keeps from the rest of the tree."""
+        """Return the quota that the node's lending limit keeps from the rest of the tree."""
         limit = self.lending_limit(key)
         return _NONE if limit is None else max(_NONE, self.total(key) - limit)
 
@@ -77,7 +77,7 @@ class Node:
         return max(_NONE, self._room(key, emptied=False))
 
     def most(self, key: FlavorResource) -> Fraction:
-        """What would be available if nothing ran."""
+        """Return the quota that would be available to the node if nothing ran."""
         return self._room(key, emptied=True)
 
     def _room(self, key: FlavorResource, *, emptied: bool) -> Fraction:
@@ -89,7 +89,7 @@ class Node:
         return room if limit is None else min(room, self.total(key) + limit - used)
 
     def use(self, usage: Usage, times: int = 1) -> None:
-        """With -1, it gives the quota back."""
+        """Add the usage to this node and its cohorts. With `times` -1, give it back."""
         for key, amount in usage.items():
             change = amount * times
             for node in self.path:
@@ -98,7 +98,7 @@ class Node:
                 change = max(node.used[key], node.kept(key)) - before
 
     def nearest_with_room(self, usage: Usage) -> "Node | None":
-        """The lowest on its path that could add this usage and not be borrowing."""
+        """Return the lowest node on the path to the root that could add this usage without borrowing."""
         for node in self.path:
             if all(node.used[key] + amount <= node.total(key) for key, amount in usage.items()):
                 return node
@@ -109,7 +109,7 @@ class Node:
         return None
 
     def distance(self, key: FlavorResource, amount: Fraction) -> int:
-        """From how far up the tree it would borrow that amount."""
+        """Return how far up the tree this amount would be borrowed from, as that node's height."""
         return (self.nearest_with_room({key: amount}) or self.path[-1]).height
 
 
@@ -138,7 +138,7 @@ def tree_of(
 
 
 def ancestors(cohort: str, cohorts: Mapping[str, Cohort]) -> list[str]:
-    """Itself first. It stops short of going round a cycle."""
+    """Return a cohort's name, then those of its ancestors. The list stops short of going round a cycle."""
     path = [cohort]
     while path[-1] in cohorts and (parent := cohorts[path[-1]].spec.parent_name) and parent not in path:
         path.append(parent)

@@ -57,5 +57,5 @@ class ResourceQuota(Object):
         return {key: amount for key, amount in charges.items() if amount and key in self.spec.hard}
 
     def most_pods(self, pod: PodSpec) -> int | None:
-        """Return how many such pods it allows in an empty namespace, or None if it does not limit them."""
+        """Return how many such pods the quota allows in an empty namespace, or None if it sets no limit."""
         return min((self.spec.hard[key] // each for key, each in self.charge_for(pod).items()), default=None)

@@ -29,8 +29,8 @@ class Ref:
     name: str
 
     def __str__(self) -> str:
-        place = f"{self.namespace}/" if self.namespace else ""
-        return f"{self.resource.kind} {place}{self.name}"
+        namespace = f"{self.namespace}/" if self.namespace else ""
+        return f"{self.resource.kind} {namespace}{self.name}"
 
 
 def _kueue(kind: str, plural: str, *, namespaced: bool) -> Resource:
@@ -61,16 +61,16 @@ _LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?")
 
 
 def is_object_name(text: str) -> bool:
-    """Whether an object could have this name: a DNS subdomain."""
+    """Return whether an object could have this name, which must be a DNS subdomain."""
     return len(text) <= 253 and _OBJECT_NAME.fullmatch(text) is not None
 
 
 def is_label_value(text: str) -> bool:
-    """Whether a label could have this value, which also makes it safe inside a selector."""
+    """Return whether a label could have this value, which also makes it safe inside a selector."""
     return len(text) <= 63 and _LABEL_VALUE.fullmatch(text) is not None
 
 
 def is_qualified_name(text: str) -> bool:
-    """Whether this could be a label's key or a resource's name, such as `nvidia.com/gpu`."""
+    """Return whether the text could be a label's key or a resource's name, such as `nvidia.com/gpu`."""
     prefix, slash, name = text.rpartition("/")
     return bool(name) and is_label_value(name) and (not slash or is_object_name(prefix))

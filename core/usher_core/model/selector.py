@@ -62,7 +62,7 @@ class Selector:
         return all(each.is_met_by(labels) for each in self.requirements)
 
     def value_of(self, key: str) -> str | None:
-        """The one value that it requires of a label."""
+        """Return the one value that the selector requires of a label, if it requires one."""
         equal = (each for each in self.requirements if (each.key, each.operator) == (key, Operator.EQUALS))
         return next((each.values[0] for each in equal), None)
 
@@ -81,4 +81,4 @@ USHERS_WORKLOADS = ALL.equals(names.MANAGED_LABEL, "true")
 USHERS_PODS = ALL.equals(names.MANAGED_LABEL, "true")
 QUEUED_JOBS = ALL.has(names.QUEUE_LABEL)
 NOT_ENDED = ALL.differs("status.phase", "Succeeded").differs("status.phase", "Failed")
-"""For the fields of pods."""
+"""The field selector for pods that have not ended."""

@@ -18,25 +18,25 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     namespaces: frozenset[str] = frozenset()
-    """The namespaces that Usher manages. None listed means all."""
+    """The namespaces that Usher manages. An empty set means all."""
     system_namespace: str = "usher-system"
     """Where the sweep's Lease lives."""
     source_tokens: bool = False
-    """Whether an event must have the token of a Knative source there. The Service sets it."""
+    """Whether an event must have the token of a Knative source in `system_namespace`. The Service sets it."""
     senders: Annotated[frozenset[str], Field(min_length=1)] = frozenset()
-    """The ServiceAccounts of that namespace that may send events. Unset, none is asked for."""
+    """The ServiceAccounts of `system_namespace` that may send events. If unset, no token is asked for."""
     metadata_conflicts: Literal["warn", "reject"] = "warn"
     api_timeout_seconds: Annotated[float, Field(gt=0, le=300)] = 10
     work_seconds: Annotated[float, Field(ge=0, le=300)] = 20
     """How long a sweep or a fan-out works before it hands on the rest."""
     hold_answer_seconds: Annotated[float, Field(ge=0, le=3600)] = 90
-    """How long quota waits for an operator that has reported nothing since a start to answer a hold."""
+    """How long quota waits for an operator to answer a suspension, if it has been silent since the start."""
     eviction_seconds: Annotated[float, Field(ge=0, le=86400)] = 300
     """How long an evicted or deleted job may take to stop before Usher deletes its pods."""
     kueue_namespace: str = "kueue-system"
     kueue_config_map: str = "kueue-manager-config"
     kueue_deployment: str = "kueue-controller-manager"
-    """What the fair-sharing component edits and restarts."""
+    """The Deployment that fair sharing restarts, after it has edited `kueue_config_map`."""
 
     @field_validator("kueue_namespace", "kueue_config_map", "kueue_deployment")
     @classmethod

@@ -26,7 +26,10 @@ _GATE = {"name": names.QUOTA_GATE}
 
 
 def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
-    """Never with a container's environment. Of a pod with hundreds of labels, only these are kept."""
+    """Return a pod with only the fields that the rules read, and never a container's environment.
+
+    Of hundreds of labels, only `labels` and those that Usher reads are kept.
+    """
     metadata = pod["metadata"]
     present = metadata.get("labels") or {}
     conditions = {each["type"]: each for each in dig(pod, "status", "conditions") or ()}
@@ -70,7 +73,11 @@ def _exits(pod: Manifest) -> Manifest:
 
 
 def _sizes(spec: Any) -> Manifest:
-    """Empty for a pod with more containers and requests than any job could have been admitted with."""
+    """Return the fields of a pod's spec that give its size.
+
+    The result is empty for a pod with more containers and requests than any job could have been admitted
+    with.
+    """
     sizes = _only(spec, "overhead") | _resources(spec)
     entries = 0
     for field, containers in _only(spec, "containers", "initContainers").items():
@@ -84,7 +91,6 @@ def _sizes(spec: Any) -> Manifest:
 
 
 def _role(container: Manifest) -> Manifest:
-    """Return the argument that marks Spark's container. Any other may be a secret."""
     first = (container.get("args") or [""])[0]
     return {"args": [first]} if first in names.SPARK_ROLES else {}
 

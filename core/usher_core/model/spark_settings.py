@@ -23,7 +23,7 @@ DECOMMISSIONING = {
     # The executor exits only after a round that finds nothing to move. Rounds are 30 s apart by default.
     "spark.storage.decommission.replicationReattemptInterval": "1s",
 }
-"""Read by an executor: when told to stop, it finishes its tasks and hands its data to the others."""
+"""The settings by which an executor that is told to stop finishes its tasks and hands on its data."""
 
 RETRIES = {
     "spark.stage.ignoreDecommissionFetchFailure": "true",
@@ -34,4 +34,4 @@ RETRIES = {
     "spark.stage.maxConsecutiveAttempts": "100",
     "spark.task.maxFailures": "10",
 }
-"""Read by the driver: work that was lost with an executor is done again, and does not fail the job."""
+"""The settings by which the driver redoes work that was lost with an executor, and does not fail the job."""

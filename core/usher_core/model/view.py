@@ -18,7 +18,7 @@ def _default_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> A
 
 
 or_default = WrapValidator(_default_if_invalid)
-"""For a field whose odd value must not make the rest of its object unreadable."""
+"""A validator that gives a field its default if its value is invalid, so that the rest can still be read."""
 
 
 class View(BaseModel):
@@ -49,7 +49,10 @@ class Metadata(View):
 
     @property
     def format_version(self) -> int:
-        """The version of what Usher has stored on it. Versions 1 and 2 had no label, and both read as 2."""
+        """The format version of what Usher has stored on the object.
+
+        Versions 1 and 2 had no label, and both read as 2.
+        """
         label = self.labels.get(FORMAT_LABEL, "")
         return int(label) if label.isdecimal() else 2
 

@@ -21,23 +21,26 @@ _VERSION_1_DIGITS = 5
 
 
 def workload_name(owner: Ref, uid: str) -> str:
-    """The name for a new Workload: Kueue's convention with a longer hash, short enough for a label."""
+    """Return the name for a new Workload: Kueue's convention with a longer hash, short enough for a label."""
     return _name(owner, uid, _DIGITS)
 
 
 def workload_names(owner: Ref, uid: str) -> tuple[str, ...]:
-    """Every name that the Workload of this job may have."""
+    """Return every name that the Workload of this job may have."""
     return _name(owner, uid, _DIGITS), _name(owner, uid, _VERSION_1_DIGITS)
 
 
 def could_be_workload_name(name: str, owner: Ref) -> bool:
-    """Whether a job of this name and some UID would have a Workload of that name."""
+    """Return whether a job of this name and some UID would have a Workload of that name."""
     prefix, _, suffix = name.rpartition("-")
     return len(suffix) in (_DIGITS, _VERSION_1_DIGITS) and prefix == _prefix(owner, len(suffix))
 
 
 def job_name_in(workload: str, resource: Resource) -> str | None:
-    """The name of its job, if that is of this resource and was not cut short."""
+    """Return the job's name in a Workload's name, if the job is of this resource.
+
+    A long name is cut short there.
+    """
     match = re.fullmatch(rf"{resource.kind.lower()}-(.+)-[0-9a-f]+", workload)
     return match[1] if match else None
 
@@ -54,17 +57,23 @@ def _prefix(owner: Ref, digits: int) -> str:
 
 
 def owner_key(owner: Ref) -> str:
-    """The same for every job that has had this name, so that their Workloads can be found."""
+    """Return a label value that is the same for every job that has had this name.
+
+    By it, the Workloads of all those jobs can be found.
+    """
     return digest([owner.resource.group, owner.resource.kind, owner.name])
 
 
 def pod_label_value(label: str, job: Ref) -> str:
-    """What a job's pods have under that label. A job that is a pod may have too long a name for one."""
+    """Return the value that a job's pods have under its kind's `pod_label`.
+
+    A job that is a pod may have too long a name for a label, so its key is used.
+    """
     return owner_key(job) if label == names.OWNER_LABEL else job.name
 
 
 def uncovered(used: Amounts, quota: Amounts) -> Amounts:
-    """The amounts that are above the quota."""
+    """Return the amounts that are above the quota."""
     return {
         name: amount
         for name, amount in used.items()
@@ -100,7 +109,7 @@ class Assignment(View):
 
     @property
     def first_domain(self) -> dict[str, str]:
-        """The node labels of the first topology domain that it has, if any."""
+        """The node labels of the first topology domain that was assigned, if any."""
         assigned = self.topology_assignment
         if not (assigned and assigned.get("slices")):
             return {}
@@ -136,7 +145,7 @@ class AdmissionCheck(View):
 
 
 class WorkloadSpec(View):
-    # One that cannot be read must still be released and deleted.
+    # A Workload whose pod sets cannot be read must still be released and deleted.
     pod_sets: Annotated[tuple[WorkloadPodSet, ...], or_default] = ()
     queue_name: str = ""
     priority: int | None = None
@@ -183,17 +192,23 @@ class Workload(Object):
 
     @property
     def job_uid(self) -> str:
-        """A deletion that orphans its dependents takes the owner reference away, and leaves the label."""
+        """The UID of the Workload's job.
+
+        A deletion that orphans its dependents takes the owner reference away, and leaves the label.
+        """
         return self.owner.uid if self.owner else self.metadata.labels.get(names.JOB_UID_LABEL, "")
 
     @property
     def guarantee_name(self) -> str:
-        """Of an extra's Workload, the name of its job's."""
+        """The name of the job's Workload, if this is an extra's Workload."""
         return self.metadata.labels.get(names.GUARANTEE_LABEL, "") if self.is_ushers else ""
 
     @property
     def pod_name(self) -> str:
-        """Of an extra's Workload. Its owner reference would not survive a deletion that orphans it."""
+        """The name of the executor, if this is an extra's Workload.
+
+        The owner reference would not survive a deletion that orphans it.
+        """
         return self.annotation(names.POD_ANNOTATION)
 
     def annotation(self, key: str) -> str:
@@ -219,7 +234,10 @@ class Workload(Object):
 
     @property
     def has_quota(self) -> bool:
-        """Kueue leaves the reservation on a finished Workload, but no longer counts it."""
+        """Whether Kueue counts quota for the Workload.
+
+        It leaves the reservation on a finished Workload, but no longer counts it.
+        """
         return self.reserved and not self.finished
 
     @property
@@ -258,12 +276,18 @@ class Workload(Object):
 
     @property
     def admitted_shape(self) -> str:
-        """The shape that Usher's rules gave that spec. New rules may have moved it from the pod sets'."""
+        """The shape that Usher's rules gave the accepted spec.
+
+        After a change of rules, it may differ from that of the pod sets.
+        """
         return self.annotation(names.SIZED_FROM_ANNOTATION).partition(":")[2]
 
     @property
     def reserved_for_earlier_spec(self) -> bool:
-        """Kueue admits from its cache, so it can grant an older spec than the one that the Workload shows."""
+        """Whether the quota was reserved before the last edit of the shape.
+
+        Kueue admits from its cache, so it can grant an older spec than the Workload shows.
+        """
         reservation, edited = (
             self.if_true(ConditionType.QUOTA_RESERVED),
             self.annotation(names.SHAPE_GENERATION_ANNOTATION),
@@ -286,7 +310,7 @@ class Workload(Object):
 
     @property
     def dequeued(self) -> bool:
-        """Kueue keeps it out of its queue, though it is active."""
+        """Whether Kueue keeps the Workload out of its queue, though it is active."""
         reservation = self.condition(ConditionType.QUOTA_RESERVED)
         return reservation is not None and reservation.reason == ConditionReason.ON_HOLD
 
@@ -296,7 +320,7 @@ class Workload(Object):
 
     @property
     def cluster_queue(self) -> str:
-        """The ClusterQueue in which it has reserved quota, if any."""
+        """The ClusterQueue in which the Workload has reserved quota, if any."""
         return self.status.admission.cluster_queue if self.status.admission else ""
 
     @property
@@ -310,14 +334,14 @@ class Workload(Object):
         return next((assignment for assignment in self.assignments if assignment.name == name), None)
 
     def charged(self, assignment: Assignment) -> Amounts:
-        """Return what Kueue counts for one of its pod sets, which leaves out the reclaimed pods."""
+        """Return what Kueue counts for one pod set, which leaves out the reclaimed pods."""
         granted, pod_set = self.granted[assignment.name], self.pod_set(assignment.name)
         left = (pod_set.count if pod_set else granted) - self.reclaimed.get(assignment.name, 0)
         share = Fraction(left, granted) if 0 <= left < granted else 1
         return {resource: amount * share for resource, amount in assignment.resource_usage.items()}
 
     def quota_per_pod(self, name: str) -> Amounts:
-        """What a pod set asks for, or more where Kueue has applied the cluster's defaults."""
+        """Return what each pod of a set asks for, or more where Kueue has applied the cluster's defaults."""
         pod_set, assignment, count = self.pod_set(name), self.assignment(name), self.granted.get(name)
         asked = add_amounts(pod_set.pod.requests, pod_set.pod.overhead) if pod_set else {}
         if not (assignment and count):
@@ -333,7 +357,7 @@ class Workload(Object):
 
     @property
     def admission_key(self) -> str:
-        """Differs between two admissions that would place the pods differently."""
+        """A fingerprint that differs between two admissions that would place the pods differently."""
         return digest(
             [self.metadata.uid, self.cluster_queue, self.granted, [a.flavors for a in self.assignments]]
         )

@@ -42,7 +42,10 @@ _JSON_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\.", re.IGNORECASE)
 
 
 class InvalidYaml(Exception):
-    """The text gives the cause and the remedy. It never quotes a value, which could be a secret."""
+    """A mistake in a YAML file, with its remedy.
+
+    The message never quotes a value, which could be a secret.
+    """
 
     def __init__(self, text: str, line: int | None = None) -> None:
         super().__init__(text)
@@ -63,20 +66,26 @@ class Part:
     text: str
     lines_before: int
     aliased: Iterator[int]
-    """Counts for the whole file."""
+    """The counter of values reached through aliases, which all parts of a file share."""
 
     def in_file(self, fault: InvalidYaml) -> InvalidYaml:
         return type(fault)(str(fault), fault.line and fault.line + self.lines_before)
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Not the hidden ones, which editors and a mounted ConfigMap leave. A broken link is reported later."""
+    """Return a folder's YAML and JSON files, sorted.
+
+    Hidden files, which editors and a mounted ConfigMap leave, are skipped. A broken link is reported later.
+    """
     named = (f for f in folder.iterdir() if f.suffix.lower() in _SUFFIXES and not f.name.startswith("."))
     return sorted(file for file in named if file.is_file() or not file.exists())
 
 
 def text_of(content: bytes) -> str:
-    """With Unix line ends and no byte order mark. Files joined with `cat` have one mark each."""
+    """Return a file's text with Unix line ends and no byte order marks.
+
+    Files joined with `cat` have one mark each.
+    """
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as fault:
@@ -86,7 +95,7 @@ def text_of(content: bytes) -> str:
 
 
 def parts(content: bytes | str) -> Iterator[Part]:
-    """Cuts where kubectl does: at `---`, and between JSON objects that follow one another."""
+    """Yield each document's text, cut where kubectl cuts: at `---`, and between consecutive JSON objects."""
     text = content if isinstance(content, str) else text_of(content)
     cuts = [0, *(match.start() for match in _DOCUMENT_START.finditer(text)), len(text)]
     lines, aliased = 0, itertools.count(1)
@@ -112,12 +121,12 @@ def _json_objects_and_rest(text: str) -> Iterator[str]:
 
 
 def load_all(content: bytes | str) -> list[Any]:
-    """The documents that are not empty."""
+    """Return the documents that are not empty."""
     return [value for _, value in _values(content)]
 
 
 def load(content: bytes | str, reader: "type[Loader] | None" = None) -> Any:
-    """The only document, or None if it is empty."""
+    """Return the only document, or None if it is empty."""
     found = list(itertools.islice(_values(content, reader), 2))
     if found[1:]:
         raise InvalidYaml("a second document starts here. Keep one.", found[1][0])
@@ -133,7 +142,10 @@ def _values(content: bytes | str, reader: "type[Loader] | None" = None) -> Itera
 
 @contextmanager
 def loading(part: Part, reader: "type[Loader] | None" = None) -> Iterator["Loader"]:
-    """For a caller that walks the nodes. Whatever the parser raises in the block becomes InvalidYaml."""
+    """Yield a loader for a caller that walks the nodes.
+
+    Whatever the parser raises in the block becomes InvalidYaml.
+    """
     data = part.text.encode(errors="surrogatepass")
     too_deep = InvalidYaml("nests too deeply. Flatten it, or give it as JSON.")
     try:
@@ -156,7 +168,10 @@ def loading(part: Part, reader: "type[Loader] | None" = None) -> Iterator["Loade
 
 
 def _remedy(text: str, line: int) -> str:
-    """The parser may notice a mistake only on the line after it."""
+    """Return the likeliest remedy for a syntax error.
+
+    The line before is searched too, since the parser may notice a mistake only on the line after it.
+    """
     near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
     found = (remedy for pattern, remedy in _PASTED.items() if re.search(pattern, near, re.MULTILINE))
     return next(
@@ -169,7 +184,7 @@ def line_of(node: yaml.Node) -> int:
 
 
 class Loader(Composer, CParser, BaseResolver):
-    """libyaml parses. The tree is built in Python, where deep nesting cannot crash it."""
+    """A loader that parses with libyaml, and builds the tree in Python so that deep nesting is no crash."""
 
     def __init__(self, content: bytes, aliased: Iterator[int]) -> None:
         CParser.__init__(self, content)
@@ -191,7 +206,7 @@ class Loader(Composer, CParser, BaseResolver):
                 yield node
 
     def value(self, node: yaml.Node, unquoted: dict[Location, str], at: Location = ()) -> Any:
-        """Adds to `unquoted` each number and boolean as it was typed."""
+        """Return a node's value, and add to `unquoted` each number and boolean as it was typed."""
         if isinstance(node, yaml.MappingNode):
             return {key: self.value(child, unquoted, (*at, key)) for key, child in self.fields(node).items()}
         self._visit(node)

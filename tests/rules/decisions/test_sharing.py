@@ -184,7 +184,7 @@ THE_JOB = {
     ),
     "runs on with a warning": (
         RECLAIMED.with_pods(workers=0, cpu="250m").spec_accepted(),
-        warns(State.RUNNING, Reason.PLACES_TOO_SMALL),
+        warns(State.RUNNING, Reason.SLOTS_TOO_SMALL),
     ),
     "but not if more than that was given back": (
         RECLAIMED.workload_annotated({names.RETURNED_SLOTS_ANNOTATION: "3"}),

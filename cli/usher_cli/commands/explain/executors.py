@@ -79,9 +79,7 @@ def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | Non
     promoted_waits = any(pod.name in guarantee.promoted for pod in waiting)
     if not (promoted_waits or (waiting and not is_ready and (counts.guaranteed or 0) < counts.places)):
         return None
-    too_small = (
-        each for each in usage.warnings(guarantee.workload) if each.reason is Reason.PLACES_TOO_SMALL
-    )
+    too_small = (each for each in usage.warnings(guarantee.workload) if each.reason is Reason.SLOTS_TOO_SMALL)
     if promoted_waits and (notice := next(too_small, None)):
         return Summary.of(notice)
     gated = counted(len(waiting), "executor")

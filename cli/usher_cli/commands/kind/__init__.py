@@ -1,1 +1,1 @@
-"""`usher kind`: a description's manifests, and its check against the CRD."""
+"""The command `usher kind`, which prints a described kind's manifests and checks it against its CRD."""

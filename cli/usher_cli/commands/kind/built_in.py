@@ -33,20 +33,17 @@ _SUSPEND = {
 }
 _APACHE_STATE = "oldObject.?status.?currentState.?currentStateSummary.orValue('')"
 _APACHE_ENDS = {
-    # Not Succeeded or Failed, after which the operator may restart it.
     _APPLICATION: ["ResourceReleased", "TerminatedWithoutReleaseResources"],
-    # The operator never restarts a cluster that has failed.
     _CLUSTER: ["SchedulingFailure", "Failed", "ResourceReleased"],
 }
 _KUBEFLOW_VARIABLES = _SUSPEND | {
-    # Not SUCCEEDING, FAILING or SUBMISSION_FAILED, after which the operator may restart it.
     "finished": "oldObject.?status.?applicationState.?state.orValue('') in ['COMPLETED', 'FAILED']",
     # The operator reruns an application when any other field of its spec changes.
     "runsAgain": "[dyn(object.spec), dyn(oldObject.spec)].exists(spec, spec.exists(field,"
     " !(field in ['suspend', 'timeToLiveSeconds'])"
     " && dyn(object.spec)[?field] != dyn(oldObject.spec)[?field]))",
 }
-# Usher suspends a finished application, so that a rerun waits. This covers the time until it has.
+# Usher suspends a finished application, so that a rerun waits. This rule covers the time until it has.
 _KUBEFLOW_RERUN_RULE = {
     "expression": "variables.creating || !variables.finished || variables.held"
     " || (variables.queue == '' && variables.oldQueue == '') || !variables.runsAgain",
@@ -55,7 +52,7 @@ _KUBEFLOW_RERUN_RULE = {
     " Set spec.suspend: true in the same request, and Usher will queue the new run.",
 }
 _DRIVER_SETTING = ("spec", "sparkConf", f"spark.kubernetes.driver.label.{QUEUE_LABEL}")
-# Where an application can give its driver pod a queue label.
+# The fields in which an application can give its driver pod a queue label.
 _DRIVER_QUEUES = {
     _APPLICATION: [
         _DRIVER_SETTING,
@@ -67,7 +64,8 @@ _DRIVER_QUEUES = {
         ("spec", "driver", "template", "metadata", "labels", QUEUE_LABEL),
     ],
 }
-# Through another version, neither the stored job nor the new one shows the hold that the write drops.
+# Seen through another API version, neither the stored job nor the new one has the spec.suspend that the write
+# drops.
 _APACHE_VERSION_RULE = {
     "expression": "variables.creating || !variables.unqueued || request.requestResource.version == 'v1'",
     "reason": "Forbidden",
@@ -77,7 +75,7 @@ _APACHE_VERSION_RULE = {
 
 
 def components(kinds: Iterable[Kind] = BUILT_IN) -> dict[str, list[Kind]]:
-    """The built-in ones among the kinds, by the name of their operator's component."""
+    """Return the built-in kinds among `kinds`, grouped by the name of their operator's component."""
     grouped: dict[str, list[Kind]] = {}
     for kind in kinds:
         if name := _COMPONENTS.get(kind.resource):

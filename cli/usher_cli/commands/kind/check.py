@@ -1,4 +1,4 @@
-"""Whether a description fits the cluster."""
+"""Checks a kind's description against the cluster: its CRD, its fields and its admission policies."""
 
 from collections.abc import Iterator
 
@@ -96,7 +96,8 @@ def _policy(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
     manifests = described_policies(kind.description, terms_of(kind.description, kind.resource))
     try:
         for policy in (each for each in manifests if each["kind"] == ADMISSION_POLICIES.kind):
-            # Under its own name, an installed one would be in the way.
+            # The dry run uses another name, since an installed policy of the same name would make it
+            # conflict.
             cluster.create(ADMISSION_POLICIES, policy | {"metadata": {"name": "usher-dry-run"}}, dry_run=True)
     except Refused as refused:
         cause = str(refused).rpartition("compilation failed: ")[2].splitlines()[0]

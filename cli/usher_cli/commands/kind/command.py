@@ -1,4 +1,4 @@
-"""`usher kind`: from the description of a kind of job to a cluster that queues it."""
+"""The subcommands of `usher kind`: `manifests`, `check` and `schema`."""
 
 import json
 from pathlib import Path

@@ -21,7 +21,7 @@ _SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions
 
 
 def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) -> list[Manifest]:
-    """For each kind, with the text of its description."""
+    """Return all objects that the described kinds need. `texts` has the YAML of each kind's description."""
     data = {f"{kind.resource.qualified_name}.yaml": text for kind, text in texts.items()}
     config_map = _object("v1", "ConfigMap", KINDS, NAMESPACE, data=data)
     components = (each for kind in texts for each in _component(kind, mutating_version))
@@ -29,7 +29,7 @@ def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) 
 
 
 def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[Manifest]]:
-    """An operator's component, by the names of its files."""
+    """Return the RBAC, source and validating policies of an operator's component, by file name."""
     return {
         "rbac.yaml": _rbac(name, resources),
         "events.yaml": [source(name, resources)],
@@ -38,7 +38,7 @@ def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[M
 
 
 def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
-    """An operator's mutating policies, by the folder of their component."""
+    """Return the mutating policies for an operator's kinds, by the folder of their component."""
     defaults = (default_queue(kind, built_in.terms_of(kind.resource), version) for kind in kinds)
     reapplying = (each for kind in kinds for each in reapply(kind, built_in.terms_of(kind.resource), version))
     return {
@@ -64,14 +64,16 @@ def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:
         return {"apiGroups": [resources[0].group], "resources": plurals, "verbs": list(verbs)}
 
     finalizers = rule("update", of="/finalizers")
-    # This right shows the policies on pods that a kind is installed. They add an s to an owner's kind.
+    # The policies on pods take this permission as the sign that a kind is installed. They guess the resource
+    # by adding an s to an owner's kind.
     guessed = (f"{resource.kind.lower()}s/finalizers" for resource in resources)
     finalizers["resources"] = list(dict.fromkeys([*finalizers["resources"], *guessed]))
     reading = rule("get", "list", "watch")
     for_tenants = _object(f"{RBAC}/v1", "ClusterRole", f"{NAME}-view-{name}", rules=[reading])
     return [
-        # No status: that belongs to the operator. A Workload's owner reference sets blockOwnerDeletion,
-        # which OwnerReferencesPermissionEnforcement, as on OpenShift, allows only with the second rule.
+        # Usher may not write a job's status, which belongs to the operator. A Workload's owner reference sets
+        # blockOwnerDeletion, which OwnerReferencesPermissionEnforcement, as on OpenShift, allows only with
+        # the second rule.
         *_grant(NAME, name, [rule("get", "list", "patch"), finalizers]),
         *_grant(_SOURCES, name, [reading]),
         with_value(for_tenants, ("metadata", "labels", f"{RBAC}/aggregate-to-view"), "true"),
@@ -89,7 +91,10 @@ def _grant(account: str, suffix: str, rules: list[Manifest]) -> list[Manifest]:
 
 
 def source(name: str, resources: Sequence[Resource]) -> Manifest:
-    """One of its own, since one absent CRD stops all of a source's watches."""
+    """Return the ApiServerSource that watches one component's jobs.
+
+    Each component has its own, since one absent CRD stops all of a source's watches.
+    """
     queued = {"matchExpressions": [{"key": QUEUE_LABEL, "operator": "Exists"}]}
     spec = {
         "serviceAccountName": _SOURCES,

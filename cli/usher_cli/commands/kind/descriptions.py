@@ -1,4 +1,4 @@
-"""Descriptions on their way into a cluster."""
+"""Reads the kind descriptions that a command is given, and checks that they can be deployed."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from usher_core.model.text import clean
 
 
 def read_descriptions(paths: Sequence[str]) -> tuple[list[DescriptionFile], list[str]]:
-    """The valid ones, and a message for each mistake in the others."""
+    """Return the valid descriptions at the paths, and a message for each mistake in the others."""
     files: list[DescriptionFile] = []
     mistakes: list[str] = []
     for read in dict.fromkeys(read_files(paths)):
@@ -30,7 +30,7 @@ def read_descriptions(paths: Sequence[str]) -> tuple[list[DescriptionFile], list
 
 
 def deployable(files: Sequence[DescriptionFile]) -> dict[DescribedKind, str]:
-    """Each kind with the text of its file. It refuses one for which there can be no admission policy."""
+    """Return the text of each kind's file. Raises if a kind can have no admission policy."""
     for file in files:
         if mistakes := unfit_for_policy(file.kind.description):
             raise click.ClickException("\n".join(clean(f"{file.name}: {m} Do without it.") for m in mistakes))

@@ -20,7 +20,7 @@ _TYPES = {bool: "boolean", int: "integer", str: "string"}
 _CHAIN = re.compile(r"(?<![\w.?])object((?:\s*\.\??\w+\b(?!\s*\())+)")
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "object", "additionalProperties": _TEXT}
-# A CRD does not describe these.
+# The schema of an object's metadata, which a CRD does not describe.
 _METADATA = {
     "type": "object",
     "properties": {
@@ -137,7 +137,7 @@ def _typed(field: str, path: FieldPath, wanted: str, root: Manifest) -> Finding:
 
 
 def _find(field: str, path: FieldPath, root: Manifest) -> Manifest | Finding:
-    """The schema at a path, or why there is none."""
+    """Return the CRD's schema at a path, or a finding that says why there is none."""
     schema = root
     for depth, key in enumerate(path):
         parent, known = ".".join(path[:depth]) or "the job", schema.get("properties", {})

@@ -13,9 +13,10 @@ _LABEL = f"metadata: Object.metadata{{labels: {{'{QUEUE_LABEL}': '{DEFAULT_QUEUE
 
 
 def mutation(kind: Kind, holds: str, labels: str = "") -> Manifest:
-    """Holds the job if `holds`, and gives it the default queue if `labels`. Both are CEL.
+    """Return a mutation that suspends a job and gives it the default queue.
 
-    It is one mutation, so that a job that cannot be held is not labelled either.
+    `suspends` and `labels` are the CEL conditions for the two. They are in one mutation, so that a job that
+    cannot be suspended is not labelled either.
     """
     path, held = hold_field(kind)
     if description_of(kind):
@@ -24,7 +25,8 @@ def mutation(kind: Kind, holds: str, labels: str = "") -> Manifest:
         if labels:
             patch += f" + ({labels} ? {_setting(('metadata', 'labels', QUEUE_LABEL), DEFAULT_QUEUE)} : [])"
         return {"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}
-    # On an operator's older CRD, this fails. A JSONPatch would pass validation and then be pruned.
+    # On an operator's older CRD, an apply configuration fails. A JSONPatch would pass validation and then be
+    # pruned.
     hold = f"{path[0]}: {json.dumps({path[1]: held})}"
     change = f"{holds} ? Object{{{hold}}} : Object{{}}"
     if labels:
@@ -33,7 +35,11 @@ def mutation(kind: Kind, holds: str, labels: str = "") -> Manifest:
 
 
 def keeping_released(kind: Kind) -> Manifest:
-    """Return the mutation of reapply.yaml: a start disowns the hold field, and an apply leaves it alone."""
+    """Return the first mutation of reapply.yaml, which keeps a running job unsuspended.
+
+    A start removes the suspend field's owner from managedFields, and a repeated apply keeps the field's
+    stored value.
+    """
     path, _ = hold_field(kind)
     old, fields = f"dyn(oldObject){lookup_of(path)}", tuple(f"f:{key}" for key in path)
     restore = f"JSONPatch{{op: 'add', path: {_pointer(path)}, value: {old}}}"
@@ -48,7 +54,7 @@ def keeping_released(kind: Kind) -> Manifest:
 
 
 def in_version(manifests: list[Manifest], version: str) -> list[Manifest]:
-    """With the mutating policies and their bindings in the version that a cluster serves."""
+    """Return the manifests, with each mutating policy and binding set to this API version."""
     served = {"apiVersion": f"{ADMISSION_POLICIES.group}/{version}"}
     return [
         each | served if each["kind"].startswith("MutatingAdmissionPolicy") else each for each in manifests
@@ -56,7 +62,7 @@ def in_version(manifests: list[Manifest], version: str) -> list[Manifest]:
 
 
 def _setting(path: FieldPath, value: object) -> str:
-    """The patches that give a field its value, and first make its parents. None removes it."""
+    """Return CEL for the JSON patches that set a field and make its parents. A value of None removes it."""
     if value is None:
         return f"(dyn(object){lookup_of(path)} == null ? [] : [{_operation('remove', path)}])"
     parents = (path[:depth] for depth in range(1, len(path)))

@@ -16,7 +16,7 @@ from usher_core.model.yaml_loader import load_all
 _STRING_OR_COMMENT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|//.*""")
 _NOT_IN_KUBERNETES = re.compile(r"(?<![\w.])(cel\.bind|math\.\w+|amount|flatten|merge|sum)(?=\s*\()")
 _HOLD_UNCHANGED = "variables.held == variables.wasHeld"
-# Anyone may cancel. Taking that back must lead into the queue, and never straight to a run.
+# Anyone may cancel a job. Undoing that must lead into the queue, and never straight to a run.
 _HOLD_UNCHANGED_OR_CANCELLED = (
     f"variables.cancelled || (variables.wasCancelled ? variables.held : {_HOLD_UNCHANGED})"
 )
@@ -45,11 +45,11 @@ _REQUIRED_VARIABLES = (
 
 @dataclass(frozen=True)
 class Terms:
-    """What the policies need to know of one kind."""
+    """What the admission policies need to know about one kind of job."""
 
     resource: Resource
     variables: Mapping[str, str]
-    """CEL, by the name of the variable."""
+    """The CEL of each variable that the policies' rules use, by its name."""
 
 
 def shipped(name: str) -> list[Manifest]:
@@ -57,12 +57,12 @@ def shipped(name: str) -> list[Manifest]:
 
 
 def code_of(source: str) -> str:
-    """An expression without its strings and comments, so that a search finds only names."""
+    """Return a CEL expression without its strings and comments, so that a search finds only names."""
     return _STRING_OR_COMMENT.sub(" ", source)
 
 
 def unfit_for_policy(description: Description) -> list[str]:
-    """A mistake for each function that Usher's CEL has and the API server's lacks."""
+    """Return a message for each function in the status tests that the API server's CEL lacks."""
     tests = {"succeeded": description.status.succeeded, "failed": description.status.failed}
     return [
         f"status.{field}: the admission policy evaluates this too, and Kubernetes has no {function}."
@@ -72,7 +72,7 @@ def unfit_for_policy(description: Description) -> list[str]:
 
 
 def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
-    """For resources of one API version."""
+    """Return a policy's rule that matches these operations on resources of one API version."""
     return {
         "apiGroups": [resources[0].group],
         "apiVersions": [resources[0].version],
@@ -85,13 +85,13 @@ def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
 def policy_for(
     file: str, terms: Terms, used: Iterable[str], operations: Sequence[str] = ("CREATE", "UPDATE")
 ) -> list[Manifest]:
-    """A shipped policy and its binding, for one kind, with those of its variables that the policy uses."""
+    """Return a shipped policy and its binding, filled in for one kind with the variables named in `used`."""
     policy, binding = shipped(file)
     spec = policy["spec"]
     policy["metadata"]["name"] += f"-{policy_suffix(terms.resource)}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
     spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], *operations)]
-    # First, since a variable can use only those before it.
+    # The kind's variables go first, since a variable can use only those before it.
     spec["variables"][:0] = [{"name": name, "expression": terms.variables[name]} for name in used]
     return [policy, binding]
 
@@ -109,7 +109,10 @@ def charged_policy(terms: Terms) -> list[Manifest]:
 
 
 def lookup_of(path: FieldPath) -> str:
-    """What follows `dyn(object)`. Without dyn(), the type check objects to fields that a CRD leaves open."""
+    """Return the CEL that, appended to `dyn(object)`, gives the value at a path or null.
+
+    Without dyn(), the type check objects to fields that a CRD leaves open.
+    """
     return "".join(f"[?'{key}']" for key in path) + ".orValue(dyn(null))"
 
 
@@ -127,7 +130,8 @@ def terms_of(description: Description, resource: Resource) -> Terms:
         again += " || dyn(object).?spec != dyn(oldObject).?spec"
     runs_again = f"variables.finished && ({again})"
     if hold.applies:
-        # As when a Flink session cluster is given a job.
+        # A job also starts a run when `hold.applies` becomes true, as when a Flink session cluster is given a
+        # job.
         runs_again += f" || variables.holdable && !({holdable(description, 'oldObject')})"
     variables = {
         "holdField": json.dumps(
@@ -147,12 +151,13 @@ def terms_of(description: Description, resource: Resource) -> Terms:
 
 
 def holdable(description: Description, job: str = "object") -> str:
-    """Whether the hold applies to the job."""
+    """Return CEL for whether the job has a suspend field to set, by the description's `hold.applies`."""
     hold = description.hold
     if hold.applies is None:
         return "true"
     if _NOT_IN_KUBERNETES.search(code_of(hold.applies.source)):
-        # The API server cannot evaluate it. Such a test is there to keep the field's parent from being made.
+        # The API server cannot evaluate this test. Its purpose is to keep the field's parent from being made,
+        # so look for the parent instead.
         return f"dyn({job}){lookup_of(hold.path[:-1])} != null" if hold.path[:-1] else "true"
     return f"[dyn({job})].all(object, ({hold.applies.source.strip()}\n))"
 

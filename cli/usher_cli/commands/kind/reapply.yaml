@@ -1,5 +1,5 @@
-# Lets a manifest that spells out the hold be applied again while its job runs. A kind adds its resourceRules,
-# the first mutation, and the variables held, wasHeld and finished.
+# Lets a manifest that sets the suspend field be applied again while its job runs. A kind adds its
+# resourceRules, the first mutation, and the variables held, wasHeld and finished.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: usher
 spec:
-  # The validating policy refuses a hold that this failed to undo.
+  # The validating policy refuses a suspension that this failed to undo.
   failurePolicy: Ignore
   reinvocationPolicy: Never
   matchConstraints:

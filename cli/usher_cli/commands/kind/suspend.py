@@ -19,7 +19,11 @@ from usher_core.model.names import QUEUE_LABEL
 
 
 def suspend_on_create(name: str, kinds: Sequence[Kind], version: str) -> list[Manifest]:
-    """For kinds of one API version that are held alike. Nothing, if leaving the field out holds them."""
+    """Return the policy that suspends a new job with a queue label, and its binding.
+
+    The kinds must share their API version and suspend field. No policy is needed if a job without the field
+    is suspended.
+    """
     path, held = hold_field(kinds[0])
     if held is None:
         return []
@@ -33,7 +37,7 @@ def suspend_on_create(name: str, kinds: Sequence[Kind], version: str) -> list[Ma
     policy, binding = shipped("suspend.yaml")
     policy["metadata"]["name"] += f"-{name}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
-    # On an update, it would stop a running job.
+    # The policy matches only CREATE, since on an update it would stop a running job.
     rule = resource_rule([kind.resource for kind in kinds], "CREATE")
     policy["spec"]["matchConstraints"]["resourceRules"] = [rule]
     policy["spec"]["mutations"] = [mutation(kinds[0], applies)]
@@ -41,7 +45,7 @@ def suspend_on_create(name: str, kinds: Sequence[Kind], version: str) -> list[Ma
 
 
 def reapply(kind: Kind, terms: Terms, version: str) -> list[Manifest]:
-    """Return the policy that keeps a job running when its manifest, with the hold, is applied again."""
+    """Return the policy that keeps a job running when its manifest, which suspends it, is applied again."""
     if hold_field(kind)[1] is None:
         return []
     policy, binding = policy_for("reapply.yaml", terms, ("held", "wasHeld", "finished"), ("UPDATE",))

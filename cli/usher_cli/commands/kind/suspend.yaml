@@ -1,4 +1,4 @@
-# Lets users leave the hold out. A kind adds its resourceRules and the mutation.
+# Lets users leave the suspend field out. A kind adds its resourceRules and the mutation.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicy
 metadata:
@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/part-of: usher
 spec:
   # It sees jobs without a queue too, and must not refuse those. The validating policy refuses a queued
-  # job that this failed to hold.
+  # job that this failed to suspend.
   failurePolicy: Ignore
   # A later policy or webhook may add the queue label. Only a policy that matched is invoked again, so the
   # mutation tests the label, and no condition or selector does.

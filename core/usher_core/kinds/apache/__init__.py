@@ -1,1 +1,1 @@
-"""SparkApplication and SparkCluster of spark.apache.org."""
+"""The adapters for SparkApplication and SparkCluster of spark.apache.org."""

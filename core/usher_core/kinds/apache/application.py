@@ -29,7 +29,7 @@ class ApacheApplication:
     role_label = "spark-role"
     inert_fields = (
         *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
-        # Not the other two thresholds, which may raise the guarantee.
+        # The other two thresholds are not inert, since they may raise the guarantee.
         (*_THRESHOLDS, "maxExecutors"),
         *(
             (*_TOLERATIONS, field)
@@ -123,7 +123,10 @@ def _effective_settings(job: Manifest) -> Manifest:
 
 
 def _language(job: Manifest) -> spark.Language:
-    """The operator takes the first of these that is set, so a Python program with `jars` is sized as JVM."""
+    """Return the program's language, by the first field that is set, as the operator does.
+
+    A Python program with `jars` is therefore sized as JVM.
+    """
     if _text(job, "spec", "jars"):
         return spark.Language.JVM
     if _text(job, "spec", "pyFiles"):

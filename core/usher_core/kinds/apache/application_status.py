@@ -28,7 +28,7 @@ class _State(StrEnum):
     RESOURCE_RELEASED = "ResourceReleased"
     TERMINATED_WITHOUT_RELEASE = "TerminatedWithoutReleaseResources"
     UNKNOWN = "Unknown"
-    """Also any state that is not listed here, such as a newer operator's."""
+    """The operator's Unknown, and any state that is not listed here, such as a newer operator's."""
 
     @classmethod
     def _missing_(cls, value: object) -> "_State":

@@ -56,7 +56,10 @@ class ApacheCluster:
         return master, _worker_pod_set(job, workers)
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        """Only the pods can tell: RunningHealthy means no more than that the StatefulSets exist."""
+        """Return whether the master and enough workers are ready.
+
+        Only the pods can tell, since RunningHealthy means no more than that the StatefulSets exist.
+        """
         ready = Counter(pod.labels.get("spark-role") for pod in pods if pod.ready)
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
 
@@ -96,5 +99,5 @@ def _workers_needed(job: Manifest) -> int:
         workers = Workers.of(job)
         return min(workers.least, fewest_accepted(job, workers.most))
     except InvalidJob:
-        # Of a cluster that cannot be read only the master is asked, so that a typo gets nothing evicted.
+        # A cluster that cannot be read needs only its master, so that a typo gets nothing evicted.
         return 0

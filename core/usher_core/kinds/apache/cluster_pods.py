@@ -25,7 +25,7 @@ class _Estimate:
 
 
 def one_pod(job: Manifest, role: str) -> PodSet:
-    """May raise InvalidJob."""
+    """Return the pod set of one master or worker pod. May raise InvalidJob."""
     where = f"The {role} pod"
     written = {part: object_at(job, *TEMPLATES[role], part) for part in ("metadata", "spec")}
     _check_stateful_set_accepts(written["spec"], where)
@@ -87,7 +87,7 @@ def _mebibytes(environment: Conf, name: str) -> int:
 
 
 def _environment(container: Manifest, role: str) -> Conf:
-    """The variables whose values are written out. Of two with one name, the last counts."""
+    """Return the container's variables that have literal values. Of two with one name, the last counts."""
     variables = objects_at(container, "env", where=f"The {role} container")
     values = {str(variable.get("name")): variable.get("value") for variable in variables}
     return Conf({name: value for name, value in values.items() if value and "$(" not in str(value)})

@@ -16,7 +16,10 @@ _METRICS = ("spec", "workerSpec", "horizontalPodAutoscalerSpec", "metrics")
 
 @dataclass(frozen=True)
 class Workers:
-    """The operator overwrites a user's `replicas`, `minReplicas` and `maxReplicas` with these."""
+    """A SparkCluster's worker counts.
+
+    The operator overwrites a user's `replicas`, `minReplicas` and `maxReplicas` with these.
+    """
 
     initial: int
     minimum: int
@@ -24,7 +27,7 @@ class Workers:
 
     @classmethod
     def of(cls, job: Manifest) -> Self:
-        """May raise InvalidJob."""
+        """Return the counts in the cluster's spec. May raise InvalidJob."""
         return cls(*(_count(job, name) for name in _FIELDS))
 
     @property
@@ -47,7 +50,7 @@ class Workers:
 
 
 def fewest_accepted(job: Manifest, most: int) -> int:
-    """The fewest workers, out of `most`, with which the cluster says that it is ready."""
+    """Return the fewest workers, out of `most`, with which the cluster counts as ready."""
     annotations = Conf(object_at(job, "metadata", "annotations"))
     fewest = annotations.integer(MIN_EXECUTORS_ANNOTATION, most, least=1)
     if fewest > most:

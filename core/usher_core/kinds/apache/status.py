@@ -10,7 +10,7 @@ def current_state(job: Manifest) -> str:
 
 
 def past_states(job: Manifest) -> list[str]:
-    """Newest first."""
+    """Return the states in the application's history, newest first."""
     history = dig(job, "status", "stateTransitionHistory")
     if not isinstance(history, Mapping):
         return []

@@ -34,7 +34,7 @@ class DescribedKind:
 
     def observe(self, job: Manifest) -> Progress:
         status, suspended = self.description.status, self._is_suspended(job)
-        # Unless it is held, a cancelled job may still run an exit step. Its operator then ends it.
+        # A cancelled job that is not suspended may still run an exit step. Its operator then ends it.
         cancelled = self._cancelled_through_hold(job) or (suspended and self._cancelled_beside_hold(job))
         evaluate = Evaluation(self.description, job)
         tests = {Phase.SUCCEEDED: status.succeeded, Phase.FAILED: status.failed, Phase.ACTIVE: status.active}
@@ -42,7 +42,8 @@ class DescribedKind:
             phase = next((phase for phase, test in tests.items() if evaluate(test)), Phase.IDLE)
         except InvalidJob as invalid:
             fault = Problem(invalid.cause, invalid.remedy)
-            # Taken as active, a running job keeps its quota. A held one must still be able to give it back.
+            # A running job is taken as active, so that it keeps its quota. A suspended job must still be able
+            # to give it back.
             return Progress(
                 suspended, Phase.IDLE if suspended else Phase.ACTIVE, cancelled=cancelled, fault=fault
             )
@@ -76,7 +77,8 @@ class DescribedKind:
         for described in self.description.pod_sets:
             if described.name in placement:
                 job = placing.placed(job, described, placement[described.name])
-        # A job that already runs is not found wanting because its description has since gained a setting.
+        # Only a suspended job gets the settings, so that a running job is not stopped because its description
+        # has since gained one.
         return placing.with_settings(job, self.description) if self._is_suspended(job) else job
 
     def _is_suspended(self, job: Manifest) -> bool:

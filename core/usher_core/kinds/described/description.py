@@ -221,11 +221,11 @@ class Description(_Part):
 
     @property
     def cancelling_holds(self) -> tuple[bool | int | str, ...]:
-        """The values of the hold field itself that cancel a job."""
+        """The values of the field at `hold.path` that cancel a job."""
         return self.cancel.values if self.cancel and self.cancel.path == self.hold.path else ()
 
     def expressions(self) -> dict[str, Expression]:
-        """Each by its field, in the order of the fields."""
+        """Return every expression of the description by its field's path, in the order of the fields."""
         return dict(_walk(self, ""))
 
 

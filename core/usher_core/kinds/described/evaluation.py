@@ -10,7 +10,10 @@ from usher_core.model.manifest import Manifest, with_value
 
 
 class Evaluation:
-    """Calling it evaluates an expression, and raises InvalidJob, naming the field, if that fails."""
+    """Evaluates a description's expressions on one job.
+
+    A call raises InvalidJob, naming the field, if its expression fails.
+    """
 
     def __init__(self, description: Description, job: Manifest, pods: list[Manifest] | None = None) -> None:
         self._description = description
@@ -21,7 +24,10 @@ class Evaluation:
 
     @classmethod
     def of_spec(cls, description: Description, job: Manifest) -> Self:
-        """With the variables. A size that followed the status would change under a running job."""
+        """Return an evaluation that has the description's variables, and not the job's status.
+
+        A size that followed the status would change under a running job.
+        """
         evaluation = cls(description, with_value(job, ("status",), None))
         evaluation._define_variables()
         return evaluation
@@ -30,7 +36,10 @@ class Evaluation:
         return {str(key): str(value) for key, value in self(expression).items()}
 
     def _define_variables(self) -> None:
-        """One that fails matters only to an expression that then needs it, so a refusal can come first."""
+        """Evaluate the description's variables in order.
+
+        A variable's failure is raised only when an expression needs it, so that a refusal can come first.
+        """
         for name, expression in self._description.variables.items():
             try:
                 self._variables[name] = self(expression)

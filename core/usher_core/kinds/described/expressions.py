@@ -49,7 +49,10 @@ class Expression:
 
     @classmethod
     def compile(cls, source: str, result: type | None = None) -> "Expression":
-        """Raises ValueError for bad syntax, an unknown name, or a result of the wrong type."""
+        """Return the compiled expression.
+
+        Raises ValueError for bad syntax, an unknown name, or a result of the wrong type.
+        """
         try:
             program = _ENVIRONMENT.compile(source)
         except RuntimeError as fault:
@@ -90,7 +93,10 @@ def _most_items(values: list[Any]) -> int:
 
 
 def _error(message: str, source: str) -> EvaluationError:
-    """CEL reports errors only as text, which may quote values of the job. Any could be a secret."""
+    """Return an error for CEL's message, without the job's values that it may quote.
+
+    CEL reports errors only as text, and any value could be a secret.
+    """
     message = _STATUS_CODE.sub("", message)
     cause, _, detail = message.partition(":")
     if cause.startswith("Key not found"):

@@ -9,12 +9,15 @@ from cel_expr_python import cel
 from usher_core.model.manifest import canonical_json
 from usher_core.model.quantity import parse_amounts
 
-# A long key is repeated for each value below it.
+# The keys are limited, since `flatten` repeats a long key for each value below it.
 MAX_FLAT_KEY_BYTES = 4 * 2**20
 
 
 def _flatten(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Nested settings by their dotted keys, with every value as text. A list's keys are its positions."""
+    """Return nested settings by their dotted keys, with every value as text.
+
+    A list's keys are its positions.
+    """
     flat, length = {}, 0
     for key, value in _members(settings, ""):
         length += len(key)
@@ -59,7 +62,8 @@ FUNCTIONS = cel.CelExtension(
             "sum",
             [
                 cel.Overload("sum_list", cel.Type.DYN, [_LIST], impl=_sum),
-                # As Kubernetes writes it, whose admission policy evaluates some of the tests too.
+                # Kubernetes writes it as `list.sum()`, and its admission policy evaluates some of the tests
+                # too.
                 cel.Overload("list_sum", cel.Type.DYN, [_LIST], is_member=True, impl=_sum),
             ],
         ),

@@ -20,7 +20,10 @@ def merged(base: Any, own: Any, by_name: bool) -> Any:
 
 
 def with_room(job: Manifest, base: FieldPath, own: FieldPath, placement: Placement) -> Manifest:
-    """Pads the template's lists with empty items, so that what is appended lands on none of the base's."""
+    """Return the job with its own template's lists padded with empty items to the length of the base's.
+
+    Lists are merged by position, so an appended item would otherwise land on one of the base's.
+    """
     for field, added in (
         ("tolerations", placement.tolerations),
         ("schedulingGates", placement.scheduling_gates),

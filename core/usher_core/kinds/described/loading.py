@@ -28,7 +28,7 @@ class InvalidDescription(InvalidSettings):
 class DescriptionFile:
     name: str
     text: str
-    """As it was written, comments included."""
+    """The file's text as it was written, comments included."""
     kind: DescribedKind
 
 
@@ -78,7 +78,7 @@ def parse(name: str, text: str) -> DescriptionFile:
 
 
 def refuse_second(file: DescriptionFile, others: Iterable[DescriptionFile], built_in: Iterable[Kind]) -> None:
-    """A resource has one description."""
+    """Raise InvalidDescription if the file's resource is built in or already described."""
     taken = {kind.resource.qualified_name: "Usher itself" for kind in built_in}
     taken |= {other.kind.resource.qualified_name: other.name for other in others}
     if (name := file.kind.resource.qualified_name) in taken:
@@ -103,14 +103,20 @@ def _too_large(file: object) -> InvalidDescription:
 
 
 def _refuse_tags(text: str) -> None:
-    """YAML takes a leading ! for a tag, and would read `! has(x)` as `has(x)`."""
+    """Raise InvalidYaml for a value that starts with `!`.
+
+    YAML takes that for a tag, and would read `! has(x)` as `has(x)`.
+    """
     # Any other fault is the loader's to report. This scanner would stop at a tab that the loader allows.
     with suppress(yaml.YAMLError, ValueError):
         list(yaml.scan(text.replace("\t", " "), _TagScanner))
 
 
 def _is_consequence(error: ErrorDetails) -> bool:
-    """pydantic counts only a list's valid items, so it calls one too short whose items have mistakes."""
+    """Return whether an error only follows from another.
+
+    pydantic counts only a list's valid items, so it calls a list too short whose items have mistakes.
+    """
     return error["type"] == "too_short" and len(error["input"]) >= error["ctx"]["min_length"]
 
 

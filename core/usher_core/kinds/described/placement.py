@@ -10,7 +10,7 @@ from usher_core.model.names import WORKLOAD_ANNOTATION
 
 
 def own_placement(template: Manifest, job: Manifest, described: PodSetDescription) -> Manifest:
-    """The template, with what the job already says in its separate placement fields."""
+    """Return the template with the values that the job already has in its separate placement fields."""
     paths = described.placement or PlacementPaths()
     fields = {
         ("metadata", "labels"): paths.labels,

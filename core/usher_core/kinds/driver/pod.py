@@ -1,4 +1,7 @@
-"""The adapter. The driver is charged what its pod requests, and its executors what its settings say."""
+"""The adapter for a driver pod.
+
+The driver is charged what its pod requests, and its executors what its settings say.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -19,7 +22,7 @@ from usher_core.model.workload import owner_key
 _SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
 _ENDINGS = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
 _LANGUAGES = {"python": spark.Language.PYTHON, "r": spark.Language.R}
-# Spark checks this itself, from settings that have no bearing on size.
+# Spark itself checks that shuffle data is kept, from settings that have no bearing on size.
 _TAKEN_ON_TRUST = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"}
 
 
@@ -49,13 +52,14 @@ class DriverPod:
         lines = (f"{each['name']}: {spark.asked_by(each)} (the pod)" for each in job["spec"]["containers"])
         driver = PodSet(spark.DRIVER, 1, own, arithmetic=tuple(lines))
         if not sizes.config_maps(job):
-            # spark-submit did not make it, so it has no settings, and each of its executors is an extra.
+            # spark-submit did not make this pod, so it has no settings, and each of its executors is an
+            # extra.
             return (driver,)
         submission = _submission(job)
         try:
             return tuple(_expecting_sidecar(each, job) for each in spark.beside(driver, submission))
         except InvalidJob as invalid:
-            # Its settings are read once, so no edit of them would help.
+            # The settings are read only once, so editing them would not help.
             raise InvalidJob(invalid.cause, f"{invalid.remedy} {sizes.RESUBMIT}") from None
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
@@ -71,7 +75,10 @@ class DriverPod:
         return ungating.without_gates(job, [names.QUOTA_GATE])
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
-        """The admission policy has Spark pass the label and the annotations on to its executors."""
+        """Return the driver with its placement, and with the label and annotations for its executors.
+
+        The admission policy has Spark pass those on.
+        """
         driver, executors = placement.get(spark.DRIVER, Placement()), placement.get(spark.EXECUTOR)
         labels = {**driver.labels, self.pod_label: owner_key(Ref(PODS, "", job["metadata"]["name"]))}
         annotations = {**driver.annotations, **_settings_as_annotations(job, executors)}
@@ -121,7 +128,10 @@ def _submission(job: Manifest) -> spark.Submission:
 
 
 def _ending(job: Manifest) -> Phase | None:
-    """A sidecar keeps the pod running after Spark has exited."""
+    """Return the phase in which the driver has ended, if it has.
+
+    Spark's container is checked first, since a sidecar keeps the pod running after Spark has exited.
+    """
     name = _spark_container(job).get("name")
     statuses = (each for each in dig(job, "status", "containerStatuses") or () if each["name"] == name)
     exited = next((dig(each, "state", "terminated") for each in statuses), None)
@@ -131,6 +141,5 @@ def _ending(job: Manifest) -> Phase | None:
 
 
 def _spark_container(job: Manifest) -> Manifest:
-    """Spark gives it the pod's role as the first argument, for the image's entry point."""
     containers = dig(job, "spec", "containers") or ()
     return next((each for each in containers if (each.get("args") or [""])[0] == spark.DRIVER), {})

@@ -34,7 +34,7 @@ _SIZES = re.compile(
     )""",
     re.VERBOSE,
 )
-# An elastic start has to know which of these the job has set.
+# The settings that an elastic start would add, and so must know whether the job has set.
 _OF_A_START = {
     *keys.DECOMMISSIONING,
     *keys.RETRIES,
@@ -50,15 +50,15 @@ RESUBMIT = "Delete the pod, and submit the job again."
 
 
 class Sizes(View):
-    """What the driver's annotation keeps, so that the ConfigMaps are read once."""
+    """The executors' settings and template, kept in an annotation so that the ConfigMaps are read once."""
 
     settings: dict[str, str] = Field(default_factory=dict)
     template: Manifest = Field(default_factory=dict)
-    """Of the executors' pod template, what a Workload may have."""
+    """The fields of the executors' pod template that a Workload may have."""
 
     @classmethod
     def of(cls, config_maps: Sequence[Manifest]) -> Self:
-        """They are those that `config_maps` named. May raise InvalidJob."""
+        """Return the sizes in the ConfigMaps that `config_maps` named. May raise InvalidJob."""
         properties, *template = config_maps
         return cls(settings=_settings(properties), template=_template(*template) if template else {})
 
@@ -71,7 +71,10 @@ class Sizes(View):
 
 
 def config_maps(driver: Manifest) -> tuple[str, ...]:
-    """Nothing, for a pod that spark-submit did not make."""
+    """Return the names of the ConfigMaps with a driver's settings and its executors' template.
+
+    A pod that spark-submit did not make has none.
+    """
     volumes = {each["name"]: dig(each, "configMap", "name") for each in dig(driver, "spec", "volumes") or ()}
     properties, template = volumes.get(_PROPERTIES_VOLUME), volumes.get(_TEMPLATE_VOLUME)
     return tuple(filter(None, (properties, template))) if properties else ()

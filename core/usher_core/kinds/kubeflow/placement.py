@@ -22,7 +22,10 @@ def placed(job: Manifest, placements: Mapping[str, Placement]) -> Manifest:
 
 
 def _with_selector_in_roles(job: Manifest) -> Manifest:
-    """The operator rejects spec.nodeSelector beside a role's own."""
+    """Return the job with spec.nodeSelector moved into both roles.
+
+    The operator rejects it beside a role's own.
+    """
     shared, conf = object_at(job, "spec", "nodeSelector"), object_at(job, *settings.CONF)
     for role in settings.ROLES:
         # A role's setting outranks the shared selector, and would be outranked by the role's field.
@@ -41,7 +44,10 @@ def _with_typed_fields(job: Manifest, role: str, placement: Placement) -> Manife
 
 
 def _with_gates(job: Manifest, role: str, placement: Placement) -> Manifest:
-    """Gates have no field of their own, and a template must have the Spark container."""
+    """Return the job with the scheduling gates in the role's pod template.
+
+    Gates have no field of their own, and a template must have the Spark container.
+    """
     pod = ("spec", role, "template", "spec")
     # Where no template can carry Usher's own gate, the admission policy adds it to each pod.
     gates = [

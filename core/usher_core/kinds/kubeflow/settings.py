@@ -34,7 +34,7 @@ _DYNAMIC_FIELDS: dict[str, FieldPath] = {
 
 
 def effective(job: Manifest) -> Manifest:
-    """What spark-submit is left with, once later arguments have replaced earlier ones."""
+    """Return the settings that spark-submit ends up with, once later arguments have replaced earlier ones."""
     settings = object_at(job, *CONF)
     # The operator passes --master, which outranks the setting.
     settings.pop("spark.master", None)
@@ -47,9 +47,10 @@ def effective(job: Manifest) -> Manifest:
 
 
 def typed_sources(job: Manifest) -> dict[str, FieldPath]:
-    """The settings whose values come from a field other than `sparkConf`, and those fields."""
+    """Return the field that supplies each setting that does not come from `sparkConf`."""
     sources = {key: path for key, path in _fields(job).items() if dig(job, *path) is not None}
-    # The only field that the operator passes before sparkConf, and so the only one that loses to it.
+    # The overhead factor is the only field that the operator passes before sparkConf, and so the only one
+    # that loses to it.
     if _FACTOR_KEY in object_at(job, *CONF) or not dig(job, *_FIELDS[_FACTOR_KEY]):
         sources.pop(_FACTOR_KEY, None)
     sources |= _entries(job, "spark.kubernetes.node.selector.", "spec", "nodeSelector")
@@ -67,13 +68,16 @@ def typed_sources(job: Manifest) -> dict[str, FieldPath]:
 
 
 def relies_on_default_count(job: Manifest) -> bool:
-    """The operator's webhook gives such a job one executor, where Spark would start two."""
+    """Return whether the job sets no executor count.
+
+    The operator's webhook then gives it one executor, where Spark would start two.
+    """
     unset = dig(job, *INSTANCES) is None and not dig(job, *CONF, _INSTANCES_KEY)
     return unset and not _is_dynamic(job)
 
 
 def passed_on_labels(job: Manifest) -> list[str]:
-    """The operator copies the job's labels to its pods, except Kueue's."""
+    """Return the keys of the job's labels that the operator copies to its pods: all except Kueue's."""
     return [key for key in object_at(job, "metadata", "labels") if not key.startswith("kueue.x-k8s.io/")]
 
 
@@ -83,7 +87,7 @@ def yunikorn_queue(job: Manifest) -> object:
 
 
 def field_names(job: Manifest) -> dict[str, str]:
-    """By setting, the field that a user wrote for it, or would write."""
+    """Return, for each setting, the field that the user wrote for it, or would write."""
     written = object_at(job, *CONF)
     unset = {key: path for key, path in _fields(job).items() if key not in written}
     return {key: ".".join(path) for key, path in (unset | typed_sources(job)).items()}
@@ -94,12 +98,18 @@ def _fields(job: Manifest) -> dict[str, FieldPath]:
 
 
 def _is_dynamic(job: Manifest) -> bool:
-    """False passes nothing on, so it does not cancel dynamic allocation in `sparkConf`."""
+    """Return whether spec.dynamicAllocation is enabled.
+
+    For false the operator passes nothing on, so that does not cancel dynamic allocation in `sparkConf`.
+    """
     return dig(job, *_DYNAMIC, "enabled") is True
 
 
 def _is_past_defaulting(job: Manifest) -> bool:
-    """An edit that removes a field from a running job gets no default, and reruns it as it is."""
+    """Return whether the job has begun, so that the operator's webhook fills in no more defaults.
+
+    An edit that removes a field from a running job reruns it without that field.
+    """
     return dig(job, "spec", "suspend") is not True and bool(dig(job, "status", "applicationState", "state"))
 
 

@@ -22,7 +22,7 @@ class _State(StrEnum):
     SUSPENDED = "SUSPENDED"
     RESUMING = "RESUMING"
     UNKNOWN = "UNKNOWN"
-    """Also any state that is not listed here, such as a newer operator's."""
+    """The operator's UNKNOWN, and any state that is not listed here, such as a newer operator's."""
 
     @classmethod
     def _missing_(cls, value: object) -> "_State":
@@ -35,11 +35,11 @@ class _ExecutorState(StrEnum):
     COMPLETED = "COMPLETED"
     FAILED = "FAILED"
     UNKNOWN = "UNKNOWN"
-    """Spark deleted its pod before the operator saw it end."""
+    """Spark deleted the executor's pod before the operator saw it end."""
 
 
-# It writes the outcome of spark-submit with the resource version from before. After a conflict it finds
-# its own driver, takes that for the last run's, and waits for good.
+# In these states the operator may be running spark-submit, whose outcome it writes with the resource version
+# from before. After a conflict it finds its own driver, takes that for the last run's, and waits for good.
 _MAY_BE_SUBMITTING = {
     _State.NEW,
     _State.SUBMISSION_FAILED,
@@ -69,7 +69,8 @@ def progress(job: Manifest) -> Progress:
         reruns_on_edit=True,
         submitting=not suspended and state in _MAY_BE_SUBMITTING,
         starting=state is _State.NEW,
-        # It leaves this state by a guarded write, which a hold defeats, before it submits.
+        # The operator leaves SUSPENDED before it submits, by a guarded write that fails once the job is
+        # suspended.
         suspension_confirmed=suspended and state is _State.SUSPENDED,
     )
 
@@ -97,7 +98,7 @@ def _phase(job: Manifest, state: _State, suspended: bool) -> Phase:
 
 def _phase_before_submission(job: Manifest, state: _State, suspended: bool) -> Phase:
     if suspended:
-        # A spark-submit that began before the hold may still create a driver. SUSPENDED rules that out.
+        # A spark-submit that began before the suspension may still create a driver. SUSPENDED rules that out.
         return Phase.ACTIVE
     # An edit discards the run, and its counters a moment later.
     has_begun = state is not _State.INVALIDATING and _count(job, "submissionAttempts") > 0
@@ -117,7 +118,10 @@ def executors_ran(job: Manifest) -> bool:
 
 
 def _lacks_executors(job: Manifest) -> bool:
-    """A failed executor stays in the status for good, so it says little while others run."""
+    """Return whether an executor is pending, or one has failed and none runs.
+
+    A failed executor stays in the status for good, so it says little while others run.
+    """
     states = _executor_states(job)
     lost = _ExecutorState.FAILED in states and _ExecutorState.RUNNING not in states
     return lost or _ExecutorState.PENDING in states

@@ -1,4 +1,4 @@
-"""What the operator hands to spark-submit, and what it refuses to."""
+"""What the Kubeflow operator passes to spark-submit, and which jobs it rejects."""
 
 import re
 
@@ -85,7 +85,7 @@ def takes_templates(job: Manifest) -> bool:
 
 
 def declarations(job: Manifest, role: str) -> tuple[Declaration, ...]:
-    """From the weakest place to the strongest."""
+    """Return each label and annotation that the job gives a role's pods. A later one overrides an earlier."""
     passed_on = {key: job["metadata"]["labels"][key] for key in settings.passed_on_labels(job)}
     found = [
         *Declaration.all_in(dig(job, "spec", role, "template"), f"the {role} pod template's"),
@@ -103,7 +103,7 @@ def declarations(job: Manifest, role: str) -> tuple[Declaration, ...]:
 
 
 def _language(job: Manifest) -> spark.Language:
-    """spark-submit goes by the file's name. It is never told spec.type."""
+    """Return the language by the program's file name, as spark-submit does. It is never told spec.type."""
     program = str(dig(job, "spec", "mainApplicationFile"))
     if program.endswith(".py"):
         return spark.Language.PYTHON

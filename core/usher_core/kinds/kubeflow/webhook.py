@@ -56,7 +56,7 @@ def _with_scheduling(job: Manifest, role: str, pod: Manifest) -> Manifest:
 
 
 def _new_containers(wanted: list[Manifest], present: list[Manifest], where: str) -> list[Manifest]:
-    """The webhook skips a container whose name and image the pod already has."""
+    """Return the containers that the webhook adds. It skips one whose name and image the pod already has."""
     images = {str(container.get("name")): container.get("image") for container in present}
     added = []
     for container in wanted:
@@ -70,7 +70,10 @@ def _new_containers(wanted: list[Manifest], present: list[Manifest], where: str)
 
 
 def _main_container(containers: list[Manifest], role: str) -> int:
-    """The webhook goes by name, else takes the pod's first container, even if Spark runs in another."""
+    """Return the index of the container that the webhook takes for Spark's.
+
+    It goes by name, else takes the pod's first container, even if Spark runs in another.
+    """
     names = (container_name(role), role) if role == spark.EXECUTOR else (container_name(role),)
     return next((at for at, container in enumerate(containers) if container.get("name") in names), 0)
 

@@ -1,4 +1,4 @@
-"""The pods that Spark on Kubernetes creates, derived from its settings alone. It knows no operator."""
+"""Derives the pods that Spark on Kubernetes creates from its settings alone, whatever the operator."""
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR, Conf, Language
 from usher_core.kinds.spark.elastic_settings import GRACE_PERIOD, elastic_settings

@@ -40,7 +40,10 @@ class Language(StrEnum):
 
 
 class Conf:
-    """Each getter parses on demand, as Spark does, so a setting that is never used is never refused."""
+    """A job's Spark settings.
+
+    Each getter parses on demand, as Spark does, so a setting that is never used is never refused.
+    """
 
     def __init__(
         self,
@@ -48,7 +51,7 @@ class Conf:
         version: versions.Version = versions.NEWEST,
         fields: Mapping[str, str] | None = None,
     ) -> None:
-        """`fields` names, by key, the fields of a job that its operator turns into settings."""
+        """Take the settings and, in `fields`, the job's field from which its operator made each key."""
         self.version = version
         self._settings = settings
         self._fields = fields or {}
@@ -61,25 +64,28 @@ class Conf:
         return Conf(self._settings, fields=self._fields)
 
     def name(self, key: str) -> str:
-        """The setting as its user wrote it, or would write it."""
+        """Return the name under which the user wrote a setting, or would write it."""
         return self._fields.get(key, key)
 
     def origin(self, key: str) -> str:
-        """Where the setting's value comes from, for people."""
+        """Return where a setting's value comes from, for a message."""
         return self.name(key) if key in self else f"the default of {self.name(key)}"
 
     def text(self, key: str, default: str = "") -> str:
         return substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
 
     def written(self, key: str, default: str = "") -> str:
-        """With its references left in: for a value that Spark reads so, or that is quoted or copied."""
+        """Return a value with its `${...}` references left in.
+
+        This is for a value that Spark reads that way, or that is quoted or copied.
+        """
         return self._verbatim(key).strip(_BLANKS) if key in self else default
 
     def items(self, key: str) -> list[str]:
         return [item.strip() for item in self.text(key).split(",") if item.strip()]
 
     def under(self, prefix: str) -> dict[str, str]:
-        """The settings whose keys start with `prefix`, without it."""
+        """Return the settings whose keys start with `prefix`, with the prefix removed."""
         keys = (key for key in self._settings if key.startswith(prefix) and key in self)
         return {key.removeprefix(prefix): self._verbatim(key) for key in keys}
 
@@ -104,7 +110,10 @@ class Conf:
         return float(match["number"])
 
     def mebibytes(self, key: str, default: int, *, unit: int = MIB, signed: bool = False) -> int:
-        """A size, rounded toward zero. `unit` is what a bare number counts, which differs between keys."""
+        """Return a size in MiB, rounded toward zero.
+
+        `unit` is what a bare number counts, which differs between keys.
+        """
         if key not in self:
             return default
         match = _SIZE.fullmatch(self.text(key))
@@ -138,7 +147,10 @@ class Conf:
         return amount
 
     def refusal(self, key: str, fault: str, remedy: str) -> InvalidJob:
-        """Quotes the value, so it is only for sizes, counts and switches."""
+        """Return an InvalidJob about a setting.
+
+        It quotes the value, so use it only for sizes, counts and switches.
+        """
         text = self.written(key)
         shown = text if len(text) <= 32 else f"{text[:32]}..."
         if "${" in self.text(key):

@@ -13,7 +13,7 @@ from usher_core.model.resources import is_label_value, is_object_name
 
 
 def spark_container(conf: Conf, role: str, language: Language, base: Manifest) -> tuple[Manifest, list[str]]:
-    """The container, and the arithmetic behind its size."""
+    """Return the container that runs Spark, and the lines of arithmetic behind its size."""
     where = f"The {role} pod's Spark container"
     parts = memory_parts(conf, role, language)
     memory = f"{sum(part.mebibytes for part in parts)}Mi"
@@ -39,7 +39,7 @@ def spark_container(conf: Conf, role: str, language: Language, base: Manifest) -
 
 
 def check_tasks_fit(conf: Conf) -> None:
-    """Spark stops at once when no executor could ever run a task."""
+    """Raise InvalidJob if no executor could ever run a task, since Spark would stop at once."""
     if conf.version < versions.FRACTIONAL_TASK_CPUS:
         conf.integer("spark.task.cpus", 1, least=1)
     if conf.number("spark.task.cpus", 1) > conf.integer("spark.executor.cores", 1, least=1):

@@ -30,11 +30,11 @@ _SERVERS = (
 class Executors:
     least: int
     most: int | None
-    """None if dynamic allocation has no maximum."""
+    """The most executors, or None if dynamic allocation has no maximum."""
     reason: str
     """Where `most` comes from, or the setting that would give one."""
     least_reason: str = ""
-    """Set under dynamic allocation only."""
+    """Where `least` comes from. It is empty without dynamic allocation."""
 
     @property
     def dynamic(self) -> bool:
@@ -78,7 +78,7 @@ def _streaming(conf: Conf) -> Executors:
     most, least = conf.integer(_STREAMING_MAX, MAX_INT, least=1), conf.integer(_STREAMING_MIN, 1, least=1)
     if least > most:
         raise conf.refusal(_STREAMING_MIN, f"above the {most} of {_STREAMING_MAX}.", "Lower it.")
-    # It starts with the static count, even outside those bounds, and scales only after some batches.
+    # Streaming starts with the static count, even outside those bounds, and scales only after some batches.
     initial = _static(conf)
     return Executors(
         min(least, initial.least),

@@ -8,7 +8,7 @@ ALLOCATOR = "spark.kubernetes.allocation.pods.allocator"
 _FEATURES = "org.apache.spark.deploy.k8s.features."
 _VOLCANO_STEP = f"{_FEATURES}VolcanoFeatureStep"
 _ESSENTIAL_STEPS = {
-    # The second carries the executors' template, and with it their placement, to the driver.
+    # The second step carries the executors' template, and with it their placement, to the driver.
     DRIVER: {f"{_FEATURES}BasicDriverFeatureStep", f"{_FEATURES}PodTemplateConfigMapStep"},
     EXECUTOR: {f"{_FEATURES}BasicExecutorFeatureStep"},
 }

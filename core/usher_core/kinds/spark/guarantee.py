@@ -12,7 +12,7 @@ from usher_core.model.manifest import dig
 from usher_core.model.names import EXECUTORS_ANNOTATION, MIN_EXECUTORS_ANNOTATION
 from usher_core.rules.sizing.topology import topology_request
 
-# Kubernetes' own gang scheduling: the second is the later name of the first.
+# The pod fields of Kubernetes' own gang scheduling. The second is the later name of the first.
 GANG_FIELDS = ("workloadRef", "schedulingGroup")
 
 
@@ -23,13 +23,13 @@ class Terms:
     annotations: Mapping[str, object]
     threshold: int = 0
     threshold_field: str = ""
-    """Its operator fails a job that stays below that many executors."""
+    """The field that sets `threshold`: the operator fails a job that stays below that many executors."""
     enough: int = 0
-    """If above 0, a number of executors that the job declares to be enough for it to be ready."""
+    """The number of executors that the job declares to be enough for it to be ready, or 0."""
     scheduler_field: str = ""
-    """A field by which its operator hands the pods to another scheduler."""
+    """The field, if any, by which the operator hands the job's pods to another scheduler."""
     why_no_template: str = ""
-    """Set if its operator would take no pod template, which is the only place for a gate."""
+    """Why the operator would take no pod template, if so. Only a template can carry a gate."""
 
     @property
     def mode(self) -> Mode | None:
@@ -44,7 +44,7 @@ class Terms:
             ) from None
 
     def fewest(self, most: int | None) -> int | None:
-        """The fewest executors that the job says it can do with, if it says."""
+        """Return the job's annotated minimum of executors, or None if it has no such annotation."""
         annotations = Conf(self.annotations)
         if MIN_EXECUTORS_ANNOTATION not in annotations:
             return None
@@ -63,7 +63,7 @@ def needed(count: Executors, terms: Terms) -> int:
 
 
 def counted(executor: PodSet, driver: PodSet, count: Executors, conf: Conf, terms: Terms) -> PodSet:
-    """The pod set of one executor, with the count that the job's Workload gets. May raise InvalidJob."""
+    """Return the executors' pod set with the count that the job's Workload gets. May raise InvalidJob."""
     mode, fewest = terms.mode, terms.fewest(count.most)
     if mode is Mode.GATED:
         reserved = _reserved(executor, count, f"{EXECUTORS_ANNOTATION} is '{mode}'")
@@ -90,24 +90,27 @@ def _reserved(executor: PodSet, count: Executors, why: str) -> PodSet:
 
 def _elastic(executor: PodSet, count: Executors, fewest: int | None, terms: Terms) -> PodSet:
     if fewest is not None:
-        guarantee, source = fewest, MIN_EXECUTORS_ANNOTATION
+        guaranteed_count, source = fewest, MIN_EXECUTORS_ANNOTATION
     else:
-        guarantee, source = (count.least, count.least_reason) if count.least else (1, "the default")
-    if (threshold := min(terms.threshold, count.most or MAX_INT)) > guarantee:
-        guarantee, source = threshold, f"{terms.threshold_field}, below which the operator fails the job"
+        guaranteed_count, source = (count.least, count.least_reason) if count.least else (1, "the default")
+    if (threshold := min(terms.threshold, count.most or MAX_INT)) > guaranteed_count:
+        guaranteed_count, source = (
+            threshold,
+            f"{terms.threshold_field}, below which the operator fails the job",
+        )
     line = (
         f"elastic up to {count.most} ({count.reason})"
         if count.most
         else f"elastic with no maximum ({count.reason} is not set)"
     )
     elastic = Elastic(count.most, source, is_chosen=fewest is not None)
-    return replace(executor, count=guarantee, elastic=elastic, arithmetic=(line, *executor.arithmetic))
+    return replace(executor, count=guaranteed_count, elastic=elastic, arithmetic=(line, *executor.arithmetic))
 
 
 def _against_gates(conf: Conf, terms: Terms, *pods: PodSet) -> Iterator[str]:
     for pod in pods:
         request = topology_request(pod.name, dig(pod.template, "metadata", "annotations") or {})
-        # A start on a flavor with topology gives the driver that one.
+        # A driver's `unconstrained` does not count, since a start on a flavor with topology adds it.
         if request.keys() - ({"unconstrained"} if pod.name == DRIVER else set()):
             yield f"the {pod.name} pods have a topology request"
     if conf.text(ALLOCATOR, "direct") != "direct":

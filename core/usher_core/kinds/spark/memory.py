@@ -8,7 +8,7 @@ from usher_core.model.kind import InvalidJob
 
 _DEFAULT_HEAP = 1024
 _DEFAULT_MIN_OVERHEAD = 384
-# One and a half times the 300 MiB that Spark's memory manager sets aside.
+# Spark needs a heap of one and a half times the 300 MiB that its memory manager sets aside.
 _MIN_HEAP = 450
 _XMX = re.compile(r"[0-9]+[kKmMgGtT]")
 

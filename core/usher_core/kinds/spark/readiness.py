@@ -1,4 +1,7 @@
-"""Whether a job has the least that it needs. Kueue evicts one that lacks it for too long."""
+"""Whether a Spark job has the pods that it needs to be ready.
+
+Kueue evicts a job that is not ready for too long.
+"""
 
 from collections.abc import Sequence
 
@@ -13,8 +16,8 @@ from usher_core.model.pod import Pod
 def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: bool) -> bool:
     """Return whether the driver and enough executors run.
 
-    Of a job that cannot be read or sized, only the driver is asked, so that a stricter rule
-    never gets running work evicted.
+    A job that cannot be read or sized needs only its driver, so that a stricter rule never gets running work
+    evicted.
     """
     drivers = _of_role(pods, DRIVER)
     if not any(pod.ready for pod in drivers):
@@ -39,7 +42,10 @@ def _enough_executors(submission: Submission, pods: Sequence[Pod]) -> bool:
 
 
 def _pending_replacements(pods: Sequence[Pod]) -> int:
-    """Spark numbers executors from 1 and reuses no number, so each gap is an executor that was lost."""
+    """Return how many pending executors replace lost ones.
+
+    Spark numbers executors from 1 and reuses no number, so each gap is an executor that was lost.
+    """
     alive = [pod for pod in pods if (pod.succeeded or not pod.ended) and not pod.terminating]
     lost = max(map(_number, alive), default=0) - len(alive)
     return min(max(lost, 0), sum(pod.status.phase == "Pending" for pod in alive))

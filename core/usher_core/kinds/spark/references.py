@@ -9,7 +9,8 @@ MAX_LENGTH = 1000
 
 # `${env:NAME}` and `${system:NAME}` depend on the machine that reads them, so they stay unresolved.
 _REFERENCE = re.compile(r"\$\{(spark\.[^\s}]+)\}")
-# The first line could put a secret into a Workload. An operator sets the second from other fields.
+# References to these keys are not followed. The first line could put a secret into a Workload. An operator
+# sets the second from other fields.
 _NOT_FOLLOWED = re.compile(
     r"(?i:secret|passw|token|credential|access[._-]?key)"
     r"|^spark\.hadoop\.|Env\.|\.(label|annotation)\."
@@ -21,7 +22,11 @@ class _TooMuch(Exception):
 
 
 def substituted(text: str, settings: Mapping[str, object]) -> str:
-    """The text as it is, if its references go in a circle or beyond the limits."""
+    """Return the text with each `${spark.other.key}` replaced by that setting, as Spark does.
+
+    A reference that cannot be resolved stays. The whole text stays as it is if its references go in a circle
+    or beyond the limits.
+    """
     followed = 0
 
     def expand(value: str) -> str:

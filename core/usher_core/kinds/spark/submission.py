@@ -27,18 +27,18 @@ class Submission:
     conf: Conf
     language: Language = Language.JVM
     templates: Mapping[str, Manifest] = field(default_factory=dict)
-    """By role. A role that is present replaces its `podTemplateFile` setting."""
+    """The pod template of each role. A role that is present replaces its `podTemplateFile` setting."""
     main_class: str = ""
     terms: Terms = field(default_factory=lambda: Terms({}))
 
 
 def pod_sets(submission: Submission) -> tuple[PodSet, ...]:
-    """The driver's pod set, then the executors' if any can start. May raise InvalidJob."""
+    """Return the driver's pod set, then the executors' if any can start. May raise InvalidJob."""
     return beside(_one_pod(submission, DRIVER), submission)
 
 
 def beside(driver: PodSet, submission: Submission) -> tuple[PodSet, ...]:
-    """The same, for a driver whose size is known."""
+    """Return a driver's known pod set, then the executors' if any can start. May raise InvalidJob."""
     count, driver = executors(submission.conf, submission.main_class), replace(driver, needed=1)
     if count.most == 0:
         return (replace(driver, arithmetic=(*driver.arithmetic, f"no executor pods ({count.reason})")),)
@@ -95,7 +95,10 @@ def _template(submission: Submission, role: str) -> Manifest:
 
 
 def _with_settings(template: Manifest, conf: Conf, role: str, where: str) -> Manifest:
-    """Settings win over the template, and a role's own over the shared ones."""
+    """Return the template with the labels, annotations, node selector and scheduler from Spark's settings.
+
+    Settings win over the template, and a role's own over the shared ones.
+    """
     prefix = f"spark.kubernetes.{role}"
     labels = conf.under(f"{prefix}.label.")
     if reserved := sorted(labels.keys() & _RESERVED_LABELS[role]):
@@ -115,7 +118,10 @@ def _with_settings(template: Manifest, conf: Conf, role: str, where: str) -> Man
 
 
 def split_containers(containers: list[Manifest], conf: Conf, role: str) -> tuple[Manifest, list[Manifest]]:
-    """Spark takes the container that is named for it, else the first, even if that is meant as a sidecar."""
+    """Return Spark's container and the others.
+
+    Spark takes the container that its setting names, else the first, even if that is meant as a sidecar.
+    """
     if not containers:
         return {}, []
     wanted = conf.text(f"spark.kubernetes.{role}.podTemplateContainerName")

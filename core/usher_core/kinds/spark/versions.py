@@ -12,7 +12,7 @@ KEEPS_SHUFFLE_DATA_BY_DEFAULT: Version = (3, 4)
 # The Kubernetes client of 3.2 drops a template's scheduling gates. Before that, nothing bounds pending pods.
 ELASTIC_EXECUTORS: Version = (3, 3)
 
-# By the start of the key. An older Spark ignores the setting.
+# The release that introduced each setting, by the start of its key. An older Spark ignores the setting.
 _INTRODUCED: dict[str, Version] = {
     "spark.driver.minMemoryOverhead": (4, 0),
     "spark.executor.minMemoryOverhead": (4, 0),
@@ -24,7 +24,10 @@ _VERSION = re.compile(r"\s*v?([0-9]{1,3})\.([0-9]{1,3})(?![0-9])")
 
 
 def version_of(stated: object) -> Version:
-    """A job that states none, or one such as `latest`, is taken to run the newest."""
+    """Return the Spark version that a job states.
+
+    A job that states none, or one such as `latest`, is taken to run the newest.
+    """
     match = _VERSION.match(stated) if isinstance(stated, str) else None
     return (int(match[1]), int(match[2])) if match else NEWEST
 

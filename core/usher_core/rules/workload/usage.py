@@ -33,7 +33,7 @@ def warnings(workload: Workload) -> Iterator[Notice]:
         yield Notice(Reason.PODS_EXCEED_RESERVATION, cause, remedy)
     if (size := workload.amounts(names.OVERSIZE_ANNOTATION)) and (guarantee := Guarantee.of(workload)):
         yield Notice(
-            Reason.PLACES_TOO_SMALL,
+            Reason.SLOTS_TOO_SMALL,
             f"Its executors request {_beside(size, guarantee.granted_size)}, so they are charged at their "
             "real size, and some may have to wait for quota",
             _remedy_for_small_slots(guarantee),
