@@ -4,8 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from usher_cli.commands.kind import built_in
-from usher_cli.commands.kind.component import built_in_mutations, built_in_parts
+from usher_cli.commands.kind import component
 from usher_cli.console.output import documents
 from usher_cli.installation import pod_policies
 
@@ -17,10 +16,10 @@ HEADER = (
 
 def generated() -> dict[Path, str]:
     files, patches = {}, {}
-    for name, kinds in built_in.components().items():
-        for file, manifests in built_in_parts(name, [kind.resource for kind in kinds]).items():
+    for name, kinds in component.built_in_components().items():
+        for file, manifests in component.parts(name, kinds).items():
             files[COMPONENTS / name / file] = manifests
-        for folder, manifests in built_in_mutations(name, kinds, "v1beta1").items():
+        for folder, manifests in component.mutating_parts(name, kinds, "v1beta1").items():
             files[COMPONENTS / folder / name / "policy.yaml"] = manifests
         for policy, entries in pod_policies.additions(kinds).items():
             patch = pod_policies.json_patch(policy, entries)

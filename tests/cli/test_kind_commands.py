@@ -12,7 +12,6 @@ from click.testing import CliRunner
 from tests.harness.jobs import RenderJobs
 from tests.harness.world import World
 from usher_cli.commands.record.described import redact_any
-from usher_cli.installation.hold_field import hold_field
 from usher_cli.main import COMMANDS, usher
 from usher_core.kinds.described import load
 from usher_core.model.manifest import with_value
@@ -51,7 +50,8 @@ def test_help_does_not_load_cel():
 
 
 def test_a_hold_by_absence_has_a_field():
-    assert hold_field(RenderJobs(hold={"held": None, "released": True}).kind) == (("spec", "paused"), None)
+    field = RenderJobs(hold={"held": None, "released": True}).kind.suspend_field
+    assert (field.path, field.suspended) == (("spec", "paused"), None)
 
 
 def test_a_job_is_planned_listed_explained_and_waited_for(sandbox, tmp_path):

@@ -18,7 +18,6 @@ from tests.harness.usher import SERVICE_ACCOUNT
 from tests.harness.world import World
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests
-from usher_cli.installation.hold_field import hold_field
 from usher_cli.sandbox.process import poll
 from usher_core.client.cluster import Cluster
 from usher_core.kinds import BUILT_IN
@@ -174,12 +173,12 @@ def ref_of(site, where, job):
 
 
 def outcome(kind, job):
-    path, suspended = hold_field(kind)
+    path, suspended = kind.suspend_field.path, kind.suspend_field.suspended
     return dig(job, "metadata", "labels", QUEUE_LABEL), dig(job, *path) == suspended
 
 
 def suspended(kind, job):
-    return with_value(job, *hold_field(kind))
+    return kind.suspend_field.with_suspend(job, True)
 
 
 @cache
@@ -338,7 +337,7 @@ def start(kind):
 
 
 def stop(kind):
-    path, value = hold_field(kind)
+    path, value = kind.suspend_field.path, kind.suspend_field.suspended
     return reduce(lambda inner, key: {key: inner}, reversed(path), value)
 
 

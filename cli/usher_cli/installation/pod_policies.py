@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from hashlib import sha256
 
-from usher_cli.installation.hold_field import description_of
+from usher_core.kinds import description_of
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import WORKLOAD_ANNOTATION

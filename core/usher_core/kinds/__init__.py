@@ -3,12 +3,16 @@
 import os
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from usher_core.kinds.apache.application import ApacheApplication
 from usher_core.kinds.apache.cluster import ApacheCluster
 from usher_core.kinds.driver import DriverPod
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model.kind import Kind, PodKind
+
+if TYPE_CHECKING:
+    from usher_core.kinds.described import Description
 
 BUILT_IN: tuple[Kind, ...] = (ApacheApplication(), ApacheCluster(), KubeflowApplication())
 DRIVER_POD: PodKind = DriverPod()
@@ -29,6 +33,12 @@ def installed_kinds() -> tuple[Kind, ...]:
     """
     folder = os.environ.get("USHER_KINDS_DIR", "").strip()
     return (*BUILT_IN, *_described_in(folder)) if folder else BUILT_IN
+
+
+def description_of(kind: Kind) -> "Description | None":
+    """Return a described kind's description, or None for a built-in kind."""
+    # An isinstance() would have to import the class, and with it CEL.
+    return getattr(kind, "description", None)
 
 
 @cache

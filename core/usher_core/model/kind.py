@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Protocol, TypeGuard
 
-from usher_core.model.manifest import FieldPath, Manifest, dig
+from usher_core.model.manifest import FieldPath, Manifest, dig, is_among, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, Resource
 from usher_core.model.selector import Selector
@@ -34,6 +34,36 @@ class Problem:
 
     cause: str
     remedy: str
+
+
+@dataclass(frozen=True)
+class SuspendField:
+    """The field that keeps a job from running. Its adapter and its admission policies both use this."""
+
+    path: FieldPath
+    suspended: object = True
+    """The field's value while the job waits. None means that the field is absent."""
+    released: object = False
+    """The value that lets the job run. None means that the field is absent."""
+
+    def is_suspended(self, job: Manifest) -> bool:
+        return is_among(dig(job, *self.path), (self.suspended,))
+
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        return with_value(job, self.path, self.suspended if suspended else self.released)
+
+
+@dataclass(frozen=True)
+class StateField:
+    """The field in which an operator reports a job's state. The adapter and the policies both use this."""
+
+    path: FieldPath
+    terminal: tuple[str, ...]
+    """The states of a job that has ended for good, after which the operator retries nothing."""
+
+    def read(self, job: Manifest) -> str:
+        state = dig(job, *self.path)
+        return state if isinstance(state, str) else ""
 
 
 class SuspendEffect(Enum):
@@ -196,6 +226,13 @@ class Kind(Protocol):
 
     @property
     def resource(self) -> Resource: ...
+
+    @property
+    def suspend_field(self) -> SuspendField: ...
+
+    @property
+    def state_field(self) -> StateField | None:
+        """The job's state and its terminal values, or None if a description's CEL says when a job ends."""
 
     @property
     def suspend_effect(self) -> SuspendEffect: ...

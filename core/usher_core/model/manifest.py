@@ -21,6 +21,11 @@ def dig(value: Any, *path: str) -> Any:
     return value
 
 
+def is_among(value: object, choices: Sequence[object]) -> bool:
+    """Return whether a value equals one of the choices in type too, since in Python True equals 1."""
+    return any(value == choice and type(value) is type(choice) for choice in choices)
+
+
 def with_value(manifest: Mapping[str, Any], path: FieldPath, value: Any) -> Manifest:
     """Return a copy with `value` at `path`. None removes the field. Untouched branches are shared."""
     key, *rest = path

@@ -6,8 +6,7 @@ from usher_cli.commands.doctor.installation import APACHE, Installation
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
 from usher_cli.installation.deployed import FETCH_KINDS, KINDS, described_kinds
-from usher_cli.installation.hold_field import description_of, hold_field
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import description_of, installed_kinds
 from usher_core.model import resources
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import FieldPath, Manifest, dig
@@ -63,7 +62,7 @@ def _kind(installation: Installation, kind: Kind) -> Finding:
 def suspendable(kind: Kind, definition: Manifest) -> Finding:
     name = kind.resource.qualified_name
     upgrade = "Upgrade the operator and its CRD; Helm does not upgrade CRDs."
-    version, (path, _) = _served(definition, kind.resource), hold_field(kind)
+    version, path = _served(definition, kind.resource), kind.suspend_field.path
     if version is None:
         return failed(f"{name} does not serve {kind.resource.version}.", upgrade)
     # What the stored version lacks is lost, whichever version was written.

@@ -12,10 +12,9 @@ from usher_cli.commands.install.previous import Previous
 from usher_cli.commands.kind.descriptions import deployable
 from usher_cli.console.output import note
 from usher_cli.installation.deployed import ENABLE_MUTATING
-from usher_cli.installation.hold_field import description_of
 from usher_cli.installation.ungating_policies import served_policies
 from usher_core.client.cluster import Cluster
-from usher_core.kinds import BUILT_IN
+from usher_core.kinds import BUILT_IN, description_of
 from usher_core.kinds.described import DescribedKind, load_files
 from usher_core.model.errors import NotFound
 from usher_core.model.kind import Kind

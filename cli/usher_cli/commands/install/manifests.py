@@ -8,7 +8,7 @@ from usher_cli.commands.install import without_knative
 from usher_cli.commands.install.authentication import authenticated
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.coverage import limited_to, selector_of
-from usher_cli.commands.kind import built_in, component
+from usher_cli.commands.kind import component
 from usher_cli.commands.kind.mutations import in_version
 from usher_cli.installation import pod_policies
 from usher_cli.installation.deployed import INSTALLED_LABEL, NAME, NAMESPACE, SETTINGS
@@ -88,15 +88,15 @@ def _with_hashed_settings(objects: list[Manifest]) -> list[Manifest]:
 
 def _components(choices: Choices) -> dict[str, list[Kind]]:
     described = (kind for kind in choices.kinds if isinstance(kind, DescribedKind))
-    return built_in.components(choices.kinds) | {policy_suffix(k.resource): [k] for k in described}
+    return component.built_in_components(choices.kinds) | {policy_suffix(k.resource): [k] for k in described}
 
 
 def _kinds(choices: Choices) -> Iterator[Manifest]:
-    for name, kinds in built_in.components(choices.kinds).items():
-        for part in component.built_in_parts(name, [kind.resource for kind in kinds]).values():
+    for name, kinds in component.built_in_components(choices.kinds).items():
+        for part in component.parts(name, kinds).values():
             yield from part
         if choices.mutating_version:
-            for part in component.built_in_mutations(name, kinds, choices.mutating_version).values():
+            for part in component.mutating_parts(name, kinds, choices.mutating_version).values():
                 yield from part
     if described := [kind for kind in choices.kinds if isinstance(kind, DescribedKind)]:
         texts = {kind: choices.descriptions[kind.resource.qualified_name] for kind in described}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from usher_cli.commands.kind.fields import check_fields
-from usher_cli.commands.kind.policy import described_policies, terms_of, unfit_for_policy
+from usher_cli.commands.kind.policy import unfit_for_policy, validating_policies
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
 from usher_cli.console.spelling import suggestion
@@ -93,7 +93,7 @@ def _policy(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
     if mistakes := unfit_for_policy(kind.description):
         yield from (failed(mistake, remedy) for mistake in mistakes)
         return
-    manifests = described_policies(kind.description, terms_of(kind.description, kind.resource))
+    manifests = validating_policies([kind])
     try:
         for policy in (each for each in manifests if each["kind"] == ADMISSION_POLICIES.kind):
             # The dry run uses another name, since an installed policy of the same name would make it

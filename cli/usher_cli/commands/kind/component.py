@@ -1,21 +1,22 @@
 """The objects that a kind of job needs in a cluster, whether it is built in or described."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from usher_cli.commands.kind import built_in
-from usher_cli.commands.kind.default_queue import default_queue
-from usher_cli.commands.kind.policy import described_policies, shipped, terms_of
-from usher_cli.commands.kind.suspend import reapply, suspend_on_create
+from usher_cli.commands.kind.mutations import default_queue, reapply, suspend_on_create
+from usher_cli.commands.kind.policy import shipped, validating_policies
 from usher_cli.installation.deployed import KIND_LABEL, KINDS, NAME, NAMESPACE
 from usher_cli.installation.installed import RBAC
 from usher_cli.installation.pod_policies import policy_suffix
 from usher_cli.installation.references import watched_as
+from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Resource
 
+_COMPONENTS = {"spark.apache.org": "apache-spark", "sparkoperator.k8s.io": "kubeflow-spark"}
+"""The name of each built-in operator's component, by its API group."""
 _SOURCES = f"{NAME}-sources"
 _SKIP_PERMISSIONS_CHECK = "features.knative.dev/apiserversource-skip-permissions-check"
 
@@ -28,34 +29,40 @@ def manifests(texts: Mapping[DescribedKind, str], mutating_version: str | None) 
     return [*shipped("keep-kinds.yaml"), config_map, *components]
 
 
-def built_in_parts(name: str, resources: Sequence[Resource]) -> dict[str, list[Manifest]]:
-    """Return the RBAC, source and validating policies of an operator's component, by file name."""
+def built_in_components(kinds: Iterable[Kind] = BUILT_IN) -> dict[str, list[Kind]]:
+    """Return the built-in kinds among `kinds`, grouped by the name of their operator's component."""
+    built_in = {kind.resource for kind in BUILT_IN}
+    grouped: dict[str, list[Kind]] = {}
+    for kind in kinds:
+        if kind.resource in built_in:
+            grouped.setdefault(_COMPONENTS[kind.resource.group], []).append(kind)
+    return grouped
+
+
+def parts(name: str, kinds: Sequence[Kind]) -> dict[str, list[Manifest]]:
+    """Return the RBAC, source and validating policies of one component, by file name."""
+    resources = [kind.resource for kind in kinds]
     return {
         "rbac.yaml": _rbac(name, resources),
         "events.yaml": [source(name, resources)],
-        "policy.yaml": built_in.policies(resources),
+        "policy.yaml": validating_policies(kinds),
     }
 
 
-def built_in_mutations(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
-    """Return the mutating policies for an operator's kinds, by the folder of their component."""
-    defaults = (default_queue(kind, built_in.terms_of(kind.resource), version) for kind in kinds)
-    reapplying = (each for kind in kinds for each in reapply(kind, built_in.terms_of(kind.resource), version))
+def mutating_parts(name: str, kinds: Sequence[Kind], version: str) -> dict[str, list[Manifest]]:
+    """Return the mutating policies of one component, by their folder in deploy/knative/components."""
+    reapplying = (each for kind in kinds for each in reapply(kind, version))
     return {
         "suspend-on-create": [*suspend_on_create(name, kinds, version), *reapplying],
-        "default-queue": [each for pair in defaults for each in pair],
+        "default-queue": [each for kind in kinds for each in default_queue(kind, version)],
     }
 
 
 def _component(kind: DescribedKind, mutating_version: str | None) -> list[Manifest]:
-    resources, name = [kind.resource], policy_suffix(kind.resource)
-    terms = terms_of(kind.description, kind.resource)
-    parts = [*_rbac(name, resources), source(name, resources), *described_policies(kind.description, terms)]
-    if mutating_version:
-        parts += suspend_on_create(name, [kind], mutating_version)
-        parts += reapply(kind, terms, mutating_version)
-        parts += default_queue(kind, terms, mutating_version)
-    return [with_value(part, ("metadata", "labels", KIND_LABEL), name) for part in parts]
+    name = policy_suffix(kind.resource)
+    found = parts(name, [kind]) | (mutating_parts(name, [kind], mutating_version) if mutating_version else {})
+    label = ("metadata", "labels", KIND_LABEL)
+    return [with_value(each, label, name) for part in found.values() for each in part]
 
 
 def _rbac(name: str, resources: Sequence[Resource]) -> list[Manifest]:

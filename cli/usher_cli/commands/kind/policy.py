@@ -1,4 +1,7 @@
-"""The validating policies of a kind. `hold.yaml` is a link to the rules that all kinds share."""
+"""Makes the validating policies of a kind, from its suspend field and the states in which its jobs end.
+
+The YAML files in this folder have the rules that all kinds share. `hold.yaml` is a link into deploy/.
+"""
 
 import json
 import re
@@ -8,11 +11,18 @@ from importlib.resources import files
 
 from usher_cli.installation.deployed import USER
 from usher_cli.installation.pod_policies import policy_suffix
+from usher_core.kinds import description_of
+from usher_core.kinds.apache.application import ApacheApplication
+from usher_core.kinds.apache.cluster import ApacheCluster
 from usher_core.kinds.described import Description
+from usher_core.kinds.kubeflow import KubeflowApplication
+from usher_core.model.kind import Kind
 from usher_core.model.manifest import FieldPath, Manifest
+from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import Resource
 from usher_core.model.yaml_loader import load_all
 
+_APACHE = (ApacheApplication, ApacheCluster)
 _STRING_OR_COMMENT = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*"|//.*""")
 _NOT_IN_KUBERNETES = re.compile(r"(?<![\w.])(cel\.bind|math\.\w+|amount|flatten|merge|sum)(?=\s*\()")
 _HOLD_UNCHANGED = "variables.held == variables.wasHeld"
@@ -31,6 +41,35 @@ _RERUN_RULE = {
 }
 
 
+# Usher suspends a finished application, so that a rerun waits. This rule covers the time until it has.
+_KUBEFLOW_RERUN_RULE = {
+    "expression": "variables.creating || !variables.finished || variables.held"
+    " || (variables.queue == '' && variables.oldQueue == '') || !variables.runsAgain",
+    "reason": "Forbidden",
+    "message": "This edit would run the finished application again, outside its queue."
+    " Set spec.suspend: true in the same request, and Usher will queue the new run.",
+}
+_DRIVER_SETTING = ("spec", "sparkConf", f"spark.kubernetes.driver.label.{QUEUE_LABEL}")
+# The fields in which an application can give its driver pod a queue label.
+_DRIVER_QUEUES = {
+    ApacheApplication.resource: [
+        _DRIVER_SETTING,
+        ("spec", "driverSpec", "podTemplateSpec", "metadata", "labels", QUEUE_LABEL),
+    ],
+    KubeflowApplication.resource: [
+        _DRIVER_SETTING,
+        ("spec", "driver", "labels", QUEUE_LABEL),
+        ("spec", "driver", "template", "metadata", "labels", QUEUE_LABEL),
+    ],
+}
+# Seen through another API version, neither the stored job nor the new one has the spec.suspend that the write
+# drops.
+_APACHE_VERSION_RULE = {
+    "expression": "variables.creating || !variables.unqueued || request.requestResource.version == 'v1'",
+    "reason": "Forbidden",
+    "messageExpression": "variables.cause + ', and spark.apache.org/' + request.requestResource.version"
+    " + ' has no spec.suspend, so this write could start the job. Use apiVersion spark.apache.org/v1.'",
+}
 _HOLD_VARIABLES = ("holdField", "held", "wasHeld", "finished")
 _CHARGED_VARIABLES = ("held", "wasHeld", "finished", "cancelled", "wasCancelled", "holdable", "runsAgain")
 _REQUIRED_VARIABLES = (
@@ -96,18 +135,6 @@ def policy_for(
     return [policy, binding]
 
 
-def hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
-    return policy_for("hold.yaml", terms, (*_HOLD_VARIABLES, *more_variables))
-
-
-def required_policy(terms: Terms) -> list[Manifest]:
-    return policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
-
-
-def charged_policy(terms: Terms) -> list[Manifest]:
-    return policy_for("charged.yaml", terms, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
-
-
 def lookup_of(path: FieldPath) -> str:
     """Return the CEL that, appended to `dyn(object)`, gives the value at a path or null.
 
@@ -120,22 +147,56 @@ def list_of(values: Iterable[object]) -> str:
     return "[" + ", ".join(f"dyn({json.dumps(value, ensure_ascii=False)})" for value in values) + "]"
 
 
-def terms_of(description: Description, resource: Resource) -> Terms:
-    hold, cancelling = description.hold, description.cancelling_holds
-    field, value = ".".join(hold.path), json.dumps(hold.held, ensure_ascii=False)
-    lookup = lookup_of(hold.path)
+def terms_of(kind: Kind) -> Terms:
+    """Return the CEL by which the shared rules read this kind's jobs."""
+    description = description_of(kind)
+    variables = _described_variables(kind, description) if description else _built_in_variables(kind)
+    queues = _DRIVER_QUEUES.get(kind.resource, ())
+    named = [f"!(dyn(object){lookup_of(path)} in [dyn(null), dyn('')])" for path in queues]
+    variables["isApplication"] = "true" if named else "false"
+    variables["driverNamesQueue"] = " || ".join(named) or "false"
+    return Terms(kind.resource, variables)
+
+
+def _built_in_variables(kind: Kind) -> dict[str, str]:
+    """Return the CEL variables of a built-in kind, whose suspend field is true while a job waits."""
+    suspend, state = kind.suspend_field, kind.state_field
+    assert state and suspend.suspended is True
+    suspended = f".?{'.?'.join(suspend.path)}.orValue(false)"
+    # The operator reruns an application when any other field of its spec changes.
+    edited = (
+        "[dyn(object.spec), dyn(oldObject.spec)].exists(spec, spec.exists(field,"
+        f" !(field in {[suspend.path[-1], 'timeToLiveSeconds']})"
+        " && dyn(object.spec)[?field] != dyn(oldObject.spec)[?field]))"
+    )
+    return {
+        "holdField": f"'{'.'.join(suspend.path)}: true'",
+        "held": f"object{suspended}",
+        "wasHeld": f"oldObject{suspended}",
+        "finished": f"oldObject.?{'.?'.join(state.path)}.orValue('') in {list(map(str, state.terminal))}",
+        "cancelled": "false",
+        "wasCancelled": "false",
+        "holdable": "true",
+        "runsAgain": edited if isinstance(kind, KubeflowApplication) else "false",
+    }
+
+
+def _described_variables(kind: Kind, description: Description) -> dict[str, str]:
+    suspend, cancelling = kind.suspend_field, description.cancelling_holds
+    field, value = ".".join(suspend.path), json.dumps(suspend.suspended, ensure_ascii=False)
+    lookup = lookup_of(suspend.path)
     # Without a status subresource, a client such as `argo retry` runs a job again by resetting its status.
     again = f"!{_finished(description, 'object')}"
     if description.status.reruns:
         again += " || dyn(object).?spec != dyn(oldObject).?spec"
     runs_again = f"variables.finished && ({again})"
-    if hold.applies:
+    if description.hold.applies:
         # A job also starts a run when `hold.applies` becomes true, as when a Flink session cluster is given a
         # job.
         runs_again += f" || variables.holdable && !({holdable(description, 'oldObject')})"
-    variables = {
+    return {
         "holdField": json.dumps(
-            f"{field} absent" if hold.held is None else f"{field}: {value}", ensure_ascii=False
+            f"{field} absent" if suspend.suspended is None else f"{field}: {value}", ensure_ascii=False
         ),
         "held": f"dyn(object){lookup} == {value}",
         "wasHeld": f"dyn(oldObject){lookup} == {value}",
@@ -144,10 +205,7 @@ def terms_of(description: Description, resource: Resource) -> Terms:
         "wasCancelled": f"dyn(oldObject){lookup} in {list_of(cancelling)}" if cancelling else "false",
         "holdable": holdable(description),
         "runsAgain": runs_again,
-        "isApplication": "false",
-        "driverNamesQueue": "false",
     }
-    return Terms(resource, variables)
 
 
 def holdable(description: Description, job: str = "object") -> str:
@@ -162,9 +220,44 @@ def holdable(description: Description, job: str = "object") -> str:
     return f"[dyn({job})].all(object, ({hold.applies.source.strip()}\n))"
 
 
-def described_policies(description: Description, terms: Terms) -> list[Manifest]:
+def validating_policies(kinds: Sequence[Kind]) -> list[Manifest]:
+    """Return the validating policies and bindings for the kinds of one component."""
+    manifests = [each for kind in kinds for each in _policies_of(kind)]
+    if apache := [kind.resource.plural for kind in kinds if isinstance(kind, _APACHE)]:
+        policy, binding = shipped("apache-version.yaml")
+        (rule,) = policy["spec"]["matchConstraints"]["resourceRules"]
+        rule["resources"] = [each for each in rule["resources"] if each.partition("/")[0] in apache]
+        manifests += [policy, binding]
+    return manifests
+
+
+def _policies_of(kind: Kind) -> list[Manifest]:
+    terms = terms_of(kind)
+    required = policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
+    charged = policy_for("charged.yaml", terms, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
+    if description := description_of(kind):
+        hold = _described_hold_policy(description, terms)
+    elif isinstance(kind, KubeflowApplication):
+        hold = _hold_policy(terms, "runsAgain")
+        hold[0]["spec"]["validations"].append(dict(_KUBEFLOW_RERUN_RULE))
+    else:
+        hold = _hold_policy(terms)
+    if isinstance(kind, _APACHE):
+        # apache-version.yaml refuses the other versions, with the message that fits.
+        hold[0]["spec"]["matchConstraints"]["matchPolicy"] = "Exact"
+        spec = required[0]["spec"]
+        spec["matchConstraints"]["resourceRules"][0]["resources"].append(f"{kind.resource.plural}/status")
+        spec["validations"].append(dict(_APACHE_VERSION_RULE))
+    return [*hold, *required, *charged]
+
+
+def _hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
+    return policy_for("hold.yaml", terms, (*_HOLD_VARIABLES, *more_variables))
+
+
+def _described_hold_policy(description: Description, terms: Terms) -> list[Manifest]:
     cancelling = description.cancelling_holds
-    policy, binding = hold_policy(terms, *(("cancelled", "wasCancelled") if cancelling else ()))
+    policy, binding = _hold_policy(terms, *(("cancelled", "wasCancelled") if cancelling else ()))
     rules = policy["spec"]["validations"]
     if cancelling:
         (rule,) = (rule for rule in rules if _HOLD_UNCHANGED in rule["expression"])
@@ -172,7 +265,7 @@ def described_policies(description: Description, terms: Terms) -> list[Manifest]
     if description.status.reruns:
         unless_cancelled = " || variables.cancelled" if cancelling else ""
         rules.append(_RERUN_RULE | {"expression": _RERUN_RULE["expression"] + unless_cancelled})
-    return [policy, binding, *required_policy(terms), *charged_policy(terms)]
+    return [policy, binding]
 
 
 def _finished(description: Description, job: str) -> str:

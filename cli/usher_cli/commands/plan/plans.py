@@ -19,7 +19,6 @@ from usher_cli.commands.plan.jobs import WrittenJob
 from usher_cli.commands.plan.misspellings import class_problems, key_problems
 from usher_cli.commands.plan.problem import NOTE, Problem
 from usher_cli.forecast.forecast import Outlook, QueueReason
-from usher_cli.installation.hold_field import hold_field
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
 from usher_core.model.kind import Kind
@@ -190,7 +189,7 @@ def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> It
         remedy = f"Name a LocalQueue in the label {names.QUEUE_LABEL}."
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
     elif not job.progress.suspended and not job.metadata.uid:
-        path, value = hold_field(job.kind)
+        path, value = job.kind.suspend_field.path, job.kind.suspend_field.suspended
         remedy = f"Set {source.place(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
         yield Problem("NotSuspended", f"The admission policy refuses a job that is not suspended. {remedy}")
     if unquoted := needing_quotes(source.document):

@@ -6,8 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from usher_cli.commands.record.redact import is_harmless_amount, redact
-from usher_cli.installation.hold_field import description_of
-from usher_core.kinds import installed_kinds
+from usher_core.kinds import description_of, installed_kinds
 from usher_core.model.manifest import Manifest, dig, with_value
 
 if TYPE_CHECKING:

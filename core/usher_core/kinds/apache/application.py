@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from usher_core.kinds import spark
-from usher_core.kinds.apache.application_status import progress, reports_running
+from usher_core.kinds.apache import SUSPEND_FIELD
+from usher_core.kinds.apache.application_status import STATE_FIELD, progress, reports_running
 from usher_core.kinds.pod_template import object_at, with_entries, with_placed_template
 from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
@@ -22,6 +23,8 @@ _LONGEST_IMAGE_TAG = 128
 
 class ApacheApplication:
     resource = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
+    suspend_field = SUSPEND_FIELD
+    state_field = STATE_FIELD
     suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-app-name"
@@ -60,7 +63,7 @@ class ApacheApplication:
         return spark.ready(submission, pods, executors_ran=was_ready or reported)
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), suspended)
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for role, path in _TEMPLATES.items():

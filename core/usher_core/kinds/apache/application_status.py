@@ -1,9 +1,10 @@
 """What the states of an Apache SparkApplication mean."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
-from usher_core.kinds.apache.status import current_state, past_states
-from usher_core.model.kind import Phase, Progress
+from usher_core.kinds.apache import STATE_PATH, SUSPEND_FIELD
+from usher_core.model.kind import Phase, Progress, StateField
 from usher_core.model.manifest import Manifest, dig
 
 
@@ -35,8 +36,9 @@ class _State(StrEnum):
         return cls.UNKNOWN
 
 
+# Succeeded and Failed are not terminal, since the operator may restart the application after them.
+STATE_FIELD = StateField(STATE_PATH, (_State.RESOURCE_RELEASED, _State.TERMINATED_WITHOUT_RELEASE))
 _IDLE = {_State.NEW, _State.SUBMITTED, _State.SUSPENDED}
-_FINAL = {_State.RESOURCE_RELEASED, _State.TERMINATED_WITHOUT_RELEASE}
 _DRIVER_EXITED = {_State.SUCCEEDED, _State.FAILED}
 _ATTEMPT_ENDED = _DRIVER_EXITED | {
     _State.SCHEDULING_FAILURE,
@@ -55,21 +57,21 @@ _PODS_MISSING = _RUNNING_SHORT | {
 
 
 def progress(job: Manifest) -> Progress:
-    reported = current_state(job)
+    reported = STATE_FIELD.read(job)
     state = _State(reported)
     return Progress(
-        suspended=dig(job, "spec", "suspend") is True,
+        suspended=SUSPEND_FIELD.is_suspended(job),
         phase=_phase(job, state),
         operator_state=reported,
         degraded=state in _PODS_MISSING or state in _ATTEMPT_ENDED,
         starting=state in (_State.SUBMITTED, _State.SCHEDULED_TO_RESTART),
         # After a timeout the operator may retain a driver that still runs.
-        pods_may_return=state in _FINAL and _outcome(job) not in _DRIVER_EXITED,
+        pods_may_return=state in STATE_FIELD.terminal and _outcome(job) not in _DRIVER_EXITED,
     )
 
 
 def reports_running(job: Manifest) -> bool:
-    return _State(current_state(job)) in (_State.RUNNING_HEALTHY, *_RUNNING_SHORT)
+    return _State(STATE_FIELD.read(job)) in (_State.RUNNING_HEALTHY, *_RUNNING_SHORT)
 
 
 def _phase(job: Manifest, state: _State) -> Phase:
@@ -77,11 +79,28 @@ def _phase(job: Manifest, state: _State) -> Phase:
         return Phase.IDLE
     if state is _State.SCHEDULED_TO_RESTART:
         return Phase.RESTARTING
-    if state not in _FINAL:
+    if state not in STATE_FIELD.terminal:
         # An attempt that ended may still restart, and a state of a newer operator may have pods.
         return Phase.ACTIVE
     return Phase.SUCCEEDED if _outcome(job) is _State.SUCCEEDED else Phase.FAILED
 
 
 def _outcome(job: Manifest) -> _State:
-    return next((past for past in map(_State, past_states(job)) if past not in _FINAL), _State.UNKNOWN)
+    return next(
+        (past for past in map(_State, _past_states(job)) if past not in STATE_FIELD.terminal), _State.UNKNOWN
+    )
+
+
+def _past_states(job: Manifest) -> list[str]:
+    """Return the states in the application's history, newest first."""
+    history = dig(job, "status", "stateTransitionHistory")
+    if not isinstance(history, Mapping):
+        return []
+    # The keys are numbers written as text, where "10" would sort before "9".
+    keys = sorted((key for key in history if str(key).isdecimal()), key=lambda key: (len(str(key)), str(key)))
+    return [_summary(history[key]) for key in reversed(keys)]
+
+
+def _summary(state: object) -> str:
+    summary = dig(state, STATE_PATH[-1])
+    return summary if isinstance(summary, str) else ""

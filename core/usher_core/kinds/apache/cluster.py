@@ -4,42 +4,44 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from usher_core.kinds.apache import STATE_PATH, SUSPEND_FIELD
 from usher_core.kinds.apache.cluster_pods import MASTER, TEMPLATES, WORKER, one_pod
 from usher_core.kinds.apache.cluster_workers import Workers, check_autoscaler, fewest_accepted
-from usher_core.kinds.apache.status import current_state
 from usher_core.kinds.pod_template import with_placed_template
-from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, SuspendEffect
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, StateField, SuspendEffect
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import MANAGED_LABEL, MIN_EXECUTORS_ANNOTATION, RESERVED_PODS_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
 
 _SUBMITTED = "Submitted"
-# A cluster runs until it is deleted, so every end is a failure. Any other state may have pods.
-_PHASES = {
-    **dict.fromkeys(("", _SUBMITTED, "Suspended"), Phase.IDLE),
-    **dict.fromkeys(("SchedulingFailure", "Failed", "ResourceReleased"), Phase.FAILED),
-}
+_IDLE = ("", _SUBMITTED, "Suspended")
 # A StatefulSet labels its pods NAME-worker-HASH, with a hash of up to 10 characters, and a label has 63.
 _LONGEST_NAME = 45
 
 
 class ApacheCluster:
     resource = Resource("spark.apache.org", "v1", "SparkCluster", "sparkclusters")
+    suspend_field = SUSPEND_FIELD
+    # The operator never restarts a cluster that has failed.
+    state_field = StateField(STATE_PATH, ("SchedulingFailure", "Failed", "ResourceReleased"))
     suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-cluster-name"
     pod_filter = ALL
     role_label = "spark-role"
-    inert_fields = tuple(("spec", field) for field in ("runtimeVersions",))
+    inert_fields = (("spec", "runtimeVersions"),)
 
     def observe(self, job: Manifest) -> Progress:
-        state = current_state(job)
-        suspended = dig(job, "spec", "suspend") is True
-        phase = _PHASES.get(state, Phase.ACTIVE)
+        state = self.state_field.read(job)
+        if state in self.state_field.terminal:
+            # A cluster runs until it is deleted, so every end is a failure.
+            phase = Phase.FAILED
+        else:
+            phase = Phase.IDLE if state in _IDLE else Phase.ACTIVE
         return Progress(
-            suspended=suspended,
+            suspended=self.suspend_field.is_suspended(job),
             phase=phase,
             operator_state=state,
             starting=state == _SUBMITTED,
@@ -64,7 +66,7 @@ class ApacheCluster:
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), suspended)
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         # A partial template is enough: the operator adds the selector and Spark's container to it.

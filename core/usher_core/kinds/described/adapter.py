@@ -6,8 +6,17 @@ from usher_core.kinds.described import placement as placing
 from usher_core.kinds.described import sizing
 from usher_core.kinds.described.description import Description
 from usher_core.kinds.described.evaluation import Evaluation
-from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Problem, Progress, SuspendEffect
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.kind import (
+    InvalidJob,
+    Phase,
+    Placement,
+    PodSet,
+    Problem,
+    Progress,
+    SuspendEffect,
+    SuspendField,
+)
+from usher_core.model.manifest import Manifest, dig, is_among
 from usher_core.model.names import POD_SET_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
@@ -17,12 +26,15 @@ from usher_core.model.selector import ALL
 class DescribedKind:
     role_label = POD_SET_LABEL
     inert_fields = ()
+    state_field = None
 
     def __init__(self, description: Description) -> None:
         self.description = description
         self.resource = Resource(**description.resource.model_dump())
-        self.suspend_effect = SuspendEffect[description.hold.effect.upper()]
-        self.deletes_pending_pods = description.hold.deletes_pending_pods
+        hold = description.hold
+        self.suspend_field = SuspendField(hold.path, hold.held, hold.released)
+        self.suspend_effect = SuspendEffect[hold.effect.upper()]
+        self.deletes_pending_pods = hold.deletes_pending_pods
         self.pod_label = description.pods.label
         self.pod_filter = ALL
         for key, value in description.pods.also.items():
@@ -35,7 +47,9 @@ class DescribedKind:
     def observe(self, job: Manifest) -> Progress:
         status, suspended = self.description.status, self._is_suspended(job)
         # A cancelled job that is not suspended may still run an exit step. Its operator then ends it.
-        cancelled = self._cancelled_through_hold(job) or (suspended and self._cancelled_beside_hold(job))
+        cancelled = self._cancelled_by_suspend_field(job) or (
+            suspended and self._cancelled_by_other_field(job)
+        )
         evaluate = Evaluation(self.description, job)
         tests = {Phase.SUCCEEDED: status.succeeded, Phase.FAILED: status.failed, Phase.ACTIVE: status.active}
         try:
@@ -68,10 +82,9 @@ class DescribedKind:
             return True
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        hold = self.description.hold
-        if self._cancelled_through_hold(job) or not self._hold_applies(job):
+        if self._cancelled_by_suspend_field(job) or not self._has_suspend_field(job):
             return job
-        return with_value(job, hold.path, hold.held if suspended else hold.released)
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for described in self.description.pod_sets:
@@ -82,24 +95,18 @@ class DescribedKind:
         return placing.with_settings(job, self.description) if self._is_suspended(job) else job
 
     def _is_suspended(self, job: Manifest) -> bool:
-        hold = self.description.hold
-        return _is_among(dig(job, *hold.path), (hold.held,)) and self._hold_applies(job)
+        return self.suspend_field.is_suspended(job) and self._has_suspend_field(job)
 
-    def _cancelled_through_hold(self, job: Manifest) -> bool:
-        return _is_among(dig(job, *self.description.hold.path), self.description.cancelling_holds)
+    def _cancelled_by_suspend_field(self, job: Manifest) -> bool:
+        return is_among(dig(job, *self.suspend_field.path), self.description.cancelling_holds)
 
-    def _cancelled_beside_hold(self, job: Manifest) -> bool:
+    def _cancelled_by_other_field(self, job: Manifest) -> bool:
         cancel = self.description.cancel
-        return cancel is not None and _is_among(dig(job, *cancel.path), cancel.values)
+        return cancel is not None and is_among(dig(job, *cancel.path), cancel.values)
 
-    def _hold_applies(self, job: Manifest) -> bool:
+    def _has_suspend_field(self, job: Manifest) -> bool:
         applies = self.description.hold.applies
         try:
             return applies is None or bool(Evaluation(self.description, job)(applies))
         except InvalidJob:
             return True
-
-
-def _is_among(value: object, choices: Sequence[object]) -> bool:
-    # In Python, True equals 1.
-    return any(value == choice and type(value) is type(choice) for choice in choices)

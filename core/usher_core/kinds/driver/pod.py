@@ -11,7 +11,16 @@ from usher_core.kinds import spark
 from usher_core.kinds.driver import sizes
 from usher_core.kinds.driver.sizes import Sizes
 from usher_core.model import names, spark_settings, ungating
-from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, SuspendEffect
+from usher_core.model.kind import (
+    InvalidJob,
+    Phase,
+    Placement,
+    PodSet,
+    Progress,
+    StateField,
+    SuspendEffect,
+    SuspendField,
+)
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.pod_set import MAX_INT32
@@ -20,15 +29,30 @@ from usher_core.model.selector import ALL
 from usher_core.model.workload import owner_key
 
 _SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
+_GATE = {"name": names.QUOTA_GATE}
 _ENDINGS = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
 _LANGUAGES = {"python": spark.Language.PYTHON, "r": spark.Language.R}
 # Spark itself checks that shuffle data is kept, from settings that have no bearing on size.
 _TAKEN_ON_TRUST = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"}
 
 
+class _QuotaGate(SuspendField):
+    """Suspends a pod by Usher's scheduling gate, and leaves any other gates as they are."""
+
+    def is_suspended(self, job: Manifest) -> bool:
+        return _GATE in (dig(job, *self.path) or ())
+
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        if suspended:
+            return ungating.with_gate(job, names.QUOTA_GATE)
+        return ungating.without_gates(job, [names.QUOTA_GATE])
+
+
 class DriverPod:
     resource = PODS
     job_filter = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER)
+    suspend_field = _QuotaGate(("spec", "schedulingGates"), suspended=[_GATE], released=[])
+    state_field = StateField(("status", "phase"), terminal=tuple(_ENDINGS))
     suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = names.OWNER_LABEL
@@ -37,9 +61,9 @@ class DriverPod:
     inert_fields = ()
 
     def observe(self, job: Manifest) -> Progress:
-        suspended = {"name": names.QUOTA_GATE} in (dig(job, "spec", "schedulingGates") or ())
-        phase = _ending(job) or (Phase.IDLE if suspended else Phase.ACTIVE)
-        return Progress(suspended, phase, str(dig(job, "status", "phase") or ""), suspension_confirmed=True)
+        suspended, state = self.suspend_field.is_suspended(job), self.state_field.read(job)
+        phase = _spark_ending(job) or _ENDINGS.get(state) or (Phase.IDLE if suspended else Phase.ACTIVE)
+        return Progress(suspended, phase, state, suspension_confirmed=True)
 
     def config_maps(self, job: Manifest) -> tuple[str, ...]:
         return () if Sizes.parse(dig(job, *_SIZES)) else sizes.config_maps(job)
@@ -70,9 +94,7 @@ class DriverPod:
         return spark.ready(submission, pods, executors_ran=was_ready)
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        if suspended:
-            return ungating.with_gate(job, names.QUOTA_GATE)
-        return ungating.without_gates(job, [names.QUOTA_GATE])
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         """Return the driver with its placement, and with the label and annotations for its executors.
@@ -127,17 +149,14 @@ def _submission(job: Manifest) -> spark.Submission:
     )
 
 
-def _ending(job: Manifest) -> Phase | None:
-    """Return the phase in which the driver has ended, if it has.
-
-    Spark's container is checked first, since a sidecar keeps the pod running after Spark has exited.
-    """
+def _spark_ending(job: Manifest) -> Phase | None:
+    """Return how Spark's container has ended, if it has. A sidecar keeps the pod running after that."""
     name = _spark_container(job).get("name")
     statuses = (each for each in dig(job, "status", "containerStatuses") or () if each["name"] == name)
     exited = next((dig(each, "state", "terminated") for each in statuses), None)
     if exited and dig(job, "spec", "restartPolicy") == "Never":
         return Phase.FAILED if exited.get("exitCode") else Phase.SUCCEEDED
-    return _ENDINGS.get(dig(job, "status", "phase"))
+    return None
 
 
 def _spark_container(job: Manifest) -> Manifest:

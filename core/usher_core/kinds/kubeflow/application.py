@@ -7,7 +7,7 @@ from usher_core.kinds import spark
 from usher_core.kinds.kubeflow import placement as placing
 from usher_core.kinds.kubeflow import status, submission, webhook
 from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
-from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
@@ -15,6 +15,8 @@ from usher_core.model.selector import ALL
 
 class KubeflowApplication:
     resource = Resource("sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications")
+    suspend_field = status.SUSPEND_FIELD
+    state_field = status.STATE_FIELD
     suspend_effect = SuspendEffect.STOPS
     deletes_pending_pods = False
     pod_label = "sparkoperator.k8s.io/app-name"
@@ -51,7 +53,7 @@ class KubeflowApplication:
         return spark.ready(submitted, pods, executors_ran=was_ready or status.executors_ran(job))
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), suspended)
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         return placing.placed(job, placement)

@@ -1,5 +1,6 @@
 """The Spark settings that the operator makes of a job's typed fields and its `sparkConf`."""
 
+from usher_core.kinds.kubeflow.status import STATE_FIELD, SUSPEND_FIELD
 from usher_core.kinds.pod_template import object_at
 from usher_core.kinds.spark import DRIVER, EXECUTOR
 from usher_core.model.manifest import FieldPath, Manifest, dig
@@ -110,7 +111,7 @@ def _is_past_defaulting(job: Manifest) -> bool:
 
     An edit that removes a field from a running job reruns it without that field.
     """
-    return dig(job, "spec", "suspend") is not True and bool(dig(job, "status", "applicationState", "state"))
+    return not SUSPEND_FIELD.is_suspended(job) and bool(STATE_FIELD.read(job))
 
 
 def _entries(job: Manifest, prefix: str, *path: str) -> dict[str, FieldPath]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from usher_core.model.kind import Phase, Progress
+from usher_core.model.kind import Phase, Progress, StateField, SuspendField
 from usher_core.model.manifest import Manifest, dig
 
 
@@ -38,6 +38,10 @@ class _ExecutorState(StrEnum):
     """Spark deleted the executor's pod before the operator saw it end."""
 
 
+SUSPEND_FIELD = SuspendField(("spec", "suspend"))
+# After SUCCEEDING, FAILING or SUBMISSION_FAILED, the operator may still restart the application.
+_ENDINGS = {_State.COMPLETED: Phase.SUCCEEDED, _State.FAILED: Phase.FAILED}
+STATE_FIELD = StateField(("status", "applicationState", "state"), terminal=tuple(_ENDINGS))
 # In these states the operator may be running spark-submit, whose outcome it writes with the resource version
 # from before. After a conflict it finds its own driver, takes that for the last run's, and waits for good.
 _MAY_BE_SUBMITTING = {
@@ -58,9 +62,8 @@ _RETRIES = {
 
 
 def progress(job: Manifest) -> Progress:
-    found = dig(job, "status", "applicationState", "state")
-    reported = found if isinstance(found, str) else ""
-    state, suspended = _State(reported), dig(job, "spec", "suspend") is True
+    reported = STATE_FIELD.read(job)
+    state, suspended = _State(reported), SUSPEND_FIELD.is_suspended(job)
     return Progress(
         suspended=suspended,
         phase=_phase(job, state, suspended),
@@ -90,10 +93,8 @@ def _phase(job: Manifest, state: _State, suspended: bool) -> Phase:
             return _phase_before_submission(job, state, suspended) if retries else Phase.CONCLUDING
         case _State.SUCCEEDING:
             return Phase.CONCLUDING
-        case _State.COMPLETED:
-            return Phase.SUCCEEDED
-        case _State.FAILED:
-            return Phase.FAILED
+        case _State.COMPLETED | _State.FAILED:
+            return _ENDINGS[state]
 
 
 def _phase_before_submission(job: Manifest, state: _State, suspended: bool) -> Phase:
