@@ -9,8 +9,7 @@ from tests.conftest import ROOT
 from tests.fair_sharing.installation import Installation, a_policy
 from usher_core.fair_sharing.block import as_yaml, block_of
 from usher_core.fair_sharing.names import POLICIES
-from usher_core.fair_sharing.policy import Policy
-from usher_core.fair_sharing.schema import InvalidPolicy
+from usher_core.fair_sharing.policy import InvalidPolicy, Policy
 from usher_core.model.errors import Refused
 
 

@@ -1,15 +1,12 @@
 """The only module that talks to Kubernetes."""
 
-import json
 import os
 import re
-import socket
-import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode
 
 import urllib3
@@ -18,14 +15,14 @@ from kubernetes.client.rest import should_bypass_proxies
 from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.incluster_config import load_incluster_config
 
+from usher_core.client import faults
 from usher_core.client.urls import proxy_for
 from usher_core.model import errors
 from usher_core.model.decoding import decode, is_whole
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.names import FIELD_MANAGER
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.selector import Selector
-from usher_core.model.text import clean
 
 if TYPE_CHECKING:
     from usher_core.client.kubeconfig import Choice
@@ -45,18 +42,9 @@ _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # Without Strict, a CRD that lacks a field drops it and reports success.
 _WRITE_OPTIONS = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
-# Admission refusals arrive as 403, like those of RBAC, and differ only in their wording.
-_ADMISSION_DENIALS = ("denied the request", "denied request")
-_TERMINATING = "because it is being terminated"
-# The refusals of etcd, and of the API server's client for it, arrive as 500.
-_TOO_LARGE = ("request is too large", "trying to send message larger than max")
-_CHECK_SERVER = "Check that the cluster is up, and that the kubeconfig's context names the right server."
-_CHECK_NETWORK = "Try again, or check the network and the kubeconfig's server."
 _RESOURCE_PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/[^/]+/(?:namespaces/[^/]+/)?(?P<plural>[^/]+)(?:/[^/]+(?P<part>/[^/]+)?)?"
 )
-
-_Fault = TypeVar("_Fault", bound=BaseException)
 
 
 @dataclass(frozen=True)
@@ -255,7 +243,8 @@ class Cluster:
             for line in response:
                 change = self._decode(line, wrapped=1)
                 if change["type"] == "ERROR":
-                    raise _error(change["object"].get("code", 500), change["object"].get("message", ""))
+                    status = change["object"]
+                    raise faults.from_status(status.get("code", 500), status.get("message", ""))
                 yield change["type"], change["object"]
 
     def create(self, resource: Resource, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
@@ -341,7 +330,7 @@ class Cluster:
                 self._login.forget(credential)
             try:
                 if response.status >= 300:
-                    raise _error_in(response, self.host)
+                    raise faults.from_response(response, self.host)
                 yield response
             finally:
                 if not response.closed:
@@ -349,7 +338,7 @@ class Cluster:
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, ApiException, OSError) as fault:
             status = None
-            raise _no_answer(f"{method} {path}", self.host, fault) from fault
+            raise faults.from_connection(f"{method} {path}", self.host, fault) from fault
         finally:
             self.on_request(ApiRequest(method, path, status, time.perf_counter() - began))
 
@@ -357,8 +346,7 @@ class Cluster:
         try:
             return decode(text, wrapped=wrapped)
         except ValueError as fault:
-            cause = f"The server at {self.host} did not answer in JSON, as an API server would."
-            raise errors.Unavailable(cause, _CHECK_SERVER) from fault
+            raise faults.not_json(self.host) from fault
 
     def _logged_in(self) -> "Credential | None":
         """Give the client the current credential of the kubeconfig's user, and return it.
@@ -395,98 +383,3 @@ def _path(resource: Resource, namespace: str = "", name: str = "", subresource: 
 def _fullness(page: bytes) -> float:
     collections = page.count(b"{") + page.count(b"[")
     return max(len(page) / MAX_PAGE_BYTES, (collections + 1) / MAX_PAGE_COLLECTIONS)
-
-
-def _error_in(response: urllib3.BaseHTTPResponse, host: str) -> errors.ClusterError:
-    status = _status_in(response)
-    if status is None:
-        # A proxy or another server has answered, or the API server does not serve that path.
-        said = f"The server at {host} answered {response.status} {response.reason}."
-        return _error(response.status, said if response.status == 404 else f"{said} {_CHECK_SERVER}")
-    error = _error(response.status, str(status.get("message", "")))
-    if isinstance(error, errors.Expired):
-        error.token = dig(status, "metadata", "continue") or ""
-    return error
-
-
-def _status_in(response: urllib3.BaseHTTPResponse) -> Manifest | None:
-    """Return the Status in which the API server explains an error, or None if the answer has none."""
-    if not response.headers.get("Content-Type", "").startswith(_JSON):
-        return None
-    try:
-        status = json.loads(response.data)
-    except ValueError:
-        return None
-    return status if isinstance(status, dict) and status.get("message") else None
-
-
-def _no_answer(request: str, host: str, fault: Exception) -> errors.Unavailable:
-    """Return one sentence and a remedy for a request that failed below HTTP."""
-    causes = [*_causes(fault)]
-    server = f"The API server at {host}"
-
-    def first(kind: type[_Fault]) -> _Fault | None:
-        return next((each for each in causes if isinstance(each, kind)), None)
-
-    system = first(OSError)
-    detail = clean((system.strerror or str(system)) if system else str(causes[-1]), 80).rstrip(".")
-    if first(urllib3.exceptions.ProxyError):
-        return errors.Unavailable(
-            f"{server} cannot be reached through the proxy: {detail}.",
-            "Check the kubeconfig's proxy-url, or HTTPS_PROXY and NO_PROXY.",
-        )
-    if untrusted := first(ssl.SSLCertVerificationError):
-        return errors.Unavailable(
-            f"The certificate of {host} is not trusted: {untrusted.verify_message.rstrip('.')}.",
-            "Check the kubeconfig's server, certificate-authority and tls-server-name.",
-        )
-    if tls := first(ssl.SSLError):
-        why = (getattr(tls, "reason", None) or "closed early").replace("_", " ").lower()
-        return errors.Unavailable(
-            f"The TLS connection to {host} failed: {why}.",
-            "Check the scheme and port of the kubeconfig's server, and its client certificate.",
-        )
-    if first(socket.gaierror):
-        return errors.Unavailable(
-            f"The host name in {host} cannot be resolved.",
-            "Check the kubeconfig's server, and your DNS or VPN.",
-        )
-    if first(ConnectionRefusedError):
-        return errors.Unavailable(f"{server} refused the connection.", _CHECK_SERVER)
-    if first(urllib3.exceptions.ReadTimeoutError):
-        return errors.TimedOut(f"{server} timed out on {request}.", _CHECK_NETWORK)
-    if first(TimeoutError):
-        return errors.Unavailable(f"The connection to the API server at {host} timed out.", _CHECK_NETWORK)
-    if first(urllib3.exceptions.ProtocolError):
-        return errors.Unavailable(f"{server} gave no whole answer to {request}.", _CHECK_SERVER)
-    return errors.Unavailable(f"{server} cannot be reached: {detail}.", _CHECK_NETWORK)
-
-
-def _causes(fault: BaseException) -> Iterator[BaseException]:
-    """Yield a fault and those that it wraps, outermost first. urllib3 nests them in three ways."""
-    yield fault
-    wrapped = (getattr(fault, "reason", None), *fault.args, fault.__cause__)
-    if inner := next((each for each in wrapped if isinstance(each, BaseException)), None):
-        yield from _causes(inner)
-
-
-def _error(status: int, message: str) -> errors.ClusterError:
-    if status == 401:
-        # A 401 may pass too, since a token that has just expired is read again.
-        return errors.Unavailable(
-            "The API server refused the credentials.", "Log in, or check the kubeconfig."
-        )
-    if status == 403 and "exceeded quota" in message:
-        return errors.OverQuota(message)
-    if status == 403 and _TERMINATING in message:
-        return errors.NamespaceTerminating(message)
-    if status == 413 or (status == 500 and any(phrase in message for phrase in _TOO_LARGE)):
-        return errors.TooLarge(message)
-    if status == 422 and message.startswith('Pod "'):
-        # The further lines are a diff of its spec, with the values of its environment.
-        message = message.partition("\n")[0]
-    denied = status < 500 and any(denial in message for denial in _ADMISSION_DENIALS)
-    if denied or status in (400, 422):
-        return errors.Refused(message)
-    by_status = {403: errors.Forbidden, 404: errors.NotFound, 409: errors.Conflict, 410: errors.Expired}
-    return by_status.get(status, errors.Unavailable)(message)

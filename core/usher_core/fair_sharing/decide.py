@@ -13,8 +13,7 @@ from usher_core.fair_sharing.names import (
     RETRY_ANNOTATION,
     ReadyReason,
 )
-from usher_core.fair_sharing.policy import Policy
-from usher_core.fair_sharing.schema import InvalidPolicy
+from usher_core.fair_sharing.policy import InvalidPolicy, Policy
 from usher_core.fair_sharing.status import MAX_WRITES, Status
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import Action

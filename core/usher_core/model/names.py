@@ -150,16 +150,27 @@ RUN_ANNOTATIONS = (
 )
 
 # Every key that Usher has ever had under its prefix. Keep a retired key, since old jobs still have it.
+# A test searches the source for any key that is missing here.
 OWN_KEYS = frozenset(
     [
-        *(value for value in list(globals().values()) if isinstance(value, str) and value.startswith(PREFIX)),
+        *USER_ANNOTATIONS,
+        *MARK_LABELS,
+        *MARK_ANNOTATIONS,
+        *RUN_ANNOTATIONS,
         *SETTING_ANNOTATIONS,
+        *(MANAGED_LABEL, FINISHED_LABEL, GUARANTEE_LABEL, RESERVED_PODS_LABEL, QUOTA_GATE),
+        *(WORKLOAD_UID_ANNOTATION, QUEUED_AS_LABEL, QUEUEING_LABEL, HOLD_LABEL),
+        *(EXECUTOR_SIZES_ANNOTATION, MAX_PENDING_ANNOTATION, MAX_FAILURES_ANNOTATION),
+        *(POD_ANNOTATION, JOB_PRIORITY_LABEL, PROMOTED_PRIORITY_LABEL),
+        *(YIELDS_IN_LABEL, YIELDED_FLAVORS_ANNOTATION, EXTRAS_YIELD_ANNOTATION),
+        *(OWNER_LABEL, PRIORITY_SOURCE_ANNOTATION, LOSSES_ANNOTATION, PREEMPTOR_ANNOTATION),
+        *(SHAPE_GENERATION_ANNOTATION, SIZED_FROM_ANNOTATION, SIZING_INPUTS_ANNOTATION),
         # These are on the objects of Usher's installation, and are defined where they are used.
         *(PREFIX + name for name in ("installed", "image-id", "kind", "kinds", "ungates", "job")),
         *(PREFIX + name for name in ("failure", "finished-jobs")),
         *(PREFIX + name for name in ("retry", "fair-sharing-original", "fair-sharing-restart")),
     ]
-) - {PREFIX}
+)
 
 FIELD_MANAGER = "usher"
 SWEEP_LEASE = "usher-sweep"

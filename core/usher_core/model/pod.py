@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
 
-from pydantic import AliasChoices, AliasPath, AwareDatetime, Field
+from pydantic import AliasChoices, AliasPath, AwareDatetime, BeforeValidator, Field
 
 from usher_core.model import names
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import PODS, Ref
@@ -23,6 +23,21 @@ ENDED_PHASES = ("Succeeded", "Failed")
 _STOPPED_BY_SIGNAL = (137, 143, 158)
 
 
+def spark_role(container: object) -> str:
+    """Return `driver` or `executor` for the container that runs Spark, and "" for any other.
+
+    Spark gives its own container the pod's role as the first argument, for the image's entry point.
+    """
+    arguments = dig(container, "args")
+    first = arguments[0] if isinstance(arguments, list) and arguments else ""
+    return first if first in names.SPARK_ROLES else ""
+
+
+def _spark_container_names(containers: object) -> list[str]:
+    listed = containers if isinstance(containers, list) else ()
+    return [each.get("name", "") for each in listed if spark_role(each)]
+
+
 class PodCondition(View):
     type: str
     status: str
@@ -33,11 +48,6 @@ class Exit(View):
     reason: str = ""
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
-
-
-class ContainerRole(View):
-    name: str = ""
-    role: str = Field("", validation_alias=AliasPath("args", 0), repr=False)
 
 
 class ContainerStatus(View):
@@ -70,7 +80,7 @@ class Pod(Object):
     status: PodStatus = PodStatus()
     # The gates are parsed apart from the spec, so that they are known even if the pod's size is not.
     gates: tuple[Manifest, ...] = Field((), validation_alias=AliasPath("spec", "schedulingGates"))
-    roles: Annotated[tuple[ContainerRole, ...], or_default] = Field(
+    spark_containers: Annotated[tuple[str, ...], BeforeValidator(_spark_container_names), or_default] = Field(
         (), validation_alias=AliasPath("spec", "containers")
     )
     deadline: int | None = Field(None, validation_alias=AliasPath("spec", "activeDeadlineSeconds"))
@@ -125,10 +135,6 @@ class Pod(Object):
     @property
     def is_driver(self) -> bool:
         return self.labels.get(names.SPARK_ROLE_LABEL) == "driver"
-
-    @property
-    def is_executor(self) -> bool:
-        return self.labels.get(names.SPARK_ROLE_LABEL) == "executor"
 
     @property
     def resource_profile(self) -> str:
@@ -229,7 +235,7 @@ class Pod(Object):
     @property
     def _exits(self) -> list[Exit]:
         """The exit of Spark's container, or of any if none is Spark's. A sidecar's exit is no crash."""
-        spark = {each.name for each in self.roles if each.role in names.SPARK_ROLES}
+        spark = self.spark_containers
         statuses = (each for each in self.status.container_statuses if not spark or each.name in spark)
         exits = [each.exit for each in statuses if each.exit]
         if exits or self.status.phase != "Failed":

@@ -60,7 +60,7 @@ def format_quantity(amount: Fraction, resource: str) -> str:
 
     Bytes get the largest binary unit that is exact, and everything else whole units or thousandths.
     """
-    return _format(amount.as_integer_ratio(), _counts_bytes(resource))
+    return _format(amount.as_integer_ratio(), counts_bytes(resource))
 
 
 @lru_cache(maxsize=1024)
@@ -91,5 +91,5 @@ def add_amounts(*parts: Mapping[str, Fraction]) -> Amounts:
     return total
 
 
-def _counts_bytes(resource: str) -> bool:
+def counts_bytes(resource: str) -> bool:
     return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")

@@ -5,6 +5,7 @@ from typing import Any
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig
+from usher_core.model.pod import spark_role
 
 _MAX_LABELS = 256
 _MAX_OWNERS = 16
@@ -91,8 +92,8 @@ def _sizes(spec: Any) -> Manifest:
 
 
 def _role(container: Manifest) -> Manifest:
-    first = (container.get("args") or [""])[0]
-    return {"args": [first]} if first in names.SPARK_ROLES else {}
+    """Return only the argument that marks Spark's container, since any other may be a secret."""
+    return {"args": [role]} if (role := spark_role(container)) else {}
 
 
 def _resources(holder: Any) -> Manifest:

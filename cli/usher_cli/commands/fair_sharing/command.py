@@ -6,8 +6,7 @@ from usher_cli.console.manifests import Document, files_option, read_manifests
 from usher_cli.console.output import dump, output_option
 from usher_core.fair_sharing.block import as_yaml, block_of
 from usher_core.fair_sharing.names import BLOCK, POLICIES
-from usher_core.fair_sharing.policy import Policy
-from usher_core.fair_sharing.schema import InvalidPolicy
+from usher_core.fair_sharing.policy import InvalidPolicy, Policy
 
 
 @click.group("fair-sharing")

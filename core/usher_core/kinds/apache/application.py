@@ -8,6 +8,7 @@ from usher_core.kinds.apache.application_status import STATE_FIELD, progress, re
 from usher_core.kinds.pod_template import object_at, with_entries, with_placed_template
 from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
 from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
@@ -29,7 +30,7 @@ class ApacheApplication:
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-app-name"
     pod_filter = ALL
-    role_label = "spark-role"
+    role_label = SPARK_ROLE_LABEL
     inert_fields = (
         *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
         # The other two thresholds are not inert, since they may raise the guarantee.

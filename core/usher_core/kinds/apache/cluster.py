@@ -2,15 +2,21 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from usher_core.kinds.apache import STATE_PATH, SUSPEND_FIELD
 from usher_core.kinds.apache.cluster_pods import MASTER, TEMPLATES, WORKER, one_pod
-from usher_core.kinds.apache.cluster_workers import Workers, check_autoscaler, fewest_accepted
-from usher_core.kinds.pod_template import with_placed_template
+from usher_core.kinds.pod_template import object_at, objects_at, with_placed_template
+from usher_core.kinds.spark.conf import MAX_INT, Conf
 from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, StateField, SuspendEffect
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.names import MANAGED_LABEL, MIN_EXECUTORS_ANNOTATION, RESERVED_PODS_LABEL
+from usher_core.model.names import (
+    MANAGED_LABEL,
+    MIN_EXECUTORS_ANNOTATION,
+    RESERVED_PODS_LABEL,
+    SPARK_ROLE_LABEL,
+)
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
@@ -19,6 +25,44 @@ _SUBMITTED = "Submitted"
 _IDLE = ("", _SUBMITTED, "Suspended")
 # A StatefulSet labels its pods NAME-worker-HASH, with a hash of up to 10 characters, and a label has 63.
 _LONGEST_NAME = 45
+_COUNTS = ("spec", "clusterTolerations", "instanceConfig")
+_FIELDS = ("initWorkers", "minWorkers", "maxWorkers")
+_METRICS = ("spec", "workerSpec", "horizontalPodAutoscalerSpec", "metrics")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """A SparkCluster's worker counts.
+
+    The operator overwrites a user's `replicas`, `minReplicas` and `maxReplicas` with these.
+    """
+
+    initial: int
+    minimum: int
+    maximum: int
+
+    @classmethod
+    def of(cls, job: Manifest) -> Self:
+        """Return the counts in the cluster's spec. May raise InvalidJob."""
+        return cls(*(_count(job, name) for name in _FIELDS))
+
+    @property
+    def autoscaled(self) -> bool:
+        return self.minimum < self.maximum
+
+    @property
+    def most(self) -> int:
+        # The StatefulSet starts at its own size, even above the autoscaler's maximum.
+        return max(self.initial, self.maximum) if self.autoscaled else self.initial
+
+    @property
+    def least(self) -> int:
+        # An autoscaler leaves a StatefulSet of no replicas alone.
+        return self.minimum if self.autoscaled and self.initial else self.initial
+
+    @property
+    def reason(self) -> str:
+        return "initWorkers" if self.most == self.initial else "maxWorkers, which the autoscaler may reach"
 
 
 class ApacheCluster:
@@ -30,7 +74,7 @@ class ApacheCluster:
     deletes_pending_pods = False
     pod_label = "spark.operator/spark-cluster-name"
     pod_filter = ALL
-    role_label = "spark-role"
+    role_label = SPARK_ROLE_LABEL
     inert_fields = (("spec", "runtimeVersions"),)
 
     def observe(self, job: Manifest) -> Progress:
@@ -54,7 +98,7 @@ class ApacheCluster:
         master, workers = replace(one_pod(job, MASTER), needed=1), Workers.of(job)
         if not workers.most:
             return (replace(master, arithmetic=(*master.arithmetic, "no worker pods (initWorkers)")),)
-        check_autoscaler(job, workers)
+        _check_autoscaler(job, workers)
         return master, _worker_pod_set(job, workers)
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
@@ -62,7 +106,7 @@ class ApacheCluster:
 
         Only the pods can tell, since RunningHealthy means no more than that the StatefulSets exist.
         """
-        ready = Counter(pod.labels.get("spark-role") for pod in pods if pod.ready)
+        ready = Counter(pod.labels.get(SPARK_ROLE_LABEL) for pod in pods if pod.ready)
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
@@ -89,7 +133,7 @@ def _check_name(name: str) -> None:
 
 
 def _worker_pod_set(job: Manifest, workers: Workers) -> PodSet:
-    pod, fewest = one_pod(job, WORKER), fewest_accepted(job, workers.most)
+    pod, fewest = one_pod(job, WORKER), _fewest_accepted(job, workers.most)
     lines = [f"count {workers.most} ({workers.reason})"]
     if fewest < workers.least:
         lines.append(f"ready with {fewest} ({MIN_EXECUTORS_ANNOTATION})")
@@ -99,7 +143,36 @@ def _worker_pod_set(job: Manifest, workers: Workers) -> PodSet:
 def _workers_needed(job: Manifest) -> int:
     try:
         workers = Workers.of(job)
-        return min(workers.least, fewest_accepted(job, workers.most))
+        return min(workers.least, _fewest_accepted(job, workers.most))
     except InvalidJob:
         # A cluster that cannot be read needs only its master, so that a typo gets nothing evicted.
         return 0
+
+
+def _fewest_accepted(job: Manifest, most: int) -> int:
+    """Return the fewest workers, out of `most`, with which the cluster counts as ready."""
+    annotations = Conf(object_at(job, "metadata", "annotations"))
+    fewest = annotations.integer(MIN_EXECUTORS_ANNOTATION, most, least=1)
+    if fewest > most:
+        raise annotations.refusal(
+            MIN_EXECUTORS_ANNOTATION, f"but the cluster has at most {most} workers.", "Lower it."
+        )
+    return fewest
+
+
+def _check_autoscaler(job: Manifest, workers: Workers) -> None:
+    if not workers.autoscaled or workers.minimum:
+        return
+    if not any(metric.get("type") in ("Object", "External") for metric in objects_at(job, *_METRICS)):
+        raise InvalidJob(
+            f"{'.'.join(_COUNTS)}.minWorkers is 0, and Kubernetes refuses an autoscaler that scales to zero "
+            "without an Object or External metric.",
+            "Set it to 1 or more.",
+        )
+
+
+def _count(job: Manifest, name: str) -> int:
+    count = dig(job, *_COUNTS, name)
+    if type(count) is not int or not 0 <= count <= MAX_INT:
+        raise InvalidJob(f"{'.'.join(_COUNTS)}.{name} must be a whole number from 0 to {MAX_INT}.", "Set it.")
+    return count

@@ -2,10 +2,9 @@
 
 from usher_core.kinds.described.description import Description, PlacementPaths, PodSetDescription
 from usher_core.kinds.described.evaluation import Evaluation
-from usher_core.kinds.described.inheritance import with_room
-from usher_core.kinds.pod_template import with_entries, with_items, with_placed_template
+from usher_core.kinds.pod_template import objects_at, with_entries, with_items, with_placed_template
 from usher_core.model.kind import InvalidJob, Placement
-from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.manifest import FieldPath, Manifest, dig, with_value
 from usher_core.model.names import WORKLOAD_ANNOTATION
 
 
@@ -37,7 +36,7 @@ def placed(job: Manifest, described: PodSetDescription, placement: Placement) ->
     paths = described.placement or PlacementPaths.model_construct(template=described.template)
     if paths.template:
         if described.base:
-            job = with_room(job, described.base.template, paths.template, placement)
+            job = _with_room(job, described.base.template, paths.template, placement)
         return with_placed_template(job, paths.template, placement)
     # Kueue's own labels and annotation only inform. Anything else decides where the pods may run.
     unwritable = {
@@ -58,3 +57,19 @@ def placed(job: Manifest, described: PodSetDescription, placement: Placement) ->
     ):
         job = with_entries(job, path, entries) if path else job
     return with_items(job, paths.tolerations, placement.tolerations) if paths.tolerations else job
+
+
+def _with_room(job: Manifest, base: FieldPath, own: FieldPath, placement: Placement) -> Manifest:
+    """Return the job with its own template's lists padded with empty items to the length of the base's.
+
+    Lists are merged by position, so an appended item would otherwise land on one of the base's.
+    """
+    for field, added in (
+        ("tolerations", placement.tolerations),
+        ("schedulingGates", placement.scheduling_gates),
+    ):
+        items = objects_at(job, *own, "spec", field)
+        missing = len(objects_at(job, *base, "spec", field)) - len(items)
+        if added and missing > 0:
+            job = with_value(job, (*own, "spec", field), [*items, *({} for _ in range(missing))])
+    return job

@@ -1,10 +1,11 @@
 """The pod sets of a described job."""
 
 import json
+from itertools import zip_longest
+from typing import Any
 
 from usher_core.kinds.described.description import Description, PodSetDescription, SizedContainer
 from usher_core.kinds.described.evaluation import Evaluation
-from usher_core.kinds.described.inheritance import merged
 from usher_core.kinds.described.placement import own_placement
 from usher_core.kinds.pod_resources import check_resources
 from usher_core.kinds.pod_template import object_at, objects_at, with_entries
@@ -35,7 +36,7 @@ def _pod_set(described: PodSetDescription, count: int, job: Manifest, evaluate: 
     lines = [f"template {'.'.join(described.template)}"] if template and described.template else []
     if described.base and (base := object_at(job, *described.base.template)):
         by_name = described.base.lists_by_name
-        template = merged(base, template, by_name is not None and evaluate(by_name))
+        template = _merged(base, template, by_name is not None and evaluate(by_name))
         lines.append(f"common template {'.'.join(described.base.template)}")
     if described.budget:
         budget = {"name": "budget", "resources": {"requests": _budget(job, described.budget)}}
@@ -78,3 +79,15 @@ def _budget(job: Manifest, annotation: str) -> Manifest:
             """Set it, such as to '{"cpu": "8", "memory": "32Gi"}'.""",
         )
     return budget
+
+
+def _merged(base: Any, own: Any, by_name: bool) -> Any:
+    """Return a pod set's own template laid over a common one: maps by key, lists by name or position."""
+    if isinstance(base, dict) and isinstance(own, dict):
+        return base | {key: _merged(base.get(key), value, by_name) for key, value in own.items()}
+    if not (isinstance(base, list) and isinstance(own, list)):
+        return base if own is None else own
+    if by_name and all(isinstance(item, dict) and "name" in item for item in base + own):
+        named = [{str(item["name"]): item for item in items} for items in (base, own)]
+        return list(_merged(named[0], named[1], by_name).values())
+    return [_merged(under, over, by_name) for under, over in zip_longest(base, own)]

@@ -22,7 +22,7 @@ from usher_core.model.kind import (
     SuspendField,
 )
 from usher_core.model.manifest import Manifest, dig, with_value
-from usher_core.model.pod import Pod
+from usher_core.model.pod import Pod, spark_role
 from usher_core.model.pod_set import MAX_INT32
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.selector import ALL
@@ -57,7 +57,7 @@ class DriverPod:
     deletes_pending_pods = False
     pod_label = names.OWNER_LABEL
     pod_filter = ALL
-    role_label = "spark-role"
+    role_label = names.SPARK_ROLE_LABEL
     inert_fields = ()
 
     def observe(self, job: Manifest) -> Progress:
@@ -161,4 +161,4 @@ def _spark_ending(job: Manifest) -> Phase | None:
 
 def _spark_container(job: Manifest) -> Manifest:
     containers = dig(job, "spec", "containers") or ()
-    return next((each for each in containers if (each.get("args") or [""])[0] == spark.DRIVER), {})
+    return next((each for each in containers if spark_role(each) == spark.DRIVER), {})

@@ -1,13 +1,17 @@
-"""The adapter. A pod is made in three steps: the operator's settings, Spark, and the operator's webhook."""
+"""The adapter for Kubeflow's SparkApplication, and the fields into which it writes an admission.
+
+A pod is made in three steps: the operator's settings, Spark, and the operator's webhook.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from usher_core.kinds import spark
-from usher_core.kinds.kubeflow import placement as placing
-from usher_core.kinds.kubeflow import status, submission, webhook
+from usher_core.kinds.kubeflow import settings, status, submission, webhook
+from usher_core.kinds.pod_template import object_at, objects_at, with_entries, with_items
 from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig, with_value, without_empties
+from usher_core.model.names import QUOTA_GATE, SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
@@ -21,7 +25,7 @@ class KubeflowApplication:
     deletes_pending_pods = False
     pod_label = "sparkoperator.k8s.io/app-name"
     pod_filter = ALL
-    role_label = "spark-role"
+    role_label = SPARK_ROLE_LABEL
     inert_fields = tuple(
         ("spec", field)
         for field in (
@@ -56,4 +60,68 @@ class KubeflowApplication:
         return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
-        return placing.placed(job, placement)
+        return _placed(job, placement)
+
+
+def _placed(job: Manifest, placements: Mapping[str, Placement]) -> Manifest:
+    if any(placement.node_selector for placement in placements.values()):
+        job = _with_selector_in_roles(job)
+    for role in settings.ROLES:
+        if role in placements:
+            job = _with_gates(_with_typed_fields(job, role, placements[role]), role, placements[role])
+    if spark.EXECUTOR in placements:
+        job = _with_settings(job, placements[spark.EXECUTOR])
+    return job
+
+
+def _with_selector_in_roles(job: Manifest) -> Manifest:
+    """Return the job with spec.nodeSelector moved into both roles.
+
+    The operator rejects it beside a role's own.
+    """
+    shared, conf = object_at(job, "spec", "nodeSelector"), object_at(job, *settings.CONF)
+    for role in settings.ROLES:
+        # A role's setting outranks the shared selector, and would be outranked by the role's field.
+        prefix, path = f"spark.kubernetes.{role}.node.selector.", ("spec", role, "nodeSelector")
+        job = with_entries(job, path, {key: shared[key] for key in shared if prefix + key not in conf})
+    return with_value(job, ("spec", "nodeSelector"), None)
+
+
+def _with_typed_fields(job: Manifest, role: str, placement: Placement) -> Manifest:
+    job = with_entries(job, ("spec", role, "labels"), placement.labels)
+    job = with_entries(job, ("spec", role, "annotations"), placement.annotations)
+    job = with_entries(job, ("spec", role, "nodeSelector"), placement.node_selector)
+    # The operator's webhook may drop empty text, and what was placed must be found again as it was written.
+    tolerations = ({key: value for key, value in t.items() if value != ""} for t in placement.tolerations)
+    return with_items(job, ("spec", role, "tolerations"), tolerations)
+
+
+def _with_gates(job: Manifest, role: str, placement: Placement) -> Manifest:
+    """Return the job with the scheduling gates in the role's pod template.
+
+    Gates have no field of their own, and a template must have the Spark container.
+    """
+    pod = ("spec", role, "template", "spec")
+    # Where no template can carry Usher's own gate, the admission policy adds it to each pod.
+    gates = [
+        each
+        for each in placement.scheduling_gates
+        if submission.takes_templates(job) or each["name"] != QUOTA_GATE
+    ]
+    if gates:
+        submission.check_takes_templates(job, "Its admission needs a scheduling gate")
+        job = with_items(job, (*pod, "schedulingGates"), gates)
+    if dig(job, "spec", role, "template") is not None and not objects_at(job, *pod, "containers"):
+        job = with_items(job, (*pod, "containers"), [{"name": submission.container_name(role)}])
+    return job
+
+
+def _with_settings(job: Manifest, placement: Placement) -> Manifest:
+    if settings.relies_on_default_count(job):
+        # The webhook fills in its default only in some states. Without it, Spark would start two.
+        job = with_value(job, settings.INSTANCES, 1)
+    conf = spark.Conf(object_at(job, *settings.CONF) | submission.container_settings())
+    executor = object_at(job, "spec", spark.EXECUTOR)
+    # The operator's webhook puts the executor's own grace period and lifecycle over the template's.
+    pod = object_at(executor, "template", "spec") | without_empties(executor)
+    return with_entries(job, settings.CONF, spark.elastic_settings(conf, placement, pod))

@@ -14,12 +14,11 @@ _VERSION = re.compile(r"v?(?P<major>[1-9]\d{0,8})(\.\d+(\.\d+(-[\w.-]+)?(\+[\w.-
 
 
 def of(job: Manifest) -> spark.Submission:
-    # The operator always writes a template file of its own, so one named in sparkConf is never read.
-    names = {f"spark.kubernetes.{role}.podTemplateContainerName": container_name(role) for role in ROLES}
     version = spark.version_of(dig(job, "spec", "sparkVersion"))
     return spark.Submission(
-        conf=spark.Conf(settings.effective(job) | names, version, settings.field_names(job)),
+        conf=spark.Conf(settings.effective(job) | container_settings(), version, settings.field_names(job)),
         language=_language(job),
+        # The operator always writes a template file of its own, so one named in sparkConf is never read.
         templates={role: object_at(job, "spec", role, "template") for role in ROLES},
         main_class=str(dig(job, "spec", "mainClass") or ""),
         terms=_terms(job),
@@ -39,6 +38,11 @@ def _terms(job: Manifest) -> spark.Terms:
 
 def container_name(role: str) -> str:
     return f"spark-kubernetes-{role}"
+
+
+def container_settings() -> dict[str, str]:
+    """Return the settings by which the operator names Spark's container in each pod template."""
+    return {f"spark.kubernetes.{role}.podTemplateContainerName": container_name(role) for role in ROLES}
 
 
 def check_operator_accepts(job: Manifest) -> None:

@@ -6,7 +6,6 @@ from enum import StrEnum
 from fractions import Fraction
 
 from usher_core.kinds.spark import versions
-from usher_core.kinds.spark.references import substituted
 from usher_core.model.kind import InvalidJob
 from usher_core.model.quantity import parse_quantity
 
@@ -31,6 +30,19 @@ _DOUBLE = re.compile(
 )
 # Java's trim() removes these, and no other white space.
 _BLANKS = "".join(map(chr, range(0x21)))
+
+
+# A few references to each other can stand for gigabytes of text.
+_MAX_REFERENCES = 100
+_MAX_VALUE_LENGTH = 1000
+# `${env:NAME}` and `${system:NAME}` depend on the machine that reads them, so they stay unresolved.
+_REFERENCE = re.compile(r"\$\{(spark\.[^\s}]+)\}")
+# References to these keys are not followed. The first line could put a secret into a Workload. An operator
+# sets the second from other fields.
+_NOT_FOLLOWED = re.compile(
+    r"(?i:secret|passw|token|credential|access[._-]?key)"
+    r"|^spark\.hadoop\.|Env\.|\.(label|annotation)\."
+)
 
 
 class Language(StrEnum):
@@ -72,7 +84,7 @@ class Conf:
         return self.name(key) if key in self else f"the default of {self.name(key)}"
 
     def text(self, key: str, default: str = "") -> str:
-        return substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
+        return _substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
 
     def written(self, key: str, default: str = "") -> str:
         """Return a value with its `${...}` references left in.
@@ -163,3 +175,36 @@ class Conf:
         if not isinstance(value, str):
             raise InvalidJob(f"{self.name(key)} is not a string.", "Put its value in quotes.")
         return value
+
+
+class _TooMuch(Exception):
+    pass
+
+
+def _substituted(text: str, settings: Mapping[str, object]) -> str:
+    """Return the text with each `${spark.other.key}` replaced by that setting, as Spark does.
+
+    A reference that cannot be resolved stays. The whole text stays as it is if its references go in a circle
+    or beyond the limits.
+    """
+    followed = 0
+
+    def expand(value: str) -> str:
+        if len(value) > _MAX_VALUE_LENGTH:
+            raise _TooMuch
+        return _REFERENCE.sub(follow, value)
+
+    def follow(reference: re.Match[str]) -> str:
+        nonlocal followed
+        value = settings.get(reference[1])
+        if not isinstance(value, str) or _NOT_FOLLOWED.search(reference[1]):
+            return reference[0]
+        followed += 1
+        if followed > _MAX_REFERENCES:
+            raise _TooMuch
+        return expand(value)
+
+    try:
+        return expand(text)
+    except _TooMuch:
+        return text

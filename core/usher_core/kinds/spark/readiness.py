@@ -10,6 +10,7 @@ from usher_core.kinds.spark.executors import executors
 from usher_core.kinds.spark.guarantee import needed
 from usher_core.kinds.spark.submission import Submission
 from usher_core.model.kind import InvalidJob
+from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 
 
@@ -57,4 +58,4 @@ def _number(executor: Pod) -> int:
 
 
 def _of_role(pods: Sequence[Pod], role: str) -> list[Pod]:
-    return [pod for pod in pods if pod.labels.get("spark-role") == role]
+    return [pod for pod in pods if pod.labels.get(SPARK_ROLE_LABEL) == role]
