@@ -13,13 +13,8 @@ from typing import Any
 import click
 import yaml
 
-from usher_core.model.text import clean
+from usher_core.model.text import clean, printable
 from usher_core.model.yaml_scalars import as_kubectl_reads
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that text from a cluster or a file cannot drive the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(line: str = "") -> None:

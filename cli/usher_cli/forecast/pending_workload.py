@@ -12,8 +12,8 @@ from usher_cli.forecast.objects import Objects
 from usher_cli.forecast.order import QueueOrder, queued_at
 from usher_cli.forecast.queue_faults import selects
 from usher_cli.forecast.trial import Trial
-from usher_core.model.classes import ResourceFlavor
 from usher_core.model.conditions import ConditionType
+from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.queues import ClusterQueue, LocalQueue, Policy
 from usher_core.model.resources import RESOURCE_FLAVORS, WORKLOADS, Ref

@@ -1,6 +1,5 @@
 """What is wrong with the queue that a job names."""
 
-from usher_cli.console.spelling import suggestion
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
 from usher_cli.forecast.objects import Objects
 from usher_cli.forecast.queues import cluster_queue, local_queue
@@ -16,7 +15,7 @@ from usher_core.model.resources import (
     RESOURCE_FLAVORS,
     Ref,
 )
-from usher_core.model.text import sentence
+from usher_core.model.text import sentence, suggestion
 from usher_core.rules.steps import Absent
 
 _NAME_LABEL = "kubernetes.io/metadata.name"

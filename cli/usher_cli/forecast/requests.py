@@ -7,10 +7,11 @@ from functools import cache, partial
 
 from usher_cli.forecast.kueue_config import Resources
 from usher_cli.forecast.objects import Objects
-from usher_core.model.classes import LimitRange, ResourceFlavor
+from usher_core.model.classes import LimitRange
 from usher_core.model.conditions import ConditionType
 from usher_core.model.flavors import (
     Mismatch,
+    ResourceFlavor,
     Topology,
     asks_for_topology,
     mismatches,

@@ -9,7 +9,6 @@ from contextlib import suppress
 import click
 
 from usher_cli.console.connection import Connection
-from usher_cli.console.spelling import suggestion
 from usher_core.client.cluster import Cluster
 from usher_core.kinds import queued_kinds
 from usher_core.model.errors import ClusterError, Forbidden, NotFound
@@ -17,6 +16,7 @@ from usher_core.model.kind import Kind, is_pod_kind, jobs_among
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, Ref, Resource, is_object_name
 from usher_core.model.selector import ALL
+from usher_core.model.text import suggestion
 from usher_core.rules.job import Job
 
 

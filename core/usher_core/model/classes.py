@@ -1,6 +1,5 @@
 """Priority classes, LimitRanges and RuntimeClasses, which set a pod's priority or change its requests."""
 
-from usher_core.model.manifest import Manifest
 from usher_core.model.pod_set import ResourceList
 from usher_core.model.view import Object, View
 
@@ -10,26 +9,6 @@ class PriorityClass(Object):
 
     value: int = 0
     global_default: bool = False
-
-
-class Taint(View):
-    key: str
-    value: str = ""
-    effect: str
-
-    def __str__(self) -> str:
-        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
-
-
-class FlavorSpec(View):
-    node_labels: dict[str, str] = {}
-    node_taints: tuple[Taint, ...] = ()
-    tolerations: tuple[Manifest, ...] = ()
-    topology_name: str = ""
-
-
-class ResourceFlavor(Object):
-    spec: FlavorSpec = FlavorSpec()
 
 
 class Limit(View):

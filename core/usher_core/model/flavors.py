@@ -5,14 +5,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from usher_core.model.classes import ResourceFlavor, Taint
-from usher_core.model.manifest import dig
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import UNCONSTRAINED_ANNOTATION
 from usher_core.model.pod_set import Toleration, WorkloadPodSet
 from usher_core.model.view import Object, View, or_default
 
 _REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+class Taint(View):
+    key: str
+    value: str = ""
+    effect: str
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
+
+
+class FlavorSpec(View):
+    node_labels: dict[str, str] = {}
+    node_taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Manifest, ...] = ()
+    topology_name: str = ""
+
+
+class ResourceFlavor(Object):
+    spec: FlavorSpec = FlavorSpec()
 
 
 class Expression(View):

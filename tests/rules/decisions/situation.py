@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 from tests.harness.jobs import ApacheApplications
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import names
-from usher_core.model.classes import ResourceFlavor
 from usher_core.model.errors import Refused
+from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import dig, timestamp
 from usher_core.model.names import State

@@ -8,13 +8,13 @@ from typing import TypeVar
 import click
 
 from usher_cli.commands.demo import objects
-from usher_cli.console.output import printable
 from usher_cli.sandbox.functions import Functions
 from usher_cli.sandbox.job_status import JobStatus
 from usher_cli.sandbox.process import poll
 from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import State
+from usher_core.model.text import printable
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ from usher_cli.commands.doctor.installation import CannotLook, Installation
 from usher_cli.commands.doctor.policies import not_denying, not_mutating
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.console.spelling import suggestion
 from usher_cli.inspection.unqueued import survey
 from usher_cli.installation.deployed import ENABLE_MUTATING, REINSTALL
 from usher_cli.installation.pod_policies import SPARK_PODS_POLICY, policy_suffix
@@ -14,6 +13,7 @@ from usher_core.kinds import installed_kinds
 from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.resources import NAMESPACES
+from usher_core.model.text import suggestion
 
 _VALUES = {names.QUEUEING_LABEL: names.QUEUEING_REQUIRED, names.HOLD_LABEL: names.HOLD_PODS}
 _PREFIX = "kueue-usher.dev/"

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from usher_cli.commands.explain import executors, gates, in_the_queue, losses, next_sweep, resource_quotas
 from usher_cli.commands.explain.summary import Summary
 from usher_cli.console.output import counted, first_few
-from usher_cli.console.spelling import suggestion
 from usher_cli.inspection import spark_pods
 from usher_cli.inspection.job import Inspection, epilogue
 from usher_cli.inspection.reasons import ExplainReason
@@ -16,7 +15,7 @@ from usher_core.model.manifest import dig
 from usher_core.model.names import HOLD_LABEL, HOLD_PODS, QUEUE_LABEL, Action, Reason, State
 from usher_core.model.pod import Pod
 from usher_core.model.resources import NAMESPACES, Ref
-from usher_core.model.text import sentence
+from usher_core.model.text import sentence, suggestion
 from usher_core.model.workload import Workload, WorkloadStatus
 from usher_core.rules.reporting import pending
 from usher_core.rules.sizing.demand import Demand

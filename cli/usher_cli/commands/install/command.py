@@ -10,10 +10,10 @@ from usher_cli.commands.install.choices import DERIVED_SETTINGS, Wishes
 from usher_cli.console.connection import Connection
 from usher_cli.console.options import context_option, kubeconfig_option
 from usher_cli.console.output import documents
-from usher_cli.console.spelling import suggestion
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import is_object_name
 from usher_core.model.settings import Settings
+from usher_core.model.text import suggestion
 
 # Admission webhooks may take 30 s.
 _API_SECONDS = 45

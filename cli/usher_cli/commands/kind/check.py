@@ -6,7 +6,6 @@ from usher_cli.commands.kind.fields import check_fields
 from usher_cli.commands.kind.policy import unfit_for_policy, validating_policies
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.console.spelling import suggestion
 from usher_cli.installation.deployed import ADMISSION_POLICIES
 from usher_cli.installation.references import watched_as
 from usher_core.client.cluster import Cluster
@@ -16,7 +15,7 @@ from usher_core.model.errors import Forbidden, NotFound, Refused
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CRDS, Ref, Resource
 from usher_core.model.selector import ALL
-from usher_core.model.text import sentence
+from usher_core.model.text import sentence, suggestion
 
 
 def check(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:

@@ -9,10 +9,10 @@ from pydantic.alias_generators import to_camel
 from usher_cli.commands.kind.policy import code_of
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.console.spelling import suggestion
 from usher_core.kinds.described import Description
 from usher_core.kinds.described.description import Cancel, Hold, PodSetDescription
 from usher_core.model.manifest import FieldPath, Manifest
+from usher_core.model.text import suggestion
 
 _OPEN = "x-kubernetes-preserve-unknown-fields"
 _TYPES = {bool: "boolean", int: "integer", str: "string"}

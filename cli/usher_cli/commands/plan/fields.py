@@ -9,11 +9,10 @@ from usher_cli.commands.plan.input_objects import InputObjects
 from usher_cli.commands.plan.jobs import WrittenJob
 from usher_cli.commands.plan.problem import NOTE, Problem
 from usher_cli.commands.plan.schemas import Schema, known_schema
-from usher_cli.console.spelling import suggestion
 from usher_core.kinds.kubeflow import KubeflowApplication
 from usher_core.model.errors import ClusterError, Conflict, OverQuota, Refused
 from usher_core.model.manifest import Manifest, with_value
-from usher_core.model.text import clean
+from usher_core.model.text import clean, suggestion
 from usher_core.model.yaml_loader import Location
 from usher_core.rules.job import Job
 from usher_core.rules.reporting import marks

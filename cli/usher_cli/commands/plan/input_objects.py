@@ -9,8 +9,8 @@ from usher_cli.forecast.kueue_config import config_map
 from usher_cli.inspection.user_client import Memo, UserClient
 from usher_core.client.cluster import Cluster
 from usher_core.model import resources
-from usher_core.model.classes import LimitRange, PriorityClass, ResourceFlavor, RuntimeClass
-from usher_core.model.flavors import Topology
+from usher_core.model.classes import LimitRange, PriorityClass, RuntimeClass
+from usher_core.model.flavors import ResourceFlavor, Topology
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.queues import ClusterQueue, Cohort, LocalQueue, QuotaSpec
 from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, LIMIT_RANGES, Ref, Resource

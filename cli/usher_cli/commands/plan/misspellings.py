@@ -1,17 +1,15 @@
 """Finds the classes, labels and annotations that a job or a namespace seems to have mistyped."""
 
-from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterator
 
 from usher_cli.commands.plan.input_objects import InputObjects
 from usher_cli.commands.plan.problem import Problem
-from usher_cli.console.spelling import suggestion
 from usher_core.model import names
 from usher_core.model.kind import Declaration
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import Reason
 from usher_core.model.resources import PRIORITY_CLASSES, RUNTIME_CLASSES, Ref
-from usher_core.model.text import clean
+from usher_core.model.text import clean, nearest, suggestion
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle.validation import unknown_keys
 from usher_core.rules.sizing.demand import Demand
@@ -66,16 +64,16 @@ def key_problems(manifest: Manifest) -> Iterator[Problem]:
                 yield Problem("MisplacedKey", f"{cause} Move it to metadata.{section}s.")
         elif not each.key.startswith(names.PREFIX) and (meant := _nearly(each.key)):
             cause = f"Usher does not know, and so ignores, the key {clean(each.key, 100)}."
-            yield Problem(Reason.UNKNOWN_KEY, f"{cause} Did you mean {meant[0]}?")
+            yield Problem(Reason.UNKNOWN_KEY, f"{cause} Did you mean {meant}?")
 
 
-def _nearly(key: str) -> Sequence[str]:
+def _nearly(key: str) -> str:
     """Return the right key for one with a slip in its name, or with a wrong prefix such as kueue-usher.io."""
     prefix, _, name = key.lower().rpartition("/")
     same_name = [known for known in _SECTIONS if known.endswith(f"/{name}")]
     if same_name and prefix.startswith(("kueue", "usher")):
-        return same_name
-    return get_close_matches(clean(key, 100).lower(), _SECTIONS, n=1, cutoff=_NEARLY_THE_SAME)
+        return same_name[0]
+    return nearest(clean(key, 100), _SECTIONS, cutoff=_NEARLY_THE_SAME)
 
 
 def unknown_keys_on(manifest: Manifest) -> Iterator[str]:

@@ -10,9 +10,9 @@ from typing import Annotated, Any, BinaryIO, Literal
 import click
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
-from usher_cli.console.output import printable
 from usher_core.model.decoding import MAX_DEPTH, down_to, is_modest
 from usher_core.model.manifest import Manifest
+from usher_core.model.text import printable
 from usher_core.model.view import Metadata
 from usher_core.model.yaml_loader import InvalidYaml, text_of
 from usher_functions.standalone.events import REFERENCE_PREFIX, RESOURCE_PREFIX, Event

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from usher_core.client.cluster import Cluster
 from usher_core.model import names
-from usher_core.model.classes import FlavorSpec, ResourceFlavor
 from usher_core.model.errors import NotFound
+from usher_core.model.flavors import FlavorSpec, ResourceFlavor
 from usher_core.model.kind import Placement
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, Ref

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 from usher_core.model import names
 from usher_core.model.errors import OverQuota
 from usher_core.model.kind import InvalidJob
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
-from usher_core.model.text import clean
+from usher_core.model.text import clean, nearest
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
@@ -92,8 +91,8 @@ def unknown_keys(keys: Iterable[str], likely: Sequence[str] = names.USER_ANNOTAT
     cause = f"Usher does not know, and so ignores, the key{'s' if named[1:] else ''} {', '.join(named)}{more}"
     # The prefix is left out, since it would make any two keys look alike.
     words = [key.removeprefix(names.PREFIX) for key in likely]
-    near = (get_close_matches(key.removeprefix(names.PREFIX).lower(), words, n=1) for key in named)
-    meant = " and ".join(dict.fromkeys(names.PREFIX + found[0] for found in near if found))
+    near = (nearest(key.removeprefix(names.PREFIX), words) for key in named)
+    meant = " and ".join(dict.fromkeys(names.PREFIX + found for found in near if found))
     question = f"Did you mean {meant}? " if meant else ""
     return (
         Notice(Reason.UNKNOWN_KEY, cause, f"{question}Correct the spelling, or use a prefix of your own"),

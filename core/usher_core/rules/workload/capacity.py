@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
-from usher_core.model.classes import ResourceFlavor
-from usher_core.model.flavors import mismatches, topology_mismatch
+from usher_core.model.flavors import ResourceFlavor, mismatches, topology_mismatch
 from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from usher_core.model import names
-from usher_core.model.classes import ResourceFlavor
+from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import Reason
