@@ -40,7 +40,7 @@ class Problem:
 class SuspendField:
     """The field that keeps a job from running. Its adapter and its admission policies both use this."""
 
-    path: FieldPath
+    path: tuple[str, ...]
     suspended: object = True
     """The field's value while the job waits. None means that the field is absent."""
     released: object = False
@@ -57,7 +57,7 @@ class SuspendField:
 class StateField:
     """The field in which an operator reports a job's state. The adapter and the policies both use this."""
 
-    path: FieldPath
+    path: tuple[str, ...]
     terminal: tuple[str, ...]
     """The states of a job that has ended for good, after which the operator retries nothing."""
 

@@ -161,7 +161,8 @@ def terms_of(kind: Kind) -> Terms:
 def _built_in_variables(kind: Kind) -> dict[str, str]:
     """Return the CEL variables of a built-in kind, whose suspend field is true while a job waits."""
     suspend, state = kind.suspend_field, kind.state_field
-    assert state and suspend.suspended is True
+    assert suspend.suspended is True
+    assert state is not None
     suspended = f".?{'.?'.join(suspend.path)}.orValue(false)"
     # The operator reruns an application when any other field of its spec changes.
     edited = (
