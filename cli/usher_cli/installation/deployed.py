@@ -91,10 +91,7 @@ def why_not_rolled_out(deployment: Manifest) -> str:
 def settings_of(
     container: Manifest, system_namespace: str, get: Callable[[Ref], Manifest | None]
 ) -> Settings:
-    """Return the settings that a container's environment gives.
-
-    A value from anywhere but a ConfigMap or the spec counts as unset.
-    """
+    """Return the settings in a container's spec and ConfigMaps. A value from elsewhere counts as unset."""
     environment = {"USHER_SYSTEM_NAMESPACE": system_namespace}
     for source in container.get("envFrom", ()):
         if name := dig(source, "configMapRef", "name"):

@@ -12,10 +12,7 @@ from usher_core.model.selector import NOT_ENDED
 
 
 def detach(cluster: Cluster, pod: Pod) -> None:
-    """Remove the annotations that name the pod's own Workload.
-
-    The UID in the patch protects a later pod of the same name.
-    """
+    """Remove the annotations that name the pod's own Workload. The UID protects a new pod of this name."""
     if pod.ungated_as_extra:
         removed = dict.fromkeys((names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION))
         cluster.patch(pod.ref, {"metadata": {"uid": pod.metadata.uid, "annotations": removed}}, None)

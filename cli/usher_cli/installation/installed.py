@@ -87,10 +87,7 @@ def in_writing_order(refs: Iterable[Ref]) -> list[Ref]:
 
 
 def find_installed(cluster: Cluster) -> Installed:
-    """Return the objects of Usher's installation.
-
-    The namespace is left out, since it may also contain the user's objects.
-    """
+    """Return the installation's objects, except the namespace, which the user's objects may share."""
     found: Installed = {}
     kinds_seen = {(NAMESPACES.group, NAMESPACES.kind)}
     for resource in _PARTS:
@@ -103,10 +100,7 @@ def find_installed(cluster: Cluster) -> Installed:
 
 
 def namespace_of(installed: Installed) -> str:
-    """Return the namespace of the ServiceAccount that has Usher's permissions.
-
-    An overlay may have moved it.
-    """
+    """Return the namespace of Usher's ServiceAccount, which an overlay may have moved."""
     named = (
         each
         for ref, each in installed.items()

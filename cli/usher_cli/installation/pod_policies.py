@@ -82,10 +82,7 @@ def _has_field_for(kind: Kind, section: str) -> bool:
 
 
 def deletion_condition(kind: Kind) -> Manifest:
-    """Return a match condition that exempts this kind's pods from the policy on deletions.
-
-    It is needed for a pod that lacks the managed label.
-    """
+    """Return a match condition that lets Usher delete this kind's pods without the managed label."""
     labels = "oldObject.metadata.?labels"
     marks = [f"{labels}[?'{kind.pod_label}'].hasValue()", f"!{labels}[?'{_CLAIMED_BY_KUEUE}'].hasValue()"]
     marks += [
@@ -93,8 +90,7 @@ def deletion_condition(kind: Kind) -> Manifest:
     ]
     named = f"oldObject.metadata.?annotations[?'{WORKLOAD_ANNOTATION}']"
     prefix = f"{kind.resource.kind.lower()}-"
-    # If a start cannot put the Workload's name on a pod, it is enough that the pod names no Workload of
-    # another kind.
+    # Where a start cannot annotate pods, it is enough that a pod names no Workload of another kind.
     unnamed = "" if _has_field_for(kind, "annotations") else prefix
     marks.append(f"{named}.orValue('{unnamed}').startsWith('{prefix}')")
     name = f"{kind.resource.group}/{kind.resource.plural}".lstrip("/")

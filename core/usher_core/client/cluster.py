@@ -67,10 +67,7 @@ class ApiRequest:
 
 
 class Cluster:
-    """A client that takes and returns plain manifests.
-
-    Every request has a timeout, and fails with a `ClusterError`.
-    """
+    """A client for plain manifests. Every request has a timeout, and fails with a `ClusterError`."""
 
     def __init__(
         self, configuration: Any, timeout: float = TIMEOUT_SECONDS, login: "Login | None" = None
@@ -87,10 +84,7 @@ class Cluster:
 
     @classmethod
     def from_environment(cls, timeout: float = TIMEOUT_SECONDS) -> Self:
-        """Return a client for Usher's own pods, which prefers the ServiceAccount to any kubeconfig.
-
-        Commands use `Connection` instead.
-        """
+        """Return a client for Usher's own pods, which prefer the ServiceAccount to a kubeconfig."""
         configuration = Configuration()
         try:
             load_incluster_config(configuration)
@@ -198,20 +192,14 @@ class Cluster:
             yield from page.pop("items") or ()
 
     def search(self, resource: Resource, namespace: str, selector: Selector | str) -> Iterator[Manifest]:
-        """Yield the metadata of matching objects from the API server's cache.
-
-        That may lag, but spares etcd a scan of the namespace.
-        """
+        """Yield matching metadata from the API server's cache, which may lag but spares etcd a scan."""
         for page in self.pages(resource, namespace, selector, cached=True, metadata_only=True):
             yield from page.pop("items") or ()
 
     def has_at_least(
         self, count: int, resource: Resource, namespace: str, selector: Selector, fields: Selector
     ) -> bool:
-        """Return whether at least `count` objects match, by one request for no more than that.
-
-        The answer is also False if they would not fit a page.
-        """
+        """Return whether `count` objects match, by one request. If they overfill a page, return False."""
         if count > PAGE_SIZE:
             return False
         query = {"labelSelector": str(selector), "fieldSelector": str(fields)}
@@ -349,26 +337,19 @@ class Cluster:
             raise faults.not_json(self.host) from fault
 
     def _logged_in(self) -> "Credential | None":
-        """Give the client the current credential of the kubeconfig's user, and return it.
-
-        The client renews a ServiceAccount's token itself.
-        """
+        """Give the client the kubeconfig's current credential. It renews a ServiceAccount's by itself."""
         if self._login is None:
             return None
         credential = self._login.credential()
         authorization = credential.authorization
         self._api.configuration.api_key = {"BearerToken": authorization} if authorization else {}
-        # The client has no setting for a TLS context. A new context gets new connections, with its
-        # certificate.
+        # The client has no setting for this. A new TLS context gets new connections, with its certificate.
         self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
         return credential
 
 
 def _set_proxy(configuration: Any, proxy_url: str = "") -> None:
-    """Set the proxy that kubectl would use.
-
-    Left to itself, the client also reads ALL_PROXY, and lets NO_PROXY overrule a kubeconfig.
-    """
+    """Set kubectl's proxy. The client alone would read ALL_PROXY, and let NO_PROXY beat a kubeconfig."""
     url, headers = proxy_for(configuration.host, proxy_url, should_bypass_proxies)
     configuration.proxy, configuration.proxy_headers, configuration.no_proxy = url, headers, ""
 

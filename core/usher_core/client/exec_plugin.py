@@ -43,10 +43,7 @@ def why_it_cannot_run(plugin: Exec) -> str:
 
 
 def run(plugin: Exec, cluster: Server, authority: bytes) -> Status:
-    """Run the plugin and return its credential.
-
-    A failure is `Unavailable`, since a plugin often needs the network itself.
-    """
+    """Run the plugin for a credential. It often needs the network, so a failure is `Unavailable`."""
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     spec: Manifest = {"interactive": interactive}
     if plugin.provide_cluster_info:

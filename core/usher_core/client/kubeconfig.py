@@ -45,10 +45,7 @@ class Choice:
     user: User
 
     def read_again(self) -> "Choice":
-        """Return this context as its files now have it, even if another has become current.
-
-        A kubeconfig from a pipe cannot be read again.
-        """
+        """Return this context read afresh, even if another is now current. A pipe is read only once."""
         return self if any(file.is_fifo() for file in self.files) else _choose(self.files, self.name)
 
     def alone(self) -> Manifest:

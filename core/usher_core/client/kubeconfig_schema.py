@@ -40,10 +40,7 @@ class Section(BaseModel):
 
 
 class Entry(Section):
-    """A named entry of a kubeconfig's list.
-
-    Only the chosen entries are parsed further, so that a fault in another stops nothing.
-    """
+    """A named entry of a list. Only chosen entries are parsed further, so a fault in another is harmless."""
 
     name: str = ""
     cluster: Any = None

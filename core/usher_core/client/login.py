@@ -32,10 +32,7 @@ class Credential:
 
 
 class Login:
-    """Provides and renews a context's credential.
-
-    The constructor checks all that can be checked without a connection or a plugin.
-    """
+    """Provides a context's credential, after checking all that it can without a connection or a plugin."""
 
     def __init__(self, choice: Choice) -> None:
         self._choice, self._lock = choice, threading.Lock()
@@ -111,8 +108,7 @@ class Login:
         except (ValueError, LookupError, TypeError):
             valid = False
         if not valid:
-            # Renewing the id-token can spend the refresh token, and Usher writes no kubeconfig to keep the
-            # new one in.
+            # A renewal can spend the refresh token, and Usher writes no kubeconfig to keep the new one in.
             raise self._choice.refusal(
                 "The id-token of its auth-provider is missing or has expired. "
                 "Run `kubectl auth whoami`, which renews it, or use an exec plugin such as kubelogin."

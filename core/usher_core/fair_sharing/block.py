@@ -22,10 +22,7 @@ _KEYWORDS = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 
 
 def block_of(policy: Policy) -> Manifest:
-    """Return the policy as an `admissionFairSharing` block.
-
-    What the policy omits stays omitted, so that Kueue's own default applies.
-    """
+    """Return the policy as a block. What the policy omits stays omitted, so Kueue's default applies."""
     block = {
         _HALF_LIFE: _duration(policy.half_life),
         _INTERVAL: policy.interval and _duration(policy.interval),

@@ -25,10 +25,7 @@ _CLOSERS_IN_FLOW = (yaml.FlowMappingEndToken, yaml.FlowSequenceEndToken)
 
 
 class NotEditable(Exception):
-    """Kueue's configuration file cannot be edited safely.
-
-    The message never quotes the file, which the policy's readers may not be allowed to see.
-    """
+    """The file cannot be edited safely. The message never quotes it, as its readers may lack access."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +95,7 @@ class ConfigFile:
         return self._newline + self._indent
 
     def _span(self) -> tuple[int, int]:
-        """Return the block's offsets, from its key to its value's last token.
-
-        A node's own end would take in the comments below it.
-        """
+        """Return the offsets of the block's key and last token. A node's end would include later comments."""
         start = end = self._keys[0].start_mark.index
         depth = 0
         for token in yaml.scan(self.text, yaml.SafeLoader):
@@ -141,10 +135,7 @@ class ConfigFile:
         return before + re.sub(r"\A\r?\n", "", after) if after else before.removesuffix(self._newline)
 
     def _verified(self, text: str, block: Any) -> str:
-        """Return the edited text if it parses as intended, or raise NotEditable.
-
-        A mistake here would stop Kueue.
-        """
+        """Return the edited text only if it parses as intended, since a mistake would stop Kueue."""
         try:
             result = _load(text)
         except NotEditable:

@@ -87,10 +87,7 @@ def _apply(snapshot: Snapshot, status: Status) -> Write | Done:
 
 
 def _restore(snapshot: Snapshot) -> Write | Done:
-    """Return the next write that undoes a deleted policy.
-
-    It uses only the record on the ConfigMap, so it needs neither a finalizer nor the delete event.
-    """
+    """Undo a deleted policy from the ConfigMap's record, which needs no finalizer and no delete event."""
     done = Done(detail=f"There is no {snapshot.policy.ref}, and nothing left to restore.")
     if snapshot.config_map.found is Absent.MISSING:
         return done
@@ -106,8 +103,7 @@ def _restart(snapshot: Snapshot, config: KueueConfig) -> Write | None:
         return None
     deployment = _required(snapshot.deployment, "USHER_KUEUE_DEPLOYMENT")
     if dig(deployment, *_RESTART_PATH) == config.pending_restart:
-        # Clear the pending restart, or a tool that strips the pod template's annotation would set off restart
-        # after restart.
+        # Clearing it keeps a tool that strips the pod template's annotation from causing endless restarts.
         return config.clear_restart()
     patch = with_value({}, _RESTART_PATH, config.pending_restart)
     change = Patch(snapshot.deployment.ref, deployment["metadata"]["resourceVersion"], patch)

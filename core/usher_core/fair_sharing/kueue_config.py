@@ -58,10 +58,7 @@ class KueueConfig:
         return ConfigFile.parse(text)
 
     def _original(self) -> str | None:
-        """Return the entry that Usher's block replaced, or None if the block is not Usher's.
-
-        A Helm upgrade, for one, puts back another.
-        """
+        """Return what Usher's block replaced, or None if the block is another's, as after a Helm upgrade."""
         if (written := self._annotation(ORIGINAL_ANNOTATION)) is None:
             return None
         try:
@@ -70,16 +67,12 @@ class KueueConfig:
             record = None
         if not isinstance(entry := dig(record, "entry"), str):
             raise NotEditable(f"the annotation {ORIGINAL_ANNOTATION} is damaged, and has to be removed")
-        # Either sign is enough: the comment survives an edit by hand, and the fingerprint survives a tool
-        # that drops comments.
+        # The comment survives an edit by hand, and the fingerprint survives a tool that drops comments.
         is_ours = self._file.has_comment or fingerprint(self._file.block) == dig(record, "replacedBy")
         return entry if is_ours else None
 
     def _rewrite(self, action: Action, text: str, record: str | None) -> Write:
-        """Return one write of the file, the original block and the pending restart.
-
-        No crash can then leave only some of them.
-        """
+        """Write the file, the original block and the pending restart at once, so no crash parts them."""
         annotations = {ORIGINAL_ANNOTATION: record}
         if fingerprint(ConfigFile.parse(text).block) != fingerprint(self._file.block):
             annotations[RESTART_ANNOTATION] = self.version

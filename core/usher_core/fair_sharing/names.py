@@ -1,7 +1,4 @@
-"""The names of fair sharing that other programs may rely on.
-
-A cold start loads only this module of the package.
-"""
+"""The names of fair sharing that other programs may rely on. A cold start loads only this module."""
 
 from enum import StrEnum
 

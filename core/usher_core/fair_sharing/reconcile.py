@@ -18,10 +18,7 @@ log = logging.getLogger("usher")
 
 
 def reconcile(cluster: Cluster, settings: Settings, journal: Journal) -> Done:
-    """Make each write that `decide` asks for, reading afresh before it.
-
-    Raises ClusterError for a fault that may pass.
-    """
+    """Make each write that `decide` asks for, on fresh reads. Raises ClusterError for a passing fault."""
     deployment = Ref(DEPLOYMENTS, settings.kueue_namespace, settings.kueue_deployment)
     config_map = Ref(CONFIG_MAPS, settings.kueue_namespace, settings.kueue_config_map)
     refusal = ""

@@ -19,18 +19,12 @@ DRIVER_POD: PodKind = DriverPod()
 
 
 def queued_kinds() -> tuple[Kind, ...]:
-    """Return the installed kinds and the driver pod, which has no CRD and no component.
-
-    May raise InvalidSettings.
-    """
+    """Return the installed kinds and the driver pod, which has no component. May raise InvalidSettings."""
     return (*installed_kinds(), DRIVER_POD)
 
 
 def installed_kinds() -> tuple[Kind, ...]:
-    """Return the built-in kinds, and those described in the folder `USHER_KINDS_DIR`.
-
-    May raise InvalidSettings.
-    """
+    """Return the built-in kinds and those described in `USHER_KINDS_DIR`. May raise InvalidSettings."""
     folder = os.environ.get("USHER_KINDS_DIR", "").strip()
     return (*BUILT_IN, *_described_in(folder)) if folder else BUILT_IN
 

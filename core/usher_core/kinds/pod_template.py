@@ -8,10 +8,7 @@ from usher_core.model.manifest import FieldPath, Manifest, with_value
 
 
 def object_at(value: Any, *path: str, where: str = "") -> Manifest:
-    """Return a copy of the object at `path`, or an empty one if it is absent.
-
-    Any other type is an InvalidJob, whose message calls `value` by `where`.
-    """
+    """Return a copy of the object at `path`, or {} if absent. `where` names `value` in an InvalidJob."""
     for depth in range(len(path) + 1):
         if value is None:
             return {}
@@ -53,10 +50,7 @@ def with_placed_template(job: Manifest, path: FieldPath, placement: Placement) -
 
 
 def with_items(manifest: Manifest, path: FieldPath, items: Iterable[Manifest]) -> Manifest:
-    """Return a copy whose list at `path` ends with the `items` that it lacked.
-
-    Adding nothing creates nothing.
-    """
+    """Return a copy whose list at `path` ends with the `items` it lacked. Adding nothing creates nothing."""
     wanted = {_identity(item): dict(item) for item in items}
     present = objects_at(manifest, *path) if wanted else []
     known = set(map(_identity, present))
@@ -65,10 +59,7 @@ def with_items(manifest: Manifest, path: FieldPath, items: Iterable[Manifest]) -
 
 
 def _identity(item: Manifest) -> Hashable:
-    """Return a hashable form of a toleration or a gate.
-
-    Both are flat, so an item that nests anything equals none of them.
-    """
+    """Return a hashable form of a toleration or gate. Both are flat, so a nested item equals no other."""
     return frozenset(
         (key, value if isinstance(value, Hashable) else id(value)) for key, value in item.items()
     )

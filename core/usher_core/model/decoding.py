@@ -25,10 +25,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 class Omitted(str):
-    """A placeholder for a map or list that was left out.
-
-    It changes when that does, and is never written back.
-    """
+    """A placeholder for an omitted map or list. It changes when that does, and is never written back."""
 
     __slots__ = ()
 
@@ -52,10 +49,7 @@ def decode(text: bytes, *, wrapped: int = 0) -> Any:
 
 
 def is_modest(text: bytes, *, wrapped: int = 0) -> bool:
-    """Return whether the JSON is certainly within the limits.
-
-    Every answer passes here, so no loop is in Python.
-    """
+    """Return whether the JSON is surely within the limits. Every answer passes here, so loops stay in C."""
     structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     steps = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     if len(steps) > 2 * MAX_COLLECTIONS:
@@ -64,10 +58,7 @@ def is_modest(text: bytes, *, wrapped: int = 0) -> bool:
 
 
 def down_to(text: bytes, levels: int) -> bytes:
-    """Return the JSON with null for each map and list deeper than `levels`.
-
-    Use it only for values that are never written back.
-    """
+    """Return the JSON with null for each map and list below `levels`. Never write the result back."""
 
     def deeper() -> Iterator[tuple[int, int]]:
         start = 0

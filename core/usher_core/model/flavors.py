@@ -92,10 +92,7 @@ def mismatches(pod_set: WorkloadPodSet, flavor: ResourceFlavor) -> Iterator[Mism
 def topology_mismatch(
     pod_set: WorkloadPodSet, flavor: ResourceFlavor, levels: Sequence[str] | None, *, all_have_topology: bool
 ) -> Mismatch | None:
-    """Return why a pod set's topology request does not fit a flavor, or None if it fits.
-
-    `levels` is None if the flavor's Topology cannot be read.
-    """
+    """Return why a topology request does not fit a flavor, if so. `levels` is None if they are unknown."""
     request, topology = pod_set.topology_request, flavor.spec.topology_name
     if not asks_for_topology(pod_set):
         if topology and not all_have_topology:

@@ -158,10 +158,7 @@ class Mode(StrEnum):
     ELASTIC = "elastic"
     RESERVED = "reserved"
     GATED = "gated"
-    """All executors are reserved, yet each is ungated only into a slot.
-
-    A start runs every reserved job in this mode.
-    """
+    """All executors are reserved, yet each is ungated only into a slot. Every reserved job starts so."""
 
 
 @dataclass(frozen=True)
@@ -173,10 +170,7 @@ class Elastic:
     source: str = ""
     """Where the count comes from, for a message. It is empty if `arithmetic` says so already."""
     is_chosen: bool = True
-    """Whether the user chose the count.
-
-    If not, it is the job's minimum, which the default guarantee may exceed.
-    """
+    """Whether the count was chosen, and is not just the job's minimum, which the default may exceed."""
     may_get_sidecar: bool = False
     """Whether the pods may turn out larger than their template, in a job that could not be queued again."""
 
@@ -260,19 +254,13 @@ class Kind(Protocol):
     def __hash__(self) -> int: ...
 
     def observe(self, job: Manifest) -> Progress:
-        """Return the job's progress.
-
-        This never raises, because a job that cannot be sized must still stop.
-        """
+        """Return the job's progress. Never raises, because a job that cannot be sized must still stop."""
 
     def pod_sets(self, job: Manifest) -> tuple[PodSet, ...]:
         """Return the pods that the job needs quota for. May raise InvalidJob."""
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        """Return whether the fewest pods that the job needs are running.
-
-        This never raises. `was_ready` says whether the job has been ready in this run.
-        """
+        """Return whether the pods that the job needs run. `was_ready` is about this run. Never raises."""
 
     def with_suspend(self, job: Manifest, suspended: bool) -> Manifest: ...
 
@@ -295,10 +283,7 @@ class PodKind(Kind, Protocol):
         """Return the names of the ConfigMaps that `with_sizes` needs, or none once the job has its sizes."""
 
     def with_sizes(self, job: Manifest, config_maps: Sequence[Manifest]) -> Manifest:
-        """Return a copy of the job that `pod_sets` can size without the ConfigMaps.
-
-        Only annotations change. May raise InvalidJob.
-        """
+        """Return a copy with the sizes in its annotations, for `pod_sets`. May raise InvalidJob."""
 
 
 def is_pod_kind(kind: Kind) -> TypeGuard[PodKind]:

@@ -51,10 +51,7 @@ def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> Manifest:
 
 
 def without_empties(value: Any) -> Any:
-    """Return the value without the fields that Go's `omitempty` drops.
-
-    A round trip through Kueue then changes nothing.
-    """
+    """Drop the fields that Go's `omitempty` drops, so that a round trip through Kueue changes nothing."""
     if isinstance(value, dict):
         pruned = {key: without_empties(child) for key, child in value.items()}
         return {key: child for key, child in pruned.items() if child not in (None, {}, [])}

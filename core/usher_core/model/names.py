@@ -139,8 +139,7 @@ ADMISSION_ANNOTATIONS = (
     EXTRAS_PRIORITY_ANNOTATION,
     EXTRAS_DUE_ANNOTATION,
 )
-# The annotations of a Workload that belong to one run. The placement record has the same key as its copy on
-# the job.
+# A Workload's annotations about one run. The placement record has the same key as its copy on the job.
 RUN_ANNOTATIONS = (
     PLACEMENT_ANNOTATION,
     RELEASING_ANNOTATION,

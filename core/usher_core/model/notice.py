@@ -66,10 +66,7 @@ def to_annotation(notices: tuple[Notice, ...]) -> str:
 
 
 def from_annotation(text: str) -> tuple[Notice, ...]:
-    """Return the notices in the reasons annotation.
-
-    There are none if the job's owner or a later version has written something else there.
-    """
+    """Return the annotation's notices, or none if a user or a later version wrote something else there."""
     try:
         return _NOTICES.validate_json(text) if text else ()
     except ValidationError:

@@ -66,10 +66,7 @@ class PodStatus(View):
 
 class Crash(NamedTuple):
     cause: str
-    """How the pod failed, such as `exit code 137 (OOMKilled)`.
-
-    The container's message is left out, since it may quote a secret.
-    """
+    """The failure, such as `exit code 137 (OOMKilled)`. The container's message could quote a secret."""
     at: datetime | None = None
     started_at: datetime | None = None
     """When the container started, which is after its image was pulled."""
@@ -172,10 +169,7 @@ class Pod(Object):
 
     @property
     def extra_name(self) -> str:
-        """The name of the pod's own Workload, if it gets one.
-
-        No template can know the name, since it hashes the UID.
-        """
+        """The name for the pod's own Workload. It hashes the pod's UID, so no template can know it."""
         return workload_name(self.ref, self.metadata.uid)
 
     @property

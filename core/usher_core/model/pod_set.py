@@ -75,10 +75,7 @@ class PodSpec(View):
         return self._peak(lambda container: container.resources.limits) | self.resources.limits
 
     def _peak(self, amounts_of: Callable[[Container], Amounts]) -> Amounts:
-        """Return the most of each resource that the containers need at one time.
-
-        A sidecar runs on, beside everything that starts after it.
-        """
+        """Return the most that the containers need at once. A sidecar runs beside all that start after it."""
         sidecars: Amounts = {}
         moments = []
         for container in self.init_containers:

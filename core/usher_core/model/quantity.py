@@ -20,10 +20,7 @@ _MAX_DIGITS = 100
 _REMEMBERED_LENGTH = 64
 
 CEILING = Fraction(10**_MAX_DIGITS)
-"""The value that any larger quantity is read as.
-
-The API server stores `1e999999999`, which has a billion digits.
-"""
+"""The value of any larger quantity. The API server stores `1e999999999`, which has a billion digits."""
 
 
 def parse_quantity(quantity: object) -> Fraction:
@@ -56,10 +53,7 @@ _remembered = lru_cache(maxsize=1024)(_parse)
 
 
 def format_quantity(amount: Fraction, resource: str) -> str:
-    """Return an amount as a quantity.
-
-    Bytes get the largest binary unit that is exact, and everything else whole units or thousandths.
-    """
+    """Format bytes in the largest exact binary unit, and anything else in whole units or thousandths."""
     return _format(amount.as_integer_ratio(), counts_bytes(resource))
 
 

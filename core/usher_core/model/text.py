@@ -6,10 +6,7 @@ MAX_LENGTH = 1000
 
 
 def printable(text: str, replacement: str = "") -> str:
-    """Return the text with each control character escaped, or replaced if there is a `replacement`.
-
-    Text from a cluster or a file could otherwise drive the terminal.
-    """
+    """Escape control characters, or put `replacement` for them, so that text cannot drive a terminal."""
     return "".join(char if char.isprintable() else replacement or ascii(char)[1:-1] for char in text)
 
 

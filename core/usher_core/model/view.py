@@ -49,10 +49,7 @@ class Metadata(View):
 
     @property
     def format_version(self) -> int:
-        """The format version of what Usher has stored on the object.
-
-        Versions 1 and 2 had no label, and both read as 2.
-        """
+        """The format version of what Usher stored here. Versions 1 and 2 had no label, and both read as 2."""
         label = self.labels.get(FORMAT_LABEL, "")
         return int(label) if label.isdecimal() else 2
 

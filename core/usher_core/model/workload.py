@@ -37,10 +37,7 @@ def could_be_workload_name(name: str, owner: Ref) -> bool:
 
 
 def job_name_in(workload: str, resource: Resource) -> str | None:
-    """Return the job's name in a Workload's name, if the job is of this resource.
-
-    A long name is cut short there.
-    """
+    """Return the job's name in a Workload's name, perhaps cut short, if the job is of this resource."""
     match = re.fullmatch(rf"{resource.kind.lower()}-(.+)-[0-9a-f]+", workload)
     return match[1] if match else None
 
@@ -57,18 +54,12 @@ def _prefix(owner: Ref, digits: int) -> str:
 
 
 def owner_key(owner: Ref) -> str:
-    """Return a label value that is the same for every job that has had this name.
-
-    By it, the Workloads of all those jobs can be found.
-    """
+    """Return a label value that all jobs of this name share, so that their Workloads can be found."""
     return digest([owner.resource.group, owner.resource.kind, owner.name])
 
 
 def pod_label_value(label: str, job: Ref) -> str:
-    """Return the value that a job's pods have under its kind's `pod_label`.
-
-    A job that is a pod may have too long a name for a label, so its key is used.
-    """
+    """Return the value of `label` on a job's pods. A pod's name may be too long, so its key stands in."""
     return owner_key(job) if label == names.OWNER_LABEL else job.name
 
 
@@ -192,10 +183,7 @@ class Workload(Object):
 
     @property
     def job_uid(self) -> str:
-        """The UID of the Workload's job.
-
-        A deletion that orphans its dependents takes the owner reference away, and leaves the label.
-        """
+        """The job's UID. A deletion that orphans dependents takes the owner reference, but not the label."""
         return self.owner.uid if self.owner else self.metadata.labels.get(names.JOB_UID_LABEL, "")
 
     @property
@@ -205,10 +193,7 @@ class Workload(Object):
 
     @property
     def pod_name(self) -> str:
-        """The name of the executor, if this is an extra's Workload.
-
-        The owner reference would not survive a deletion that orphans it.
-        """
+        """The executor's name, on an extra's Workload. An owner reference would not survive orphaning."""
         return self.annotation(names.POD_ANNOTATION)
 
     def annotation(self, key: str) -> str:
@@ -234,10 +219,7 @@ class Workload(Object):
 
     @property
     def has_quota(self) -> bool:
-        """Whether Kueue counts quota for the Workload.
-
-        It leaves the reservation on a finished Workload, but no longer counts it.
-        """
+        """Whether Kueue counts quota for the Workload. A finished one keeps an uncounted reservation."""
         return self.reserved and not self.finished
 
     @property
@@ -276,18 +258,12 @@ class Workload(Object):
 
     @property
     def admitted_shape(self) -> str:
-        """The shape that Usher's rules gave the accepted spec.
-
-        After a change of rules, it may differ from that of the pod sets.
-        """
+        """The shape that Usher's rules gave the accepted spec. Under new rules, the pod sets' may differ."""
         return self.annotation(names.SIZED_FROM_ANNOTATION).partition(":")[2]
 
     @property
     def reserved_for_earlier_spec(self) -> bool:
-        """Whether the quota was reserved before the last edit of the shape.
-
-        Kueue admits from its cache, so it can grant an older spec than the Workload shows.
-        """
+        """Whether Kueue, which admits from its cache, granted an older spec than the Workload shows."""
         reservation, edited = (
             self.if_true(ConditionType.QUOTA_RESERVED),
             self.annotation(names.SHAPE_GENERATION_ANNOTATION),

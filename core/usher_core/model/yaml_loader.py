@@ -42,10 +42,7 @@ _JSON_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\.", re.IGNORECASE)
 
 
 class InvalidYaml(Exception):
-    """A mistake in a YAML file, with its remedy.
-
-    The message never quotes a value, which could be a secret.
-    """
+    """A mistake in YAML, with its remedy. The message never quotes a value, which could be a secret."""
 
     def __init__(self, text: str, line: int | None = None) -> None:
         super().__init__(text)
@@ -82,10 +79,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def text_of(content: bytes) -> str:
-    """Return a file's text with Unix line ends and no byte order marks.
-
-    Files joined with `cat` have one mark each.
-    """
+    """Return the text with Unix line ends and no byte order marks, of which `cat` leaves one per file."""
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as fault:
@@ -142,10 +136,7 @@ def _values(content: bytes | str, reader: "type[Loader] | None" = None) -> Itera
 
 @contextmanager
 def loading(part: Part, reader: "type[Loader] | None" = None) -> Iterator["Loader"]:
-    """Yield a loader for a caller that walks the nodes.
-
-    Whatever the parser raises in the block becomes InvalidYaml.
-    """
+    """Yield a loader for walking the nodes, and turn the parser's errors in the block into InvalidYaml."""
     data = part.text.encode(errors="surrogatepass")
     too_deep = InvalidYaml("nests too deeply. Flatten it, or give it as JSON.")
     try:
@@ -168,10 +159,7 @@ def loading(part: Part, reader: "type[Loader] | None" = None) -> Iterator["Loade
 
 
 def _remedy(text: str, line: int) -> str:
-    """Return the likeliest remedy for a syntax error.
-
-    The line before is searched too, since the parser may notice a mistake only on the line after it.
-    """
+    """Return a syntax error's remedy from its line and the one before, as the parser may notice it late."""
     near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
     found = (remedy for pattern, remedy in _PASTED.items() if re.search(pattern, near, re.MULTILINE))
     return next(

@@ -95,8 +95,7 @@ def _policy(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
     manifests = validating_policies([kind])
     try:
         for policy in (each for each in manifests if each["kind"] == ADMISSION_POLICIES.kind):
-            # The dry run uses another name, since an installed policy of the same name would make it
-            # conflict.
+            # The dry run uses another name, so that it does not conflict with an installed policy.
             cluster.create(ADMISSION_POLICIES, policy | {"metadata": {"name": "usher-dry-run"}}, dry_run=True)
     except Refused as refused:
         cause = str(refused).rpartition("compilation failed: ")[2].splitlines()[0]

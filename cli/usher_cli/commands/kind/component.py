@@ -98,10 +98,7 @@ def _grant(account: str, suffix: str, rules: list[Manifest]) -> list[Manifest]:
 
 
 def source(name: str, resources: Sequence[Resource]) -> Manifest:
-    """Return the ApiServerSource that watches one component's jobs.
-
-    Each component has its own, since one absent CRD stops all of a source's watches.
-    """
+    """Return one component's own ApiServerSource, since one absent CRD stops all of a source's watches."""
     queued = {"matchExpressions": [{"key": QUEUE_LABEL, "operator": "Exists"}]}
     spec = {
         "serviceAccountName": _SOURCES,

@@ -77,8 +77,7 @@ def _mutation(kind: Kind, suspends: str, labels: str = "") -> Manifest:
         if labels:
             patch += f" + ({labels} ? {_setting(('metadata', 'labels', QUEUE_LABEL), DEFAULT_QUEUE)} : [])"
         return {"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}
-    # On an operator's older CRD, an apply configuration fails. A JSONPatch would pass validation and then be
-    # pruned.
+    # This fails on an operator's older CRD. A JSONPatch would pass validation and then be pruned.
     field = f"{path[0]}: {json.dumps({path[1]: suspended})}"
     change = f"{suspends} ? Object{{{field}}} : Object{{}}"
     if labels:

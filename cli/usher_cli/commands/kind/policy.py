@@ -62,8 +62,7 @@ _DRIVER_QUEUES = {
         ("spec", "driver", "template", "metadata", "labels", QUEUE_LABEL),
     ],
 }
-# Seen through another API version, neither the stored job nor the new one has the spec.suspend that the write
-# drops.
+# In another API version, neither the stored job nor the new one shows the spec.suspend that is dropped.
 _APACHE_VERSION_RULE = {
     "expression": "variables.creating || !variables.unqueued || request.requestResource.version == 'v1'",
     "reason": "Forbidden",
@@ -192,8 +191,7 @@ def _described_variables(kind: Kind, description: Description) -> dict[str, str]
         again += " || dyn(object).?spec != dyn(oldObject).?spec"
     runs_again = f"variables.finished && ({again})"
     if description.hold.applies:
-        # A job also starts a run when `hold.applies` becomes true, as when a Flink session cluster is given a
-        # job.
+        # A run also starts when `hold.applies` becomes true, as when a Flink session cluster gets a job.
         runs_again += f" || variables.holdable && !({holdable(description, 'oldObject')})"
     return {
         "holdField": json.dumps(

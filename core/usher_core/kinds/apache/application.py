@@ -127,10 +127,7 @@ def _effective_settings(job: Manifest) -> Manifest:
 
 
 def _language(job: Manifest) -> spark.Language:
-    """Return the program's language, by the first field that is set, as the operator does.
-
-    A Python program with `jars` is therefore sized as JVM.
-    """
+    """Return the language of the first field that is set, as the operator does, so `jars` beats Python."""
     if _text(job, "spec", "jars"):
         return spark.Language.JVM
     if _text(job, "spec", "pyFiles"):

@@ -32,10 +32,7 @@ _METRICS = ("spec", "workerSpec", "horizontalPodAutoscalerSpec", "metrics")
 
 @dataclass(frozen=True)
 class Workers:
-    """A SparkCluster's worker counts.
-
-    The operator overwrites a user's `replicas`, `minReplicas` and `maxReplicas` with these.
-    """
+    """A cluster's worker counts, which the operator writes over a user's replicas and autoscaler bounds."""
 
     initial: int
     minimum: int
@@ -102,10 +99,7 @@ class ApacheCluster:
         return master, _worker_pod_set(job, workers)
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        """Return whether the master and enough workers are ready.
-
-        Only the pods can tell, since RunningHealthy means no more than that the StatefulSets exist.
-        """
+        """Return whether enough pods are ready. RunningHealthy means only that the StatefulSets exist."""
         ready = Counter(pod.labels.get(SPARK_ROLE_LABEL) for pod in pods if pod.ready)
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
 

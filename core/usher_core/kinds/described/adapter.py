@@ -56,8 +56,7 @@ class DescribedKind:
             phase = next((phase for phase, test in tests.items() if evaluate(test)), Phase.IDLE)
         except InvalidJob as invalid:
             fault = Problem(invalid.cause, invalid.remedy)
-            # A running job is taken as active, so that it keeps its quota. A suspended job must still be able
-            # to give it back.
+            # A running job counts as active and keeps its quota. A suspended job must be able to return it.
             return Progress(
                 suspended, Phase.IDLE if suspended else Phase.ACTIVE, cancelled=cancelled, fault=fault
             )
@@ -90,8 +89,7 @@ class DescribedKind:
         for described in self.description.pod_sets:
             if described.name in placement:
                 job = placing.placed(job, described, placement[described.name])
-        # Only a suspended job gets the settings, so that a running job is not stopped because its description
-        # has since gained one.
+        # A running job gets no settings, so that it is not stopped because its description has gained one.
         return placing.with_settings(job, self.description) if self._is_suspended(job) else job
 
     def _is_suspended(self, job: Manifest) -> bool:

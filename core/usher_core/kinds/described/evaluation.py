@@ -10,10 +10,7 @@ from usher_core.model.manifest import Manifest, with_value
 
 
 class Evaluation:
-    """Evaluates a description's expressions on one job.
-
-    A call raises InvalidJob, naming the field, if its expression fails.
-    """
+    """Evaluates a description's expressions on one job. A failure is an InvalidJob that names the field."""
 
     def __init__(self, description: Description, job: Manifest, pods: list[Manifest] | None = None) -> None:
         self._description = description

@@ -21,10 +21,7 @@ MAX_FLAT_KEY_BYTES = 4 * 2**20
 
 
 def _flatten(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Return nested settings by their dotted keys, with every value as text.
-
-    A list's keys are its positions.
-    """
+    """Return nested settings by dotted key, with every value as text. A list's keys are its positions."""
     flat, length = {}, 0
     for key, value in _members(settings, ""):
         length += len(key)
@@ -69,8 +66,7 @@ _FUNCTIONS = cel.CelExtension(
             "sum",
             [
                 cel.Overload("sum_list", cel.Type.DYN, [_LIST], impl=_sum),
-                # Kubernetes writes it as `list.sum()`, and its admission policy evaluates some of the tests
-                # too.
+                # Kubernetes writes `list.sum()`, and its admission policy evaluates some of the tests too.
                 cel.Overload("list_sum", cel.Type.DYN, [_LIST], is_member=True, impl=_sum),
             ],
         ),
@@ -120,10 +116,7 @@ class Expression:
 
     @classmethod
     def compile(cls, source: str, result: type | None = None) -> "Expression":
-        """Return the compiled expression.
-
-        Raises ValueError for bad syntax, an unknown name, or a result of the wrong type.
-        """
+        """Compile CEL. Raises ValueError for bad syntax, an unknown name, or a result of the wrong type."""
         try:
             program = _ENVIRONMENT.compile(source)
         except RuntimeError as fault:
@@ -164,10 +157,7 @@ def _most_items(values: list[Any]) -> int:
 
 
 def _error(message: str, source: str) -> EvaluationError:
-    """Return an error for CEL's message, without the job's values that it may quote.
-
-    CEL reports errors only as text, and any value could be a secret.
-    """
+    """Return an error from CEL's text, without the job's values in it, since any could be a secret."""
     message = _STATUS_CODE.sub("", message)
     cause, _, detail = message.partition(":")
     if cause.startswith("Key not found"):

@@ -103,20 +103,14 @@ def _too_large(file: object) -> InvalidDescription:
 
 
 def _refuse_tags(text: str) -> None:
-    """Raise InvalidYaml for a value that starts with `!`.
-
-    YAML takes that for a tag, and would read `! has(x)` as `has(x)`.
-    """
+    """Refuse a value that starts with `!`, since YAML would read `! has(x)` as a tag and `has(x)`."""
     # Any other fault is the loader's to report. This scanner would stop at a tab that the loader allows.
     with suppress(yaml.YAMLError, ValueError):
         list(yaml.scan(text.replace("\t", " "), _TagScanner))
 
 
 def _is_consequence(error: ErrorDetails) -> bool:
-    """Return whether an error only follows from another.
-
-    pydantic counts only a list's valid items, so it calls a list too short whose items have mistakes.
-    """
+    """Return whether pydantic calls a list too short only because it does not count the invalid items."""
     return error["type"] == "too_short" and len(error["input"]) >= error["ctx"]["min_length"]
 
 

@@ -1,7 +1,4 @@
-"""The adapter for a driver pod.
-
-The driver is charged what its pod requests, and its executors what its settings say.
-"""
+"""The adapter for a driver pod, which is charged its own requests, and its executors by its settings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -76,8 +73,7 @@ class DriverPod:
         lines = (f"{each['name']}: {spark.asked_by(each)} (the pod)" for each in job["spec"]["containers"])
         driver = PodSet(spark.DRIVER, 1, own, arithmetic=tuple(lines))
         if not sizes.config_maps(job):
-            # spark-submit did not make this pod, so it has no settings, and each of its executors is an
-            # extra.
+            # A pod that spark-submit did not make has no settings, so each of its executors is an extra.
             return (driver,)
         submission = _submission(job)
         try:

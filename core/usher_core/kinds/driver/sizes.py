@@ -71,10 +71,7 @@ class Sizes(View):
 
 
 def config_maps(driver: Manifest) -> tuple[str, ...]:
-    """Return the names of the ConfigMaps with a driver's settings and its executors' template.
-
-    A pod that spark-submit did not make has none.
-    """
+    """Return the ConfigMaps with a driver's settings and executor template, if spark-submit made it."""
     volumes = {each["name"]: dig(each, "configMap", "name") for each in dig(driver, "spec", "volumes") or ()}
     properties, template = volumes.get(_PROPERTIES_VOLUME), volumes.get(_TEMPLATE_VOLUME)
     return tuple(filter(None, (properties, template))) if properties else ()

@@ -75,10 +75,7 @@ def _placed(job: Manifest, placements: Mapping[str, Placement]) -> Manifest:
 
 
 def _with_selector_in_roles(job: Manifest) -> Manifest:
-    """Return the job with spec.nodeSelector moved into both roles.
-
-    The operator rejects it beside a role's own.
-    """
+    """Move spec.nodeSelector into both roles, since the operator rejects it beside a role's own."""
     shared, conf = object_at(job, "spec", "nodeSelector"), object_at(job, *settings.CONF)
     for role in settings.ROLES:
         # A role's setting outranks the shared selector, and would be outranked by the role's field.
@@ -97,10 +94,7 @@ def _with_typed_fields(job: Manifest, role: str, placement: Placement) -> Manife
 
 
 def _with_gates(job: Manifest, role: str, placement: Placement) -> Manifest:
-    """Return the job with the scheduling gates in the role's pod template.
-
-    Gates have no field of their own, and a template must have the Spark container.
-    """
+    """Add gates to the role's template, the only field for them, and the Spark container that it needs."""
     pod = ("spec", role, "template", "spec")
     # Where no template can carry Usher's own gate, the admission policy adds it to each pod.
     gates = [

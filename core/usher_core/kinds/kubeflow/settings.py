@@ -50,8 +50,7 @@ def effective(job: Manifest) -> Manifest:
 def typed_sources(job: Manifest) -> dict[str, FieldPath]:
     """Return the field that supplies each setting that does not come from `sparkConf`."""
     sources = {key: path for key, path in _fields(job).items() if dig(job, *path) is not None}
-    # The overhead factor is the only field that the operator passes before sparkConf, and so the only one
-    # that loses to it.
+    # The operator passes only this field before sparkConf, so only this field loses to sparkConf.
     if _FACTOR_KEY in object_at(job, *CONF) or not dig(job, *_FIELDS[_FACTOR_KEY]):
         sources.pop(_FACTOR_KEY, None)
     sources |= _entries(job, "spark.kubernetes.node.selector.", "spec", "nodeSelector")
@@ -69,10 +68,7 @@ def typed_sources(job: Manifest) -> dict[str, FieldPath]:
 
 
 def relies_on_default_count(job: Manifest) -> bool:
-    """Return whether the job sets no executor count.
-
-    The operator's webhook then gives it one executor, where Spark would start two.
-    """
+    """Return whether the operator's webhook gives the job one executor, where Spark would start two."""
     unset = dig(job, *INSTANCES) is None and not dig(job, *CONF, _INSTANCES_KEY)
     return unset and not _is_dynamic(job)
 

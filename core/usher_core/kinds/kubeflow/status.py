@@ -72,8 +72,7 @@ def progress(job: Manifest) -> Progress:
         reruns_on_edit=True,
         submitting=not suspended and state in _MAY_BE_SUBMITTING,
         starting=state is _State.NEW,
-        # The operator leaves SUSPENDED before it submits, by a guarded write that fails once the job is
-        # suspended.
+        # The operator leaves SUSPENDED before it submits, by a guarded write that a suspension defeats.
         suspension_confirmed=suspended and state is _State.SUSPENDED,
     )
 
@@ -119,10 +118,7 @@ def executors_ran(job: Manifest) -> bool:
 
 
 def _lacks_executors(job: Manifest) -> bool:
-    """Return whether an executor is pending, or one has failed and none runs.
-
-    A failed executor stays in the status for good, so it says little while others run.
-    """
+    """Return whether an executor is pending, or one failed and none runs. Failures stay listed for good."""
     states = _executor_states(job)
     lost = _ExecutorState.FAILED in states and _ExecutorState.RUNNING not in states
     return lost or _ExecutorState.PENDING in states

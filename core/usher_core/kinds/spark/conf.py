@@ -52,10 +52,7 @@ class Language(StrEnum):
 
 
 class Conf:
-    """A job's Spark settings.
-
-    Each getter parses on demand, as Spark does, so a setting that is never used is never refused.
-    """
+    """A job's Spark settings, parsed on demand as Spark does, so that an unused setting is never refused."""
 
     def __init__(
         self,
@@ -87,10 +84,7 @@ class Conf:
         return _substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
 
     def written(self, key: str, default: str = "") -> str:
-        """Return a value with its `${...}` references left in.
-
-        This is for a value that Spark reads that way, or that is quoted or copied.
-        """
+        """Return a value with its references left in, to quote or copy, or where Spark follows none."""
         return self._verbatim(key).strip(_BLANKS) if key in self else default
 
     def items(self, key: str) -> list[str]:
@@ -122,10 +116,7 @@ class Conf:
         return float(match["number"])
 
     def mebibytes(self, key: str, default: int, *, unit: int = MIB, signed: bool = False) -> int:
-        """Return a size in MiB, rounded toward zero.
-
-        `unit` is what a bare number counts, which differs between keys.
-        """
+        """Return a size in MiB, rounded toward zero. `unit` is what a bare number counts for this key."""
         if key not in self:
             return default
         match = _SIZE.fullmatch(self.text(key))
@@ -159,10 +150,7 @@ class Conf:
         return amount
 
     def refusal(self, key: str, fault: str, remedy: str) -> InvalidJob:
-        """Return an InvalidJob about a setting.
-
-        It quotes the value, so use it only for sizes, counts and switches.
-        """
+        """Return an InvalidJob that quotes the value. Use it only for sizes, counts and switches."""
         text = self.written(key)
         shown = text if len(text) <= 32 else f"{text[:32]}..."
         if "${" in self.text(key):

@@ -1,7 +1,4 @@
-"""Whether a Spark job has the pods that it needs to be ready.
-
-Kueue evicts a job that is not ready for too long.
-"""
+"""Whether a Spark job has the pods that it needs. Kueue evicts a job that lacks them for too long."""
 
 from collections.abc import Sequence
 
@@ -43,10 +40,7 @@ def _enough_executors(submission: Submission, pods: Sequence[Pod]) -> bool:
 
 
 def _pending_replacements(pods: Sequence[Pod]) -> int:
-    """Return how many pending executors replace lost ones.
-
-    Spark numbers executors from 1 and reuses no number, so each gap is an executor that was lost.
-    """
+    """Count the pending executors that replace lost ones, which leave gaps in Spark's numbering from 1."""
     alive = [pod for pod in pods if (pod.succeeded or not pod.ended) and not pod.terminating]
     lost = max(map(_number, alive), default=0) - len(alive)
     return min(max(lost, 0), sum(pod.status.phase == "Pending" for pod in alive))

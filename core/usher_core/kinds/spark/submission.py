@@ -118,10 +118,7 @@ def _with_settings(template: Manifest, conf: Conf, role: str, where: str) -> Man
 
 
 def split_containers(containers: list[Manifest], conf: Conf, role: str) -> tuple[Manifest, list[Manifest]]:
-    """Return Spark's container and the others.
-
-    Spark takes the container that its setting names, else the first, even if that is meant as a sidecar.
-    """
+    """Return Spark's container and the others. Spark takes the named one, else even a leading sidecar."""
     if not containers:
         return {}, []
     wanted = conf.text(f"spark.kubernetes.{role}.podTemplateContainerName")

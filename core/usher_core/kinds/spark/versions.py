@@ -24,10 +24,7 @@ _VERSION = re.compile(r"\s*v?([0-9]{1,3})\.([0-9]{1,3})(?![0-9])")
 
 
 def version_of(stated: object) -> Version:
-    """Return the Spark version that a job states.
-
-    A job that states none, or one such as `latest`, is taken to run the newest.
-    """
+    """Return the Spark version that a job states, or the newest if it states none or says `latest`."""
     match = _VERSION.match(stated) if isinstance(stated, str) else None
     return (int(match[1]), int(match[2])) if match else NEWEST
 
