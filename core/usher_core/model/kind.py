@@ -8,7 +8,7 @@ from typing import Protocol, TypeGuard
 from usher_core.model.manifest import FieldPath, Manifest, dig, is_among, with_value
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, Resource
-from usher_core.model.selector import Selector
+from usher_core.model.selector import ALL, Selector
 
 SECTIONS = ("label", "annotation")
 
@@ -218,40 +218,21 @@ class Placement:
 class Kind(Protocol):
     """Translates one kind of job. An adapter has no client and no policy, and mutates no argument."""
 
-    @property
-    def resource(self) -> Resource: ...
-
-    @property
-    def suspend_field(self) -> SuspendField: ...
-
-    @property
-    def state_field(self) -> StateField | None:
-        """The job's state and its terminal values, or None if a description's CEL says when a job ends."""
-
-    @property
-    def suspend_effect(self) -> SuspendEffect: ...
-
-    @property
-    def deletes_pending_pods(self) -> bool:
-        """Whether the operator leaves a suspended job's unscheduled pods, and remakes them if deleted."""
-
-    @property
-    def pod_label(self) -> str:
-        """The label whose value, on each of a job's pods, is the job's name. See `pod_label_value`."""
-
-    @property
-    def pod_filter(self) -> Selector:
-        """A further selector that all of a job's pods match, needed if other pods use `pod_label` too."""
-
-    @property
-    def role_label(self) -> str:
-        """The label whose value, on each of a job's pods, is the name of its pod set."""
-
-    @property
-    def inert_fields(self) -> tuple[FieldPath, ...]:
-        """Fields that bear on no pod's size, count or placement. Leaving one out is always safe."""
-
-    def __hash__(self) -> int: ...
+    resource: Resource
+    suspend_field: SuspendField
+    state_field: StateField | None = None
+    """The job's state and its terminal values, or None if a description's CEL says when a job ends."""
+    suspend_effect: SuspendEffect = SuspendEffect.STOPS
+    deletes_pending_pods: bool = False
+    """Whether the operator leaves a suspended job's unscheduled pods, and remakes them if deleted."""
+    pod_label: str
+    """The label whose value, on each of a job's pods, is the job's name. See `pod_label_value`."""
+    pod_filter: Selector = ALL
+    """A further selector that all of a job's pods match, needed if other pods use `pod_label` too."""
+    role_label: str
+    """The label whose value, on each of a job's pods, is the name of its pod set."""
+    inert_fields: tuple[FieldPath, ...] = ()
+    """Fields that bear on no pod's size, count or placement. Leaving one out is always safe."""
 
     def observe(self, job: Manifest) -> Progress:
         """Return the job's progress. Never raises, because a job that cannot be sized must still stop."""
@@ -262,7 +243,8 @@ class Kind(Protocol):
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
         """Return whether the pods that the job needs run. `was_ready` is about this run. Never raises."""
 
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest: ...
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         """Return a copy of the job whose pods get the placement, which is keyed by pod set name.
@@ -275,9 +257,8 @@ class Kind(Protocol):
 class PodKind(Kind, Protocol):
     """A kind whose job is itself a pod. It is suspended by a scheduling gate, which can never be put back."""
 
-    @property
-    def job_filter(self) -> Selector:
-        """The selector that tells this kind's jobs from all other pods."""
+    job_filter: Selector
+    """The selector that tells this kind's jobs from all other pods."""
 
     def config_maps(self, job: Manifest) -> tuple[str, ...]:
         """Return the names of the ConfigMaps that `with_sizes` needs, or none once the job has its sizes."""

@@ -63,6 +63,9 @@ class PodStatus(View):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
+    def is_true(self, condition: str) -> bool:
+        return any(each.type == condition and each.status == "True" for each in self.conditions)
+
 
 class Crash(NamedTuple):
     cause: str
@@ -180,12 +183,13 @@ class Pod(Object):
     def ready(self) -> bool:
         if self.terminating or self.status.phase != "Running":
             return False
-        return any(c.type == "Ready" and c.status == "True" for c in self.status.conditions)
+        return self.status.is_true("Ready")
 
     @property
     def awaits_node(self) -> bool:
-        scheduled = any(c.type == "PodScheduled" and c.status == "True" for c in self.status.conditions)
-        return self.status.phase == "Pending" and not (scheduled or self.terminating)
+        return self.status.phase == "Pending" and not (
+            self.status.is_true("PodScheduled") or self.terminating
+        )
 
     @property
     def succeeded(self) -> bool:
@@ -215,8 +219,7 @@ class Pod(Object):
     @property
     def crash(self) -> Crash | None:
         """How the pod failed, or None if it did not, or if its deletion or its node caused the failure."""
-        disrupted = any(c.type == "DisruptionTarget" and c.status == "True" for c in self.status.conditions)
-        if disrupted or self.succeeded:
+        if self.status.is_true("DisruptionTarget") or self.succeeded:
             return None
         for each in self._failures:
             if each.reason == "OOMKilled" or not (self.terminating and each.exit_code in _STOPPED_BY_SIGNAL):

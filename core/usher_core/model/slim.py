@@ -13,13 +13,8 @@ _MAX_SPEC_ENTRIES = 1024
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _MAX_EXITS = 8
 _READ_LABELS = (
-    *(
-        names.OWNER_LABEL,
-        names.MANAGED_LABEL,
-        names.GUARANTEE_LABEL,
-        names.FENCE_LABEL,
-        names.YIELDS_IN_LABEL,
-    ),
+    *(names.OWNER_LABEL, names.MANAGED_LABEL, names.GUARANTEE_LABEL),
+    *(names.FENCE_LABEL, names.YIELDS_IN_LABEL),
     *(names.SPARK_ROLE_LABEL, names.SPARK_APP_LABEL, names.SPARK_PROFILE_LABEL),
 )
 _ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION, names.YIELDED_FLAVORS_ANNOTATION)

@@ -3,15 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from usher_cli.commands.kind.policy import (
-    holdable,
-    list_of,
-    lookup_of,
-    policy_for,
-    resource_rule,
-    shipped,
-    terms_of,
-)
+from usher_cli.commands.kind.policy import holdable, list_of, lookup_of, policy_for, resource_rule, shipped
 from usher_cli.installation.deployed import ADMISSION_POLICIES
 from usher_core.kinds import description_of
 from usher_core.model.kind import Kind
@@ -51,7 +43,7 @@ def reapply(kind: Kind, version: str) -> list[Manifest]:
     """Return the policy that keeps a job running when its manifest, which suspends it, is applied again."""
     if kind.suspend_field.suspended is None:
         return []
-    policy, binding = policy_for("reapply.yaml", terms_of(kind), ("held", "wasHeld", "finished"), ("UPDATE",))
+    policy, binding = policy_for("reapply.yaml", kind, ("held", "wasHeld", "finished"), ("UPDATE",))
     policy["spec"]["mutations"].insert(0, _keeping_released(kind))
     return in_version([policy, binding], version)
 
@@ -59,7 +51,7 @@ def reapply(kind: Kind, version: str) -> list[Manifest]:
 def default_queue(kind: Kind, version: str) -> list[Manifest]:
     """Return the policy that labels and suspends a new job, if its namespace has a LocalQueue `default`."""
     used = ("held", "wasHeld", "cancelled", "holdable", "isApplication", "driverNamesQueue")
-    policy, binding = policy_for("default-queue.yaml", terms_of(kind), used)
+    policy, binding = policy_for("default-queue.yaml", kind, used)
     policy["spec"]["mutations"] = [_mutation(kind, "variables.holds", "variables.labels")]
     return in_version([policy, binding], version)
 

@@ -5,8 +5,7 @@ The YAML files in this folder have the rules that all kinds share. `hold.yaml` i
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from usher_cli.installation.deployed import USER
@@ -81,15 +80,6 @@ _REQUIRED_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
-class Terms:
-    """What the admission policies need to know about one kind of job."""
-
-    resource: Resource
-    variables: Mapping[str, str]
-    """The CEL of each variable that the policies' rules use, by its name."""
-
-
 def shipped(name: str) -> list[Manifest]:
     return load_all(files(__package__).joinpath(name).read_bytes())
 
@@ -121,16 +111,16 @@ def resource_rule(resources: Sequence[Resource], *operations: str) -> Manifest:
 
 
 def policy_for(
-    file: str, terms: Terms, used: Iterable[str], operations: Sequence[str] = ("CREATE", "UPDATE")
+    file: str, kind: Kind, used: Iterable[str], operations: Sequence[str] = ("CREATE", "UPDATE")
 ) -> list[Manifest]:
     """Return a shipped policy and its binding, filled in for one kind with the variables named in `used`."""
     policy, binding = shipped(file)
-    spec = policy["spec"]
-    policy["metadata"]["name"] += f"-{policy_suffix(terms.resource)}"
+    spec, variables = policy["spec"], _variables(kind)
+    policy["metadata"]["name"] += f"-{policy_suffix(kind.resource)}"
     binding["metadata"]["name"] = binding["spec"]["policyName"] = policy["metadata"]["name"]
-    spec["matchConstraints"]["resourceRules"] = [resource_rule([terms.resource], *operations)]
+    spec["matchConstraints"]["resourceRules"] = [resource_rule([kind.resource], *operations)]
     # The kind's variables go first, since a variable can use only those before it.
-    spec["variables"][:0] = [{"name": name, "expression": terms.variables[name]} for name in used]
+    spec["variables"][:0] = [{"name": name, "expression": variables[name]} for name in used]
     return [policy, binding]
 
 
@@ -146,15 +136,15 @@ def list_of(values: Iterable[object]) -> str:
     return "[" + ", ".join(f"dyn({json.dumps(value, ensure_ascii=False)})" for value in values) + "]"
 
 
-def terms_of(kind: Kind) -> Terms:
-    """Return the CEL by which the shared rules read this kind's jobs."""
+def _variables(kind: Kind) -> dict[str, str]:
+    """Return the CEL of each variable by which the shared rules read this kind's jobs."""
     description = description_of(kind)
     variables = _described_variables(kind, description) if description else _built_in_variables(kind)
     queues = _DRIVER_QUEUES.get(kind.resource, ())
     named = [f"!(dyn(object){lookup_of(path)} in [dyn(null), dyn('')])" for path in queues]
     variables["isApplication"] = "true" if named else "false"
     variables["driverNamesQueue"] = " || ".join(named) or "false"
-    return Terms(kind.resource, variables)
+    return variables
 
 
 def _built_in_variables(kind: Kind) -> dict[str, str]:
@@ -231,16 +221,15 @@ def validating_policies(kinds: Sequence[Kind]) -> list[Manifest]:
 
 
 def _policies_of(kind: Kind) -> list[Manifest]:
-    terms = terms_of(kind)
-    required = policy_for("required.yaml", terms, _REQUIRED_VARIABLES)
-    charged = policy_for("charged.yaml", terms, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
+    required = policy_for("required.yaml", kind, _REQUIRED_VARIABLES)
+    charged = policy_for("charged.yaml", kind, _CHARGED_VARIABLES, ("CREATE", "UPDATE", "DELETE"))
     if description := description_of(kind):
-        hold = _described_hold_policy(description, terms)
+        hold = _described_hold_policy(description, kind)
     elif isinstance(kind, KubeflowApplication):
-        hold = _hold_policy(terms, "runsAgain")
+        hold = _hold_policy(kind, "runsAgain")
         hold[0]["spec"]["validations"].append(dict(_KUBEFLOW_RERUN_RULE))
     else:
-        hold = _hold_policy(terms)
+        hold = _hold_policy(kind)
     if isinstance(kind, _APACHE):
         # apache-version.yaml refuses the other versions, with the message that fits.
         hold[0]["spec"]["matchConstraints"]["matchPolicy"] = "Exact"
@@ -250,13 +239,13 @@ def _policies_of(kind: Kind) -> list[Manifest]:
     return [*hold, *required, *charged]
 
 
-def _hold_policy(terms: Terms, *more_variables: str) -> list[Manifest]:
-    return policy_for("hold.yaml", terms, (*_HOLD_VARIABLES, *more_variables))
+def _hold_policy(kind: Kind, *more_variables: str) -> list[Manifest]:
+    return policy_for("hold.yaml", kind, (*_HOLD_VARIABLES, *more_variables))
 
 
-def _described_hold_policy(description: Description, terms: Terms) -> list[Manifest]:
+def _described_hold_policy(description: Description, kind: Kind) -> list[Manifest]:
     cancelling = description.cancelling_holds
-    policy, binding = _hold_policy(terms, *(("cancelled", "wasCancelled") if cancelling else ()))
+    policy, binding = _hold_policy(kind, *(("cancelled", "wasCancelled") if cancelling else ()))
     rules = policy["spec"]["validations"]
     if cancelling:
         (rule,) = (rule for rule in rules if _HOLD_UNCHANGED in rule["expression"])

@@ -6,12 +6,11 @@ from usher_core.kinds import spark
 from usher_core.kinds.apache import SUSPEND_FIELD
 from usher_core.kinds.apache.application_status import STATE_FIELD, progress, reports_running
 from usher_core.kinds.pod_template import object_at, with_entries, with_placed_template
-from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
+from usher_core.model.kind import InvalidJob, Kind, Placement, PodSet, Progress
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
-from usher_core.model.selector import ALL
 
 _CONF = ("spec", "sparkConf")
 _TOLERATIONS = ("spec", "applicationTolerations")
@@ -22,14 +21,11 @@ _VERSION = ("spec", "runtimeVersions", "sparkVersion")
 _LONGEST_IMAGE_TAG = 128
 
 
-class ApacheApplication:
+class ApacheApplication(Kind):
     resource = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
     suspend_field = SUSPEND_FIELD
     state_field = STATE_FIELD
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
     pod_label = "spark.operator/spark-app-name"
-    pod_filter = ALL
     role_label = SPARK_ROLE_LABEL
     inert_fields = (
         *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
@@ -55,16 +51,9 @@ class ApacheApplication:
         return spark.pod_sets(_submission(job))
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        try:
-            submission = _submission(job)
-        except InvalidJob:
-            submission = None
         # Without a threshold the operator reports a running state before any executor exists.
         reported = reports_running(job) and _threshold(job, "initExecutors") > 0
-        return spark.ready(submission, pods, executors_ran=was_ready or reported)
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return self.suspend_field.with_suspend(job, suspended)
+        return spark.ready(lambda: _submission(job), pods, executors_ran=was_ready or reported)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for role, path in _TEMPLATES.items():

@@ -9,7 +9,15 @@ from usher_core.kinds.apache import STATE_PATH, SUSPEND_FIELD
 from usher_core.kinds.apache.cluster_pods import MASTER, TEMPLATES, WORKER, one_pod
 from usher_core.kinds.pod_template import object_at, objects_at, with_placed_template
 from usher_core.kinds.spark.conf import MAX_INT, Conf
-from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, StateField, SuspendEffect
+from usher_core.model.kind import (
+    InvalidJob,
+    Kind,
+    Phase,
+    Placement,
+    PodSet,
+    Progress,
+    StateField,
+)
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import (
     MANAGED_LABEL,
@@ -19,7 +27,6 @@ from usher_core.model.names import (
 )
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
-from usher_core.model.selector import ALL
 
 _SUBMITTED = "Submitted"
 _IDLE = ("", _SUBMITTED, "Suspended")
@@ -62,15 +69,12 @@ class Workers:
         return "initWorkers" if self.most == self.initial else "maxWorkers, which the autoscaler may reach"
 
 
-class ApacheCluster:
+class ApacheCluster(Kind):
     resource = Resource("spark.apache.org", "v1", "SparkCluster", "sparkclusters")
     suspend_field = SUSPEND_FIELD
     # The operator never restarts a cluster that has failed.
     state_field = StateField(STATE_PATH, ("SchedulingFailure", "Failed", "ResourceReleased"))
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
     pod_label = "spark.operator/spark-cluster-name"
-    pod_filter = ALL
     role_label = SPARK_ROLE_LABEL
     inert_fields = (("spec", "runtimeVersions"),)
 
@@ -102,9 +106,6 @@ class ApacheCluster:
         """Return whether enough pods are ready. RunningHealthy means only that the StatefulSets exist."""
         ready = Counter(pod.labels.get(SPARK_ROLE_LABEL) for pod in pods if pod.ready)
         return ready[MASTER] > 0 and ready[WORKER] >= _workers_needed(job)
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return self.suspend_field.with_suspend(job, suspended)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         # A partial template is enough: the operator adds the selector and Spark's container to it.

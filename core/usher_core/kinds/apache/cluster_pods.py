@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from usher_core.kinds.pod_resources import check_resources, stated_resources
 from usher_core.kinds.pod_template import object_at, objects_at
-from usher_core.kinds.spark.conf import Conf
+from usher_core.kinds.spark import Conf, asked_by
 from usher_core.model.kind import Declaration, InvalidJob, PodSet, Problem
 from usher_core.model.manifest import Manifest, with_value
 
@@ -115,6 +115,5 @@ def _stated_lines(spec: Manifest) -> Iterator[str]:
         for container in objects_at(spec, field)
     ]
     for title, part in (*parts, ("the whole pod", spec)):
-        if asked := stated_resources(part):
-            amounts = ", ".join(f"{name} {asked[name]}" for name in sorted(asked))
-            yield f"{title}: {amounts} (the pod template)"
+        if stated_resources(part):
+            yield f"{title}: {asked_by(part)} (the pod template)"

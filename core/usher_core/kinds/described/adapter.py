@@ -8,6 +8,7 @@ from usher_core.kinds.described.description import Description
 from usher_core.kinds.described.evaluation import Evaluation
 from usher_core.model.kind import (
     InvalidJob,
+    Kind,
     Phase,
     Placement,
     PodSet,
@@ -20,13 +21,10 @@ from usher_core.model.manifest import Manifest, dig, is_among
 from usher_core.model.names import POD_SET_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
-from usher_core.model.selector import ALL
 
 
-class DescribedKind:
+class DescribedKind(Kind):
     role_label = POD_SET_LABEL
-    inert_fields = ()
-    state_field = None
 
     def __init__(self, description: Description) -> None:
         self.description = description
@@ -36,13 +34,11 @@ class DescribedKind:
         self.suspend_effect = SuspendEffect[hold.effect.upper()]
         self.deletes_pending_pods = hold.deletes_pending_pods
         self.pod_label = description.pods.label
-        self.pod_filter = ALL
         for key, value in description.pods.also.items():
-            self.pod_filter = (
-                self.pod_filter.equals(key, value)
-                if isinstance(value, str)
-                else self.pod_filter.among(key, *value)
-            )
+            if isinstance(value, str):
+                self.pod_filter = self.pod_filter.equals(key, value)
+            else:
+                self.pod_filter = self.pod_filter.among(key, *value)
 
     def observe(self, job: Manifest) -> Progress:
         status, suspended = self.description.status, self._is_suspended(job)

@@ -12,10 +12,10 @@ from usher_core.model.kind import (
     InvalidJob,
     Phase,
     Placement,
+    PodKind,
     PodSet,
     Progress,
     StateField,
-    SuspendEffect,
     SuspendField,
 )
 from usher_core.model.manifest import Manifest, dig, with_value
@@ -45,17 +45,13 @@ class _QuotaGate(SuspendField):
         return ungating.without_gates(job, [names.QUOTA_GATE])
 
 
-class DriverPod:
+class DriverPod(PodKind):
     resource = PODS
     job_filter = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER)
     suspend_field = _QuotaGate(("spec", "schedulingGates"), suspended=[_GATE], released=[])
     state_field = StateField(("status", "phase"), terminal=tuple(_ENDINGS))
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
     pod_label = names.OWNER_LABEL
-    pod_filter = ALL
     role_label = names.SPARK_ROLE_LABEL
-    inert_fields = ()
 
     def observe(self, job: Manifest) -> Progress:
         suspended, state = self.suspend_field.is_suspended(job), self.state_field.read(job)
@@ -83,14 +79,7 @@ class DriverPod:
             raise InvalidJob(invalid.cause, f"{invalid.remedy} {sizes.RESUBMIT}") from None
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        try:
-            submission = _submission(job)
-        except InvalidJob:
-            submission = None
-        return spark.ready(submission, pods, executors_ran=was_ready)
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return self.suspend_field.with_suspend(job, suspended)
+        return spark.ready(lambda: _submission(job), pods, executors_ran=was_ready)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         """Return the driver with its placement, and with the label and annotations for its executors.

@@ -9,22 +9,18 @@ from dataclasses import replace
 from usher_core.kinds import spark
 from usher_core.kinds.kubeflow import settings, status, submission, webhook
 from usher_core.kinds.pod_template import object_at, objects_at, with_entries, with_items
-from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
+from usher_core.model.kind import Kind, Placement, PodSet, Progress
 from usher_core.model.manifest import Manifest, dig, with_value, without_empties
 from usher_core.model.names import QUOTA_GATE, SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
-from usher_core.model.selector import ALL
 
 
-class KubeflowApplication:
+class KubeflowApplication(Kind):
     resource = Resource("sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications")
     suspend_field = status.SUSPEND_FIELD
     state_field = status.STATE_FIELD
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
     pod_label = "sparkoperator.k8s.io/app-name"
-    pod_filter = ALL
     role_label = SPARK_ROLE_LABEL
     inert_fields = tuple(
         ("spec", field)
@@ -50,14 +46,9 @@ class KubeflowApplication:
         return tuple(webhook.mutated(job, pod_set) for pod_set in declared)
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        try:
-            submitted = submission.of(job)
-        except InvalidJob:
-            submitted = None
-        return spark.ready(submitted, pods, executors_ran=was_ready or status.executors_ran(job))
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return self.suspend_field.with_suspend(job, suspended)
+        return spark.ready(
+            lambda: submission.of(job), pods, executors_ran=was_ready or status.executors_ran(job)
+        )
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         return _placed(job, placement)

@@ -1,6 +1,6 @@
 """Whether a Spark job has the pods that it needs. Kueue evicts a job that lacks them for too long."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR
 from usher_core.kinds.spark.executors import executors
@@ -11,8 +11,8 @@ from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 
 
-def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: bool) -> bool:
-    """Return whether the driver and enough executors run.
+def ready(submit: Callable[[], Submission], pods: Sequence[Pod], *, executors_ran: bool) -> bool:
+    """Return whether the driver and enough executors run. `submit` reads the job, or raises InvalidJob.
 
     A job that cannot be read or sized needs only its driver, so that a stricter rule never gets running work
     evicted.
@@ -25,7 +25,7 @@ def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: 
         # and works on alone.
         return True
     try:
-        return submission is None or _enough_executors(submission, _of_role(pods, EXECUTOR))
+        return _enough_executors(submit(), _of_role(pods, EXECUTOR))
     except InvalidJob:
         return True
 
