@@ -62,13 +62,10 @@ def may(
 
     `where` is a namespace, a subresource or a name.
     """
+    accounts = "system:serviceaccounts"
     review = {
         "user": user_in(system_namespace, account),
-        "groups": [
-            "system:authenticated",
-            "system:serviceaccounts",
-            f"system:serviceaccounts:{system_namespace}",
-        ],
+        "groups": ["system:authenticated", accounts, f"{accounts}:{system_namespace}"],
         "resourceAttributes": {"verb": verb, "group": resource.group, "resource": resource.plural, **where},
     }
     return bool(cluster.create(_REVIEWS, {"metadata": {}, "spec": review})["status"]["allowed"])

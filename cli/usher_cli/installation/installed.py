@@ -101,12 +101,8 @@ def find_installed(cluster: Cluster) -> Installed:
 
 def namespace_of(installed: Installed) -> str:
     """Return the namespace of Usher's ServiceAccount, which an overlay may have moved."""
-    named = (
-        each
-        for ref, each in installed.items()
-        if (ref.resource.kind, ref.name) == ("ClusterRoleBinding", NAME)
-    )
-    ours = (each for binding in named for each in binding.get("subjects", ()) if each["name"] == NAME)
+    binding = installed.get(Ref(_BY_TYPE[f"{RBAC}/v1", "ClusterRoleBinding"], "", NAME), {})
+    ours = (each for each in binding.get("subjects", ()) if each["name"] == NAME)
     return next((each.get("namespace", NAMESPACE) for each in ours), NAMESPACE)
 
 

@@ -40,8 +40,6 @@ _CACHED_WHOLE = {"resourceVersion": "0"}
 _CACHED_PAGES = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 _JSON = "application/json"
 _METADATA_ONLY = f"{_JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-# Without Strict, a CRD that lacks a field drops it and reports success.
-_WRITE_OPTIONS = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
 _RESOURCE_PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/[^/]+/(?:namespaces/[^/]+/)?(?P<plural>[^/]+)(?:/[^/]+(?P<part>/[^/]+)?)?"
 )
@@ -236,10 +234,8 @@ class Cluster:
                 yield change["type"], change["object"]
 
     def create(self, resource: Resource, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
-        query = {**_WRITE_OPTIONS, "dryRun": "All" if dry_run else ""}
-        return self.request(
-            "POST", _path(resource, manifest["metadata"].get("namespace", "")), query, manifest
-        )
+        path = _path(resource, manifest["metadata"].get("namespace", ""))
+        return self.request("POST", path, _write_options(dry_run), manifest)
 
     def patch(
         self,
@@ -254,18 +250,13 @@ class Cluster:
         """Apply a merge patch, provided that the object is still at `version`."""
         path = _path(ref.resource, ref.namespace, ref.name, subresource)
         guarded = with_value(patch, ("metadata", "resourceVersion"), version)
-        query = {**_WRITE_OPTIONS, "fieldManager": manager, "dryRun": "All" if dry_run else ""}
+        query = _write_options(dry_run, manager)
         return self.request("PATCH", path, query, guarded, content="application/merge-patch+json")
 
     def apply(self, ref: Ref, manifest: Manifest, manager: str, *, dry_run: bool = False) -> Manifest:
         """Make a server-side apply, which takes over its fields from any other manager."""
         path = _path(ref.resource, ref.namespace, ref.name)
-        query = {
-            **_WRITE_OPTIONS,
-            "fieldManager": manager,
-            "force": "true",
-            "dryRun": "All" if dry_run else "",
-        }
+        query = _write_options(dry_run, manager) | {"force": "true"}
         return self.request("PATCH", path, query, manifest, content="application/apply-patch+yaml")
 
     def delete(self, ref: Ref, version: str | None, grace_seconds: int | None = None) -> None:
@@ -359,6 +350,11 @@ def _path(resource: Resource, namespace: str = "", name: str = "", subresource: 
     scope = ("namespaces", namespace) if resource.namespaced and namespace else ()
     parts = (*scope, resource.plural, name, subresource)
     return "/".join([root, *(quote(part, safe="") for part in parts if part)])
+
+
+def _write_options(dry_run: bool, manager: str = FIELD_MANAGER) -> dict[str, str]:
+    # Without Strict, a CRD that lacks a field drops it and reports success.
+    return {"fieldManager": manager, "fieldValidation": "Strict", "dryRun": "All" if dry_run else ""}
 
 
 def _fullness(page: bytes) -> float:

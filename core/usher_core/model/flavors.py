@@ -11,6 +11,8 @@ from usher_core.model.pod_set import Toleration, WorkloadPodSet
 from usher_core.model.view import Object, View, or_default
 
 _REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
+_SLICES = ("podSetSliceSize", "podsetSliceRequiredTopologyConstraints")
+_TOPOLOGY_MODES = ("required", "preferred", "unconstrained", *_SLICES)
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 
@@ -110,14 +112,7 @@ def topology_mismatch(
 
 
 def asks_for_topology(pod_set: WorkloadPodSet) -> bool:
-    modes = {
-        "required",
-        "preferred",
-        "unconstrained",
-        "podSetSliceSize",
-        "podsetSliceRequiredTopologyConstraints",
-    }
-    return not modes.isdisjoint(pod_set.topology_request)
+    return any(key in pod_set.topology_request for key in _TOPOLOGY_MODES)
 
 
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:

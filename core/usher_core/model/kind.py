@@ -234,6 +234,9 @@ class Kind(Protocol):
     inert_fields: tuple[FieldPath, ...] = ()
     """Fields that bear on no pod's size, count or placement. Leaving one out is always safe."""
 
+    def __hash__(self) -> int:
+        return id(self)
+
     def observe(self, job: Manifest) -> Progress:
         """Return the job's progress. Never raises, because a job that cannot be sized must still stop."""
 

@@ -264,13 +264,9 @@ class Workload(Object):
     @property
     def reserved_for_earlier_spec(self) -> bool:
         """Whether Kueue, which admits from its cache, granted an older spec than the Workload shows."""
-        reservation, edited = (
-            self.if_true(ConditionType.QUOTA_RESERVED),
-            self.annotation(names.SHAPE_GENERATION_ANNOTATION),
-        )
-        return (
-            edited.isdecimal() and reservation is not None and reservation.observed_generation < int(edited)
-        )
+        reserved = self.if_true(ConditionType.QUOTA_RESERVED)
+        edited = self.annotation(names.SHAPE_GENERATION_ANNOTATION)
+        return edited.isdecimal() and reserved is not None and reserved.observed_generation < int(edited)
 
     @property
     def suspended_at(self) -> datetime | None:

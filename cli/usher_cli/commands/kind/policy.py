@@ -69,15 +69,9 @@ _APACHE_VERSION_RULE = {
     " + ' has no spec.suspend, so this write could start the job. Use apiVersion spark.apache.org/v1.'",
 }
 _HOLD_VARIABLES = ("holdField", "held", "wasHeld", "finished")
-_CHARGED_VARIABLES = ("held", "wasHeld", "finished", "cancelled", "wasCancelled", "holdable", "runsAgain")
-_REQUIRED_VARIABLES = (
-    *_HOLD_VARIABLES,
-    "cancelled",
-    "wasCancelled",
-    "holdable",
-    "isApplication",
-    "runsAgain",
-)
+_JOB_VARIABLES = ("held", "wasHeld", "finished", "cancelled", "wasCancelled", "holdable")
+_CHARGED_VARIABLES = (*_JOB_VARIABLES, "runsAgain")
+_REQUIRED_VARIABLES = ("holdField", *_JOB_VARIABLES, "isApplication", "runsAgain")
 
 
 def shipped(name: str) -> list[Manifest]:

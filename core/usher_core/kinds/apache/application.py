@@ -14,6 +14,7 @@ from usher_core.model.resources import Resource
 
 _CONF = ("spec", "sparkConf")
 _TOLERATIONS = ("spec", "applicationTolerations")
+_RETENTION = ("resourceRetainDurationMillis", "resourceRetainPolicy", "ttlAfterStopMillis")
 _THRESHOLDS = (*_TOLERATIONS, "instanceConfig")
 _TEMPLATES = {role: ("spec", f"{role}Spec", "podTemplateSpec") for role in (spark.DRIVER, spark.EXECUTOR)}
 
@@ -31,16 +32,7 @@ class ApacheApplication(Kind):
         *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
         # The other two thresholds are not inert, since they may raise the guarantee.
         (*_THRESHOLDS, "maxExecutors"),
-        *(
-            (*_TOLERATIONS, field)
-            for field in (
-                "applicationTimeoutConfig",
-                "resourceRetainDurationMillis",
-                "resourceRetainPolicy",
-                "restartConfig",
-                "ttlAfterStopMillis",
-            )
-        ),
+        *((*_TOLERATIONS, field) for field in ("applicationTimeoutConfig", "restartConfig", *_RETENTION)),
     )
 
     def observe(self, job: Manifest) -> Progress:

@@ -236,8 +236,8 @@ def _walk(value: Any, field: str) -> list[tuple[str, Expression]]:
         children = {f"{field}.{to_camel(name)}": child for name, child in value}
     elif isinstance(value, dict):
         children = {f"{field}.{name}": child for name, child in value.items()}
+    elif isinstance(value, tuple):
+        children = {f"{field}[{n}]": child for n, child in enumerate(value)}
     else:
-        children = (
-            {f"{field}[{n}]": child for n, child in enumerate(value)} if isinstance(value, tuple) else {}
-        )
+        return []
     return [found for name, child in children.items() for found in _walk(child, name)]

@@ -40,10 +40,8 @@ def _pod_set(described: PodSetDescription, count: int, job: Manifest, evaluate: 
         lines.append(f"common template {'.'.join(described.base.template)}")
     if described.budget:
         budget = {"name": "budget", "resources": {"requests": _budget(job, described.budget)}}
-        template, lines = (
-            {"spec": {"containers": [budget]}},
-            [f"the budget in the annotation {described.budget}"],
-        )
+        template = {"spec": {"containers": [budget]}}
+        lines = [f"the budget in the annotation {described.budget}"]
     if described.container:
         template = _with_container(template, described.container, evaluate, where)
     if not objects_at(template, "spec", "containers", where=where):

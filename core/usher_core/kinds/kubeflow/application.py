@@ -15,6 +15,8 @@ from usher_core.model.names import QUOTA_GATE, SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
 
+_INERT = ("arguments", "deps", "hadoopConf", "restartPolicy", "sparkUIOptions", "timeToLiveSeconds")
+
 
 class KubeflowApplication(Kind):
     resource = Resource("sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications")
@@ -22,17 +24,7 @@ class KubeflowApplication(Kind):
     state_field = status.STATE_FIELD
     pod_label = "sparkoperator.k8s.io/app-name"
     role_label = SPARK_ROLE_LABEL
-    inert_fields = tuple(
-        ("spec", field)
-        for field in (
-            "arguments",
-            "deps",
-            "hadoopConf",
-            "restartPolicy",
-            "sparkUIOptions",
-            "timeToLiveSeconds",
-        )
-    )
+    inert_fields = tuple(("spec", field) for field in _INERT)
 
     def observe(self, job: Manifest) -> Progress:
         return status.progress(job)
