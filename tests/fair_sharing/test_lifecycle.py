@@ -159,6 +159,6 @@ def test_the_targets_work_under_plain_functions_framework_with_no_setting(kueue,
 
 
 def test_a_cold_start_loads_only_the_names():
-    program = "import sys, usher_functions.router; print(*(m for m in sys.modules if 'fair_sharing.' in m))"
+    program = "import sys, usher_functions.handler; print(*(m for m in sys.modules if 'fair_sharing.' in m))"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert loaded.split() == ["usher_core.fair_sharing.names"]
