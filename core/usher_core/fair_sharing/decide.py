@@ -1,4 +1,4 @@
-"""The next write that brings Kueue's configuration in line with the policy, as a pure function."""
+"""Decides, as a pure function, the next write that brings Kueue's configuration in line with the policy."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,8 +13,7 @@ from usher_core.fair_sharing.names import (
     RETRY_ANNOTATION,
     ReadyReason,
 )
-from usher_core.fair_sharing.policy import Policy
-from usher_core.fair_sharing.schema import InvalidPolicy
+from usher_core.fair_sharing.policy import InvalidPolicy, Policy
 from usher_core.fair_sharing.status import MAX_WRITES, Status
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.names import Action
@@ -41,7 +40,7 @@ class Snapshot:
 
 
 class Blocked(Exception):
-    """Nothing more can be done until someone acts."""
+    """The policy cannot be applied or undone until a person acts."""
 
     def __init__(self, reason: ReadyReason, message: str) -> None:
         super().__init__(message)
@@ -51,7 +50,7 @@ class Blocked(Exception):
 def decide(snapshot: Snapshot, now: datetime) -> Write | Done:
     policy = snapshot.policy.found
     if policy is Absent.FORBIDDEN:
-        # Not the same as deleted, so nothing is restored.
+        # An unreadable policy may still exist, so nothing is restored.
         raise Blocked(ReadyReason.FORBIDDEN, _forbidden(snapshot.policy.ref))
     if isinstance(policy, Absent) or dig(policy, "metadata", "deletionTimestamp"):
         return _restore(snapshot)
@@ -67,7 +66,7 @@ def decide(snapshot: Snapshot, now: datetime) -> Write | Done:
 def _apply(snapshot: Snapshot, status: Status) -> Write | Done:
     policy = Policy.parse(status.policy)
     config, block = _config(snapshot), block_of(policy)
-    # A file that Kueue cannot be made to read is better left as it is.
+    # Leave the file as it is if there is no Deployment to restart, since Kueue would not read it.
     _required(snapshot.deployment, "USHER_KUEUE_DEPLOYMENT")
     try:
         write = None if config.has_block(block) else config.apply(block)
@@ -88,7 +87,7 @@ def _apply(snapshot: Snapshot, status: Status) -> Write | Done:
 
 
 def _restore(snapshot: Snapshot) -> Write | Done:
-    """Rests on the ConfigMap's own record, so it needs neither a finalizer nor the delete event."""
+    """Undo a deleted policy from the ConfigMap's record, which needs no finalizer and no delete event."""
     done = Done(detail=f"There is no {snapshot.policy.ref}, and nothing left to restore.")
     if snapshot.config_map.found is Absent.MISSING:
         return done
@@ -104,7 +103,7 @@ def _restart(snapshot: Snapshot, config: KueueConfig) -> Write | None:
         return None
     deployment = _required(snapshot.deployment, "USHER_KUEUE_DEPLOYMENT")
     if dig(deployment, *_RESTART_PATH) == config.pending_restart:
-        # Otherwise a tool that strips the pod template's annotation would set off restart after restart.
+        # Clearing it keeps a tool that strips the pod template's annotation from causing endless restarts.
         return config.clear_restart()
     patch = with_value({}, _RESTART_PATH, config.pending_restart)
     change = Patch(snapshot.deployment.ref, deployment["metadata"]["resourceVersion"], patch)

@@ -20,7 +20,7 @@ class KueueConfig:
 
     @property
     def version(self) -> str:
-        """Names this state of the ConfigMap, and the restart that overwriting it calls for."""
+        """An ID for this state of the ConfigMap, and for the restart that overwriting it calls for."""
         return digest([self.manifest["metadata"][key] for key in ("uid", "resourceVersion")])
 
     @property
@@ -58,7 +58,7 @@ class KueueConfig:
         return ConfigFile.parse(text)
 
     def _original(self) -> str | None:
-        """What Usher's block replaced. None if the block is not Usher's, as after a Helm upgrade."""
+        """Return what Usher's block replaced, or None if the block is another's, as after a Helm upgrade."""
         if (written := self._annotation(ORIGINAL_ANNOTATION)) is None:
             return None
         try:
@@ -67,12 +67,12 @@ class KueueConfig:
             record = None
         if not isinstance(entry := dig(record, "entry"), str):
             raise NotEditable(f"the annotation {ORIGINAL_ANNOTATION} is damaged, and has to be removed")
-        # The comment outlives an edit by hand, and the fingerprint a tool that drops comments.
+        # The comment survives an edit by hand, and the fingerprint survives a tool that drops comments.
         is_ours = self._file.has_comment or fingerprint(self._file.block) == dig(record, "replacedBy")
         return entry if is_ours else None
 
     def _rewrite(self, action: Action, text: str, record: str | None) -> Write:
-        """The file, the original block and the pending restart go in one write, so no crash can part them."""
+        """Write the file, the original block and the pending restart at once, so no crash parts them."""
         annotations = {ORIGINAL_ANNOTATION: record}
         if fingerprint(ConfigFile.parse(text).block) != fingerprint(self._file.block):
             annotations[RESTART_ANNOTATION] = self.version

@@ -1,4 +1,4 @@
-"""The names that other programs may rely on. Of this package, a cold start loads only these."""
+"""The names of fair sharing that other programs may rely on. A cold start loads only this module."""
 
 from enum import StrEnum
 

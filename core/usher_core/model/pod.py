@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Annotated, NamedTuple
 
-from pydantic import AliasChoices, AliasPath, AwareDatetime, Field
+from pydantic import AliasChoices, AliasPath, AwareDatetime, BeforeValidator, Field
 
 from usher_core.model import names
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import PODS, Ref
@@ -23,6 +23,21 @@ ENDED_PHASES = ("Succeeded", "Failed")
 _STOPPED_BY_SIGNAL = (137, 143, 158)
 
 
+def spark_role(container: object) -> str:
+    """Return `driver` or `executor` for the container that runs Spark, and "" for any other.
+
+    Spark gives its own container the pod's role as the first argument, for the image's entry point.
+    """
+    arguments = dig(container, "args")
+    first = arguments[0] if isinstance(arguments, list) and arguments else ""
+    return first if first in names.SPARK_ROLES else ""
+
+
+def _spark_container_names(containers: object) -> list[str]:
+    listed = containers if isinstance(containers, list) else ()
+    return [each.get("name", "") for each in listed if spark_role(each)]
+
+
 class PodCondition(View):
     type: str
     status: str
@@ -33,12 +48,6 @@ class Exit(View):
     reason: str = ""
     started_at: AwareDatetime | None = None
     finished_at: AwareDatetime | None = None
-
-
-class ContainerRole(View):
-    name: str = ""
-    role: str = Field("", validation_alias=AliasPath("args", 0), repr=False)
-    """Spark gives its own container the pod's role as the first argument."""
 
 
 class ContainerStatus(View):
@@ -54,10 +63,13 @@ class PodStatus(View):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
+    def is_true(self, condition: str) -> bool:
+        return any(each.type == condition and each.status == "True" for each in self.conditions)
+
 
 class Crash(NamedTuple):
     cause: str
-    """Such as `exit code 137 (OOMKilled)`, without the container's message, which may quote a secret."""
+    """The failure, such as `exit code 137 (OOMKilled)`. The container's message could quote a secret."""
     at: datetime | None = None
     started_at: datetime | None = None
     """When the container started, which is after its image was pulled."""
@@ -66,9 +78,9 @@ class Crash(NamedTuple):
 class Pod(Object):
     spec: Annotated[PodSpec, or_default] = PodSpec()
     status: PodStatus = PodStatus()
-    # Apart from the spec, so that the gates are known even of a pod whose size is not.
+    # The gates are parsed apart from the spec, so that they are known even if the pod's size is not.
     gates: tuple[Manifest, ...] = Field((), validation_alias=AliasPath("spec", "schedulingGates"))
-    roles: Annotated[tuple[ContainerRole, ...], or_default] = Field(
+    spark_containers: Annotated[tuple[str, ...], BeforeValidator(_spark_container_names), or_default] = Field(
         (), validation_alias=AliasPath("spec", "containers")
     )
     deadline: int | None = Field(None, validation_alias=AliasPath("spec", "activeDeadlineSeconds"))
@@ -90,22 +102,25 @@ class Pod(Object):
 
     @property
     def has_events(self) -> bool:
-        """Not if its run was started by an earlier release, or its kind has no place for labels."""
+        """Whether the pod has the label by which Usher gets its events.
+
+        It lacks that if an earlier release started its run, or its kind has no field for labels.
+        """
         return self.labels.get(names.MANAGED_LABEL) == "true"
 
     @property
     def workload_name(self) -> str:
-        """The Workload that it was started or ungated for."""
+        """The name of the Workload that the pod was started or ungated for."""
         return self.metadata.annotations.get(names.WORKLOAD_ANNOTATION, "")
 
     @property
     def guarantee_name(self) -> str:
-        """Of an elastic executor, the name of its job's Workload."""
+        """The name of the job's Workload, if the pod is an elastic executor."""
         return self.labels.get(names.GUARANTEE_LABEL, "")
 
     @property
     def has_no_queued_driver(self) -> bool:
-        """Of an executor, as in client mode."""
+        """Whether the pod is an executor whose driver Usher does not queue, as in client mode."""
         return self.guarantee_name == names.NO_GUARANTEE
 
     @property
@@ -114,7 +129,7 @@ class Pod(Object):
 
     @property
     def yields(self) -> bool:
-        """Whether it is an executor that leaves its queue's quota to a waiting job."""
+        """Whether the pod is an executor that leaves its queue's quota to a waiting job."""
         return names.YIELDS_IN_LABEL in self.labels
 
     @property
@@ -122,16 +137,12 @@ class Pod(Object):
         return self.labels.get(names.SPARK_ROLE_LABEL) == "driver"
 
     @property
-    def is_executor(self) -> bool:
-        return self.labels.get(names.SPARK_ROLE_LABEL) == "executor"
-
-    @property
     def resource_profile(self) -> str:
         return self.labels.get(names.SPARK_PROFILE_LABEL, "0")
 
     @property
     def has_own_resource_profile(self) -> bool:
-        """Whether it is an executor that the program has sized for certain stages."""
+        """Whether the pod is an executor that the program has sized for certain stages."""
         return self.resource_profile != "0"
 
     @property
@@ -161,7 +172,7 @@ class Pod(Object):
 
     @property
     def extra_name(self) -> str:
-        """The name of its own Workload, if it has one. No template can know it, since it hashes the UID."""
+        """The name for the pod's own Workload. It hashes the pod's UID, so no template can know it."""
         return workload_name(self.ref, self.metadata.uid)
 
     @property
@@ -172,12 +183,13 @@ class Pod(Object):
     def ready(self) -> bool:
         if self.terminating or self.status.phase != "Running":
             return False
-        return any(c.type == "Ready" and c.status == "True" for c in self.status.conditions)
+        return self.status.is_true("Ready")
 
     @property
     def awaits_node(self) -> bool:
-        scheduled = any(c.type == "PodScheduled" and c.status == "True" for c in self.status.conditions)
-        return self.status.phase == "Pending" and not (scheduled or self.terminating)
+        return self.status.phase == "Pending" and not (
+            self.status.is_true("PodScheduled") or self.terminating
+        )
 
     @property
     def succeeded(self) -> bool:
@@ -206,9 +218,8 @@ class Pod(Object):
 
     @property
     def crash(self) -> Crash | None:
-        """How it failed, unless that was the doing of whoever deleted it or of its node."""
-        disrupted = any(c.type == "DisruptionTarget" and c.status == "True" for c in self.status.conditions)
-        if disrupted or self.succeeded:
+        """How the pod failed, or None if it did not, or if its deletion or its node caused the failure."""
+        if self.status.is_true("DisruptionTarget") or self.succeeded:
             return None
         for each in self._failures:
             if each.reason == "OOMKilled" or not (self.terminating and each.exit_code in _STOPPED_BY_SIGNAL):
@@ -221,7 +232,7 @@ class Pod(Object):
     @property
     def _exits(self) -> list[Exit]:
         """The exit of Spark's container, or of any if none is Spark's. A sidecar's exit is no crash."""
-        spark = {each.name for each in self.roles if each.role in names.SPARK_ROLES}
+        spark = self.spark_containers
         statuses = (each for each in self.status.container_statuses if not spark or each.name in spark)
         exits = [each.exit for each in statuses if each.exit]
         if exits or self.status.phase != "Failed":
@@ -239,12 +250,12 @@ class Pod(Object):
         return add_amounts(self.spec.requests, self.spec.overhead)
 
     def was_ungated_for_another(self, extra: Workload) -> bool:
-        """For an earlier Workload of that one's name."""
+        """Return whether the pod was ungated for an earlier Workload with the same name as `extra`."""
         recorded = self.metadata.annotations.get(names.WORKLOAD_UID_ANNOTATION, extra.metadata.uid)
         return self.ungated_as_extra and recorded != extra.metadata.uid
 
     def fits(self, workload: Workload, pod_set: str, size: Amounts | None = None) -> bool:
-        """Whether it needs no more than the Workload has for each pod of that set, or than `size`."""
+        """Return whether the pod needs no more than `size`, or else the Workload's quota for one pod."""
         planned = workload.pod_set(pod_set)
         if planned is None or not self.spec.containers:
             return False

@@ -5,6 +5,7 @@ from typing import Any
 
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, dig
+from usher_core.model.pod import spark_role
 
 _MAX_LABELS = 256
 _MAX_OWNERS = 16
@@ -12,13 +13,8 @@ _MAX_SPEC_ENTRIES = 1024
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _MAX_EXITS = 8
 _READ_LABELS = (
-    *(
-        names.OWNER_LABEL,
-        names.MANAGED_LABEL,
-        names.GUARANTEE_LABEL,
-        names.FENCE_LABEL,
-        names.YIELDS_IN_LABEL,
-    ),
+    *(names.OWNER_LABEL, names.MANAGED_LABEL, names.GUARANTEE_LABEL),
+    *(names.FENCE_LABEL, names.YIELDS_IN_LABEL),
     *(names.SPARK_ROLE_LABEL, names.SPARK_APP_LABEL, names.SPARK_PROFILE_LABEL),
 )
 _ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION, names.YIELDED_FLAVORS_ANNOTATION)
@@ -26,7 +22,10 @@ _GATE = {"name": names.QUOTA_GATE}
 
 
 def slim_pod(pod: Manifest, labels: Iterable[str]) -> Manifest:
-    """Never with a container's environment. Of a pod with hundreds of labels, only these are kept."""
+    """Return a pod with only the fields that the rules read, and never a container's environment.
+
+    Of hundreds of labels, only `labels` and those that Usher reads are kept.
+    """
     metadata = pod["metadata"]
     present = metadata.get("labels") or {}
     conditions = {each["type"]: each for each in dig(pod, "status", "conditions") or ()}
@@ -70,7 +69,11 @@ def _exits(pod: Manifest) -> Manifest:
 
 
 def _sizes(spec: Any) -> Manifest:
-    """Empty for a pod with more containers and requests than any job could have been admitted with."""
+    """Return the fields of a pod's spec that give its size.
+
+    The result is empty for a pod with more containers and requests than any job could have been admitted
+    with.
+    """
     sizes = _only(spec, "overhead") | _resources(spec)
     entries = 0
     for field, containers in _only(spec, "containers", "initContainers").items():
@@ -84,9 +87,8 @@ def _sizes(spec: Any) -> Manifest:
 
 
 def _role(container: Manifest) -> Manifest:
-    """Return the argument that marks Spark's container. Any other may be a secret."""
-    first = (container.get("args") or [""])[0]
-    return {"args": [first]} if first in names.SPARK_ROLES else {}
+    """Return only the argument that marks Spark's container, since any other may be a secret."""
+    return {"args": [role]} if (role := spark_role(container)) else {}
 
 
 def _resources(holder: Any) -> Manifest:

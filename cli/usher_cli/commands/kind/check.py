@@ -1,12 +1,11 @@
-"""Whether a description fits the cluster."""
+"""Checks a kind's description against the cluster: its CRD, its fields and its admission policies."""
 
 from collections.abc import Iterator
 
 from usher_cli.commands.kind.fields import check_fields
-from usher_cli.commands.kind.policy import described_policies, terms_of, unfit_for_policy
+from usher_cli.commands.kind.policy import unfit_for_policy, validating_policies
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.console.spelling import suggestion
 from usher_cli.installation.deployed import ADMISSION_POLICIES
 from usher_cli.installation.references import watched_as
 from usher_core.client.cluster import Cluster
@@ -16,7 +15,7 @@ from usher_core.model.errors import Forbidden, NotFound, Refused
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CRDS, Ref, Resource
 from usher_core.model.selector import ALL
-from usher_core.model.text import sentence
+from usher_core.model.text import sentence, suggestion
 
 
 def check(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
@@ -93,10 +92,10 @@ def _policy(cluster: Cluster, kind: DescribedKind) -> Iterator[Finding]:
     if mistakes := unfit_for_policy(kind.description):
         yield from (failed(mistake, remedy) for mistake in mistakes)
         return
-    manifests = described_policies(kind.description, terms_of(kind.description, kind.resource))
+    manifests = validating_policies([kind])
     try:
         for policy in (each for each in manifests if each["kind"] == ADMISSION_POLICIES.kind):
-            # Under its own name, an installed one would be in the way.
+            # The dry run uses another name, so that it does not conflict with an installed policy.
             cluster.create(ADMISSION_POLICIES, policy | {"metadata": {"name": "usher-dry-run"}}, dry_run=True)
     except Refused as refused:
         cause = str(refused).rpartition("compilation failed: ")[2].splitlines()[0]

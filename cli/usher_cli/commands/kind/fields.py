@@ -9,10 +9,10 @@ from pydantic.alias_generators import to_camel
 from usher_cli.commands.kind.policy import code_of
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.console.spelling import suggestion
 from usher_core.kinds.described import Description
 from usher_core.kinds.described.description import Cancel, Hold, PodSetDescription
 from usher_core.model.manifest import FieldPath, Manifest
+from usher_core.model.text import suggestion
 
 _OPEN = "x-kubernetes-preserve-unknown-fields"
 _TYPES = {bool: "boolean", int: "integer", str: "string"}
@@ -20,7 +20,7 @@ _TYPES = {bool: "boolean", int: "integer", str: "string"}
 _CHAIN = re.compile(r"(?<![\w.?])object((?:\s*\.\??\w+\b(?!\s*\())+)")
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "object", "additionalProperties": _TEXT}
-# A CRD does not describe these.
+# The schema of an object's metadata, which a CRD does not describe.
 _METADATA = {
     "type": "object",
     "properties": {
@@ -137,7 +137,7 @@ def _typed(field: str, path: FieldPath, wanted: str, root: Manifest) -> Finding:
 
 
 def _find(field: str, path: FieldPath, root: Manifest) -> Manifest | Finding:
-    """The schema at a path, or why there is none."""
+    """Return the CRD's schema at a path, or a finding that says why there is none."""
     schema = root
     for depth, key in enumerate(path):
         parent, known = ".".join(path[:depth]) or "the job", schema.get("properties", {})

@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 from usher_core.kinds import spark
-from usher_core.kinds.apache.application_status import progress, reports_running
+from usher_core.kinds.apache import SUSPEND_FIELD
+from usher_core.kinds.apache.application_status import STATE_FIELD, progress, reports_running
 from usher_core.kinds.pod_template import object_at, with_entries, with_placed_template
-from usher_core.model.kind import InvalidJob, Placement, PodSet, Progress, SuspendEffect
+from usher_core.model.kind import InvalidJob, Kind, Placement, PodSet, Progress
 from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.resources import Resource
-from usher_core.model.selector import ALL
 
 _CONF = ("spec", "sparkConf")
 _TOLERATIONS = ("spec", "applicationTolerations")
+_RETENTION = ("resourceRetainDurationMillis", "resourceRetainPolicy", "ttlAfterStopMillis")
 _THRESHOLDS = (*_TOLERATIONS, "instanceConfig")
 _TEMPLATES = {role: ("spec", f"{role}Spec", "podTemplateSpec") for role in (spark.DRIVER, spark.EXECUTOR)}
 
@@ -20,27 +22,17 @@ _VERSION = ("spec", "runtimeVersions", "sparkVersion")
 _LONGEST_IMAGE_TAG = 128
 
 
-class ApacheApplication:
+class ApacheApplication(Kind):
     resource = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
+    suspend_field = SUSPEND_FIELD
+    state_field = STATE_FIELD
     pod_label = "spark.operator/spark-app-name"
-    pod_filter = ALL
-    role_label = "spark-role"
+    role_label = SPARK_ROLE_LABEL
     inert_fields = (
         *(("spec", field) for field in ("configMapSpecs", "driverArgs", "driverServiceIngressList")),
-        # Not the other two thresholds, which may raise the guarantee.
+        # The other two thresholds are not inert, since they may raise the guarantee.
         (*_THRESHOLDS, "maxExecutors"),
-        *(
-            (*_TOLERATIONS, field)
-            for field in (
-                "applicationTimeoutConfig",
-                "resourceRetainDurationMillis",
-                "resourceRetainPolicy",
-                "restartConfig",
-                "ttlAfterStopMillis",
-            )
-        ),
+        *((*_TOLERATIONS, field) for field in ("applicationTimeoutConfig", "restartConfig", *_RETENTION)),
     )
 
     def observe(self, job: Manifest) -> Progress:
@@ -51,16 +43,9 @@ class ApacheApplication:
         return spark.pod_sets(_submission(job))
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        try:
-            submission = _submission(job)
-        except InvalidJob:
-            submission = None
         # Without a threshold the operator reports a running state before any executor exists.
         reported = reports_running(job) and _threshold(job, "initExecutors") > 0
-        return spark.ready(submission, pods, executors_ran=was_ready or reported)
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        return with_value(job, ("spec", "suspend"), suspended)
+        return spark.ready(lambda: _submission(job), pods, executors_ran=was_ready or reported)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
         for role, path in _TEMPLATES.items():
@@ -123,7 +108,7 @@ def _effective_settings(job: Manifest) -> Manifest:
 
 
 def _language(job: Manifest) -> spark.Language:
-    """The operator takes the first of these that is set, so a Python program with `jars` is sized as JVM."""
+    """Return the language of the first field that is set, as the operator does, so `jars` beats Python."""
     if _text(job, "spec", "jars"):
         return spark.Language.JVM
     if _text(job, "spec", "pyFiles"):

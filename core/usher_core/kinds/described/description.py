@@ -221,11 +221,11 @@ class Description(_Part):
 
     @property
     def cancelling_holds(self) -> tuple[bool | int | str, ...]:
-        """The values of the hold field itself that cancel a job."""
+        """The values of the field at `hold.path` that cancel a job."""
         return self.cancel.values if self.cancel and self.cancel.path == self.hold.path else ()
 
     def expressions(self) -> dict[str, Expression]:
-        """Each by its field, in the order of the fields."""
+        """Return every expression of the description by its field's path, in the order of the fields."""
         return dict(_walk(self, ""))
 
 
@@ -236,8 +236,8 @@ def _walk(value: Any, field: str) -> list[tuple[str, Expression]]:
         children = {f"{field}.{to_camel(name)}": child for name, child in value}
     elif isinstance(value, dict):
         children = {f"{field}.{name}": child for name, child in value.items()}
+    elif isinstance(value, tuple):
+        children = {f"{field}[{n}]": child for n, child in enumerate(value)}
     else:
-        children = (
-            {f"{field}[{n}]": child for n, child in enumerate(value)} if isinstance(value, tuple) else {}
-        )
+        return []
     return [found for name, child in children.items() for found in _walk(child, name)]

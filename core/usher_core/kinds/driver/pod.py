@@ -1,4 +1,4 @@
-"""The adapter. The driver is charged what its pod requests, and its executors what its settings say."""
+"""The adapter for a driver pod, which is charged its own requests, and its executors by its settings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,35 +8,55 @@ from usher_core.kinds import spark
 from usher_core.kinds.driver import sizes
 from usher_core.kinds.driver.sizes import Sizes
 from usher_core.model import names, spark_settings, ungating
-from usher_core.model.kind import InvalidJob, Phase, Placement, PodSet, Progress, SuspendEffect
+from usher_core.model.kind import (
+    InvalidJob,
+    Phase,
+    Placement,
+    PodKind,
+    PodSet,
+    Progress,
+    StateField,
+    SuspendField,
+)
 from usher_core.model.manifest import Manifest, dig, with_value
-from usher_core.model.pod import Pod
+from usher_core.model.pod import Pod, spark_role
 from usher_core.model.pod_set import MAX_INT32
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.selector import ALL
 from usher_core.model.workload import owner_key
 
 _SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
+_GATE = {"name": names.QUOTA_GATE}
 _ENDINGS = {"Succeeded": Phase.SUCCEEDED, "Failed": Phase.FAILED}
 _LANGUAGES = {"python": spark.Language.PYTHON, "r": spark.Language.R}
-# Spark checks this itself, from settings that have no bearing on size.
+# Spark itself checks that shuffle data is kept, from settings that have no bearing on size.
 _TAKEN_ON_TRUST = {"spark.dynamicAllocation.shuffleTracking.enabled": "true"}
 
 
-class DriverPod:
+class _QuotaGate(SuspendField):
+    """Suspends a pod by Usher's scheduling gate, and leaves any other gates as they are."""
+
+    def is_suspended(self, job: Manifest) -> bool:
+        return _GATE in (dig(job, *self.path) or ())
+
+    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
+        if suspended:
+            return ungating.with_gate(job, names.QUOTA_GATE)
+        return ungating.without_gates(job, [names.QUOTA_GATE])
+
+
+class DriverPod(PodKind):
     resource = PODS
     job_filter = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER)
-    suspend_effect = SuspendEffect.STOPS
-    deletes_pending_pods = False
+    suspend_field = _QuotaGate(("spec", "schedulingGates"), suspended=[_GATE], released=[])
+    state_field = StateField(("status", "phase"), terminal=tuple(_ENDINGS))
     pod_label = names.OWNER_LABEL
-    pod_filter = ALL
-    role_label = "spark-role"
-    inert_fields = ()
+    role_label = names.SPARK_ROLE_LABEL
 
     def observe(self, job: Manifest) -> Progress:
-        suspended = {"name": names.QUOTA_GATE} in (dig(job, "spec", "schedulingGates") or ())
-        phase = _ending(job) or (Phase.IDLE if suspended else Phase.ACTIVE)
-        return Progress(suspended, phase, str(dig(job, "status", "phase") or ""), suspension_confirmed=True)
+        suspended, state = self.suspend_field.is_suspended(job), self.state_field.read(job)
+        phase = _spark_ending(job) or _ENDINGS.get(state) or (Phase.IDLE if suspended else Phase.ACTIVE)
+        return Progress(suspended, phase, state, suspension_confirmed=True)
 
     def config_maps(self, job: Manifest) -> tuple[str, ...]:
         return () if Sizes.parse(dig(job, *_SIZES)) else sizes.config_maps(job)
@@ -49,29 +69,23 @@ class DriverPod:
         lines = (f"{each['name']}: {spark.asked_by(each)} (the pod)" for each in job["spec"]["containers"])
         driver = PodSet(spark.DRIVER, 1, own, arithmetic=tuple(lines))
         if not sizes.config_maps(job):
-            # spark-submit did not make it, so it has no settings, and each of its executors is an extra.
+            # A pod that spark-submit did not make has no settings, so each of its executors is an extra.
             return (driver,)
         submission = _submission(job)
         try:
             return tuple(_expecting_sidecar(each, job) for each in spark.beside(driver, submission))
         except InvalidJob as invalid:
-            # Its settings are read once, so no edit of them would help.
+            # The settings are read only once, so editing them would not help.
             raise InvalidJob(invalid.cause, f"{invalid.remedy} {sizes.RESUBMIT}") from None
 
     def ready(self, job: Manifest, pods: Sequence[Pod], *, was_ready: bool = False) -> bool:
-        try:
-            submission = _submission(job)
-        except InvalidJob:
-            submission = None
-        return spark.ready(submission, pods, executors_ran=was_ready)
-
-    def with_suspend(self, job: Manifest, suspended: bool) -> Manifest:
-        if suspended:
-            return ungating.with_gate(job, names.QUOTA_GATE)
-        return ungating.without_gates(job, [names.QUOTA_GATE])
+        return spark.ready(lambda: _submission(job), pods, executors_ran=was_ready)
 
     def with_placement(self, job: Manifest, placement: Mapping[str, Placement]) -> Manifest:
-        """The admission policy has Spark pass the label and the annotations on to its executors."""
+        """Return the driver with its placement, and with the label and annotations for its executors.
+
+        The admission policy has Spark pass those on.
+        """
         driver, executors = placement.get(spark.DRIVER, Placement()), placement.get(spark.EXECUTOR)
         labels = {**driver.labels, self.pod_label: owner_key(Ref(PODS, "", job["metadata"]["name"]))}
         annotations = {**driver.annotations, **_settings_as_annotations(job, executors)}
@@ -120,17 +134,16 @@ def _submission(job: Manifest) -> spark.Submission:
     )
 
 
-def _ending(job: Manifest) -> Phase | None:
-    """A sidecar keeps the pod running after Spark has exited."""
+def _spark_ending(job: Manifest) -> Phase | None:
+    """Return how Spark's container has ended, if it has. A sidecar keeps the pod running after that."""
     name = _spark_container(job).get("name")
     statuses = (each for each in dig(job, "status", "containerStatuses") or () if each["name"] == name)
     exited = next((dig(each, "state", "terminated") for each in statuses), None)
     if exited and dig(job, "spec", "restartPolicy") == "Never":
         return Phase.FAILED if exited.get("exitCode") else Phase.SUCCEEDED
-    return _ENDINGS.get(dig(job, "status", "phase"))
+    return None
 
 
 def _spark_container(job: Manifest) -> Manifest:
-    """Spark gives it the pod's role as the first argument, for the image's entry point."""
     containers = dig(job, "spec", "containers") or ()
-    return next((each for each in containers if (each.get("args") or [""])[0] == spark.DRIVER), {})
+    return next((each for each in containers if spark_role(each) == spark.DRIVER), {})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from usher_core.model.kind import Phase, Progress
+from usher_core.model.kind import Phase, Progress, StateField, SuspendField
 from usher_core.model.manifest import Manifest, dig
 
 
@@ -22,7 +22,7 @@ class _State(StrEnum):
     SUSPENDED = "SUSPENDED"
     RESUMING = "RESUMING"
     UNKNOWN = "UNKNOWN"
-    """Also any state that is not listed here, such as a newer operator's."""
+    """The operator's UNKNOWN, and any state that is not listed here, such as a newer operator's."""
 
     @classmethod
     def _missing_(cls, value: object) -> "_State":
@@ -35,11 +35,15 @@ class _ExecutorState(StrEnum):
     COMPLETED = "COMPLETED"
     FAILED = "FAILED"
     UNKNOWN = "UNKNOWN"
-    """Spark deleted its pod before the operator saw it end."""
+    """Spark deleted the executor's pod before the operator saw it end."""
 
 
-# It writes the outcome of spark-submit with the resource version from before. After a conflict it finds
-# its own driver, takes that for the last run's, and waits for good.
+SUSPEND_FIELD = SuspendField(("spec", "suspend"))
+# After SUCCEEDING, FAILING or SUBMISSION_FAILED, the operator may still restart the application.
+_ENDINGS = {_State.COMPLETED: Phase.SUCCEEDED, _State.FAILED: Phase.FAILED}
+STATE_FIELD = StateField(("status", "applicationState", "state"), terminal=tuple(_ENDINGS))
+# In these states the operator may be running spark-submit, whose outcome it writes with the resource version
+# from before. After a conflict it finds its own driver, takes that for the last run's, and waits for good.
 _MAY_BE_SUBMITTING = {
     _State.NEW,
     _State.SUBMISSION_FAILED,
@@ -58,9 +62,8 @@ _RETRIES = {
 
 
 def progress(job: Manifest) -> Progress:
-    found = dig(job, "status", "applicationState", "state")
-    reported = found if isinstance(found, str) else ""
-    state, suspended = _State(reported), dig(job, "spec", "suspend") is True
+    reported = STATE_FIELD.read(job)
+    state, suspended = _State(reported), SUSPEND_FIELD.is_suspended(job)
     return Progress(
         suspended=suspended,
         phase=_phase(job, state, suspended),
@@ -69,7 +72,7 @@ def progress(job: Manifest) -> Progress:
         reruns_on_edit=True,
         submitting=not suspended and state in _MAY_BE_SUBMITTING,
         starting=state is _State.NEW,
-        # It leaves this state by a guarded write, which a hold defeats, before it submits.
+        # The operator leaves SUSPENDED before it submits, by a guarded write that a suspension defeats.
         suspension_confirmed=suspended and state is _State.SUSPENDED,
     )
 
@@ -89,15 +92,13 @@ def _phase(job: Manifest, state: _State, suspended: bool) -> Phase:
             return _phase_before_submission(job, state, suspended) if retries else Phase.CONCLUDING
         case _State.SUCCEEDING:
             return Phase.CONCLUDING
-        case _State.COMPLETED:
-            return Phase.SUCCEEDED
-        case _State.FAILED:
-            return Phase.FAILED
+        case _State.COMPLETED | _State.FAILED:
+            return _ENDINGS[state]
 
 
 def _phase_before_submission(job: Manifest, state: _State, suspended: bool) -> Phase:
     if suspended:
-        # A spark-submit that began before the hold may still create a driver. SUSPENDED rules that out.
+        # A spark-submit that began before the suspension may still create a driver. SUSPENDED rules that out.
         return Phase.ACTIVE
     # An edit discards the run, and its counters a moment later.
     has_begun = state is not _State.INVALIDATING and _count(job, "submissionAttempts") > 0
@@ -117,7 +118,7 @@ def executors_ran(job: Manifest) -> bool:
 
 
 def _lacks_executors(job: Manifest) -> bool:
-    """A failed executor stays in the status for good, so it says little while others run."""
+    """Return whether an executor is pending, or one failed and none runs. Failures stay listed for good."""
     states = _executor_states(job)
     lost = _ExecutorState.FAILED in states and _ExecutorState.RUNNING not in states
     return lost or _ExecutorState.PENDING in states

@@ -1,4 +1,4 @@
-"""What the operator hands to spark-submit, and what it refuses to."""
+"""What the Kubeflow operator passes to spark-submit, and which jobs it rejects."""
 
 import re
 
@@ -14,12 +14,11 @@ _VERSION = re.compile(r"v?(?P<major>[1-9]\d{0,8})(\.\d+(\.\d+(-[\w.-]+)?(\+[\w.-
 
 
 def of(job: Manifest) -> spark.Submission:
-    # The operator always writes a template file of its own, so one named in sparkConf is never read.
-    names = {f"spark.kubernetes.{role}.podTemplateContainerName": container_name(role) for role in ROLES}
     version = spark.version_of(dig(job, "spec", "sparkVersion"))
     return spark.Submission(
-        conf=spark.Conf(settings.effective(job) | names, version, settings.field_names(job)),
+        conf=spark.Conf(settings.effective(job) | container_settings(), version, settings.field_names(job)),
         language=_language(job),
+        # The operator always writes a template file of its own, so one named in sparkConf is never read.
         templates={role: object_at(job, "spec", role, "template") for role in ROLES},
         main_class=str(dig(job, "spec", "mainClass") or ""),
         terms=_terms(job),
@@ -39,6 +38,11 @@ def _terms(job: Manifest) -> spark.Terms:
 
 def container_name(role: str) -> str:
     return f"spark-kubernetes-{role}"
+
+
+def container_settings() -> dict[str, str]:
+    """Return the settings by which the operator names Spark's container in each pod template."""
+    return {f"spark.kubernetes.{role}.podTemplateContainerName": container_name(role) for role in ROLES}
 
 
 def check_operator_accepts(job: Manifest) -> None:
@@ -85,7 +89,7 @@ def takes_templates(job: Manifest) -> bool:
 
 
 def declarations(job: Manifest, role: str) -> tuple[Declaration, ...]:
-    """From the weakest place to the strongest."""
+    """Return each label and annotation that the job gives a role's pods. A later one overrides an earlier."""
     passed_on = {key: job["metadata"]["labels"][key] for key in settings.passed_on_labels(job)}
     found = [
         *Declaration.all_in(dig(job, "spec", role, "template"), f"the {role} pod template's"),
@@ -103,7 +107,7 @@ def declarations(job: Manifest, role: str) -> tuple[Declaration, ...]:
 
 
 def _language(job: Manifest) -> spark.Language:
-    """spark-submit goes by the file's name. It is never told spec.type."""
+    """Return the language by the program's file name, as spark-submit does. It is never told spec.type."""
     program = str(dig(job, "spec", "mainApplicationFile"))
     if program.endswith(".py"):
         return spark.Language.PYTHON

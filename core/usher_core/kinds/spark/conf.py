@@ -6,7 +6,6 @@ from enum import StrEnum
 from fractions import Fraction
 
 from usher_core.kinds.spark import versions
-from usher_core.kinds.spark.references import substituted
 from usher_core.model.kind import InvalidJob
 from usher_core.model.quantity import parse_quantity
 
@@ -33,6 +32,19 @@ _DOUBLE = re.compile(
 _BLANKS = "".join(map(chr, range(0x21)))
 
 
+# A few references to each other can stand for gigabytes of text.
+_MAX_REFERENCES = 100
+_MAX_VALUE_LENGTH = 1000
+# `${env:NAME}` and `${system:NAME}` depend on the machine that reads them, so they stay unresolved.
+_REFERENCE = re.compile(r"\$\{(spark\.[^\s}]+)\}")
+# References to these keys are not followed. The first line could put a secret into a Workload. An operator
+# sets the second from other fields.
+_NOT_FOLLOWED = re.compile(
+    r"(?i:secret|passw|token|credential|access[._-]?key)"
+    r"|^spark\.hadoop\.|Env\.|\.(label|annotation)\."
+)
+
+
 class Language(StrEnum):
     JVM = "jvm"
     PYTHON = "python"
@@ -40,7 +52,7 @@ class Language(StrEnum):
 
 
 class Conf:
-    """Each getter parses on demand, as Spark does, so a setting that is never used is never refused."""
+    """A job's Spark settings, parsed on demand as Spark does, so that an unused setting is never refused."""
 
     def __init__(
         self,
@@ -48,7 +60,7 @@ class Conf:
         version: versions.Version = versions.NEWEST,
         fields: Mapping[str, str] | None = None,
     ) -> None:
-        """`fields` names, by key, the fields of a job that its operator turns into settings."""
+        """Take the settings and, in `fields`, the job's field from which its operator made each key."""
         self.version = version
         self._settings = settings
         self._fields = fields or {}
@@ -61,25 +73,25 @@ class Conf:
         return Conf(self._settings, fields=self._fields)
 
     def name(self, key: str) -> str:
-        """The setting as its user wrote it, or would write it."""
+        """Return the name under which the user wrote a setting, or would write it."""
         return self._fields.get(key, key)
 
     def origin(self, key: str) -> str:
-        """Where the setting's value comes from, for people."""
+        """Return where a setting's value comes from, for a message."""
         return self.name(key) if key in self else f"the default of {self.name(key)}"
 
     def text(self, key: str, default: str = "") -> str:
-        return substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
+        return _substituted(self._verbatim(key), self._settings).strip(_BLANKS) if key in self else default
 
     def written(self, key: str, default: str = "") -> str:
-        """With its references left in: for a value that Spark reads so, or that is quoted or copied."""
+        """Return a value with its references left in, to quote or copy, or where Spark follows none."""
         return self._verbatim(key).strip(_BLANKS) if key in self else default
 
     def items(self, key: str) -> list[str]:
         return [item.strip() for item in self.text(key).split(",") if item.strip()]
 
     def under(self, prefix: str) -> dict[str, str]:
-        """The settings whose keys start with `prefix`, without it."""
+        """Return the settings whose keys start with `prefix`, with the prefix removed."""
         keys = (key for key in self._settings if key.startswith(prefix) and key in self)
         return {key.removeprefix(prefix): self._verbatim(key) for key in keys}
 
@@ -104,7 +116,7 @@ class Conf:
         return float(match["number"])
 
     def mebibytes(self, key: str, default: int, *, unit: int = MIB, signed: bool = False) -> int:
-        """A size, rounded toward zero. `unit` is what a bare number counts, which differs between keys."""
+        """Return a size in MiB, rounded toward zero. `unit` is what a bare number counts for this key."""
         if key not in self:
             return default
         match = _SIZE.fullmatch(self.text(key))
@@ -138,7 +150,7 @@ class Conf:
         return amount
 
     def refusal(self, key: str, fault: str, remedy: str) -> InvalidJob:
-        """Quotes the value, so it is only for sizes, counts and switches."""
+        """Return an InvalidJob that quotes the value. Use it only for sizes, counts and switches."""
         text = self.written(key)
         shown = text if len(text) <= 32 else f"{text[:32]}..."
         if "${" in self.text(key):
@@ -151,3 +163,36 @@ class Conf:
         if not isinstance(value, str):
             raise InvalidJob(f"{self.name(key)} is not a string.", "Put its value in quotes.")
         return value
+
+
+class _TooMuch(Exception):
+    pass
+
+
+def _substituted(text: str, settings: Mapping[str, object]) -> str:
+    """Return the text with each `${spark.other.key}` replaced by that setting, as Spark does.
+
+    A reference that cannot be resolved stays. The whole text stays as it is if its references go in a circle
+    or beyond the limits.
+    """
+    followed = 0
+
+    def expand(value: str) -> str:
+        if len(value) > _MAX_VALUE_LENGTH:
+            raise _TooMuch
+        return _REFERENCE.sub(follow, value)
+
+    def follow(reference: re.Match[str]) -> str:
+        nonlocal followed
+        value = settings.get(reference[1])
+        if not isinstance(value, str) or _NOT_FOLLOWED.search(reference[1]):
+            return reference[0]
+        followed += 1
+        if followed > _MAX_REFERENCES:
+            raise _TooMuch
+        return expand(value)
+
+    try:
+        return expand(text)
+    except _TooMuch:
+        return text

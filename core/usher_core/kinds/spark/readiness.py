@@ -1,20 +1,21 @@
-"""Whether a job has the least that it needs. Kueue evicts one that lacks it for too long."""
+"""Whether a Spark job has the pods that it needs. Kueue evicts a job that lacks them for too long."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from usher_core.kinds.spark.conf import DRIVER, EXECUTOR
 from usher_core.kinds.spark.executors import executors
 from usher_core.kinds.spark.guarantee import needed
 from usher_core.kinds.spark.submission import Submission
 from usher_core.model.kind import InvalidJob
+from usher_core.model.names import SPARK_ROLE_LABEL
 from usher_core.model.pod import Pod
 
 
-def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: bool) -> bool:
-    """Return whether the driver and enough executors run.
+def ready(submit: Callable[[], Submission], pods: Sequence[Pod], *, executors_ran: bool) -> bool:
+    """Return whether the driver and enough executors run. `submit` reads the job, or raises InvalidJob.
 
-    Of a job that cannot be read or sized, only the driver is asked, so that a stricter rule
-    never gets running work evicted.
+    A job that cannot be read or sized needs only its driver, so that a stricter rule never gets running work
+    evicted.
     """
     drivers = _of_role(pods, DRIVER)
     if not any(pod.ready for pod in drivers):
@@ -24,7 +25,7 @@ def ready(submission: Submission | None, pods: Sequence[Pod], *, executors_ran: 
         # and works on alone.
         return True
     try:
-        return submission is None or _enough_executors(submission, _of_role(pods, EXECUTOR))
+        return _enough_executors(submit(), _of_role(pods, EXECUTOR))
     except InvalidJob:
         return True
 
@@ -39,7 +40,7 @@ def _enough_executors(submission: Submission, pods: Sequence[Pod]) -> bool:
 
 
 def _pending_replacements(pods: Sequence[Pod]) -> int:
-    """Spark numbers executors from 1 and reuses no number, so each gap is an executor that was lost."""
+    """Count the pending executors that replace lost ones, which leave gaps in Spark's numbering from 1."""
     alive = [pod for pod in pods if (pod.succeeded or not pod.ended) and not pod.terminating]
     lost = max(map(_number, alive), default=0) - len(alive)
     return min(max(lost, 0), sum(pod.status.phase == "Pending" for pod in alive))
@@ -51,4 +52,4 @@ def _number(executor: Pod) -> int:
 
 
 def _of_role(pods: Sequence[Pod], role: str) -> list[Pod]:
-    return [pod for pod in pods if pod.labels.get("spark-role") == role]
+    return [pod for pod in pods if pod.labels.get(SPARK_ROLE_LABEL) == role]
