@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any
 
 from usher_core.model import names
-from usher_core.model.classes import ResourceFlavor
+from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.errors import Forbidden
 from usher_core.model.kind import InvalidJob, Placement
