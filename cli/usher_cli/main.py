@@ -1,13 +1,13 @@
 """The entry point of the `usher` command."""
 
 import importlib
+import re
 import sys
 from typing import Any
 
 import click
 from click.shell_completion import ShellComplete
 
-from usher_cli.console.flags import subcommands_first
 from usher_core.model.errors import ClusterError
 from usher_core.model.settings import InvalidSettings
 from usher_core.model.text import clean
@@ -30,9 +30,14 @@ COMMANDS = (
 )
 _WITHOUT_KINDS = ("fair-sharing", "kind", "sandbox")
 
+# `-A` may lead a bundle of short flags, as in `-Ao json`.
+_BEFORE_ITS_VALUE = re.compile(r"-A?[no]|--(namespace|context|kubeconfig|output)")
+_COMPLETE = re.compile(r"-A|--all-namespaces|-A?[no].+|--(namespace|context|kubeconfig|output)=.*")
+_SHORT_WITH_EQUALS = re.compile(r"^(-A?[no])=(?=.)")
+
 
 class _Commands(click.Group):
-    """Imports a subcommand only when it runs, and turns expected failures into one line."""
+    """The group of subcommands. It imports each only when needed, and prints expected failures briefly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(COMMANDS)
@@ -51,7 +56,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InvalidSettings as fault:
-            # A description's mistakes come one to a line.
+            # The error for a kind's description has one line for each mistake.
             raise click.ClickException("\n".join(map(clean, str(fault).splitlines()))) from fault
         except ClusterError as fault:
             raise click.ClickException(clean(str(fault))) from fault
@@ -63,19 +68,52 @@ class _Commands(click.Group):
 def usher(ctx: click.Context) -> None:
     """Queue Spark applications through Kueue."""
     if ctx.invoked_subcommand not in _WITHOUT_KINDS:
-        # A bad description then ends the command before it starts a server or prints half an answer.
+        # Load the kinds now, so that a bad description fails before a server starts or output begins.
         importlib.import_module("usher_core.kinds").installed_kinds()
 
 
 def kubectl_usher() -> None:
-    """The same command, under the name by which kubectl finds a plugin."""
+    """Run `usher` as `kubectl-usher`, the name by which kubectl finds a plugin."""
     usher(prog_name="kubectl usher", complete_var="_KUBECTL_USHER_COMPLETE")
 
 
 def kubectl_complete() -> None:
-    """kubectl passes the words so far, and expects a candidate per line, then a directive of Cobra's."""
+    """Complete the words that kubectl passes: print one candidate per line, then a Cobra directive."""
     *words, typed = sys.argv[1:] or [""]
     items = ShellComplete(usher, {}, "kubectl usher", "").get_completions(words, typed)
     candidates = [item.value for item in items if item.type == "plain"]
     offer_files = len(candidates) < len(items)
     click.echo("\n".join([*candidates, ":0" if offer_files else ":4"]))
+
+
+def subcommands_first(ctx: click.Context, args: list[str]) -> list[str]:
+    """Return the arguments with the common flags moved to just after the innermost subcommand.
+
+    kubectl takes these flags before a subcommand as well as after it, and so does `usher`. A flag that is
+    repeated later still wins. With no subcommand, as before `--help`, the flags are dropped.
+    """
+    command: click.Command | None = ctx.command
+    names: list[str] = []
+    flags: list[str] = []
+    rest = _without_equals(args)
+    while isinstance(command, click.Group):
+        while rest and 0 < (width := _width(rest[0])) <= len(rest):
+            flags, rest = flags + rest[:width], rest[width:]
+        command = command.get_command(ctx, rest[0]) if rest else None
+        if command is None:
+            return names + rest
+        names.append(rest.pop(0))
+    return names + flags + rest
+
+
+def _without_equals(args: list[str]) -> list[str]:
+    """Rewrite `-o=json` as `-ojson`. kubectl drops that sign, while click keeps it in the value."""
+    end = args.index("--") if "--" in args else len(args)
+    return [_SHORT_WITH_EQUALS.sub(r"\1", arg) for arg in args[:end]] + args[end:]
+
+
+def _width(arg: str) -> int:
+    """Return how many arguments a common flag takes up, or 0 if `arg` is no common flag."""
+    if _BEFORE_ITS_VALUE.fullmatch(arg):
+        return 2
+    return 1 if _COMPLETE.fullmatch(arg) else 0

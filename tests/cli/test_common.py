@@ -14,9 +14,8 @@ from tests.cli.asking import ask, queues
 from tests.conftest import ROOT
 from tests.harness.jobs.kubeflow_application import KubeflowApplications
 from usher_cli.console import output
-from usher_cli.console.flags import subcommands_first
 from usher_cli.inspection import targets
-from usher_cli.main import kubectl_complete, usher
+from usher_cli.main import kubectl_complete, subcommands_first, usher
 from usher_core.kinds import installed_kinds
 from usher_core.model.resources import Ref, Resource
 

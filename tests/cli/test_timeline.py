@@ -11,9 +11,8 @@ from tests.harness.usher import credentials
 from tests.rules.decisions.situation import HOUR, NEW, NOW, ago
 from usher_cli.commands.explain import timeline
 from usher_cli.commands.explain.history import History, eviction_counts
-from usher_cli.inspection.events import Event
 from usher_cli.inspection.job import Inspection
-from usher_cli.inspection.user_client import UserClient
+from usher_cli.inspection.user_client import Event, UserClient
 from usher_core.client.cluster import Cluster
 from usher_core.model.resources import EVENTS, WORKLOADS, Resource
 from usher_core.model.workload import Workload

@@ -1,1 +1,1 @@
-"""What the commands read from a terminal or a file, and how they print."""
+"""The input and output that the commands share: options, manifest files and printing."""

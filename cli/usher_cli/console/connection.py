@@ -1,4 +1,4 @@
-"""Which cluster and namespace a command is about, chosen as kubectl chooses them."""
+"""Chooses the cluster and the namespace of a command, as kubectl chooses them."""
 
 import os
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Connection:
     chosen_namespace: str | None = None
 
     def connect(self, timeout: float = TIMEOUT_SECONDS) -> Cluster:
-        """Each call takes the newest credentials of the context that the first one chose."""
+        """Return a client with the newest credentials of the context that the first call chose."""
         was_chosen = "choice" in vars(self)
         if self.choice is None:
             return Cluster.from_environment(timeout)
@@ -43,11 +43,11 @@ class Connection:
 
     @cached_property
     def choice(self) -> Choice | None:
-        """None for the pod's own ServiceAccount, which is the last resort."""
+        """The chosen kubeconfig context, or None to use the pod's own ServiceAccount as a last resort."""
         try:
             return choose(self.kubeconfig, self.context)
         except NoContext:
-            # kubectl would go on even then, so that a mistyped path comes to mean the pod's cluster.
+            # kubectl falls back even from a named kubeconfig, so a mistyped path means the pod's cluster.
             if self.kubeconfig or os.environ.get("KUBECONFIG") or not _in_pod():
                 raise
             return None

@@ -1,4 +1,4 @@
-"""What a check of `usher doctor` or `usher kind check` can say."""
+"""The results that a check of `usher doctor` or `usher kind check` can report."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +15,7 @@ class Verdict(StrEnum):
 
     @property
     def label(self) -> str:
-        """In colour, and as wide as the widest."""
+        """The verdict in colour, padded to the width of the longest verdict."""
         styles = {Verdict.OK: output.good, Verdict.WARNING: output.warning, Verdict.FAILED: output.bad}
         return styles.get(self, clean)(self) + " " * (max(map(len, Verdict)) - len(self))
 

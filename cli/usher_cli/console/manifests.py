@@ -1,4 +1,4 @@
-"""Manifests from files, folders and standard input, read as kubectl reads them."""
+"""Reads manifests from files, folders and standard input, as kubectl reads them."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,14 +40,14 @@ files_option = click.option(
 
 
 class UnreadableManifest(click.ClickException):
-    """Names the place, the cause and the remedy. It never quotes a value, which could be a secret."""
+    """An input error, with its location, cause and remedy. It quotes no value, which could be a secret."""
 
 
 @dataclass(frozen=True)
 class Document:
     manifest: Manifest
     origin: str
-    """Such as `jobs.yaml, document 2`."""
+    """Where the manifest was read, such as `jobs.yaml, document 2`."""
     unquoted: Mapping[Location, str] = field(default_factory=dict)
     """Each number and boolean as it was typed, since `1.10` and `010` do not survive parsing."""
 
@@ -57,10 +57,10 @@ class Fault:
     """A file or an object that could not be read."""
 
     message: str
-    """The place, the cause and the remedy. It never quotes a value, which could be a secret."""
+    """The location, the cause and the remedy. It never quotes a value, which could be a secret."""
     api_version: str = ""
     kind: str = ""
-    """Of the object that the fault is in. Both are empty where that cannot be told."""
+    """The type of the faulty object. `api_version` and `kind` are both empty if it is unknown."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class File:
 
 
 def read_input(paths: Sequence[str]) -> Input:
-    """Every object that can be read, in order. Lists are unpacked, and empty documents passed over."""
+    """Return every readable object in order, and the faults. Lists are unpacked, empty documents skipped."""
     found: list[Document | Fault] = []
     for file in read_files(paths):
         found += [file] if isinstance(file, Fault) else _contents(file)
@@ -87,7 +87,7 @@ def read_input(paths: Sequence[str]) -> Input:
 
 
 def read_manifests(paths: Sequence[str]) -> list[Document]:
-    """For a command that needs all of its input."""
+    """Return every object, or raise the first fault, for a command that needs all of its input."""
     found = read_input(paths)
     if found.faults:
         raise UnreadableManifest(found.faults[0].message)
@@ -95,7 +95,7 @@ def read_manifests(paths: Sequence[str]) -> list[Document]:
 
 
 def read_files(paths: Sequence[str]) -> Iterator[File | Fault]:
-    """The text of each file, of those in each folder, and of standard input for `-`."""
+    """Yield the text of each file, of the files in each folder, and of standard input for `-`."""
     for path in paths:
         try:
             files = list(map(str, files_in(Path(path)))) if path != "-" and Path(path).is_dir() else [path]
@@ -128,7 +128,7 @@ def _unreadable(name: str, fault: OSError) -> Fault:
 def _contents(file: File) -> Iterator[Document | Fault]:
     content = file.text.encode()
     if content.lstrip().startswith(b"{") and not is_modest(content):
-        # Enough stays for the rules to refuse a job that is too deep, and the others in a List are read.
+        # Cut off deep nesting. The rules can still refuse such a job, and a List's other items are read.
         content = down_to(content, MAX_DEPTH + _LIST_LEVELS)
     numbers = itertools.count(1)
     for part in parts(content.decode()):
@@ -156,7 +156,7 @@ def _objects(
 
 
 def _items(loader: Loader, node: yaml.Node) -> list[yaml.Node] | None:
-    """None for an object that is no List."""
+    """Return the items of a List, or None for any other object."""
     if not isinstance(node, yaml.MappingNode):
         remedy = "Separate objects with `---`, or make them the items of a `kind: List`."
         raise InvalidYaml(f"this is not a Kubernetes object. {remedy}", line_of(node))
@@ -169,12 +169,12 @@ def _items(loader: Loader, node: yaml.Node) -> list[yaml.Node] | None:
 
 def _type_of(node: yaml.Node) -> tuple[str, str]:
     api_version, kind = _text(node, "apiVersion"), _text(node, "kind")
-    # A List may hold anything.
+    # A List's own type says nothing about its items.
     return (api_version, kind) if api_version and kind and not kind.endswith("List") else ("", "")
 
 
 def _text(node: yaml.Node, key: str) -> str:
-    """Empty if the key has two values, as where the `---` between two objects is missing."""
+    """Return the key's text, or "" if it has two values, as when a `---` between objects is missing."""
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
     values = {v.value if isinstance(v, yaml.ScalarNode) else "" for k, v in pairs if k.value == key}
     return str(values.pop()) if len(values) == 1 else ""

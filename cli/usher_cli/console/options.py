@@ -1,4 +1,4 @@
-"""What several commands share: their options, and how they are stopped."""
+"""The options and the signal handling that several commands share."""
 
 import signal
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ crds_option = click.option(
 
 @contextmanager
 def until_interrupted() -> Iterator[None]:
-    """Makes Ctrl-C and SIGTERM the ordinary end of a command."""
+    """Make Ctrl-C and SIGTERM end the block normally, without an error."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):

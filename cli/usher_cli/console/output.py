@@ -1,8 +1,7 @@
-"""Output that may contain other people's text.
+"""Formats and prints the commands' output: data for programs, and tables and colour for people.
 
-What the tools print: data for programs, and tables and colour for people.
-
-Each function returns text for `click.echo`, which drops colour when its stream is not a terminal.
+Text from a cluster or a file is escaped, so that it cannot drive the terminal. Only `say` and `note` print.
+The rest return text for `click.echo`, which drops colour when its stream is not a terminal.
 """
 
 import json
@@ -16,9 +15,16 @@ import yaml
 from usher_core.model.text import clean
 from usher_core.model.yaml_scalars import as_kubectl_reads
 
+Row = Mapping[str, str | int]
+"""One row of a table, by the name of each column."""
+
+output_option = click.option(
+    "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs, in this format."
+)
+
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that text from a cluster or a file cannot drive the terminal."""
+    """Return the text with its control characters spelled out as escapes."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -30,27 +36,17 @@ def note(line: str) -> None:
     click.echo(printable(line), err=True)
 
 
-Row = Mapping[str, str | int]
-"""Of a table, by column."""
-
-output_option = click.option(
-    "-o", "--output", type=click.Choice(["json", "yaml"]), help="Print data for programs, in this format."
-)
-
-
 def dump(value: Any, format: str) -> str:
-    """JSON or YAML, with control characters escaped and no final newline."""
+    """Return the value as JSON or YAML, with control characters escaped and no final newline."""
     text = json.dumps(value, indent=2)
+    if format == "json":
+        return text
     # Going through JSON turns tuples and enums into plain values, and keeps anchors out of the YAML.
-    return (
-        text
-        if format == "json"
-        else yaml.dump(json.loads(text), Dumper=_Quoting, sort_keys=False).rstrip("\n")
-    )
+    return yaml.dump(json.loads(text), Dumper=_Quoting, sort_keys=False).rstrip("\n")
 
 
 class _Quoting(yaml.SafeDumper):
-    """Quotes the text that PyYAML would leave bare and kubectl would not read as text, such as `y`."""
+    """A dumper that quotes the strings which kubectl would not read as strings if bare, such as `y`."""
 
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
         is_misread = tag.endswith(":str") and not isinstance(as_kubectl_reads(value), str)
@@ -66,12 +62,12 @@ class _Dumper(_Quoting):
 
 
 def documents(manifests: Iterable[Any]) -> str:
-    """YAML for `kubectl apply`, with a final newline."""
+    """Return the manifests as YAML for `kubectl apply`, with a final newline."""
     return yaml.dump_all(manifests, Dumper=_Dumper, sort_keys=False, width=110)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Columns as kubectl lays them out, with no final newline."""
+    """Return a table laid out as kubectl does it, with no final newline."""
     cells = [[clean(str(cell)) for cell in row] for row in (headers, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,1 +1,1 @@
-"""What Kueue's scheduler will do with a Workload, worked out for `explain` and `plan`."""
+"""Predicts what Kueue's scheduler will do with a Workload, for `explain`, `plan` and `wait`."""

@@ -1,4 +1,4 @@
-"""A ClusterQueue, those that it shares quota with, and who holds that quota."""
+"""A ClusterQueue, the queues that it shares quota with, and the Workloads that use that quota."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence, Set
@@ -27,15 +27,15 @@ class Holder:
 class SharedQuota:
     own: ClusterQueue
     queues: Mapping[str, ClusterQueue]
-    """Those under the same root, its own included."""
+    """The ClusterQueues under the same root cohort, including `own`."""
     cohorts: Mapping[str, Cohort]
     holders: Sequence[Holder]
     usage: Mapping[str, Usage]
-    """By queue, with the Workloads that are out of sight."""
+    """The usage of each queue, including that of Workloads which the user may not list."""
     unseen: Mapping[str, Usage]
-    """By queue, what those alone hold."""
+    """The part of each queue's usage that belongs to Workloads which the user may not list."""
     is_whole: bool
-    """Whether every queue and cohort under that root is in sight."""
+    """Whether every queue and cohort under the root cohort is visible."""
 
     @classmethod
     def read(cls, objects: Objects, own: ClusterQueue, namespace: str) -> Self:
@@ -49,8 +49,8 @@ class SharedQuota:
             cohorts = {name: each for name, each in cohorts.items() if name in related}
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
             is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
-        in_sight = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
-        holders = [each for each in in_sight if each.queue in queues]
+        visible = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
+        holders = [each for each in visible if each.queue in queues]
         usage = _held_by(holders, queues)
         unseen = {name: Usage() for name in queues}
         for name, queue in queues.items():
@@ -69,7 +69,7 @@ class SharedQuota:
         return replace(self, holders=(), usage={name: {} for name in self.queues}, unseen={})
 
     def after_admitting(self, taken: Usage, victims: Collection[Holder]) -> Self:
-        """Another Workload of its own queue."""
+        """Return the state after `own` has admitted a Workload that uses `taken` and preempts `victims`."""
         usage = {name: defaultdict(Fraction, each) for name, each in self.usage.items()}
         for queue, changed, sign in ((self.own.name, taken, 1), *((v.queue, v.usage, -1) for v in victims)):
             for key, amount in changed.items():
@@ -77,7 +77,7 @@ class SharedQuota:
         return replace(self, holders=[each for each in self.holders if each not in victims], usage=usage)
 
     def tree(self, lifted: Set[Limit] = frozenset()) -> dict[str, Node]:
-        """A new one, by the name of each ClusterQueue. What is out of sight is taken to lend without end."""
+        """Return a new quota tree's nodes by ClusterQueue. Hidden queues are taken to lend without limit."""
         leaves = tree_of(self.queues.values(), self.cohorts, lifted)
         if not self.is_whole and (cohort := leaves[self.own.name].parent):
             endless = {key: Quota(name=key.resource, nominal_quota=CEILING) for key in self.own.spec.quotas}
@@ -105,7 +105,7 @@ def _held_by(holders: Sequence[Holder], queues: Collection[str]) -> dict[str, Us
 
 
 def _looks_whole(root: str, queues: Mapping[str, ClusterQueue], cohorts: Mapping[str, Cohort]) -> bool:
-    """One team's files have its own queue or its own cohort, and say nothing of its neighbours."""
+    """Whether the files seem to have the whole cohort tree. One team's files omit its neighbours."""
     members = [
         *(each.spec.cohort_name for each in queues.values()),
         *(c.spec.parent_name for c in cohorts.values()),

@@ -1,4 +1,4 @@
-"""What Kueue will do with a Workload that has no quota, and why."""
+"""The result of a forecast: what Kueue will do with a Workload that has no quota, and why."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,12 +11,12 @@ class Outlook(StrEnum):
     PREEMPTS = "Preempts"
     WAITS = "Waits"
     NEVER = "Never"
-    """Not even with every other job gone."""
+    """The Workload would not be admitted even with every other job gone."""
     UNKNOWN = "Unknown"
 
 
 class QueueReason(StrEnum):
-    # Its queue admits nothing, or nothing from its namespace.
+    # The Workload's queue admits nothing, or nothing from its namespace.
     LOCAL_QUEUE_NOT_FOUND = "LocalQueueNotFound"
     CLUSTER_QUEUE_NOT_FOUND = "ClusterQueueNotFound"
     CLUSTER_QUEUE_NAMED = "ClusterQueueNamed"
@@ -35,7 +35,7 @@ class QueueReason(StrEnum):
     WAITING_FOR_PREEMPTION = "WaitingForPreemption"
     WAITING_FOR_PODS_READY = "WaitingForPodsReady"
 
-    # Nothing that can be seen keeps it back.
+    # Nothing that the user can see blocks the Workload.
     PENDING = "Pending"
 
 
@@ -49,13 +49,13 @@ class Forecast:
     settings: str = ""
     """What an administrator can change."""
     doubts: tuple[str, ...] = ()
-    """What could make it wrong, and is out of sight or known only to Kueue."""
+    """What could make the forecast wrong, and is hidden from the user or known only to Kueue."""
 
     @property
     def remedies(self) -> str:
         return f"{self.remedy} {self.settings}".strip()
 
     @property
-    def is_shut(self) -> bool:
-        """Whether its queue admits nothing, until an administrator acts."""
+    def queue_is_closed(self) -> bool:
+        """Whether the Workload's queue admits nothing until an administrator acts."""
         return self.reason in (QueueReason.QUEUE_STOPPED, QueueReason.QUEUE_INACTIVE)

@@ -1,4 +1,4 @@
-"""The settings in Kueue's ConfigMap that bear on who is admitted."""
+"""Reads the settings in Kueue's ConfigMap that affect admission."""
 
 import os
 from fractions import Fraction
@@ -22,6 +22,10 @@ class Transformation(View):
     multiply_by: str = ""
     outputs: dict[str, Quantity] = {}
 
+    def applied_to(self, requests: Amounts) -> Amounts:
+        factor = requests[self.input] * requests.get(self.multiply_by, 1)
+        return {name: each * factor for name, each in self.outputs.items()}
+
 
 class Resources(View):
     quota_check_strategy: str = "BlockUndeclared"
@@ -33,19 +37,11 @@ class Resources(View):
         return self.quota_check_strategy == "IgnoreUndeclared"
 
     def counted(self, requests: Amounts) -> Amounts:
-        """What Kueue charges for one pod."""
+        """Return what Kueue charges for one pod with these requests."""
         excluded = self.exclude_resource_prefixes
         asked = {name: amount for name, amount in requests.items() if not name.startswith(excluded)}
         rules = [rule for rule in self.transformations if rule.input in asked]
-        made = add_amounts(
-            *(
-                {
-                    name: each * asked[r.input] * asked.get(r.multiply_by, 1)
-                    for name, each in r.outputs.items()
-                }
-                for r in rules
-            )
-        )
+        made = add_amounts(*(rule.applied_to(asked) for rule in rules))
         replaced = {rule.input for rule in rules if rule.strategy == "Replace"}
         kept = {name: amount for name, amount in asked.items() if name not in replaced}
         return add_amounts(kept, {name: max(amount, Fraction(0)) for name, amount in made.items()})
@@ -72,7 +68,10 @@ def config_map() -> Ref:
 
 
 def kueue_config(objects: Objects) -> KueueConfig | None:
-    """None if it is out of sight, as it is for most users. Files without it stand for Kueue's defaults."""
+    """Return Kueue's configuration, or None if it is unreadable, as for most users.
+
+    Input files without the ConfigMap get Kueue's defaults.
+    """
     text = dig(objects.aside().get(config_map()), "data", CONFIG_FILE)
     if not isinstance(text, str):
         return None if objects.is_live else KueueConfig()

@@ -1,4 +1,4 @@
-"""What Workloads show of Kueue's scheduler, even to someone who may not read a ClusterQueue."""
+"""Forecasts from the conditions and Events of Workloads, which need no access to a ClusterQueue."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,6 @@ from usher_cli.forecast.forecast import NO_USE_WAITING, Forecast, Outlook, Queue
 from usher_cli.forecast.kueue_config import KueueConfig
 from usher_cli.forecast.objects import Objects, parsed
 from usher_cli.forecast.owners import Owners
-from usher_cli.inspection.events import Event
 from usher_cli.inspection.user_client import UserClient
 from usher_core.model.conditions import ConditionType, QuotaReason
 from usher_core.model.quantity import parse_quantity
@@ -24,7 +23,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.reporting.pending import verdict
 
 _BLOCKED = (QuotaReason.WAITING_FOR_PODS_READY, QuotaReason.WAITING)
-_HOPELESS = {
+_NEVER_REMEDIES = {
     QuotaReason.EXCEEDS_MAX_QUOTA: (QueueReason.NEVER_FITS, "Ask for less, or use a larger queue."),
     QuotaReason.NO_MATCHING_FLAVOR: (
         QueueReason.NO_MATCHING_FLAVOR,
@@ -32,30 +31,30 @@ _HOPELESS = {
     ),
 }
 _NAME = re.compile(r"[a-z0-9](?:[-.a-z0-9]*[a-z0-9])?")
-# (earlier pod sets) + (this pod set) > (the most), whatever the words between.
+# Matches "(earlier pod sets) + (this pod set) > (the maximum)", whatever the words between.
 _SUM = re.compile(r"\(\S+\) \+ [^()]*\((\S+)\) > [^()]*\((\S+)\)")
 
 
-class Try(NamedTuple):
-    """What Kueue said when it could not admit a Workload."""
+class Attempt(NamedTuple):
+    """The reason and message of one failed attempt by Kueue to admit a Workload."""
 
     reason: str
     message: str
 
 
-def tries(client: UserClient, workload: Workload) -> list[Try]:
-    """Return Kueue's tries, the latest first. The Workload has only that one, and its Warnings the others."""
+def attempts(client: UserClient, workload: Workload) -> list[Attempt]:
+    """Return Kueue's failed attempts, latest first: from the Workload's condition, then its Warnings."""
     latest = verdict(workload)
     if latest is None or latest.observed_generation < workload.metadata.generation:
         return []
     fields = ALL.equals("type", "Warning").equals("involvedObject.uid", workload.metadata.uid)
-    events = map(Event.model_validate, client.events(workload.metadata.namespace, fields) or ())
+    events = client.events(workload.metadata.namespace, fields) or ()
     earlier = sorted(events, key=lambda event: event.times, reverse=True)
-    return [Try(latest.reason, latest.message), *(Try(each.reason, each.message) for each in earlier)]
+    return [Attempt(latest.reason, latest.message), *(Attempt(each.reason, each.message) for each in earlier)]
 
 
-def misconfigured(said: Try) -> Forecast:
-    """Return the forecast for a Workload that Kueue refuses for a setting which is out of sight."""
+def misconfigured(said: Attempt) -> Forecast:
+    """Return the forecast for a Workload that Kueue refuses because of a setting that the user cannot see."""
     remedy = (
         f"{NO_USE_WAITING} Have the spec.namespaceSelector of its ClusterQueue checked against the "
         "labels of its namespace, and its pods against the LimitRanges there."
@@ -79,13 +78,16 @@ def preemption_under_way(objects: Objects, workload: Workload) -> Forecast | Non
 
 
 def not_ready(objects: Objects, namespace: str) -> list[Workload]:
-    """Those that `blockAdmission` would wait for."""
+    """Return the Workloads that have quota but no ready pods, which `blockAdmission` would wait for."""
     visible = parsed(objects, Workload, WORKLOADS, namespace)
     return [each for each in visible if each.has_quota and not each.if_true(ConditionType.PODS_READY)]
 
 
 def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) -> Forecast | None:
-    """Kueue marks only the first Workload that it could have admitted, and then looks at no other."""
+    """Return the forecast if `blockAdmission` makes Kueue wait for another job's pods, or else None.
+
+    Every visible Workload is checked, since Kueue marks only the first that it could have admitted.
+    """
     visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
     is_marked = any(_quota_reason(each) in _BLOCKED for each in visible)
     if not (is_marked or (config and config.wait_for_pods_ready.block_admission)):
@@ -103,32 +105,39 @@ def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) ->
     )
 
 
-def never(tries: Sequence[Try], queue: LocalQueue | None) -> Forecast | None:
-    """`tries` has the latest first. One that only found the quota in use outweighs all before it."""
-    hopeless = takewhile(lambda each: each.reason in _HOPELESS, tries)
-    proof = next((each for each in hopeless if _is_proof(each, queue)), None)
+def never(attempts: Sequence[Attempt], queue: LocalQueue | None) -> Forecast | None:
+    """Return a `Never` forecast if one of Kueue's attempts, given latest first, proves it.
+
+    An attempt that only found the quota in use overrules all earlier ones.
+    """
+    refusals = takewhile(lambda each: each.reason in _NEVER_REMEDIES, attempts)
+    proof = next((each for each in refusals if _is_proof(each, queue)), None)
     if proof is None:
         return None
-    reason, remedy = _HOPELESS[QuotaReason(proof.reason)]
+    reason, remedy = _NEVER_REMEDIES[QuotaReason(proof.reason)]
     cause = sentence(f"It can never be admitted as it is. Kueue says: {proof.message}")
     return Forecast(
         Outlook.NEVER, reason, cause, f"{NO_USE_WAITING} {remedy}", "Or have its ClusterQueue changed."
     )
 
 
-def covers_every_flavor(said: Try, queue: LocalQueue | None) -> bool:
-    """A try may have begun at a later flavor, where the one before it left off.
+def covers_every_flavor(said: Attempt, queue: LocalQueue | None) -> bool:
+    """Whether Kueue's attempt looked at every flavor of the queue.
 
-    A job that only waits then looks too large for that flavor, or barred by its taint.
+    An attempt may begin at a later flavor, where the one before it left off. A job that only waits then looks
+    too large for that flavor, or excluded by its taint.
     """
-    # The last pod set is the one that failed. The flavors of an earlier one say nothing about it.
+    # Check the last pod set alone too. It is the one that failed, whatever flavors an earlier one had.
     parts = [set(_NAME.findall(text)) for text in (said.message, said.message.rpartition("; ")[2])]
     choices = _choices(queue) if queue else []
     return queue is not None and not any(each & named and each - named for each in choices for named in parts)
 
 
-def _is_proof(said: Try, queue: LocalQueue | None) -> bool:
-    """Where an earlier pod set could move to another flavor, this one has to be too large by itself."""
+def _is_proof(said: Attempt, queue: LocalQueue | None) -> bool:
+    """Whether the attempt proves that the Workload can never be admitted.
+
+    If an earlier pod set could move to another flavor, the failing one has to be too large by itself.
+    """
     if queue is None or not covers_every_flavor(said, queue):
         return False
     with suppress(ValueError):
@@ -138,7 +147,7 @@ def _is_proof(said: Try, queue: LocalQueue | None) -> bool:
 
 
 def _choices(queue: LocalQueue) -> list[set[str]]:
-    """The flavors that there are for each resource."""
+    """Return the set of the queue's flavors for each resource."""
     by_resource = defaultdict(set)
     for flavor, resource in queue.status.reserved:
         by_resource[resource].add(flavor)
@@ -146,7 +155,10 @@ def _choices(queue: LocalQueue) -> list[set[str]]:
 
 
 def was_evicted_for(preemptor: Workload, victim: Workload) -> bool:
-    """Kueue records the preemptor nowhere else. Its UID is there however the message is worded."""
+    """Whether the victim's eviction message, Kueue's only record of a preemptor, has the preemptor's UID.
+
+    The UID is there however the message is worded.
+    """
     eviction, uid = victim.if_true(ConditionType.EVICTED), preemptor.metadata.uid
     return bool(uid) and eviction is not None and uid in eviction.message
 

@@ -1,4 +1,4 @@
-"""Why Kueue would not admit a Workload even if nothing else ran."""
+"""Explains why Kueue would not admit a Workload even if nothing else ran."""
 
 from collections.abc import Iterator
 
@@ -25,26 +25,25 @@ def uncovered(pending: PendingWorkload) -> Forecast | None:
     if not pending.uncovered:
         return None
     resources, queue = ", ".join(pending.uncovered), pending.queue.name
+    doubt = "Kueue's configuration is out of sight, and can have it ignore a resource."
     return Forecast(
         Outlook.NEVER,
         QueueReason.RESOURCE_NOT_COVERED,
         f"It requests {resources}, for which ClusterQueue {queue!r} has no quota.",
         "Drop the request, or use another queue.",
         "Or have it added to the queue's coveredResources.",
-        ()
-        if pending.config
-        else ("Kueue's configuration is out of sight, and can have it ignore a resource.",),
+        () if pending.config else (doubt,),
     )
 
 
 def may_be_ignored(pending: PendingWorkload) -> bool:
-    """That Kueue has gone on to count the other resources is a sign of it, though no proof."""
+    """Whether Kueue seems to ignore the uncovered resources, since it has gone on to count the others."""
     condition = verdict(pending.workload)
     counts = (QuotaReason.WAITING_FOR_QUOTA, QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS, QuotaReason.PENDING)
     return pending.config is None and condition is not None and condition.reason in counts
 
 
-def too_large_or_barred(pending: PendingWorkload) -> Forecast:
+def too_large_or_mismatched(pending: PendingWorkload) -> Forecast:
     trial, name = pending.trial.emptied, pending.queue.name
     # A request that fits nowhere by itself is the plainer cause, if there is one.
     alone = next((each for each in trial.requests if not _fits_alone(trial, each)), None)
@@ -74,17 +73,17 @@ def too_large_or_barred(pending: PendingWorkload) -> Forecast:
 
 
 def _fits_alone(trial: Trial, request: Request) -> bool:
-    return any(not (bars or _excess(trial, request.on(flavor))) for flavor, bars in request.flavors.items())
+    return any(not (faults or _excess(trial, request.on(name))) for name, faults in request.flavors.items())
 
 
 def _by_flavor(trial: Trial, request: Request, *, is_alone: bool) -> Iterator[str]:
     for flavor, mismatches in request.flavors.items():
-        own, together = request.on(flavor), trial.assignment.with_(request, flavor)
+        own, together = request.on(flavor), trial.assignment.usage_with(request, flavor)
         if trial.assignment.unassigned is not request or (is_alone and len(request.flavors) > 1):
             together = own
         who = "it needs" if together != own else f"its {request.pods} pods need"
         causes = [f"{who} {excess}"] if (excess := _excess(trial, together)) else []
-        # A taint is beside the point where the flavor is too small anyway.
+        # A taint does not matter where the flavor is too small anyway.
         if mismatches and (not causes or all(request.flavors.values())):
             causes = [f"its {request.pods} pods {', and '.join(each.cause for each in mismatches)}"]
         yield f"In flavor {flavor!r}, {causes[0]}."

@@ -1,30 +1,82 @@
-"""Who is ahead in a ClusterQueue, in Kueue's order: usage if it shares fairly, then priority, then time."""
+"""Works out who is ahead in a ClusterQueue: by usage under fair sharing, then by priority, then by time."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Self
 
-from usher_cli.forecast.fair_sharing import FairSharing, fair_sharing_of
-from usher_cli.forecast.kueue_reasons import EvictionReason
+from usher_cli.forecast.kueue_config import kueue_config
 from usher_cli.forecast.objects import Objects, parsed
 from usher_cli.forecast.owners import Owners
 from usher_cli.forecast.queues import cluster_queue
+from usher_core.fair_sharing.names import POLICY
 from usher_core.model.conditions import ConditionType
-from usher_core.model.queues import LocalQueue
+from usher_core.model.manifest import dig
+from usher_core.model.quantity import parse_amounts
+from usher_core.model.queues import ClusterQueue, LocalQueue
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
 from usher_core.model.workload import Workload
+from usher_core.rules.steps import Absent
 
-# After these, a Workload queues by the time of its eviction. After a preemption it keeps its place.
+
+class EvictionReason(StrEnum):
+    """Kueue's reasons for an eviction that matter to a forecast, though to none of Usher's rules."""
+
+    PODS_READY_TIMEOUT = "PodsReadyTimeout"
+    ADMISSION_CHECK = "AdmissionCheck"
+
+
+_BY_USAGE = "The LocalQueue that has used least goes first, whatever the priorities"
+# After these evictions, a Workload queues by the time of eviction. After a preemption it keeps its position.
 _REQUEUED_LAST = (EvictionReason.PODS_READY_TIMEOUT, EvictionReason.ADMISSION_CHECK)
 _NOT_YET_CREATED = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class FairSharing:
+    """How Kueue's admission fair sharing counts what each LocalQueue has used."""
+
+    weights: Mapping[str, float] | None = None
+    """The weight of each resource, or None if usage plays no part in the order."""
+    note: str = ""
+
+    def usage(self, queue: LocalQueue) -> float:
+        if self.weights is None:
+            return 0
+        consumed = dig(queue.status.fair_sharing, "admissionFairSharingStatus", "consumedResources")
+        used = sum(self.weights.get(name, 1) * amount for name, amount in parse_amounts(consumed).items())
+        share = queue.spec.fair_sharing.weight
+        return float(used / share) if share > 0 else math.inf
+
+
+def _fair_sharing_of(objects: Objects, queue: ClusterQueue | Absent) -> FairSharing:
+    if isinstance(queue, Absent):
+        return FairSharing(None, "Its ClusterQueue is out of sight, so it is assumed not to order by usage.")
+    if queue.spec.admission_scope.admission_mode != "UsageBasedAdmissionFairSharing":
+        return FairSharing()
+    # Prefer the ConfigMap, which Kueue reads, to a policy that may not have been applied to it yet.
+    if config := kueue_config(objects):
+        if config.admission_fair_sharing is None:
+            note = "The queue asks for fair sharing, but Kueue's ConfigMap does not turn it on."
+            return FairSharing(None, note)
+        weights = config.admission_fair_sharing.resource_weights or {}
+        return FairSharing(weights, f"{_BY_USAGE}. Resource weights are from Kueue's ConfigMap.")
+    if spec := dig(objects.get(POLICY), "spec"):
+        weights = {entry["name"]: float(entry["weight"]) for entry in spec.get("resourceWeights", ())}
+        return FairSharing(weights, f"{_BY_USAGE}. Resource weights are from the FairSharingPolicy.")
+    return FairSharing(
+        {}, f"{_BY_USAGE}. Kueue's settings are out of sight, so each resource is assumed to weigh 1."
+    )
 
 
 @dataclass(frozen=True)
 class QueueOrder:
     own: Workload
     ahead: list[Workload]
-    in_sight: int
-    """How many of the queue's waiting Workloads are."""
+    visible_count: int
+    """The number of the queue's waiting Workloads that the user may list."""
     usage: dict[tuple[str, str], float]
     fair_sharing: FairSharing
     complete: bool
@@ -33,7 +85,7 @@ class QueueOrder:
     @classmethod
     def of(cls, objects: Objects, own: Workload, queue: LocalQueue) -> Self:
         namespace = own.metadata.namespace
-        fair_sharing = fair_sharing_of(objects, cluster_queue(objects, queue))
+        fair_sharing = _fair_sharing_of(objects, cluster_queue(objects, queue))
         usage = {
             (local.metadata.namespace, local.name): fair_sharing.usage(local)
             for local in parsed(objects, LocalQueue, LOCAL_QUEUES, namespace)
@@ -59,7 +111,7 @@ class QueueOrder:
 
     @property
     def may_overtake(self) -> bool:
-        """Whether a higher priority would move it up."""
+        """Whether a higher priority would move the Workload up."""
         return bool(self.ahead) and self.fair_sharing.weights is None
 
 

@@ -1,4 +1,4 @@
-"""The forecast for a Workload whose ClusterQueue is in sight. The branches are in order of precedence."""
+"""Chooses the forecast for a Workload from its queues. The branches are in order of precedence."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +7,16 @@ from usher_cli.console.output import first_few
 from usher_cli.forecast import kueue_status, never, waiting
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
 from usher_cli.forecast.pending_workload import PendingWorkload
-from usher_cli.forecast.queue_faults import queue_fault
+from usher_cli.forecast.queues import queue_fault
+from usher_cli.inspection.user_client import UserClient
 from usher_core.model.resources import WORKLOADS
+from usher_core.model.workload import Workload
+
+
+def from_queues(client: UserClient, workload: Workload, queue_name: str) -> Forecast | None:
+    """Return the forecast from the Workload's queues, or None if one is hidden and no fault shows."""
+    pending = PendingWorkload.read(client, workload, queue_name)
+    return forecast(pending) if pending else queue_fault(client, workload.metadata.namespace, queue_name)
 
 
 def forecast(pending: PendingWorkload) -> Forecast:
@@ -28,10 +36,10 @@ def _in_an_active_queue(pending: PendingWorkload) -> Forecast:
         return uncovered
     trial = pending.trial
     if not (trial.admits or trial.emptied.admits):
-        return never.too_large_or_barred(pending)
+        return never.too_large_or_mismatched(pending)
     found = (
         kueue_status.preemption_under_way(pending.objects, pending.workload)
-        or waiting.for_its_turn(pending)
+        or waiting.in_strict_order(pending)
         or waiting.for_quota(pending)
         or waiting.for_those_ahead(pending)
         or kueue_status.blocked(pending.objects, pending.workload, pending.config)
@@ -66,11 +74,11 @@ def _has_room(pending: PendingWorkload) -> Forecast:
     outlook = Outlook.PREEMPTS if assignment.victims else Outlook.STARTS
     if pending.may_be_behind_the_unseen or pending.with_topology(flavors):
         outlook = Outlook.UNKNOWN
-    doubts = (*pending.doubts_that_it_is_next(), *_doubts_of_a_block(pending))
+    doubts = (*pending.doubts_that_it_is_next(), *_block_admission_doubts(pending))
     return Forecast(outlook, QueueReason.PENDING, f"{cause}.", doubts=doubts)
 
 
-def _doubts_of_a_block(pending: PendingWorkload) -> Iterator[str]:
+def _block_admission_doubts(pending: PendingWorkload) -> Iterator[str]:
     objects, config = pending.objects, pending.config
     if config and not config.wait_for_pods_ready.block_admission:
         return

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from usher_cli.console.output import first_few
 from usher_cli.forecast import requests
@@ -10,14 +11,16 @@ from usher_cli.forecast.cohort import SharedQuota
 from usher_cli.forecast.kueue_config import KueueConfig, kueue_config
 from usher_cli.forecast.objects import Objects
 from usher_cli.forecast.order import QueueOrder, queued_at
-from usher_cli.forecast.queue_faults import selects
+from usher_cli.forecast.queues import cluster_queue, local_queue, selects
 from usher_cli.forecast.trial import Trial
+from usher_cli.inspection.user_client import UserClient
 from usher_core.model.classes import ResourceFlavor
 from usher_core.model.conditions import ConditionType
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.queues import ClusterQueue, LocalQueue, Policy
 from usher_core.model.resources import RESOURCE_FLAVORS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
+from usher_core.rules.steps import Absent
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,16 @@ class PendingWorkload:
     workload: Workload
     local: LocalQueue
     queue: ClusterQueue
+
+    @classmethod
+    def read(cls, client: UserClient, workload: Workload, queue_name: str) -> Self | None:
+        """Return the Workload with its two queues, cached, or None if either is missing or hidden."""
+        local = local_queue(client, workload.metadata.namespace, queue_name)
+        queue = cluster_queue(client, local)
+        if isinstance(local, Absent) or isinstance(queue, Absent):
+            return None
+        key = (PendingWorkload, workload.ref, local.name)
+        return client.memo.get(key, lambda: cls(client, workload, local, queue))
 
     @property
     def namespace(self) -> str:
@@ -45,7 +58,7 @@ class PendingWorkload:
 
     @cached_property
     def amounts(self) -> dict[str, Amounts]:
-        """By pod set."""
+        """The resources that Kueue charges the Workload for, by pod set."""
         return requests.counted(self.objects, self.workload, (self.config or KueueConfig()).resources)
 
     @property
@@ -59,7 +72,7 @@ class PendingWorkload:
 
     @cached_property
     def flavors(self) -> dict[str, ResourceFlavor]:
-        """Those of its queue that are in sight."""
+        """The ClusterQueue's flavors that the user may read, by name."""
         found = (self.objects.get(Ref(RESOURCE_FLAVORS, "", each.name)) for each in self.queue.spec.flavors)
         return {
             each["metadata"]["name"]: ResourceFlavor.model_validate(each)
@@ -69,7 +82,7 @@ class PendingWorkload:
 
     @property
     def reclaims_by_fair_sharing(self) -> bool:
-        """Kueue gives a queue that status only where its configuration turns fair sharing on."""
+        """Whether the queue reclaims quota by fair sharing. Only with that on does it get such a status."""
         is_on = self.queue.status.fair_sharing is not None or (
             self.config and self.config.fair_sharing is not None
         )
@@ -85,7 +98,7 @@ class PendingWorkload:
         return Trial(self.shared, [*wanted], policy, workload.spec.priority or 0, queued_at(workload))
 
     def other(self, workload: Workload) -> "PendingWorkload":
-        """Another in the same ClusterQueue. It starts with what is cached of that queue."""
+        """Return another Workload of the same ClusterQueue, sharing what is cached about that queue."""
         other = replace(self, workload=workload)
         vars(other).update(config=self.config, shared=self.shared, flavors=self.flavors)
         return other
@@ -95,12 +108,12 @@ class PendingWorkload:
 
     @property
     def may_be_behind_the_unseen(self) -> bool:
-        unseen = self.queue.status.pending_workloads > self.order.in_sight
+        unseen = self.queue.status.pending_workloads > self.order.visible_count
         return self.queue.spec.is_strict and not self.order.complete and unseen
 
     def doubts_that_it_fits(self) -> Iterator[str]:
-        """The arithmetic assumes the best of each of these."""
-        usable = {name for each in self.trial.requests for name, bars in each.flavors.items() if not bars}
+        """Yield each unknown that could keep the Workload from fitting. The forecast assumes the best."""
+        usable = {name for each in self.trial.requests for name, faults in each.flavors.items() if not faults}
         if not self.shared.is_whole:
             yield f"The rest of cohort {self.queue.spec.cohort_name!r} is out of sight."
         if unseen := usable - self.flavors.keys():
@@ -123,7 +136,10 @@ class PendingWorkload:
             yield "It may be able to preempt Workloads that are out of sight."
 
     def doubts_that_it_is_next(self) -> Iterator[str]:
-        """The head of a StrictFIFO queue is tried in every cycle, and keeps what it needs from the others."""
+        """Yield each reason why the free quota may go to another Workload.
+
+        The head of a StrictFIFO queue is tried in every cycle, and keeps what it needs from the others.
+        """
         strict = [
             repr(name)
             for name, queue in self.shared.queues.items()

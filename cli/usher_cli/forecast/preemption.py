@@ -1,7 +1,8 @@
-"""Whom Kueue would preempt for a Workload, by what its documentation calls classic preemption.
+"""Works out which Workloads Kueue would preempt for another, by what it calls classic preemption.
 
-Within its own queue, the policy alone decides. In the cohort, only borrowers yield: to any job that stays
-within the quota of a subtree that they are outside of, and otherwise only under `borrowWithinCohort`.
+Within the preemptor's queue, the policy alone decides. In the cohort, only borrowers are preempted: for any
+job that stays within the quota of a subtree that they are outside of, and otherwise only under
+`borrowWithinCohort`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +18,7 @@ from usher_core.model.quota_tree import Node
 
 
 class Protection(Enum):
-    """Why a Workload cannot be preempted for this one."""
+    """The reason why a Workload with quota cannot be preempted for the waiting one."""
 
     WITHIN_NEVER = "withinClusterQueue is Never"
     RECLAIM_NEVER = "reclaimWithinCohort is Never"
@@ -26,8 +27,8 @@ class Protection(Enum):
     INACTIVE = "its queue is stopped or inactive"
 
 
-class _Claim(IntEnum):
-    """What the preemptor has over a Workload. Kueue tries them in this order."""
+class _Ground(IntEnum):
+    """The grounds on which the preemptor may take a Workload's quota. Kueue tries them in this order."""
 
     NEARER_TO_THE_QUOTA = 0
     OTHER_QUEUE = 1
@@ -48,7 +49,7 @@ class Preemptor:
 
     @property
     def may_borrow(self) -> bool:
-        """While it preempts in other queues."""
+        """Whether the preemptor may borrow while it preempts in other queues."""
         return self.policy.borrow_within_cohort.policy is not Policy.NEVER
 
     def protection(self, holder: Holder, short: Collection[FlavorResource]) -> Protection | None:
@@ -56,36 +57,36 @@ class Preemptor:
         return self._protection_of_queue(holder.queue, short) or by_priority
 
     def victims(self, usage: Usage, short: Collection[FlavorResource]) -> list[Holder]:
-        """Empty if no preemption would make room for that usage."""
+        """Return the Workloads to preempt to make room for that usage, or none if no preemption would do."""
         nearest = self.node.nearest_with_room(usage)
-        claims_on_queues = {
-            name: self._claim(name, nearest)
+        grounds_by_queue = {
+            name: self._ground(name, nearest)
             for name in self.shared.queues
             if not self._protection_of_queue(name, short)
         }
-        claims = {
-            holder: claims_on_queues[holder.queue]
+        grounds = {
+            holder: grounds_by_queue[holder.queue]
             for holder in self.shared.holders
-            if holder.queue in claims_on_queues and any(key in holder.usage for key in short)
+            if holder.queue in grounds_by_queue and any(key in holder.usage for key in short)
             if self._outranks(holder)
         }
-        candidates = sorted(claims, key=lambda holder: _turn(holder, claims[holder]))
-        for borrowing in self._ways(set(claims.values()), short):
+        candidates = sorted(grounds, key=lambda holder: _eviction_order(holder, grounds[holder]))
+        for borrowing in self._borrowing_modes(set(grounds.values()), short):
             allowed = [
-                each for each in candidates if not borrowing or self._even_to_borrow(each, claims[each])
+                each for each in candidates if not borrowing or self._may_evict_to_borrow(each, grounds[each])
             ]
-            if victims := self._fewest(allowed, usage, short, borrowing=borrowing):
+            if victims := self._fewest_victims(allowed, usage, short, borrowing=borrowing):
                 return victims
         return []
 
-    def _ways(self, claims: set[_Claim], short: Collection[FlavorResource]) -> tuple[bool, ...]:
-        """Whether the preemptor may end up borrowing, in the order that Kueue tries."""
+    def _borrowing_modes(self, grounds: set[_Ground], short: Collection[FlavorResource]) -> tuple[bool, ...]:
+        """Return the values of `borrowing` to look for victims with, in the order that Kueue tries them."""
         has_quota_left = all(self.node.used[key] < self.node.total(key) for key in short)
-        if claims <= {_Claim.SAME_QUEUE} or not (self.may_borrow or has_quota_left):
+        if grounds <= {_Ground.SAME_QUEUE} or not (self.may_borrow or has_quota_left):
             return (True,)
-        return (True, False) if self.may_borrow or _Claim.NEARER_TO_THE_QUOTA in claims else (False, True)
+        return (True, False) if self.may_borrow or _Ground.NEARER_TO_THE_QUOTA in grounds else (False, True)
 
-    def _fewest(
+    def _fewest_victims(
         self,
         candidates: Sequence[Holder],
         usage: Usage,
@@ -93,7 +94,10 @@ class Preemptor:
         *,
         borrowing: bool,
     ) -> list[Holder]:
-        """Takes them in turn until there is room, then spares those that it can. The tree ends as it was."""
+        """Return the victims: take candidates in turn until there is room, then spare those not needed.
+
+        The tree's usage is restored before this returns.
+        """
 
         def has_room() -> bool:
             within_quota = borrowing or self.node.nearest_with_room(usage) is self.node
@@ -143,27 +147,25 @@ class Preemptor:
         return theirs < self.priority or policy is Policy.ANY
 
     def _borrows(self, queue: str, short: Collection[FlavorResource]) -> bool:
-        """That queue, and each cohort above it up to the one that it has in common with the preemptor's."""
+        """Whether the queue borrows, as does each cohort above it that the preemptor's queue is not in."""
         apart = (node for node in self.tree[queue].path if node not in self.node.path)
         return all(any(node.borrowed(key) for key in short) for node in apart)
 
-    def _claim(self, queue: str, nearest: Node | None) -> _Claim:
+    def _ground(self, queue: str, nearest: Node | None) -> _Ground:
         if self._is_own(queue):
-            return _Claim.SAME_QUEUE
+            return _Ground.SAME_QUEUE
         is_outside = nearest is not None and nearest not in self.tree[queue].path
-        return _Claim.NEARER_TO_THE_QUOTA if is_outside else _Claim.OTHER_QUEUE
+        return _Ground.NEARER_TO_THE_QUOTA if is_outside else _Ground.OTHER_QUEUE
 
-    def _even_to_borrow(self, holder: Holder, claim: _Claim) -> bool:
-        theirs, threshold = (
-            holder.workload.spec.priority or 0,
-            self.policy.borrow_within_cohort.max_priority_threshold,
-        )
+    def _may_evict_to_borrow(self, holder: Holder, ground: _Ground) -> bool:
+        theirs = holder.workload.spec.priority or 0
+        threshold = self.policy.borrow_within_cohort.max_priority_threshold
         is_low = theirs < self.priority and (threshold is None or theirs <= threshold)
-        return claim is not _Claim.OTHER_QUEUE or (self.may_borrow and is_low)
+        return ground is not _Ground.OTHER_QUEUE or (self.may_borrow and is_low)
 
 
-def _turn(holder: Holder, claim: _Claim) -> tuple[bool, _Claim, int, float, str]:
+def _eviction_order(holder: Holder, ground: _Ground) -> tuple[bool, _Ground, int, float, str]:
     workload = holder.workload
     reserved = workload.reserved_at.timestamp() if workload.reserved_at else 0
     is_leaving = workload.if_true(ConditionType.EVICTED) is not None
-    return not is_leaving, claim, workload.spec.priority or 0, -reserved, workload.metadata.uid
+    return not is_leaving, ground, workload.spec.priority or 0, -reserved, workload.metadata.uid

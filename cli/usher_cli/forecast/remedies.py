@@ -1,4 +1,4 @@
-"""The changes that would get a Workload admitted. Each is named only if a trial with it succeeds."""
+"""Finds the changes that would get a Workload admitted. Each is named only if a trial with it succeeds."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,12 +9,12 @@ from usher_core.model.pod_set import MAX_INT32
 from usher_core.model.queues import BorrowWithinCohort, Policy, Preemption
 from usher_core.model.quota_tree import Limit
 
-# Each one that is tried costs a walk of the whole tree.
+# Each limit that is tried costs a walk of the whole tree.
 _MOST_LIMITS_TRIED = 30
 
 
 def limits(trial: Trial) -> str:
-    """The borrowing and lending limits without which it would fit, if there are any."""
+    """Return a phrase for the borrowing and lending limits without which the Workload would fit, or ""."""
     node, plain = trial.node, replace(trial, policy=Preemption())
     keys = {key for request in trial.requests for flavor in request.flavors for key in request.on(flavor)}
     standing = [
@@ -39,7 +39,7 @@ def limits(trial: Trial) -> str:
 
 
 def placements(trial: Trial) -> Iterator[str]:
-    """Changes to the pods that would open a flavor with room."""
+    """Yield a sentence for each change to the pods that would let them use a flavor with room."""
     for flavor in dict.fromkeys(name for request in trial.requests for name in request.flavors):
         barred = [request for request in trial.requests if request.flavors.get(flavor)]
         if not barred:
@@ -61,7 +61,7 @@ def a_higher_priority_helps(trial: Trial) -> bool:
 
 
 def preemption(trial: Trial) -> str:
-    """The least change to its ClusterQueue's policy that would let it take the quota."""
+    """Return the least change to the queue's preemption policy that would admit the Workload, or ""."""
     policy = trial.policy
     reclaims = (
         Policy.LOWER_PRIORITY
@@ -85,11 +85,11 @@ def preemption(trial: Trial) -> str:
     working = (
         text for text, new in changes.items() if replace(trial, policy=policy.model_copy(update=new)).admits
     )
-    return next(working, "") or ("reclaimWithinCohort: Any" if _is_owed(trial) else "")
+    return next(working, "") or ("reclaimWithinCohort: Any" if _needs_lent_quota_back(trial) else "")
 
 
-def _is_owed(trial: Trial) -> bool:
-    """Its own queue's quota would do, so any borrower must yield it, even one that is out of sight."""
+def _needs_lent_quota_back(trial: Trial) -> bool:
+    """Whether the Workload needs only lent quota back, which any borrower, even a hidden one, must yield."""
     usage, node = trial.emptied.assignment.usage, trial.node
     may_not_reclaim = trial.policy.reclaim_within_cohort is not Policy.ANY
     others = (each for each in trial.preemptor.tree.values() if each is not node)

@@ -1,4 +1,4 @@
-"""What a Workload asks of its ClusterQueue, in the parts that each get one flavor."""
+"""Splits what a Workload asks of its ClusterQueue into requests that each get one flavor."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,7 @@ from usher_cli.forecast.kueue_config import Resources
 from usher_cli.forecast.objects import Objects
 from usher_core.model.classes import LimitRange, ResourceFlavor
 from usher_core.model.conditions import ConditionType
-from usher_core.model.flavors import (
-    Mismatch,
-    Topology,
-    asks_for_topology,
-    mismatches,
-    topology_mismatch,
-)
+from usher_core.model.flavors import Mismatch, Topology, asks_for_topology, mismatches, topology_mismatch
 from usher_core.model.manifest import dig
 from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts, add_amounts, parse_amounts
@@ -33,14 +27,14 @@ class Request:
     pods: str
     amounts: Amounts
     flavors: Mapping[str, Sequence[Mismatch]]
-    """In the queue's order, with what keeps the pods from each."""
+    """The flavors in the queue's order, each with what keeps the pods from using it."""
 
     def on(self, flavor: str) -> Usage:
         return {FlavorResource(flavor, name): amount for name, amount in sorted(self.amounts.items())}
 
 
 def counted(objects: Objects, workload: Workload, settings: Resources) -> dict[str, Amounts]:
-    """By pod set. Kueue's own figures come first, since its configuration may be out of sight."""
+    """Return the charge by pod set. Kueue's own figures come first, as its configuration may be hidden."""
     recorded = recorded_requests(objects, workload)
     return {
         pod_set.name: recorded.get(pod_set.name) or _computed(objects, workload, pod_set, settings)
@@ -73,7 +67,7 @@ def requests_of(
     queue: ClusterQueue,
     flavors: Mapping[str, ResourceFlavor],
 ) -> Iterator[Request]:
-    """In the order in which Kueue assigns them. A flavor that is out of sight is taken to allow any pod."""
+    """Yield the requests in the order that Kueue assigns them. A hidden flavor is taken to allow any pod."""
     groups: dict[object, list[WorkloadPodSet]] = {}
     for number, pod_set in enumerate(workload.spec.pod_sets):
         groups.setdefault(pod_set.topology_request.get("podSetGroupName", number), []).append(pod_set)

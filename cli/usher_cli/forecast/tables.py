@@ -1,4 +1,4 @@
-"""The figures behind a forecast, as rows."""
+"""Presents the figures behind a forecast as rows of tables."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from usher_core.model.queues import FlavorResource, Policy, Usage
 
 
 def quota(pending: PendingWorkload) -> Iterator[Row]:
-    """`request` is what all its pod sets would take of that flavor."""
+    """Yield a row for each flavor and resource. `request` is what all pod sets would take of that flavor."""
     node, wanted = pending.trial.node, defaultdict[FlavorResource, Fraction](Fraction)
     for request in pending.trial.requests:
         for flavor in request.flavors:
@@ -36,7 +36,7 @@ def quota(pending: PendingWorkload) -> Iterator[Row]:
 
 
 def flavors(pending: PendingWorkload) -> Iterator[Row]:
-    """Each pod set by itself."""
+    """Yield a row for each request and flavor: whether those pods alone have room, and are allowed there."""
     node = pending.trial.node
     for request in pending.trial.requests:
         for flavor, mismatches in request.flavors.items():
@@ -50,21 +50,21 @@ def flavors(pending: PendingWorkload) -> Iterator[Row]:
             else:
                 verdict = "yes" if pending.shared.is_whole else "?"
             allowed = ", and ".join(each.cause for each in mismatches)
-            unbarred = "yes" if flavor in pending.flavors else "?"
+            if_allowed = "yes" if flavor in pending.flavors else "?"
             yield {
                 "pods": request.pods,
                 "flavor": flavor,
                 "room": verdict,
-                "allowed": f"no: they {allowed}" if allowed else unbarred,
+                "allowed": f"no: they {allowed}" if allowed else if_allowed,
             }
 
 
 def holders(pending: PendingWorkload) -> list[Row]:
-    """Of what it lacks, the largest first. A job's extras share a row."""
+    """Return a row for each job that uses the lacking quota, largest first. A job's extras share a row."""
     trial, shared = pending.trial, pending.shared
     alike: dict[tuple[object, ...], list[Holder]] = defaultdict(list)
     for holder in shared.holders:
-        # What a lending limit keeps from this queue would not be its to have, in use or not.
+        # Skip quota that a lending limit keeps from this queue, which could not have it even if it were free.
         if any(holder.usage.get(key) and _could_lend(pending, holder.queue, key) for key in trial.shortages):
             workload = holder.workload
             alike[job_key(workload), bool(workload.guarantee_name), workload.spec.priority].append(holder)

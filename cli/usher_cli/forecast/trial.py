@@ -1,4 +1,4 @@
-"""One Workload before one state of its cohort. A copy with a field replaced answers "what if"."""
+"""Simulates one Workload's admission in one state of its cohort. Replace a field to ask "what if"."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class Trial:
 
     @cached_property
     def shortages(self) -> Usage:
-        """What it needs and is not available, in each flavor that could ever take it."""
+        """The amounts that the Workload needs and cannot get now, in each flavor that could ever take it."""
         node, needs = self.node, Usage()
         for request in self.requests:
             for flavor, mismatches in request.flavors.items():

@@ -1,4 +1,4 @@
-"""Why a Workload that would fit an empty cluster has to wait for others."""
+"""Explains why a Workload that would fit an empty cluster has to wait for others."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,8 +20,11 @@ _MOST_TRIED = 50
 _ABOUT_TO_BE = (QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS, QuotaReason.WAITING_FOR_PODS_READY)
 
 
-def for_its_turn(pending: PendingWorkload) -> Forecast | None:
-    """Behind the head of such a queue, neither free quota nor a smaller request helps."""
+def in_strict_order(pending: PendingWorkload) -> Forecast | None:
+    """Return the forecast for a Workload behind the head of a StrictFIFO queue, or else None.
+
+    Neither free quota nor a smaller request helps such a Workload.
+    """
     order = pending.order
     if not (pending.queue.spec.is_strict and order.ahead):
         return None
@@ -42,7 +45,7 @@ def for_its_turn(pending: PendingWorkload) -> Forecast | None:
 
 
 def for_those_ahead(pending: PendingWorkload) -> Forecast | None:
-    """The room that there is goes first to those that Kueue is preempting for, or has yet to look at."""
+    """Return the forecast if the free quota goes to those ahead that Kueue preempts for or has yet to try."""
     shared, served = pending.shared, []
     for workload in islice(filter(_may_be_admitted, pending.order.ahead), _MOST_TRIED):
         assignment = replace(pending.other(workload).trial, shared=shared).assignment
@@ -84,7 +87,7 @@ def for_quota(pending: PendingWorkload) -> Forecast | None:
         _as_extras_end(pending, extras, theirs) if extras else "",
         order.position if order.ahead else "",
     ]
-    overtakes = order.may_overtake and (not extras or _has_a_rival_ahead(pending))
+    overtakes = order.may_overtake and (not extras or _has_a_job_ahead(pending))
     priority = overtakes or theirs > trial.priority or remedies.a_higher_priority_helps(trial)
     awaited = "those executors" if extras and theirs <= trial.priority else "running jobs"
     otherwise = "ask for less, or give it a higher priority" if priority else "or ask for less"
@@ -97,12 +100,7 @@ def for_quota(pending: PendingWorkload) -> Forecast | None:
         Outlook.WAITS,
         QueueReason.WAITING_FOR_QUOTA,
         " ".join(filter(None, causes)),
-        " ".join(
-            [
-                f"Wait for {awaited} to end, {otherwise}.",
-                *islice(remedies.placements(trial), 1),
-            ]
-        ),
+        " ".join([f"Wait for {awaited} to end, {otherwise}.", *islice(remedies.placements(trial), 1)]),
         f"Or have {', or '.join(settings)}." if settings else "",
         doubts,
     )
@@ -133,7 +131,7 @@ def _as_extras_end(pending: PendingWorkload, extras: list[Workload], their_jobs_
     )
 
 
-def _has_a_rival_ahead(pending: PendingWorkload) -> bool:
+def _has_a_job_ahead(pending: PendingWorkload) -> bool:
     """Whether a job that could ever be admitted is ahead, and so gets the freed quota first."""
     jobs = (each for each in pending.order.ahead if not _is_ordinary_extra(each))
     return any(pending.other(each).trial.emptied.admits for each in islice(jobs, _MOST_TRIED))

@@ -1,4 +1,4 @@
-"""The executors of an elastic run: those in its places, its extras, and those that wait for quota."""
+"""Counts the executors of an elastic run: those in its slots, its extras, and those that wait for quota."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from usher_core.rules.records.guarantee import Guarantee
 
 @dataclass(frozen=True)
 class Counts:
-    """None stands for what the user may not read."""
+    """A run's numbers of executors, None where the user may not read them. `places` counts its slots."""
 
     places: int
     guaranteed: int | None
@@ -36,11 +36,11 @@ class Executors:
     guarantee: Guarantee
     pods: Sequence[Pod] | None
     extras: Sequence[Workload] | None
-    """The run's own pods and extras' Workloads. None if the user may not list them."""
+    """The Workloads of the run's extras. Like `pods`, this is None if the user may not list them."""
 
     @classmethod
     def by_job_uid(cls, workloads: Sequence[Workload], pods: Iterable[Pod] | None) -> dict[str, Self]:
-        """Of each elastic run among these Workloads that has quota, or still has executors."""
+        """Return the executors of each elastic run among these Workloads that has quota or executors."""
         own_pods, extras = defaultdict(list), defaultdict(list)
         for pod in pods or ():
             own_pods[pod.metadata.namespace, pod.guarantee_name].append(pod)
@@ -72,20 +72,20 @@ class Executors:
 
     @cached_property
     def counts(self) -> Counts:
-        places = self.guarantee.slots
+        slots = self.guarantee.slots
         if self.pods is not None:
             ungated = [pod for pod in self.live if not pod.gated]
-            placed = sum(pod.name in places for pod in ungated)
-            return Counts(self.guarantee.count, placed, len(ungated) - placed, len(self.waiting))
-        # The record of places outlasts a run's pods, and an extra that moves has both for a moment.
-        taken = len(places) if self.guarantee.takes_executors else None
+            in_slots = sum(pod.name in slots for pod in ungated)
+            return Counts(self.guarantee.count, in_slots, len(ungated) - in_slots, len(self.waiting))
+        # The record of slots outlasts a run's pods. An extra that moves into a slot briefly counts as both.
+        taken = len(slots) if self.guarantee.takes_executors else None
         if self.extras is None:
             return Counts(self.guarantee.count, taken, None, None)
-        admitted = [each.admitted for each in self.extras if not (each.finished or each.pod_name in places)]
+        admitted = [each.admitted for each in self.extras if not (each.finished or each.pod_name in slots)]
         return Counts(self.guarantee.count, taken, sum(admitted), len(admitted) - sum(admitted))
 
 
 def executor_pods(cluster: Cluster, namespace: str) -> list[Pod]:
-    """Of all elastic runs, in one list."""
+    """Return the executor pods of all elastic runs, from a single list."""
     found = cluster.list(PODS, namespace, USHERS_PODS.has(names.GUARANTEE_LABEL))
     return [Pod.model_validate(slim_pod(pod, ())) for pod in found]

@@ -1,7 +1,4 @@
-"""A job, its Workload and pods, and Usher's next step for it, as far as the user's own RBAC shows them.
-
-What Usher says of a job's lost executors when the job ends.
-"""
+"""Reads a job, its Workload and its pods with the user's own RBAC, and works out Usher's next step."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,13 +29,15 @@ from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Done, Find, Write
 from usher_core.rules.workload import ownership
 
+_OUTCOMES = (ConditionReason.SUCCEEDED, ConditionReason.FAILED)
+
 
 @dataclass(frozen=True)
 class Inspection:
     client: UserClient
     job: Job
     other_queue: str = ""
-    """For an executor, whose queue is that of its own Workload."""
+    """A queue to use instead of the job's. An executor's queue is that of its own Workload."""
 
     @property
     def queue(self) -> str:
@@ -46,12 +45,12 @@ class Inspection:
 
     @property
     def is_a_job(self) -> bool:
-        """Most pods are not, and the rules for jobs are not for those."""
+        """Whether the rules for jobs apply to the object. Of pods, only a queued driver is a job."""
         return not self.job.is_pod or spark_pods.is_a_job(self.job.manifest)
 
     @cached_property
     def queued_driver(self) -> "Inspection | None":
-        """Of a job that is not queued itself, the driver pod that is. The latest, if there are several."""
+        """The inspection of the latest driver pod that is queued instead of this job, if there is one."""
         if self.job.is_pod or self.job.queue or self.workload:
             return None
         own = Inspection(self.client.aside(), self.job).pods or ()
@@ -68,7 +67,7 @@ class Inspection:
 
     @cached_property
     def step(self) -> Write | Done | None:
-        """What Usher would do now. None if that depends on something that the user may not read."""
+        """Usher's next step for the job, or None if that depends on something the user may not read."""
         if not self.is_a_job:
             return None
         snapshot = Snapshot(self.job.kind, self.job.ref, _settings_shown_by(self.job))
@@ -77,13 +76,13 @@ class Inspection:
 
     @property
     def due(self) -> Action | None:
-        """The write that Usher has yet to make, unless that only tells of the job's state."""
+        """The write that Usher has yet to make, or None if that write only reports the job's state."""
         action = self.step.action if isinstance(self.step, Write) else None
         return None if action in (Action.MARK, Action.WARN) else action
 
     @property
     def report(self) -> Report | None:
-        """What the marks should say, if nothing else is due."""
+        """The report that the job's marks should show, or None if it is unknown or another write is due."""
         return self.step.report if self.step and not self.due else None
 
     @property
@@ -96,7 +95,7 @@ class Inspection:
 
     @property
     def message(self) -> str:
-        """What matters most of all that the marks say."""
+        """The most important message about the job: from the report, or else from the job's marks."""
         return (self.report.summary or self.report.notices[0].message) if self.report else self.job.message
 
     @cached_property
@@ -112,7 +111,7 @@ class Inspection:
 
     @cached_property
     def pods(self) -> list[Pod] | None:
-        """None if the user may not list them."""
+        """The job's pods, or None if the user may not list them."""
         try:
             return pods.of_job(self._live, self.job)
         except Forbidden:
@@ -125,7 +124,7 @@ class Inspection:
 
     @cached_property
     def executors(self) -> Executors | None:
-        """None unless its Workload shows an elastic run."""
+        """The job's executors, or None unless its Workload shows an elastic run."""
         guarantee = Guarantee.of(self.workload)
         if guarantee is None:
             return None
@@ -138,7 +137,7 @@ class Inspection:
 
     @property
     def awaits_rerun(self) -> bool:
-        """Whether the final status is of an earlier spec. Its operator records no observed generation."""
+        """Whether the job's final status is of an earlier spec. The status has no observedGeneration."""
         job = self.job.under(self.workload)
         if not job.progress.reruns_on_edit or self.workload is None:
             return False
@@ -157,24 +156,25 @@ class Inspection:
 
 @dataclass(frozen=True)
 class _LiveSnapshot(LiveReads, Snapshot):
-    """Lets a rule find a job's objects even where the decision stops short."""
+    """A snapshot that reads on demand, so that a rule can find objects which the decision never read."""
 
 
 def _settings_shown_by(job: Job) -> Settings:
-    """The user cannot read Usher's settings, but only one that rejects conflicts fails a job for them alone.
+    """Return Usher's settings as inferred from the job's marks, since the user cannot read them.
 
-    A failure that an earlier version marked has no notices, and so may be such a one.
+    A job fails for metadata conflicts alone only if Usher is set to reject them. A failure that an earlier
+    version marked has no notices, and so may be such a failure.
     """
     only_conflicts = all(notice.reason is Reason.INCONSISTENT_METADATA for notice in job.notices)
     rejects = job.state == State.SCHEDULING_FAILURE and only_conflicts
     return Settings(metadata_conflicts="reject" if rejects else "warn")
 
 
-_OUTCOMES = (ConditionReason.SUCCEEDED, ConditionReason.FAILED)
+def closing_words(inspection: Inspection) -> str:
+    """Return Usher's closing sentences on the executors that the job lost, or "" if it lost none.
 
-
-def epilogue(inspection: Inspection) -> str:
-    """Return those sentences, or nothing if it lost none. The job's own message outlasts its Workload."""
+    Once the Workload is gone, they are taken from the job's own message.
+    """
     job, workload = inspection.job, inspection.workload
     ending = workload.if_true(ConditionType.FINISHED) if workload else None
     if ending:

@@ -1,4 +1,4 @@
-"""LabelSelectors, as the API spells them."""
+"""Converts the API's LabelSelector objects to selectors."""
 
 from functools import reduce
 
@@ -10,12 +10,12 @@ from usher_core.model.selector import ALL, Selector
 
 
 def selector_of(*label_selectors: Manifest | None) -> Selector:
-    """Selects what all of them do."""
+    """Return a selector for the objects that match all of these LabelSelectors."""
     return reduce(_narrowed, filter(None, label_selectors), ALL)
 
 
 def namespaces_matching(cluster: Cluster, *label_selectors: Manifest | None) -> set[str]:
-    """The API server does the matching."""
+    """Return the names of the namespaces that match all of these LabelSelectors, by asking the API server."""
     found = cluster.list(NAMESPACES, selector=selector_of(*label_selectors))
     return {each["metadata"]["name"] for each in found}
 

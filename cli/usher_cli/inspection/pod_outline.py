@@ -1,6 +1,6 @@
-"""A pod without anything that its containers are given or have said.
+"""Strips a pod of its containers' inputs and messages, which may contain secrets.
 
-Spark copies its whole configuration into its pods, and any webhook may add to them. So a field stays
+Spark copies its whole configuration into its pods, and any webhook may add to them. A field therefore stays
 only if it is named here.
 """
 
@@ -34,13 +34,13 @@ _EXIT = {"name": None, "state": {"terminated": {"exitCode": None}}}
 
 
 def outline(pod: Manifest) -> Manifest:
-    """Its metadata, its size, where it may run, and how far it has got."""
+    """Return a copy of the pod with only its metadata, size, placement and progress."""
     kept: Manifest = _only(pod, _KEPT)
     return with_driver_parts(kept, pod)
 
 
 def with_driver_parts(outlined: Manifest, pod: Manifest) -> Manifest:
-    """Of a driver that is a job: which container is Spark's, how it exited, and its ConfigMaps' names."""
+    """Add to a queued driver's outline which container is Spark's, its exit, and its ConfigMaps' names."""
     if not spark_pods.is_a_job(pod):
         return outlined
     for kept, whole in zip(

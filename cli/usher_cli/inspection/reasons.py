@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class ExplainReason(StrEnum):
-    """For what neither a notice nor a state says."""
+    """The reasons for situations that no notice, state or forecast describes."""
 
     NOT_QUEUED = "NotQueued"
 
@@ -13,15 +13,15 @@ class ExplainReason(StrEnum):
     ADMITTED_NOT_STARTED = "AdmittedNotStarted"
     USHER_BEHIND = "UsherBehind"
 
-    # Kueue has not admitted it, for a reason other than those of a forecast.
+    # Kueue has not admitted the job, for a reason other than those of a forecast.
     BACKING_OFF = "BackingOff"
     ADMISSION_PENDING = "AdmissionPending"
 
-    # It is started, and short of executors.
+    # The job is started, and short of executors.
     EXECUTORS_WAITING = "ExecutorsWaiting"
     YIELDING = "Yielding"
 
-    # It is up to its operator or its pods.
+    # The job waits for its operator or its pods.
     NO_PODS = "NoPods"
     RESOURCE_QUOTA_USED_UP = "ResourceQuotaUsedUp"
     SCHEDULING_GATED = "SchedulingGated"

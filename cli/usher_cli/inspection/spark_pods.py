@@ -1,4 +1,4 @@
-"""What the labels and the name of a pod say about its part in a Spark application."""
+"""Tells a pod's part in a Spark application from its labels and its name."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ from usher_core.rules.sizing.demand import Demand
 ROLE_LABEL = DRIVER_POD.role_label
 SPARK_PODS = ALL.among(ROLE_LABEL, spark.DRIVER, spark.EXECUTOR)
 KUEUES_PODS = ALL.equals("kueue.x-k8s.io/managed", "true")
-"""Those that Kueue's own pod integration queues."""
+"""Selects the pods that Kueue's own pod integration queues."""
 CLIENT_MODE_EXECUTORS = ALL.equals(names.GUARANTEE_LABEL, names.NO_GUARANTEE)
 
 _APPLICATION_LABEL = "spark-app-selector"
@@ -27,12 +27,12 @@ def is_driver(pod: Pod) -> bool:
 
 
 def is_queued_driver(pod: Pod) -> bool:
-    """Whether it is a job in its own right."""
+    """Whether the pod is a driver that is queued as a job of its own."""
     return DRIVER_POD.job_filter.selects(pod.labels)
 
 
 def is_a_job(pod: Manifest) -> bool:
-    """The same, of a pod's manifest."""
+    """Whether the manifest is of a driver pod that is queued as a job of its own."""
     return DRIVER_POD.job_filter.selects(dig(pod, "metadata", "labels") or {})
 
 
@@ -41,7 +41,7 @@ def in_client_mode(pod: Manifest) -> bool:
 
 
 def driver_of(job: Job) -> PodSet | None:
-    """None unless the job is a SparkApplication. The policies leave no other kind to its driver."""
+    """Return a SparkApplication's driver pod set, or None. The policies leave no other kind to its driver."""
     if job.kind not in BUILT_IN:
         return None
     pod_sets = job.demand.as_submitted if isinstance(job.demand, Demand) else ()
@@ -49,34 +49,34 @@ def driver_of(job: Job) -> PodSet | None:
 
 
 def drivers_queue(job: Job) -> str:
-    """The queue that an application names for its driver pod."""
+    """Return the queue that an application names for its driver pod, or ""."""
     driver = driver_of(job)
     declared = (each for each in (driver.declarations if driver else ()) if each.section == "label")
     return next((each.value for each in reversed([*declared]) if each.key == names.QUEUE_LABEL), "")
 
 
 def is_marked(pod: Pod) -> bool:
-    """Whether it says that Usher charges it. A run of an earlier release has only the annotation."""
+    """Whether the pod is marked as charged by Usher. A pod of an earlier release has only the annotation."""
     return pod.has_events or bool(pod.workload_name)
 
 
 def is_charged(pod: Pod) -> bool:
-    """Whether its own labels and annotations say that Usher or Kueue charges it."""
+    """Whether the pod's own labels and annotations say that Usher or Kueue charges it."""
     return is_marked(pod) or KUEUES_PODS.selects(pod.labels)
 
 
 def job_name(pod: Pod, kind: Kind) -> str:
-    """The job of that kind that the pod says it belongs to, if any."""
+    """Return the name of the job of this kind that the pod's labels point to, or ""."""
     return pod.labels.get(kind.pod_label, "") if kind.pod_filter.selects(pod.labels) else ""
 
 
 def application_id(labels: Mapping[str, str]) -> str:
-    """Spark gives a driver and its executors the same one."""
+    """Return Spark's application ID, which a driver and its executors share."""
     return labels.get(_APPLICATION_LABEL, "")
 
 
 def application_of(executor: str, labels: Mapping[str, str]) -> str:
-    """The start that Spark gives the names of one application's executors, which a Workload shows too."""
+    """Return the name prefix that an application's executors share, which their Workloads show too."""
     named = _EXECUTOR_NAME.fullmatch(executor)
     return named[1] if named else application_id(labels) or executor
 
@@ -86,5 +86,5 @@ def live(pods: Iterable[Pod]) -> list[Pod]:
 
 
 def oldest(pods: Iterable[Pod]) -> Pod:
-    """Spark numbers its executors, so of two from one second the shorter name is the older."""
+    """Return the oldest pod. Within a second the shorter name is older, since Spark numbers its executors."""
     return min(pods, key=lambda pod: (str(pod.metadata.creation_timestamp), len(pod.name), pod.name))

@@ -1,7 +1,4 @@
-"""What the API server says of a resource, which any user may ask.
-
-Finds the job that `KIND/NAME` or `KIND NAME` means.
-"""
+"""Finds and completes the job that `KIND/NAME` or `KIND NAME` means, with the help of API discovery."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,34 +16,11 @@ from usher_core.model.resources import PODS, Ref, Resource, is_object_name
 from usher_core.model.selector import ALL
 from usher_core.rules.job import Job
 
-
-def is_served(cluster: Cluster, resource: Resource) -> bool:
-    """RBAC answers before routing does, so a tenant gets a 403 even for a kind that is not installed."""
-    return _entry(cluster, resource) is not None
-
-
-def short_names(cluster: Cluster, resource: Resource) -> list[str]:
-    try:
-        return list((_entry(cluster, resource) or {}).get("shortNames", ()))
-    except Forbidden:
-        return []
-
-
-def _entry(cluster: Cluster, resource: Resource) -> Manifest | None:
-    if resource == PODS:
-        return {"shortNames": ["po"]}
-    try:
-        served = cluster.request("GET", f"/apis/{resource.api_version}")["resources"]
-    except NotFound:
-        return None
-    return next((each for each in served if each["name"] == resource.plural), None)
-
-
 _COMPLETION_SECONDS = 2
 
 
 def kind_name(resource: Resource) -> str:
-    """As `kubectl get -o name` prints it."""
+    """Return the kind's name as `kubectl get -o name` prints it."""
     return f"{resource.kind.lower()}.{resource.group}".rstrip(".")
 
 
@@ -60,11 +34,14 @@ def split(words: Sequence[str]) -> tuple[str, str]:
 
 
 def kinds_called(cluster: Cluster, text: str) -> list[Kind]:
-    """By singular, plural or short name, in any case, with or without the group or its start."""
+    """Return the kinds with this singular, plural or short name, in any case, with an optional group.
+
+    The group may be cut short at a dot, as with kubectl.
+    """
     name, _, qualifier = text.lower().partition(".")
     resources = [kind.resource for kind in queued_kinds()]
     meant = {resource.kind for resource in resources if name in (resource.kind.lower(), resource.plural)}
-    meant = meant or {resource.kind for resource in resources if name in short_names(cluster, resource)}
+    meant = meant or {resource.kind for resource in resources if name in _short_names(cluster, resource)}
     called = [k for k in queued_kinds() if k.resource.kind in meant and _is_in(k.resource, qualifier)]
     if not called:
         known = ", ".join(kind_name(kind.resource) for kind in queued_kinds())
@@ -73,9 +50,9 @@ def kinds_called(cluster: Cluster, text: str) -> list[Kind]:
 
 
 def find(cluster: Cluster, namespace: str, kind_text: str, name: str) -> Job:
-    """Two groups may have a kind of one name, which matters only if both have this job.
+    """Return the job of that kind and name. Any pod is found, even one that is not a job.
 
-    Any pod is found, even one that is no job.
+    Two API groups may have a kind of the same name, which is an error only if both have this job.
     """
     kinds = kinds_called(cluster, kind_text)
     found, refusals = [], []
@@ -99,6 +76,28 @@ def find(cluster: Cluster, namespace: str, kind_text: str, name: str) -> Job:
         hint += f"An eviction deletes a pod, which `{events}` would show."
     missing = f"There is no {kinds[0].resource.kind} {name!r} in namespace {namespace!r}"
     raise NotFound(f"{missing}{' that you may read' if refusals else ''}. {hint}".strip())
+
+
+def is_served(cluster: Cluster, resource: Resource) -> bool:
+    """Whether the resource is installed. Any user may ask discovery, but a list may get a 403 either way."""
+    return _discover(cluster, resource) is not None
+
+
+def _short_names(cluster: Cluster, resource: Resource) -> list[str]:
+    try:
+        return list((_discover(cluster, resource) or {}).get("shortNames", ()))
+    except Forbidden:
+        return []
+
+
+def _discover(cluster: Cluster, resource: Resource) -> Manifest | None:
+    if resource == PODS:
+        return {"shortNames": ["po"]}
+    try:
+        served = cluster.request("GET", f"/apis/{resource.api_version}")["resources"]
+    except NotFound:
+        return None
+    return next((each for each in served if each["name"] == resource.plural), None)
 
 
 def _is_in(resource: Resource, qualifier: str) -> bool:

@@ -1,6 +1,6 @@
-"""What runs outside quota in the namespaces where everything should be queued.
+"""Finds what runs outside quota in the namespaces where everything should be queued.
 
-It makes a few lists for each kind and for pods, however many jobs and namespaces there are.
+The survey makes a few lists for each kind and for pods, however many jobs and namespaces there are.
 """
 
 from collections import defaultdict
@@ -25,7 +25,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
 from usher_core.rules.records.slots import Slots
 
-# One that has lost its label is Usher's for as long as it has the marks.
+# A job that has lost its queue label is still Usher's while it has the state label.
 _UNLABELLED = ALL.lacks(names.QUEUE_LABEL).lacks(names.STATE_LABEL)
 _OTHER_MARKED_PODS = USHERS_PODS.differs(spark_pods.ROLE_LABEL, "driver").differs(
     spark_pods.ROLE_LABEL, "executor"
@@ -40,22 +40,22 @@ class Unqueued:
     message: str
     application: str = ""
     executors: int = 0
-    """Those two are set for executors that have no driver pod."""
+    """The number of executors. This and `application` are set only for executors with no driver pod."""
     certain: bool = True
-    """False if it may be queued through something that the user may not list."""
+    """Whether the finding is certain. The object may be queued through something the user may not list."""
 
 
 @dataclass
 class Survey:
     namespaces: set[str] = field(default_factory=set)
-    """Those that are known to have a LocalQueue `default`, or to require queueing."""
+    """The namespaces that are known to have a LocalQueue `default`, or to require queueing."""
     found: list[Unqueued] = field(default_factory=list)
     unseen: list[Resource] = field(default_factory=list)
-    """What the user may not read. If there is any, more may run unqueued than was found."""
+    """The resources that the user may not read. If there are any, more may run unqueued than was found."""
 
 
 def survey(cluster: Cluster, kinds: Sequence[Kind], namespace: str = "") -> Survey:
-    """Of one namespace, or of all. `kinds` are those with a CRD: Spark's pods are always looked at."""
+    """Survey one namespace, or all. `kinds` are the kinds with a CRD. Spark's pods are always included."""
     return _Surveyor(cluster, kinds, namespace).run()
 
 
@@ -94,7 +94,7 @@ class _Surveyor:
                 self._holding_pods.add(name)
 
     def _named(self, resource: Resource, name: str) -> list[Manifest]:
-        """In one namespace it is a `get`, which a tenant is more likely to be allowed."""
+        """Return the objects of that name. In one namespace use `get`, which more tenants are allowed."""
         try:
             if self._scope:
                 return [self._cluster.get(Ref(resource, self._scope if resource.namespaced else "", name))]
@@ -140,7 +140,7 @@ class _Surveyor:
         return holders
 
     def _is_charged(self, pod: Pod) -> bool:
-        """Anyone can copy Usher's marks, so a pod that has them must also have quota, or wait for it."""
+        """Whether the pod has quota or waits for it. Usher's marks are no proof, as anyone can copy them."""
         if spark_pods.KUEUES_PODS.selects(pod.labels):
             return True
         jobs = self._jobs_of(pod)
@@ -163,14 +163,14 @@ class _Surveyor:
         certain = PODS not in self._result.unseen
         doubt = "" if certain else " Its pods may be queued: you may not list them."
         for job in jobs:
-            # There, a driver is queued as soon as its operator creates it.
+            # In a namespace labelled to hold pods, a driver is queued as soon as its operator creates it.
             awaits_driver = job.ref.namespace in self._holding_pods and job.ref not in with_pods
             if job.ref not in queued_by_pods and not (awaits_driver and spark_pods.driver_of(job)):
                 message = f"It has no queue label.{doubt}"
                 yield Unqueued(job.ref, job.metadata.creation_timestamp, message, certain=certain)
 
     def _loose_pods(self, pods: Sequence[Pod], reported: set[Ref]) -> Iterator[Unqueued]:
-        """One finding for each application that no job's finding covers."""
+        """Yield a finding for each unqueued application or pod that no job's finding covers."""
         loose = [
             pod
             for pod in spark_pods.live(pods)

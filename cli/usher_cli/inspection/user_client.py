@@ -1,10 +1,8 @@
-"""What is worked out from a client's answers. It is kept by the client, and so lasts as long as they do.
-
-Reads with the user's credentials, and remembers what those did not reach.
-"""
+"""Reads a cluster with the user's credentials, caches the answers, and records which reads were refused."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TypeVar, cast
 
 from usher_core.client.cluster import Cluster
@@ -26,25 +24,52 @@ from usher_core.model.resources import (
     Resource,
 )
 from usher_core.model.selector import ALL, Selector
+from usher_core.model.view import View
 from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Answer, Find, Get, Read
 
 T = TypeVar("T")
 
 
+class _Subject(View):
+    uid: str = ""
+
+
+class Event(View):
+    involved_object: _Subject
+    reason: str = ""
+    message: str = ""
+    first_timestamp: datetime | None = None
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+
+    @property
+    def times(self) -> list[datetime]:
+        """The times at which the Event occurred: to the microsecond from events.k8s.io, else to the second.
+
+        A series counts once, since it joins only Events about one version of an object. The core API's
+        recorder joins any that read alike, and keeps the times of the first and the last.
+        """
+        if self.event_time:
+            return [self.event_time]
+        return sorted({time for time in (self.first_timestamp, self.last_timestamp) if time})
+
+
 class Memo:
+    """A cache of values computed from a client's answers. The client owns it, so both last as long."""
+
     def __init__(self) -> None:
         self._values: dict[Hashable, object] = {}
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """The key has to name all that the value depends on, other than the client."""
+        """Return the key's value, computed once. The key must name all of its inputs but the client."""
         if key not in self._values:
             self._values[key] = compute()
         return cast(T, self._values[key])
 
 
 class UserClient:
-    """Each thing is read once, so that the parts of one answer agree."""
+    """A client that reads each object once, so that the parts of one answer agree."""
 
     is_live = True
 
@@ -54,7 +79,7 @@ class UserClient:
         self.memo = Memo()
 
     def aside(self) -> "UserClient":
-        """For a read that most answers can do without, so that its refusal is not worth telling."""
+        """Return a second client for optional reads, whose refusals are not reported to the user."""
         return self.memo.get("aside", lambda: UserClient(self._cluster))
 
     def get(self, ref: Ref) -> Manifest | Absent:
@@ -62,7 +87,7 @@ class UserClient:
         return answer if isinstance(answer, Absent | dict) else Absent.MISSING
 
     def all(self, resource: Resource, namespace: str = "") -> list[Manifest]:
-        """Nothing, if they cannot be listed."""
+        """Return the objects of this resource, or an empty list if the user may not list them."""
         answer = self.read(Find(resource, dict, namespace))
         return answer if isinstance(answer, list) else []
 
@@ -70,21 +95,21 @@ class UserClient:
         return self.read(Find(resource, dict, namespace)) is not Absent.FORBIDDEN
 
     def visible(self, resource: Resource, namespace: str) -> list[Manifest]:
-        """From every namespace, or failing that from this one."""
+        """Return the objects of all namespaces, or of this one if the user may not list them all."""
         return self.all(resource, "" if self.may_list(resource) else namespace)
 
     def names(self, resource: Resource, namespace: str = "") -> list[str]:
         return [found["metadata"]["name"] for found in self.all(resource, namespace)]
 
-    def events(self, namespace: str, fields: Selector) -> list[Manifest] | None:
-        """None if they cannot be listed. That is left out of `forbidden`, for the caller to tell of."""
+    def events(self, namespace: str, fields: Selector) -> list[Event] | None:
+        """Return the matching Events, or None if refused. The caller reports that: `forbidden` omits it."""
         try:
-            return list(self._cluster.list(EVENTS, namespace, fields=fields))
+            return [*map(Event.model_validate, self._cluster.list(EVENTS, namespace, fields=fields))]
         except Forbidden:
             return None
 
     def unscheduled_pods(self, namespace: str, selector: Selector) -> list[Pod]:
-        """Return the pods that have no node, with all of their gates. Nothing, if they cannot be listed."""
+        """Return the pods that have no node, with all of their gates, or none if they cannot be listed."""
 
         def read() -> list[Pod]:
             try:
@@ -96,10 +121,11 @@ class UserClient:
         return self.memo.get(("unscheduled", namespace, str(selector)), read)
 
     def for_rules(self, read: Read) -> Answer | None:
-        """The rules take a 403 for Usher's own, so the user's reaches them as no answer at all.
+        """Answer a read of the rules, or return None if the user cannot know what Usher would read.
 
-        Nor do they get a driver's ConfigMap, which has credentials. Usher's marks say what it made of that.
-        A 403 for a queue or a ResourceQuota does reach them, since they then go by the job's Workload.
+        The rules would take the user's 403 for Usher's own, so it becomes None. A 403 for a queue or a
+        ResourceQuota does reach them, since they then go by the job's Workload. A driver's ConfigMap is never
+        read, because it has credentials. The job's marks say what Usher made of it.
         """
         resource = read.ref.resource if isinstance(read, Get) else read.resource
         if resource == CONFIG_MAPS:
@@ -114,7 +140,7 @@ class UserClient:
         )
 
     def _sees_all_quota_of(self, cluster_queue: Manifest) -> bool:
-        """Whether its flavors and cohort are in sight. From a part, the rules would fit another guarantee."""
+        """Whether the queue's flavors and cohort are visible. The rules need all to size a guarantee."""
         spec = ClusterQueue.model_validate(cluster_queue).spec
         if spec.cohort_name and not (self.may_list(COHORTS) and self.may_list(CLUSTER_QUEUES)):
             return False
@@ -135,7 +161,7 @@ class UserClient:
 
 @dataclass(frozen=True, kw_only=True)
 class LiveReads(Reads):
-    """Reads on demand, so that one rule can be asked outside a decision."""
+    """A `Reads` that fetches on demand, so that one rule can be called outside a decision."""
 
     client: UserClient
 

@@ -1,1 +1,1 @@
-"""`usher explain`: why a job is where it is, from reads alone and with the RBAC of whoever asks."""
+"""`usher explain` says why a job is in its current state. It only reads, with the user's own RBAC."""

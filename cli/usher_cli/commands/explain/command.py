@@ -1,4 +1,4 @@
-"""`usher explain`"""
+"""The command line of `usher explain`."""
 
 from pathlib import Path
 

@@ -1,16 +1,15 @@
-"""What an elastic job's executors have, and why those that wait do."""
+"""Explains an elastic job's executors: how many have quota, and why the others wait."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 
-from usher_cli.commands.explain import in_the_queue, next_sweep, remedies
-from usher_cli.commands.explain.explanation import Section
-from usher_cli.commands.explain.summary import AnyReason, Summary
+from usher_cli.commands.explain import in_the_queue, next_sweep
+from usher_cli.commands.explain.explanation import AnyReason, Section, Summary
 from usher_cli.console.output import Row, counted, first_few
 from usher_cli.forecast import order
-from usher_cli.forecast.forecast import QueueReason
+from usher_cli.forecast.forecast import NO_USE_WAITING, QueueReason
 from usher_cli.inspection.executors import Executors
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
@@ -27,10 +26,22 @@ from usher_core.rules.steps import Absent
 from usher_core.rules.workload import usage
 
 _SHOWN = 10
+# A pod's size cannot be changed, so these replace the remedies that take an edit.
+REMEDIES: Mapping[AnyReason, str] = {
+    QueueReason.NEVER_FITS: f"{NO_USE_WAITING} Start the application again with smaller executors.",
+    QueueReason.NO_MATCHING_FLAVOR: (
+        f"{NO_USE_WAITING} Start the application again with other selectors or tolerations."
+    ),
+    QueueReason.RESOURCE_NOT_COVERED: "Start the application again without that.",
+    QueueReason.WAITING_FOR_QUOTA: "Wait for running jobs to end. Spark goes on with the executors it has.",
+    QueueReason.WAITING_FOR_TURN: "Wait. Spark goes on with the executors it has.",
+    QueueReason.LOCAL_QUEUE_NOT_FOUND: "Have it created, or start the application again in another queue.",
+    QueueReason.CLUSTER_QUEUE_NAMED: "Start the application again, and name a LocalQueue.",
+}
 
 
 @dataclass(frozen=True)
-class _Wait:
+class _Cause:
     reason: AnyReason
     message: str
 
@@ -42,17 +53,17 @@ class _Waiter:
     yields: bool = False
 
 
-_NO_WORKLOAD = _Wait(ExplainReason.NO_WORKLOAD, "Usher has given it neither a place nor a Workload.")
-_NOT_UNGATED = _Wait(ExplainReason.ADMITTED_NOT_STARTED, "It has quota, but Usher has not ungated it.")
-_NOT_RELEASED = _Wait(ExplainReason.USHER_BEHIND, "Kueue evicted it, and Usher has not queued it again.")
-_RUN_IS_ENDING = _Wait(State.STOPPING, "Its job's run is ending, and takes no more executors.")
-_DEACTIVATED = _Wait(Reason.DEACTIVATED, "Its Workload is deactivated, so Kueue passes it over.")
-_BACKING_OFF = _Wait(ExplainReason.BACKING_OFF, "Kueue evicted it, and pauses before it queues it again.")
-_YIELDS = _Wait(ExplainReason.YIELDING, "It leaves the quota to a job that waits in its ClusterQueue.")
-_PAUSED = _Wait(
+_NO_WORKLOAD = _Cause(ExplainReason.NO_WORKLOAD, "Usher has given it neither a place nor a Workload.")
+_NOT_UNGATED = _Cause(ExplainReason.ADMITTED_NOT_STARTED, "It has quota, but Usher has not ungated it.")
+_NOT_RELEASED = _Cause(ExplainReason.USHER_BEHIND, "Kueue evicted it, and Usher has not queued it again.")
+_RUN_IS_ENDING = _Cause(State.STOPPING, "Its job's run is ending, and takes no more executors.")
+_DEACTIVATED = _Cause(Reason.DEACTIVATED, "Its Workload is deactivated, so Kueue passes it over.")
+_BACKING_OFF = _Cause(ExplainReason.BACKING_OFF, "Kueue evicted it, and pauses before it queues it again.")
+_YIELDS = _Cause(ExplainReason.YIELDING, "It leaves the quota to a job that waits in its ClusterQueue.")
+_PAUSED = _Cause(
     Reason.EXECUTORS_KEEP_CRASHING, "Its job's executors keep crashing, so it starts after a pause."
 )
-_NO_VERDICT = _Wait(State.PENDING, "Kueue has given no reason, as is usual behind another that waits.")
+_NO_VERDICT = _Cause(State.PENDING, "Kueue has given no reason, as is usual behind another that waits.")
 
 
 def sections(inspection: Inspection) -> Iterator[Section]:
@@ -64,16 +75,16 @@ def sections(inspection: Inspection) -> Iterator[Section]:
     if executors is None:
         return
     notes = [] if executors.pods is not None else ["Counted from Workloads, since you may not list its pods."]
-    notes += _changes_to_places(executors.guarantee)
+    notes += _slot_changes(executors.guarantee)
     figures = asdict(executors.counts).items()
     yield Section("Executors", notes, [{name: "?" if count is None else count for name, count in figures}])
     yield _waiting(inspection, executors)
 
 
 def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | None:
-    """Return the summary of a run, if executors that it was guaranteed are still gated.
+    """Return the summary of a run whose guaranteed executors are still gated, or None for any other run.
 
-    A run that has given its places back counts as ready while the extras that stand in for them wait.
+    A run that has given its slots back counts as ready while the extras that replace them wait.
     """
     guarantee, counts, waiting = executors.guarantee, executors.counts, executors.waiting
     promoted_waits = any(pod.name in guarantee.promoted for pod in waiting)
@@ -89,7 +100,7 @@ def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | Non
     return Summary(ExplainReason.EXECUTORS_WAITING, cause, "See why under Waiting executors.")
 
 
-def _changes_to_places(guarantee: Guarantee) -> Iterator[str]:
+def _slot_changes(guarantee: Guarantee) -> Iterator[str]:
     if larger := uncovered(guarantee.slot_size, guarantee.granted_size):
         size = " and ".join(f"{amount} {name}" for name, amount in format_amounts(larger).items())
         yield (
@@ -109,7 +120,7 @@ def _changes_to_places(guarantee: Guarantee) -> Iterator[str]:
 
 
 def _waiting(inspection: Inspection, executors: Executors) -> Section:
-    groups: dict[_Wait, list[_Waiter]] = defaultdict(list)
+    groups: dict[_Cause, list[_Waiter]] = defaultdict(list)
     for waiter in _waiters(executors):
         groups[_why(executors.guarantee, waiter)].append(waiter)
     commonest = sorted(groups.items(), key=lambda group: -len(group[1]))[:_SHOWN]
@@ -126,12 +137,12 @@ def _waiting(inspection: Inspection, executors: Executors) -> Section:
 
 
 def _waiters(executors: Executors) -> list[_Waiter]:
-    """Empty if their Workloads are out of sight, since only those tell why."""
+    """Return the waiting executors, or none if the user may not list the Workloads that say why they wait."""
     if executors.extras is None:
         return []
     if executors.pods is None:
-        unplaced = (each for each in executors.extras if each.pod_name not in executors.guarantee.slots)
-        return [_Waiter(each.pod_name, each) for each in unplaced if not (each.admitted or each.finished)]
+        no_slot = (each for each in executors.extras if each.pod_name not in executors.guarantee.slots)
+        return [_Waiter(each.pod_name, each) for each in no_slot if not (each.admitted or each.finished)]
     by_name = {extra.name: extra for extra in executors.extras}
     return [_Waiter(pod.name, by_name.get(pod.extra_name), pod.yields) for pod in executors.waiting]
 
@@ -139,7 +150,7 @@ def _waiters(executors: Executors) -> list[_Waiter]:
 def why_it_waits(
     inspection: Inspection, guarantee: Guarantee | None, pod: Pod, extra: Workload | None
 ) -> Summary:
-    """Of one gated executor. In client mode it has no guarantee."""
+    """Return the summary of why one gated executor waits. `guarantee` is None in client mode."""
     waiter = _Waiter(pod.name, extra, pod.yields)
     why = _why(guarantee, waiter)
     if why.reason is State.PENDING and extra:
@@ -147,7 +158,7 @@ def why_it_waits(
     return Summary(why.reason, why.message, _remedy(inspection, why.reason, waiter))
 
 
-def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
+def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Cause:
     extra = waiter.extra
     if guarantee and not guarantee.takes_executors:
         return _RUN_IS_ENDING
@@ -163,7 +174,7 @@ def _why(guarantee: Guarantee | None, waiter: _Waiter) -> _Wait:
     return _by_its_workload(extra)
 
 
-def _by_its_workload(extra: Workload) -> _Wait:
+def _by_its_workload(extra: Workload) -> _Cause:
     if not extra.spec.active:
         return _DEACTIVATED
     if extra.reserved and extra.if_true(ConditionType.EVICTED):
@@ -171,19 +182,19 @@ def _by_its_workload(extra: Workload) -> _Wait:
     if extra.admitted:
         return _NOT_UNGATED
     if extra.reserved:
-        return _Wait(ExplainReason.ADMISSION_PENDING, sentence(pending.pending_report(extra, None).message))
+        return _Cause(ExplainReason.ADMISSION_PENDING, sentence(pending.pending_report(extra, None).message))
     if order.backs_off(extra):
         return _BACKING_OFF
     verdict = pending.verdict(extra)
-    return _Wait(State.PENDING, sentence(f"Kueue says: {verdict.message}")) if verdict else _NO_VERDICT
+    return _Cause(State.PENDING, sentence(f"Kueue says: {verdict.message}")) if verdict else _NO_VERDICT
 
 
 def _remedy(inspection: Inspection, reason: AnyReason, first: _Waiter) -> str:
     if reason is Reason.DEACTIVATED and first.extra:
         return sentence(pending.deactivated(first.extra).remedy)
     if reason is State.PENDING and first.extra:
-        # Kueue's message is only of its last try.
-        found = remedies.fitted(in_the_queue.summarize(inspection, first.extra), remedies.FOR_EXECUTORS)
+        # Add a forecast, because Kueue's message covers only its last attempt.
+        found = in_the_queue.summarize(inspection, first.extra).with_remedy_from(REMEDIES)
         said = " ".join([found.cause, found.remedies, *found.doubts])
         return "" if found.reason is QueueReason.PENDING else f"For {first.pod_name}: {said}"
     if reason is ExplainReason.YIELDING:

@@ -1,20 +1,59 @@
-"""An explanation as plain values, for people and for programs."""
+"""The parts of an explanation, and how they are printed for people and for programs."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Self, TypeAlias
 
 from pydantic.alias_generators import to_camel
 
-from usher_cli.commands.explain.summary import Summary
 from usher_cli.console.output import Row, bold, table
+from usher_cli.forecast.forecast import Forecast, QueueReason
 from usher_cli.inspection.executors import Counts
+from usher_cli.inspection.reasons import ExplainReason
 from usher_core.model.manifest import Manifest
+from usher_core.model.names import Reason, State
+from usher_core.model.notice import Notice
 from usher_core.model.resources import Ref
-from usher_core.model.text import clean
+from usher_core.model.text import clean, sentence
 from usher_core.rules.records.losses import Losses
 
 _WIDTH = 100
+
+AnyReason: TypeAlias = ExplainReason | QueueReason | Reason | State
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The cause that `usher explain` names first, with its remedy."""
+
+    reason: AnyReason
+    cause: str
+    remedy: str = ""
+    quoted: str = ""
+    """The message of Usher's that this summary quotes, so that no section repeats it."""
+    settings: str = ""
+    """The settings that an administrator can change, as an alternative to `remedy`."""
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def remedies(self) -> str:
+        return f"{self.remedy} {self.settings}".strip()
+
+    def with_remedy_from(self, remedies: Mapping[AnyReason, str]) -> Self:
+        return replace(self, remedy=remedies.get(self.reason, self.remedy))
+
+    @classmethod
+    def forecasting(cls, forecast: Forecast) -> Self:
+        return cls(forecast.reason, forecast.cause, forecast.remedy, "", forecast.settings, forecast.doubts)
+
+    @classmethod
+    def of(cls, notice: Notice, hint: str = "") -> Self:
+        return cls(notice.reason, notice.cause, hint + notice.remedy, notice.message)
+
+    @classmethod
+    def quoting(cls, reason: AnyReason, message: str, remedy: str = "") -> Self:
+        return cls(reason, sentence(message), remedy, message)
 
 
 @dataclass(frozen=True)
@@ -33,7 +72,7 @@ class Explanation:
     forbidden: Sequence[str]
     executors: Counts | None
     driver: str = ""
-    """The pod that is queued in the job's place, and that all the rest is about."""
+    """The driver pod that is queued instead of the job, if any. The other fields then describe that pod."""
     losses: Losses | None = None
 
     def as_data(self) -> Manifest:

@@ -1,8 +1,8 @@
-"""Scheduling gates other than Usher's. The scheduler passes a pod over until the last gate is gone."""
+"""Reports scheduling gates other than Usher's. The scheduler skips a pod until its last gate is gone."""
 
 from collections.abc import Sequence
 
-from usher_cli.commands.explain.summary import Summary
+from usher_cli.commands.explain.explanation import Summary
 from usher_cli.console.output import first_few
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
@@ -13,12 +13,12 @@ _KUEUES_PREFIX = "kueue.x-k8s.io/"
 
 
 def of_pod(pod: Pod) -> Summary | None:
-    """Return which other gates this pod has, if any."""
+    """Return a summary that names the pod's gates other than Usher's, or None if it has none."""
     return _summary("It has", [pod]) if _other_gates(pod) else None
 
 
 def of_job(inspection: Inspection, *, with_quota_only: bool = False) -> Summary | None:
-    """Return which other gates the job's pods have, if any.
+    """Return a summary that names the gates other than Usher's on the job's pods, or None if there are none.
 
     `with_quota_only` leaves out the pods that have Usher's gate too, since they wait for quota first.
     """
@@ -28,15 +28,15 @@ def of_job(inspection: Inspection, *, with_quota_only: bool = False) -> Summary 
 
     if inspection.job.is_pod and counts(driver := Pod.model_validate(inspection.job.manifest)):
         return of_pod(driver)
-    held = [*filter(counts, _unscheduled(inspection))]
-    if not held:
+    gated = [*filter(counts, _unscheduled(inspection))]
+    if not gated:
         return None
-    shown = first_few((pod.name for pod in held), 3)
-    return _summary(f"Its pods {shown} have" if held[1:] else f"Its pod {shown} has", held)
+    shown = first_few((pod.name for pod in gated), 3)
+    return _summary(f"Its pods {shown} have" if gated[1:] else f"Its pod {shown} has", gated)
 
 
 def _unscheduled(inspection: Inspection) -> list[Pod]:
-    """Return the job's pods that have no node. They are read again, since the rules see only Usher's gate."""
+    """Return the job's pods that have no node, read again because the rules keep only Usher's gate."""
     uids = {pod.metadata.uid for pod in inspection.pods or () if pod.awaits_node}
     if not uids:
         return []

@@ -1,13 +1,13 @@
-"""Why Kueue has given a Workload no quota, be it a job's or an executor's."""
+"""Explains why Kueue has reserved no quota for the Workload of a job or of an executor."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from usher_cli.commands.explain.summary import Summary
-from usher_cli.forecast import kueue_status, order, outlook, queue_faults, queues
+from usher_cli.commands.explain.explanation import Summary
+from usher_cli.forecast import kueue_status, order, outlook, queues
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
-from usher_cli.forecast.kueue_reasons import EvictionReason
-from usher_cli.forecast.kueue_status import Try
+from usher_cli.forecast.kueue_status import Attempt
+from usher_cli.forecast.order import EvictionReason
 from usher_cli.forecast.pending_workload import PendingWorkload
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
@@ -18,8 +18,8 @@ from usher_core.model.workload import Workload
 from usher_core.rules.reporting import pending
 from usher_core.rules.steps import Absent
 
-# No arithmetic on quota finds these.
-_KUEUES_OWN = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
+# Only Kueue can report these reasons. No arithmetic on quota finds them.
+_ONLY_KUEUE_KNOWS = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
 _ASK = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
 _MAY_NOT_HELP = "Waiting may not help. Ask for less, or have an administrator run `usher explain`."
 _REMEDIES: Mapping[str, str] = {
@@ -31,15 +31,18 @@ _REMEDIES: Mapping[str, str] = {
 def summarize(inspection: Inspection, workload: Workload) -> Summary:
     if not workload.spec.active:
         return Summary.of(pending.deactivated(workload))
-    seen = pending_workload(inspection, workload)
-    if seen is None and (fault := queue_fault(inspection)):
-        return fault
-    found = _checked(inspection, seen) if seen else _from_workloads(inspection, workload)
-    if found.outlook is not Outlook.NEVER and not found.is_shut and order.backs_off(workload):
-        return backing_off(inspection, workload)
+    found = outlook.from_queues(inspection.client, workload, inspection.queue)
+    if found is None:
+        found = _from_workloads(inspection, workload)
+    elif seen := PendingWorkload.read(inspection.client, workload, inspection.queue):
+        found = _checked(inspection, seen, found)
+    else:
+        return Summary.forecasting(found)
+    if found.outlook is not Outlook.NEVER and not found.queue_is_closed and order.backs_off(workload):
+        return _backing_off(inspection, workload)
     if (
         found.outlook in (Outlook.WAITS, Outlook.PREEMPTS)
-        and not found.is_shut
+        and not found.queue_is_closed
         and workload.if_true(ConditionType.PREEMPTED)
     ):
         found = replace(found, cause=f"It was preempted. {found.cause}")
@@ -47,53 +50,37 @@ def summarize(inspection: Inspection, workload: Workload) -> Summary:
 
 
 def queue_fault(inspection: Inspection) -> Summary | None:
-    fault = queue_faults.queue_fault(inspection.client, inspection.namespace, inspection.queue)
+    fault = queues.queue_fault(inspection.client, inspection.namespace, inspection.queue)
     return Summary.forecasting(fault) if fault else None
 
 
-def pending_workload(inspection: Inspection, workload: Workload) -> PendingWorkload | None:
-    """None unless both of its queues are in sight. The summary and the sections get the same one."""
-    local = queues.local_queue(inspection.client, inspection.namespace, inspection.queue)
-    shared = queues.cluster_queue(inspection.client, local)
-    if isinstance(local, Absent) or isinstance(shared, Absent):
-        return None
-    return inspection.client.memo.get(
-        (PendingWorkload, workload.ref, local.name),
-        lambda: PendingWorkload(inspection.client, workload, local, shared),
-    )
-
-
-def backing_off(inspection: Inspection, workload: Workload) -> Summary:
+def _backing_off(inspection: Inspection, workload: Workload) -> Summary:
     until = dig(inspection.client.get(workload.ref), "status", "requeueState", "requeueAt")
     eviction = workload.if_true(ConditionType.EVICTED)
     by_check = eviction is not None and eviction.reason == EvictionReason.ADMISSION_CHECK
     why = "an admission check asked for a retry" if by_check else "its pods were not ready in time"
-    setting = (
-        ""
-        if by_check
-        else " The pause is set by waitForPodsReady.requeuingStrategy in Kueue's configuration."
-    )
+    setting = "The pause is set by waitForPodsReady.requeuingStrategy in Kueue's configuration."
     return Summary(
         ExplainReason.BACKING_OFF,
         f"Kueue evicted it because {why}, and queues it again {f'at {until}' if until else 'after a pause'}.",
-        f"Wait.{setting}",
+        "Wait." if by_check else f"Wait. {setting}",
     )
 
 
-def _checked(inspection: Inspection, seen: PendingWorkload) -> Forecast:
-    """Kueue sees what the user cannot, so its word counts wherever the forecast is unsure."""
-    workload, condition, found = seen.workload, pending.verdict(seen.workload), outlook.forecast(seen)
-    if found.outlook is Outlook.NEVER or found.is_shut:
+def _checked(inspection: Inspection, seen: PendingWorkload, found: Forecast) -> Forecast:
+    """Return the forecast, or Kueue's verdict where the forecast is unsure. Kueue sees more than a user."""
+    workload, condition = seen.workload, pending.verdict(seen.workload)
+    if found.outlook is Outlook.NEVER or found.queue_is_closed:
         return found
     if found.doubts and (
-        never := kueue_status.never(kueue_status.tries(inspection.client, workload), seen.local)
+        never := kueue_status.never(kueue_status.attempts(inspection.client, workload), seen.local)
     ):
         return never
-    latest = Try(condition.reason, condition.message) if condition else None
-    if latest and latest.reason in _KUEUES_OWN:
-        is_unsure = queue_faults.selects(seen.objects, seen.queue, seen.namespace) is None
+    latest = Attempt(condition.reason, condition.message) if condition else None
+    if latest and latest.reason in _ONLY_KUEUE_KNOWS:
+        is_unsure = queues.selects(seen.objects, seen.queue, seen.namespace) is None
         if is_unsure and latest.reason == QuotaReason.MISCONFIGURED:
-            return replace(queue_faults.not_selected(seen.queue, seen.namespace), doubts=found.doubts)
+            return replace(queues.not_selected(seen.queue, seen.namespace), doubts=found.doubts)
         return _in_kueues_words(latest)
     if found.reason is not QueueReason.PENDING:
         return found
@@ -104,15 +91,16 @@ def _checked(inspection: Inspection, seen: PendingWorkload) -> Forecast:
 
 
 def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
-    client, tries = inspection.client, kueue_status.tries(inspection.client, workload)
+    """Return the forecast from Kueue's messages alone, for a user who may not read the queues."""
+    client, attempts = inspection.client, kueue_status.attempts(inspection.client, workload)
     found = queues.local_queue(client, inspection.namespace, inspection.queue)
     local = None if isinstance(found, Absent) else found
-    if known := kueue_status.never(tries, local) or kueue_status.preemption_under_way(client, workload):
+    if known := kueue_status.never(attempts, local) or kueue_status.preemption_under_way(client, workload):
         return known
     doubts = ["Its ClusterQueue is out of sight, so it is not known whether the job could ever fit."]
-    whole = (each for each in tries if kueue_status.covers_every_flavor(each, local))
-    if (said := next(whole, None)) is None and tries:
-        said = tries[0]
+    whole = (each for each in attempts if kueue_status.covers_every_flavor(each, local))
+    if (said := next(whole, None)) is None and attempts:
+        said = attempts[0]
         doubts.append("Kueue tries flavors in turn, and this try may have left some out, so it can mislead.")
     quoted = _in_kueues_words(said)
     if quoted.outlook is Outlook.NEVER:
@@ -120,7 +108,7 @@ def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
     return replace(kueue_status.blocked(client, workload, None) or quoted, doubts=(*doubts,))
 
 
-def _in_kueues_words(said: Try | None) -> Forecast:
+def _in_kueues_words(said: Attempt | None) -> Forecast:
     if said is None:
         cause = "It is queued, and Kueue has given no reason, as is usual behind another job that waits."
         remedy = "Wait. If nobody is ahead of it and this lasts, check that Kueue is running."

@@ -1,11 +1,10 @@
-"""The executors that a job has lost, from the record on its Workload."""
+"""Reports the executors that a job has lost, from the record on its Workload."""
 
 from datetime import datetime, timedelta
 
-from usher_cli.commands.explain.explanation import Section
-from usher_cli.commands.explain.summary import Summary
+from usher_cli.commands.explain.explanation import Section, Summary
 from usher_cli.console.output import Row
-from usher_cli.inspection.job import Inspection, epilogue
+from usher_cli.inspection.job import Inspection, closing_words
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import timestamp
 from usher_core.model.names import Reason
@@ -65,4 +64,4 @@ def failure(inspection: Inspection, now: datetime) -> Summary:
     loop = of(inspection).crash_loop((ending and ending.last_transition_time) or now)
     why = f" after its executors kept crashing, {loop.count} times in a row" if loop else ""
     remedy = _REMEDY if loop else "See its status and the logs of its pods."
-    return Summary(Reason.FINISHED, f"It failed{why}. {epilogue(inspection)}".rstrip(), remedy)
+    return Summary(Reason.FINISHED, f"It failed{why}. {closing_words(inspection)}".rstrip(), remedy)

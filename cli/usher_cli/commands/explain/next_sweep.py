@@ -1,4 +1,4 @@
-"""When a step that Usher has missed will be taken."""
+"""Tells the user when the next sweep will take a step that Usher has missed."""
 
 import re
 from datetime import datetime, timedelta

@@ -1,10 +1,9 @@
-"""A pod that is no job: what an executor waits for, or why another pod is not queued."""
+"""Explains a pod that is not a job: what an executor waits for, or why another pod is not queued."""
 
 from dataclasses import replace
 
-from usher_cli.commands.explain import executors, gates, remedies, sections
-from usher_cli.commands.explain.explanation import Explanation, Section
-from usher_cli.commands.explain.summary import Summary
+from usher_cli.commands.explain import executors, gates, sections
+from usher_cli.commands.explain.explanation import Explanation, Section, Summary
 from usher_cli.inspection import spark_pods
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
@@ -33,7 +32,7 @@ def explanation(inspection: Inspection) -> Explanation:
         if isinstance(extra, Workload):
             inspection = replace(inspection, other_queue=extra.spec.queue_name)
             evidence = sections.of_extra(inspection, extra)
-        summary = remedies.fitted(_executor(inspection, pod, extra), remedies.FOR_EXECUTORS)
+        summary = _executor(inspection, pod, extra).with_remedy_from(executors.REMEDIES)
         state = _state(pod).value
     else:
         summary, state = _other(pod), pod.status.phase
@@ -51,7 +50,7 @@ def _state(executor: Pod) -> State:
 
 
 def _workload(inspection: Inspection, name: str) -> Workload | Absent:
-    # Whoever creates a pod chooses its labels.
+    # The name comes from a pod's label, which whoever creates the pod can set to anything.
     if name == names.NO_GUARANTEE or not is_object_name(name):
         return Absent.MISSING
     found = inspection.client.get(Ref(WORKLOADS, inspection.namespace, name))
@@ -113,16 +112,20 @@ def _is_queued_alone(inspection: Inspection, pod: Pod, extra: Workload | Absent)
     """Return whether the pod's job runs without a Workload, so that the pod is queued as in client mode."""
     if _workload(inspection, pod.guarantee_name) is not Absent.MISSING:
         return False
-    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)
+    step = _next_step(inspection, pod)
     return isinstance(extra, Workload) or not isinstance(step, Done)
 
 
+def _next_step(inspection: Inspection, pod: Pod) -> Write | Done | None:
+    return decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)[1]
+
+
 def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:
-    """An executor has no marks. What keeps it back is in the Warning that Usher would give now."""
-    _, step = decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)
+    """Return the Warning that Usher would give the executor now, if any. An executor has no marks to read."""
+    step = _next_step(inspection, pod)
     if isinstance(step, Write) and isinstance(step.change, Announce):
         event = step.change.event
-        # The advice on a session's settings keeps no executor back.
+        # The Warning on a client-mode session's settings is only advice, and blocks no executor.
         if event["reason"] != Reason.CLIENT_MODE_SETTINGS:
             return Summary(Reason(event["reason"]), sentence(event["message"]))
     return None

@@ -1,10 +1,9 @@
-"""The sections on a waiting Workload's quota, its flavors, and who is before it."""
+"""Builds the sections on a waiting Workload: its quota, its flavors, who uses them, and who is ahead."""
 
 from collections.abc import Iterator
 from itertools import groupby, islice
 
 from usher_cli.commands.explain.explanation import Section
-from usher_cli.commands.explain.in_the_queue import pending_workload
 from usher_cli.console.output import Row
 from usher_cli.forecast import queues, tables
 from usher_cli.forecast.order import QueueOrder, is_queued, queue_of
@@ -23,7 +22,8 @@ def sections(inspection: Inspection, workload: Workload | None) -> Iterator[Sect
     local = queues.local_queue(inspection.client, inspection.namespace, inspection.queue)
     if isinstance(local, Absent) or queues.cluster_queue(inspection.client, local) is Absent.MISSING:
         return
-    if (pending := pending_workload(inspection, workload)) and not pending.shared.has_a_cycle:
+    pending = PendingWorkload.read(inspection.client, workload, inspection.queue)
+    if pending and not pending.shared.has_a_cycle:
         yield _quota(pending)
         yield _flavors(pending)
         yield _holders(pending)
@@ -37,7 +37,7 @@ def _quota(pending: PendingWorkload) -> Section:
 
 
 def _flavors(pending: PendingWorkload) -> Section:
-    """With one flavor that allows every pod, it would add nothing to the quota."""
+    """Return the Flavors section, empty if a sole flavor allows every pod, which adds nothing to Quota."""
     is_plain = all(
         len(each.flavors) == 1 and not any(each.flavors.values()) for each in pending.trial.requests
     )
@@ -57,17 +57,19 @@ def _order(order: QueueOrder) -> Section:
     groups = groupby(order.ahead, key=lambda each: (job_key(each), queue_of(each), each.spec.priority))
     for _, group in islice(groups, _SHOWN):
         alike = list(group)
-        rows.append(_place(order, shown + 1, alike[0], len(alike)))
+        rows.append(_order_row(order, shown + 1, alike[0], len(alike)))
         shown += len(alike)
     if len(order.ahead) > shown:
         notes.append(f"The first {shown} are shown.")
-    return Section("Order", notes, [*rows, _place(order, len(order.ahead) + 1, order.own)] if rows else [])
+    return Section(
+        "Order", notes, [*rows, _order_row(order, len(order.ahead) + 1, order.own)] if rows else []
+    )
 
 
-def _place(order: QueueOrder, place: int, workload: Workload, count: int = 1) -> Row:
+def _order_row(order: QueueOrder, position: int, workload: Workload, count: int = 1) -> Row:
     by_usage = order.fair_sharing.weights is not None
     return {
-        "place": place,
+        "place": position,
         "job": order.owners.of(workload, count),
         "queue": workload.spec.queue_name,
         **({"usage": f"{order.usage[queue_of(workload)]:.4g}"} if by_usage else {}),

@@ -1,10 +1,10 @@
-"""Whether a ResourceQuota keeps a started job's pods from being created. Kueue does not look at those."""
+"""Finds the ResourceQuota that keeps a started job's pods from being created. Kueue does not check those."""
 
 from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 
-from usher_cli.commands.explain.summary import Summary
+from usher_cli.commands.explain.explanation import Summary
 from usher_cli.console.output import counted, first_few
 from usher_cli.forecast.objects import parsed
 from usher_cli.forecast.owners import Owners
@@ -73,9 +73,9 @@ def _users(inspection: Inspection, quota: ResourceQuota, key: str) -> Iterator[s
         yield f"{total} is for {counted(len(others), 'other pod' if gated else 'pod')}"
 
 
-def _jobs(inspection: Inspection, guarantees: set[str]) -> str:
+def _jobs(inspection: Inspection, guarantee_names: set[str]) -> str:
     visible = parsed(inspection.client.aside(), Workload, WORKLOADS, inspection.namespace)
-    own = [w for w in visible if w.metadata.namespace == inspection.namespace and w.name in guarantees]
+    own = [w for w in visible if w.ref.namespace == inspection.namespace and w.name in guarantee_names]
     return first_few(Owners(own).of_each(own)) if own else ""
 
 

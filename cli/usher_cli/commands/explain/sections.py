@@ -1,12 +1,11 @@
-"""The details behind the summary, a section for each subject."""
+"""Builds the sections that follow the summary, one for each subject."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from usher_cli.commands.explain import executors, gates, losses, quota, resource_quotas, timeline
-from usher_cli.commands.explain.explanation import Section
+from usher_cli.commands.explain.explanation import Section, Summary
 from usher_cli.commands.explain.in_the_queue import queue_fault
-from usher_cli.commands.explain.summary import Summary
 from usher_cli.console.output import Row
 from usher_cli.forecast.kueue_status import was_evicted_for
 from usher_cli.forecast.objects import parsed

@@ -1,12 +1,11 @@
-"""The Timeline section: what has happened to a job, and what can no longer be told."""
+"""Builds the Timeline section: what has happened to a job, and which parts of its past are unknown."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from usher_cli.commands.explain.explanation import Section
-from usher_cli.commands.explain.history import History
-from usher_cli.commands.explain.transitions import Change, Transition, transitions
+from usher_cli.commands.explain.history import Change, History, Transition, transitions
 from usher_cli.console.output import Row, counted, first_few
 from usher_cli.inspection.job import Inspection
 from usher_core.model.manifest import timestamp, utc_now
@@ -15,7 +14,7 @@ from usher_core.rules.steps import Absent
 
 FIRST_ROWS, LAST_ROWS = 6, 24
 _DETAIL_WIDTH = 100
-# The default of the API server's --event-ttl, which no client can read.
+# This is the default of the API server's --event-ttl. No client can read the actual value.
 _EVENT_TTL = timedelta(hours=1)
 
 

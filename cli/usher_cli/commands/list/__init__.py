@@ -1,1 +1,1 @@
-"""`usher list`: many jobs at a glance."""
+"""`usher list` shows the state of many jobs, one row for each."""

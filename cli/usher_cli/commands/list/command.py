@@ -1,11 +1,11 @@
-"""`usher list`"""
+"""The command line of `usher list`."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from usher_cli.commands.list import listing, unqueued
+from usher_cli.commands.list import listing
 from usher_cli.commands.list.runs import Runs
 from usher_cli.console.connection import Connection, all_namespaces_option, namespace_option
 from usher_cli.console.options import context_option, kubeconfig_option
@@ -51,12 +51,12 @@ def list(
     runs = Runs(cluster, scope, note) if output in ("json", "yaml") else None
     found = listing.entries(cluster, kinds, scope, selector, note, runs)
     # Names are piped into other commands, which must not be handed jobs that were never Usher's.
-    outside = [] if output == "name" else unqueued.entries(cluster, kinds, scope, selector)
+    outside = [] if output == "name" else listing.unqueued_entries(cluster, kinds, scope, selector)
     if output in ("json", "yaml"):
         click.echo(dump({"items": found, **({"unqueued": outside} if outside else {})}, output))
     elif found and output == "name":
         click.echo(listing.as_names(found))
-    elif rows := [*found, *map(unqueued.as_job, outside)]:
+    elif rows := [*found, *map(listing.as_job, outside)]:
         now = datetime.now(UTC)
         click.echo(listing.as_table(rows, now, with_namespace=all_namespaces, wide=output == "wide"))
     else:

@@ -1,26 +1,29 @@
-"""Many jobs at a glance, from a few lists for each kind, of Workloads and of pods."""
+"""Builds and prints the entries of `usher list`, from a few lists of each kind, of Workloads and of pods."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from usher_cli.commands.list import client_mode
 from usher_cli.commands.list.runs import Runs
-from usher_cli.console.output import table
+from usher_cli.console.output import counted, table
 from usher_cli.inspection import spark_pods
-from usher_cli.inspection.executors import Executors, executor_pods
+from usher_cli.inspection.executors import Counts, Executors, executor_pods
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import is_served
+from usher_cli.inspection.unqueued import Unqueued, survey
 from usher_core.client.cluster import Cluster
+from usher_core.kinds import installed_kinds
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, NotFound
 from usher_core.model.kind import Kind, is_pod_kind
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, timestamp
 from usher_core.model.names import Reason, State
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.quantity import add_amounts, format_amounts
+from usher_core.model.resources import PODS, WORKLOADS, Resource
 from usher_core.model.selector import USHERS_WORKLOADS, Selector
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
@@ -40,7 +43,7 @@ def entries(
     tell: Callable[[str], None],
     runs: Runs | None,
 ) -> list[Manifest]:
-    """Raises Forbidden if no kind could be listed, since an empty list would then be a guess."""
+    """Return an entry for each queued job. Raise Forbidden if no kind may be listed, rather than guess."""
     workloads = _workloads(cluster, namespace, tell)
     by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee_name}
     pods = cache(partial(executor_pods, cluster, namespace))
@@ -55,12 +58,12 @@ def entries(
             ]
             if is_pod_kind(kind):
                 own = _in_client_mode(cluster, namespace, selector, pods())
-                found += client_mode.entries(own, workloads, runs)
+                found += _client_mode_entries(own, workloads, runs)
             listed = True
         except NotFound:
             continue
         except Forbidden as refusal:
-            # Pods are always served, so only Workloads tell whether any is missing from the answer.
+            # Every cluster serves pods, so report their refusal only if a Workload shows a queued pod.
             idle = is_pod_kind(kind) and len(kinds) > 1 and not any(map(_is_of_a_listed_pod, workloads))
             if not idle and is_served(cluster, kind.resource):
                 refusals[kind.resource.qualified_name] = refusal
@@ -69,25 +72,6 @@ def entries(
     if refusals:
         tell(f"Left out, because you may not list them: {', '.join(refusals)}.")
     return sorted(found, key=lambda entry: (entry["namespace"], entry["name"], entry["apiVersion"]))
-
-
-def as_table(found: Sequence[Manifest], now: datetime, *, with_namespace: bool, wide: bool) -> str:
-    headers = ["NAMESPACE", "NAME", "STATE", "QUEUE", "PRIORITY", "CHARGE", "AGE", "REASON"]
-    groups = {(entry["kind"], entry["apiVersion"]) for entry in found}
-    kinds = [kind for kind, _ in groups]
-    rows = [_row(entry, now, qualify=kinds.count(entry["kind"]) > 1, wide=wide) for entry in found]
-    if any("executors" in entry for entry in found):
-        at = headers.index("AGE")
-        headers[at:at] = ["GUARANTEED", "EXTRA", "WAITING"]
-        for row, entry in zip(rows, found, strict=True):
-            row[at:at] = _executor_cells(entry.get("executors"))
-    first = 0 if with_namespace else 1
-    return table(headers[first:], (row[first:] for row in rows))
-
-
-def age(elapsed: timedelta) -> str:
-    seconds = max(0, int(elapsed.total_seconds()))
-    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
 
 
 def _queued(cluster: Cluster, kind: Kind, namespace: str, selector: str) -> Iterator[Job]:
@@ -117,7 +101,7 @@ def _is_of_a_listed_pod(workload: Workload) -> bool:
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
     try:
         found = cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
-        # Their templates are most of their size, and no column shows them.
+        # Pod templates are most of a Workload's size, and no column shows them.
         return [Workload.model_validate(_without_templates(each)) for each in found]
     except Forbidden:
         refused = WORKLOADS.qualified_name
@@ -177,7 +161,7 @@ def _reason(job: Job) -> str:
 
 
 def _charge(job: Job) -> dict[str, str]:
-    """Anyone who can edit the job can write anything here."""
+    """Return the job's requests annotation, or nothing if an editor of the job has made it invalid."""
     try:
         charge = json.loads(job.metadata.annotations.get(names.REQUESTS_ANNOTATION, "{}"))
         return {name: str(amount) for name, amount in charge.items()}
@@ -185,8 +169,107 @@ def _charge(job: Job) -> dict[str, str]:
         return {}
 
 
+def _client_mode_entries(
+    pods: Iterable[Pod], workloads: Sequence[Workload], runs: Runs | None
+) -> Iterator[Manifest]:
+    """Yield one entry for the executors of each application whose driver is not queued.
+
+    An entry is named after the oldest waiting executor, if any, since `usher explain` says most about that.
+    """
+    extras = {(each.metadata.namespace, each.name): each for each in workloads}
+    groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
+    for pod in spark_pods.live(pods):
+        groups[pod.metadata.namespace, spark_pods.application_of(pod.name, pod.labels)].append(pod)
+    for (namespace, application), own in groups.items():
+        waiting = [pod for pod in own if pod.gated]
+        first = spark_pods.oldest(waiting or own)
+        extra = extras.get((namespace, first.extra_name))
+        running = [pod for pod in own if not pod.gated]
+        admitted = [*filter(None, (extras.get((namespace, pod.extra_name)) for pod in running))]
+        created = spark_pods.oldest(own).metadata.creation_timestamp
+        state = State.RUNNING if running else State.PENDING
+        executors = counted(len(own), "executor")
+        yield {
+            "apiVersion": PODS.api_version,
+            "kind": PODS.kind,
+            "namespace": namespace,
+            "name": first.name,
+            "application": application,
+            "state": state,
+            "queue": first.queue,
+            "priority": extra.spec.priority if extra else None,
+            "charge": format_amounts(add_amounts(*(pod.requests for pod in running))),
+            "executors": asdict(Counts(0, 0, len(running), len(waiting))),
+            "created": created and timestamp(created),
+            **(runs.of_executors(first, admitted) if runs else {}),
+            "reason": state,
+            "message": f"{application} has {executors} in client mode, queued one by one.",
+        }
+
+
+def unqueued_entries(
+    cluster: Cluster, kinds: Sequence[Kind], namespace: str, selector: str
+) -> list[Manifest]:
+    """Return an entry for each job or pod that runs outside quota.
+
+    The kinds and the selector are applied last, since a pod is judged by its job, and a job by its pods.
+    """
+
+    @cache
+    def selected(resource: Resource) -> set[tuple[str, str]]:
+        found = (each["metadata"] for each in cluster.search(resource, namespace, selector))
+        return {(metadata["namespace"], metadata["name"]) for metadata in found}
+
+    wanted = {kind.resource for kind in kinds}
+    return [
+        _unqueued_entry(each)
+        for each in survey(cluster, installed_kinds(), namespace).found
+        if each.ref.resource in wanted
+        and (not selector or (each.ref.namespace, each.ref.name) in selected(each.ref.resource))
+    ]
+
+
+def as_job(entry: Manifest) -> Manifest:
+    """Return an unqueued entry with the fields added that a row of the table needs."""
+    state = "Unqueued" if entry["certain"] else "Unqueued?"
+    return {**entry, "state": state, "queue": "", "priority": None, "charge": {}}
+
+
+def _unqueued_entry(found: Unqueued) -> Manifest:
+    return {
+        "apiVersion": found.ref.resource.api_version,
+        "kind": found.ref.resource.kind,
+        "namespace": found.ref.namespace,
+        "name": found.ref.name,
+        **({"application": found.application, "pods": found.executors} if found.executors else {}),
+        "created": found.created and timestamp(found.created),
+        "certain": found.certain,
+        "reason": ExplainReason.NOT_QUEUED,
+        "message": found.message,
+    }
+
+
+def as_table(found: Sequence[Manifest], now: datetime, *, with_namespace: bool, wide: bool) -> str:
+    headers = ["NAMESPACE", "NAME", "STATE", "QUEUE", "PRIORITY", "CHARGE", "AGE", "REASON"]
+    groups = {(entry["kind"], entry["apiVersion"]) for entry in found}
+    kinds = [kind for kind, _ in groups]
+    rows = [_row(entry, now, qualify=kinds.count(entry["kind"]) > 1, wide=wide) for entry in found]
+    if any("executors" in entry for entry in found):
+        at = headers.index("AGE")
+        headers[at:at] = ["GUARANTEED", "EXTRA", "WAITING"]
+        for row, entry in zip(rows, found, strict=True):
+            row[at:at] = _executor_cells(entry.get("executors"))
+    first = 0 if with_namespace else 1
+    return table(headers[first:], (row[first:] for row in rows))
+
+
+def age(elapsed: timedelta) -> str:
+    seconds = max(0, int(elapsed.total_seconds()))
+    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")
+
+
 def as_names(found: Sequence[Manifest]) -> str:
-    """As `kubectl get -o name` prints them, so that kubectl and `usher explain` take each line."""
+    """Return the names as `kubectl get -o name` prints them, which kubectl and `usher explain` accept."""
     return "\n".join(_name(entry, qualify=True) for entry in found)
 
 

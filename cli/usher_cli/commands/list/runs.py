@@ -1,4 +1,4 @@
-"""Where and when each job runs, for `-o json` and `-o yaml`."""
+"""Provides the fields that say where and when each job runs, for `-o json` and `-o yaml`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Runs:
         )
 
     def of_executors(self, first: Pod, running: Sequence[Workload]) -> Manifest:
-        """In client mode. `running` has the Workloads of those that are ungated."""
+        """Return the fields of a client-mode application. `running` has its ungated executors' Workloads."""
         started = min(filter(None, (each.admitted_at for each in running)), default=None)
         waits_in = (first.metadata.namespace, first.queue) if first.gated else None
         return self._fields(running, waits_in, started, None)
@@ -55,7 +55,7 @@ class Runs:
 
     @cached_property
     def _cluster_queues(self) -> dict[tuple[str, str], str | None]:
-        """By the namespace and name of each LocalQueue."""
+        """The name of each LocalQueue's ClusterQueue, by the LocalQueue's namespace and name."""
         try:
             return {
                 (each["metadata"]["namespace"], each["metadata"]["name"]): dig(each, "spec", "clusterQueue")
@@ -70,12 +70,12 @@ class Runs:
 
 
 def _started(job: Job, workload: Workload) -> datetime | None:
-    # The record can outlast its admission.
+    # The start record may be left from an earlier admission.
     return job.started_at if job.start and job.start.is_for(workload) else None
 
 
 def _ended(workload: Workload) -> datetime | None:
-    """A job that failed to start has not ended: an edit queues it again."""
+    """Return when the job succeeded or failed. A failure to start is no end: an edit queues the job again."""
     end = workload.if_true(ConditionType.FINISHED)
     ran = end is not None and end.reason in (ConditionReason.SUCCEEDED, ConditionReason.FAILED)
     return end.last_transition_time if end and ran else None

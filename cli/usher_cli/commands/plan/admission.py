@@ -7,7 +7,7 @@ from usher_cli.commands.plan.input_objects import InputObjects
 from usher_cli.forecast import outlook, queues, tables
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
 from usher_cli.forecast.pending_workload import PendingWorkload
-from usher_cli.forecast.queue_faults import queue_fault
+from usher_cli.forecast.queues import queue_fault
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, with_value
 from usher_core.model.queues import LocalQueue, Preemption

@@ -1,1 +1,1 @@
-"""`usher wait`: watches one job until it has an outcome."""
+"""`usher wait` watches one job until it has an outcome."""

@@ -1,4 +1,4 @@
-"""`usher wait`"""
+"""The command line of `usher wait`."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Whether a wait is over, judged so that a mark or a status left from earlier does not end it."""
+"""Decides whether a wait is over. A mark or a status that is left from earlier does not end it."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,7 +13,7 @@ from usher_core.rules.steps import Absent
 
 
 class Exit(IntEnum):
-    """1 and 2 are taken: the command could not look, or was used wrongly."""
+    """The exit codes of `usher wait`. Code 1 means that it could not look, and 2 that it was used wrongly."""
 
     SUCCESS = 0
     FAILED = 3
@@ -29,7 +29,7 @@ class Outcome:
     exit: Exit
     text: str
     certain: bool = True
-    """False if it rests on something that may be about to change, such as a mark or a missing queue."""
+    """Whether the outcome is final. One that rests on a mark or a missing queue may be about to change."""
 
 
 DELETED = Outcome(Exit.DELETED, "was deleted")
@@ -62,7 +62,10 @@ def outcome(inspection: Inspection, until: str) -> Outcome | None:
 
 
 def _is_being_killed(pod: Job) -> bool:
-    """Then its exit code says nothing about its work. One that had already ended gets no grace period."""
+    """Whether the pod was deleted while it ran, so that its exit code says nothing about its work.
+
+    A pod that had already ended gets no grace period.
+    """
     return bool(dig(pod.manifest, "metadata", "deletionGracePeriodSeconds"))
 
 
@@ -80,6 +83,6 @@ def _scheduling_failure(inspection: Inspection) -> Outcome:
     confirmed = inspection.report is not None and inspection.report.state is State.SCHEDULING_FAILURE
     message = inspection.message if confirmed else inspection.job.message
     kind = inspection.job.kind
-    # Then the fault is in its ConfigMaps, which only Usher reads, and which no edit of the pod can mend.
+    # A driver with ConfigMaps failed because of them. Only Usher reads them, and no pod edit mends them.
     unsized = is_pod_kind(kind) and bool(kind.config_maps(inspection.job.manifest))
     return Outcome(Exit.SCHEDULING_FAILURE, f"cannot be queued: {message}", certain=confirmed or unsized)

@@ -5,18 +5,19 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from usher_cli.commands.wait.deletion import why_deleted
 from usher_cli.commands.wait.never_admitted import Forecaster
 from usher_cli.commands.wait.outcome import DELETED, Exit, Outcome, outcome
 from usher_cli.console.connection import Connection
 from usher_cli.inspection import targets
-from usher_cli.inspection.job import Inspection, epilogue
+from usher_cli.inspection.job import Inspection, closing_words
 from usher_cli.inspection.user_client import UserClient
 from usher_core.model.errors import Expired, Forbidden, NotFound, Unavailable
 from usher_core.model.manifest import Manifest
+from usher_core.model.names import Reason
 from usher_core.model.selector import ALL
 from usher_core.model.text import sentence
 from usher_core.rules.job import Job
+from usher_core.rules.workload.evictions import describe_eviction
 
 WATCH_SECONDS = 15
 PAUSE_SECONDS = 2.0
@@ -74,7 +75,10 @@ class JobWatcher:
                 self._reconnect(fault, FIRST_CONTACT_SECONDS)
 
     def _versions(self, job: Job) -> Iterator[Manifest | None]:
-        """One round. A watch shows an end that deletion follows at once, which a poll would miss."""
+        """Yield the job's versions for one round, and None once it is gone.
+
+        A watch is preferred, because a poll would miss an end that deletion follows at once.
+        """
         ref = job.ref
         if self._since:
             yield from self._watched(job)
@@ -93,7 +97,7 @@ class JobWatcher:
                 return
         else:
             self._pause()
-        # Its Workload, or the time that a mark has stood, can change without any change to it.
+        # Read the job even if it is unchanged: its Workload may have changed, or a mark lasted long enough.
         try:
             yield self._cluster.get(ref)
         except NotFound:
@@ -128,7 +132,7 @@ class JobWatcher:
         self._answered_at = time.monotonic()
         if result is None:
             self._unverified = ("", 0)
-        if result and (result.certain or self._mark_has_lasted(job)):
+        if result and (result.certain or self._outcome_has_lasted(job)):
             return self._deleted(job) if result is DELETED else _with_losses(result, inspection)
         marked = (inspection.queued_driver or inspection).job
         whose = "" if marked is job else f"Its driver, pod/{marked.metadata.name}: "
@@ -139,13 +143,13 @@ class JobWatcher:
 
     def _deleted(self, job: Job) -> Outcome:
         inspection = Inspection(UserClient(self._cluster), job)
-        if not (job.is_pod and inspection.is_a_job and (why := why_deleted(inspection))):
+        if not (job.is_pod and inspection.is_a_job and (why := _why_deleted(inspection))):
             return _with_losses(DELETED, inspection)
         deactivated = inspection.workload is not None and not inspection.workload.spec.active
         text = f"was deleted, and must be submitted again. {sentence(why)}"
         return _with_losses(Outcome(Exit.DEACTIVATED if deactivated else Exit.DELETED, text), inspection)
 
-    def _mark_has_lasted(self, job: Job) -> bool:
+    def _outcome_has_lasted(self, job: Job) -> bool:
         if self._unverified[0] != job.metadata.resource_version:
             self._unverified = (job.metadata.resource_version, time.monotonic())
         return time.monotonic() - self._unverified[1] >= UNVERIFIED_MARK_SECONDS
@@ -168,5 +172,17 @@ class JobWatcher:
 
 
 def _with_losses(result: Outcome, inspection: Inspection) -> Outcome:
-    lost = epilogue(inspection.queued_driver or inspection) if inspection.is_a_job else ""
+    lost = closing_words(inspection.queued_driver or inspection) if inspection.is_a_job else ""
     return replace(result, text=f"{result.text.rstrip('.')}. {lost}") if lost else result
+
+
+def _why_deleted(inspection: Inspection) -> str:
+    """Return why Usher deleted a driver pod, which cannot be suspended, or "" if nothing shows that it did.
+
+    Both the Workload and the Event are tried, since the Workload soon goes too and the Event comes late.
+    """
+    if eviction := inspection.workload and describe_eviction(inspection.workload):
+        return eviction
+    fields = ALL.equals("involvedObject.uid", inspection.job.metadata.uid).equals("reason", Reason.STOPPED)
+    events = inspection.client.events(inspection.namespace, fields)
+    return events[0].message if events else ""
