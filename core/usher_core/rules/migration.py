@@ -12,9 +12,9 @@ from datetime import datetime
 from typing import Any
 
 from usher_core.model import names
-from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.errors import Forbidden
+from usher_core.model.flavors import ResourceFlavor
 from usher_core.model.kind import InvalidJob, Placement
 from usher_core.model.manifest import FieldPath, Manifest, dig, with_value
 from usher_core.model.names import Action, Reason, State
