@@ -8,12 +8,14 @@ RUN pip install --no-cache-dir --no-deps --only-binary :all: --requirement /app/
 RUN python -m compileall -q -x 'site-packages|/tests?/' \
     "$(python -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 
+# The image needs only the core and the functions. Without Knative, the Deployment runs
+# `python -m usher_functions.standalone` from the same files.
 COPY LICENSE /app/
 COPY core/usher_core /app/usher_core
 COPY functions/usher_functions /app/usher_functions
 RUN python -m compileall -q /app && chmod -R a+rX /app
 
-# gunicorn needs a place for its heartbeat file and its control socket. /dev/shm stays writable
+# gunicorn needs a folder for its heartbeat file and its control socket. /dev/shm stays writable
 # under a read-only root, whereas Knative puts emptyDir volumes behind a feature flag.
 # THREADS would otherwise follow the node's CPU count; it equals the Service's containerConcurrency.
 ENV PYTHONPATH=/app \
@@ -23,7 +25,7 @@ ENV PYTHONPATH=/app \
     THREADS=8 \
     FUNCTION_TARGET=on_event
 
-# A number, since the kubelet cannot check runAsNonRoot against a name.
+# The user is a number, since the kubelet cannot check runAsNonRoot against a name.
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["functions-framework", "--source", "/app/usher_functions/main.py"]

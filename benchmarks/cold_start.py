@@ -18,8 +18,7 @@ from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.control_plane import serving_certificate
 from usher_cli.sandbox.process import LOOPBACK, Process, free_port
 from usher_core.model.manifest import Manifest
-from usher_functions.standalone.delivery import NO_ANSWER, Message, Sink
-from usher_functions.standalone.events import change_event
+from usher_functions.standalone.events import NO_ANSWER, Message, Sink, change_event
 
 STARTS = 21
 _EMPTY = (

@@ -21,8 +21,7 @@ from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import CLUSTER_QUEUES, LOCAL_QUEUES, NAMESPACES, RESOURCE_FLAVORS, Resource
 from usher_core.model.selector import ALL
-from usher_functions.standalone.delivery import Message, Sink
-from usher_functions.standalone.events import Event
+from usher_functions.standalone.events import Event, Message, Sink
 
 ROOT = Path(__file__).parent.parent
 # The one kind that both Usher and Kueue itself can queue.

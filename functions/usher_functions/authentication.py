@@ -18,7 +18,10 @@ from usher_core.model.settings import Settings
 from usher_functions.source_tokens import HEADER, REMEMBERED_SECONDS, SourceTokens
 
 AUDIENCE = "kueue-usher.dev"
-"""Not the API server's, so a token for Usher opens nothing else, and a pod's usual token is not for Usher."""
+"""The audience of a token for Usher.
+
+It is not the API server's, so such a token opens nothing else, and a pod's usual token is refused here.
+"""
 TOKEN_REVIEWS = Resource("authentication.k8s.io", "v1", "TokenReview", "tokenreviews", namespaced=False)
 
 # Knative has one token for each Trigger in each replica of its filter.
@@ -26,12 +29,12 @@ _REMEMBERED_TOKENS = 256
 
 
 class UnknownSender(Exception):
-    """The text is for the log, and holds no part of a token."""
+    """The request is not from one of Usher's sources. The text is for the log, and quotes no token."""
 
 
 def authenticate(cluster: Cluster, settings: Settings, tokens: SourceTokens, request: Request) -> None:
-    """Raises `UnknownSender`, or a `ClusterError` if the API server could not be asked."""
-    # Otherwise functions-framework would read a refused request's body into memory, after the reply.
+    """Raise `UnknownSender` for a stranger's request, or `ClusterError` if the API server cannot tell."""
+    # The body is hidden until the sender is known. After a refusal, functions-framework would read it all.
     body, request.stream = request.stream, BytesIO()
     if settings.senders:
         _require_sender(cluster, settings, request)
@@ -68,7 +71,10 @@ def _require_sender(cluster: Cluster, settings: Settings, request: Request) -> N
 
 @lru_cache(_REMEMBERED_TOKENS)
 def _user_of(cluster: Cluster, token: str, period: int) -> str:
-    """An answer is remembered within one `period`. A refusal is not, so made-up tokens displace none."""
+    """Return the user that the token belongs to, by a TokenReview.
+
+    The answer is cached for one `period`. A refusal is not cached, so made-up tokens displace no real ones.
+    """
     review = {"metadata": {}, "spec": {"token": token, "audiences": [AUDIENCE]}}
     status = cluster.create(TOKEN_REVIEWS, review).get("status")
     if not dig(status, "authenticated") or AUDIENCE not in (dig(status, "audiences") or ()):

@@ -1,4 +1,4 @@
-"""The CloudEvents that the functions accept, in binary or structured form."""
+"""Parses the CloudEvents that the functions accept, in binary or structured form."""
 
 import re
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Change(StrEnum):
     ADD = "add"
     UPDATE = "update"
     DELETE = "delete"
-    """A source also sends this for an object that has merely stopped matching its selector."""
+    """The object was deleted, or has merely stopped matching the source's selector."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Event:
 
     @property
     def change(self) -> Change:
-        """What happened to the object. Only an ApiServerSource's event has this."""
+        """What happened to the object. Only the event of an ApiServerSource has a change."""
         return Change(self.type.rpartition(".")[2])
 
     @property
@@ -110,7 +110,7 @@ def _body(request: Request) -> bytes:
     # After the reply, functions-framework would read whatever is left into memory.
     request.stream = BytesIO()
     try:
-        # A sender that is cut off sees no status, and tries again. So a little more is read, and dropped.
+        # Some excess is read and dropped, since a sender that is cut off sees no status, and retries.
         if (request.content_length or 0) <= _MAX_DRAINED_BYTES:
             while length <= _MAX_DRAINED_BYTES and (chunk := stream.read(2**16)):
                 body += chunk if length <= MAX_BYTES else b""

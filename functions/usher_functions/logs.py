@@ -1,4 +1,4 @@
-"""Logs as JSON, one object a line, on standard output."""
+"""Writes the log as JSON on standard output, one object a line."""
 
 import json
 import logging
@@ -30,7 +30,7 @@ class JsonFormatter(logging.Formatter):
 def describe(fault: BaseException) -> str:
     if isinstance(fault, ClusterError):
         return f"{type(fault).__name__}: {fault}"
-    # The text of an unforeseen error may quote a spec, so only its place is given.
+    # The text of an unforeseen error may quote a spec, so only its location in the code is given.
     frames = traceback.extract_tb(fault.__traceback__)[-4:]
     return f"{type(fault).__name__} at " + " < ".join(f"{f.filename}:{f.lineno}" for f in reversed(frames))
 
@@ -42,5 +42,5 @@ def configure() -> None:
         logger.handlers = [handler]
         logger.propagate = False
     log.setLevel(logging.INFO)
-    # The event's own line tells of a request that failed.
+    # urllib3's warnings are left out, since the event's own line reports a failed request.
     logging.getLogger("urllib3").setLevel(logging.ERROR)

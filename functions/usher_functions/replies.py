@@ -1,4 +1,4 @@
-"""The answers that a function can give."""
+"""Turns the result of an event into the function's HTTP reply."""
 
 import json
 from collections.abc import Iterable
@@ -29,6 +29,7 @@ class Reply:
     status: HTTPStatus = HTTPStatus.NO_CONTENT
     detail: str = ""
     rest: Scope | None = field(default=None, kw_only=True)
+    """The part of a sweep that is left for the next request."""
 
     @classmethod
     def retry(cls, detail: str) -> Self:
@@ -58,7 +59,7 @@ class Reply:
         return _OUTCOMES[self.status]
 
     def response(self, token: str = "") -> Response:
-        """Return the HTTP response. An event in it carries on the token of the one that it answers."""
+        """Return the HTTP response. An event in it carries `token`, the token of the event being answered."""
         if self.rest is not None:
             attributes = {"type": CONTINUE, "source": "usher", "datacontenttype": "application/json"}
             attributes |= {ATTRIBUTE: token} if token else {}

@@ -1,4 +1,4 @@
-"""The random tokens by which Usher knows the events of its own Knative sources.
+"""Issues and checks the random tokens by which Usher knows the events of its own Knative sources.
 
 Each source keeps its token in `spec.ceOverrides`, from where Knative copies it into every event. A
 manifest can hold no secret, so Usher writes the tokens itself, and needs no other store for them.
@@ -21,7 +21,7 @@ API_SERVER_SOURCES = Resource("sources.knative.dev", "v1", "ApiServerSource", "a
 PING_SOURCES = Resource("sources.knative.dev", "v1", "PingSource", "pingsources")
 ATTRIBUTE = "ushertoken"
 HEADER = f"ce-{ATTRIBUTE}"
-"""Knative delivers in binary mode, so the token can be checked before the body is read."""
+"""The header with the token. Knative delivers in binary mode, so it is checked before the body is read."""
 TOKEN_FIELD = ("spec", "ceOverrides", "extensions", ATTRIBUTE)
 REMEMBERED_SECONDS = 60
 REREAD_SECONDS = 1
@@ -31,14 +31,14 @@ _TOKEN_BYTES = 16
 
 
 class SourceTokens:
-    """What one process remembers of the tokens."""
+    """Caches the sources' tokens for one process."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._known: tuple[list[str], float] = ([], -float("inf"))
 
     def accepts(self, cluster: Cluster, namespace: str, token: str) -> bool:
-        """Return whether a source has this token. Strangers can cause only one reading a second."""
+        """Return whether a source has this token. Unknown tokens cause at most one reread a second."""
         if not self._has(token):
             self.refresh(cluster, namespace)
         return self._has(token)
@@ -58,7 +58,7 @@ class SourceTokens:
 def issue_tokens(cluster: Cluster, namespace: str) -> list[str]:
     """Give a token to each of Usher's sources that lacks one, and return the tokens of all.
 
-    Of two replicas that write at once the later wins, and the other learns of that at the next event.
+    If two replicas write at once, the later token wins, and the other replica reads it at the next event.
     """
     tokens = []
     for ref, source in _sources(cluster, namespace):
@@ -76,7 +76,7 @@ def issue_tokens(cluster: Cluster, namespace: str) -> list[str]:
 
 
 def token_of(source: Manifest) -> str:
-    """Return the source's token. One that is short enough to guess counts as none."""
+    """Return the source's token. A token that is short enough to guess counts as none."""
     token = str(dig(source, *TOKEN_FIELD) or "")
     return token if len(token) >= 2 * _TOKEN_BYTES else ""
 

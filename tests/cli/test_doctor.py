@@ -29,7 +29,7 @@ from usher_core.kinds import installed_kinds
 from usher_core.model.manifest import with_value
 from usher_core.model.queues import Cohort
 from usher_core.model.settings import Settings
-from usher_core.sweep.heartbeat import FAILURE_ANNOTATION
+from usher_core.sweep.lease import FAILURE_ANNOTATION
 
 SYSTEM = "/namespaces/usher-system"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

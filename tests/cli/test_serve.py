@@ -24,9 +24,8 @@ from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASS
 from usher_core.model.settings import Settings
 from usher_functions.standalone.broker import Broker, Limits
 from usher_functions.standalone.events import PING, change_event, ping_event
-from usher_functions.standalone.feed import feeding
+from usher_functions.standalone.feed import Sweeper, feeding
 from usher_functions.standalone.source import Source
-from usher_functions.standalone.sweeper import Sweeper
 from usher_functions.subscriptions import Subscription, subscriptions
 
 USHER = Path(sys.executable).with_name("usher")

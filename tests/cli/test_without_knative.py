@@ -34,10 +34,9 @@ from usher_core.model import errors
 from usher_core.model.names import QUEUE_LABEL
 from usher_core.model.resources import NAMESPACES, WORKLOADS, Ref
 from usher_core.model.settings import Settings
-from usher_core.sweep import heartbeat
+from usher_core.sweep import lease
 from usher_functions.standalone.events import PING
-from usher_functions.standalone.health import Health
-from usher_functions.standalone.monitor import Monitor
+from usher_functions.standalone.probes import Health, Monitor
 
 RENDER = RenderJobs().kind
 CHOICES = Choices(
@@ -195,9 +194,9 @@ def test_a_sweep_counts_only_if_it_renewed_its_lease(box):
         return not monitor.health().why_not_ready
 
     assert not counts()
-    heartbeat.report(box.cluster, settings, "")
+    lease.report(box.cluster, settings, "")
     assert counts()
-    heartbeat.report(box.cluster, settings, "Every write fails")
+    lease.report(box.cluster, settings, "Every write fails")
     assert not counts()
 
 

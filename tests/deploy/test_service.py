@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 from tests.deploy.manifests import ROOT, container, only, render, revision
 from usher_core.model.settings import Settings
@@ -71,8 +70,11 @@ def test_the_build_context_is_what_the_image_copies():
     let_in = re.findall(r"^!(\S+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert sorted(copied) == sorted(let_in)
     assert [path for path in copied if not (ROOT / path).exists()] == []
-    outside_cli = {Path(path).name for path in copied if not path.startswith("cli/")}
-    assert outside_cli == {"LICENSE", "image.lock", "usher_core", "usher_functions"}
+
+
+def test_the_image_has_only_the_core_and_the_functions():
+    copied = set(re.findall(r"^COPY (\S+)", DOCKERFILE, re.MULTILINE))
+    assert copied == {"LICENSE", "requirements/image.lock", "core/usher_core", "functions/usher_functions"}
 
 
 def test_the_image_has_the_tested_versions_without_the_sandboxs():

@@ -11,7 +11,7 @@ from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import dig
 from usher_core.model.settings import Settings
 from usher_core.sweep.health import _takes_workloads
-from usher_core.sweep.heartbeat import FAILURE_ANNOTATION, lease_ref
+from usher_core.sweep.lease import FAILURE_ANNOTATION, lease_ref
 
 
 @pytest.fixture

@@ -20,7 +20,8 @@ from usher_core.model.errors import Forbidden
 from usher_core.model.resources import LEASES
 from usher_core.model.settings import Settings
 from usher_core.rules.snapshot import Snapshot, Unread
-from usher_core.sweep import finished, heartbeat, index, unclaimed
+from usher_core.sweep import index, listing
+from usher_core.sweep.lease import FINISHED_JOBS_ANNOTATION, MAX_TOKEN_FAILURES, annotate, read_annotations
 from usher_core.sweep.run import sweep
 from usher_core.sweep.scope import Scope
 from usher_functions.events import CONTINUE, PING
@@ -43,7 +44,7 @@ def replica(world, **options):
 
 def _may_read_the_lease(usher):
     with suppress(Forbidden):
-        return heartbeat.annotations(usher.cluster, usher.context.settings) == {}
+        return read_annotations(usher.cluster, usher.context.settings) == {}
     return False
 
 
@@ -59,7 +60,7 @@ def _lease_rights(world, user):
 
 
 def lease(world):
-    return heartbeat.annotations(world.admin, Settings(system_namespace=world.namespace))
+    return read_annotations(world.admin, Settings(system_namespace=world.namespace))
 
 
 def finish(world, *job_names):
@@ -69,14 +70,16 @@ def finish(world, *job_names):
         assert (world.reconcile(name), world.state(name)) == (204, "Finished")
 
 
-def listed_during(usher, action):
+def listed_during(usher, action, with_owners=True):
     """How often each object came in a list."""
     seen = Counter()
 
     def note(call, send):
         response = send()
         items = json.loads(response.data).get("items") or ()
-        seen.update((call.plural, each["metadata"]["name"]) for each in items)
+        is_owners_list = call.plural != "workloads" and not any("spec" in each for each in items)
+        if with_owners or not is_owners_list:
+            seen.update((call.plural, each["metadata"]["name"]) for each in items)
         return response
 
     usher.cluster.tap = note
@@ -113,7 +116,7 @@ def census_of_a_sweep(usher):
     context, journal, scope = usher.context, Journal(), Scope()
     while scope:
         scope = sweep(Reconciler(context.cluster, journal), context.kinds, context.settings, scope).rest
-    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.census.jobs.items()}
+    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.jobs.items()}
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
@@ -127,21 +130,21 @@ def test_finished_jobs_are_counted_from_the_last_round(world, seconds):
 def test_a_list_that_fits_a_page_again_leaves_no_record(world):
     finish(world, *"abc")
     world.usher.sweep()
-    assert finished.ANNOTATION in lease(world)
+    assert FINISHED_JOBS_ANNOTATION in lease(world)
     world.delete("c")
     for _ in range(3):
         world.usher.sweep()
-    assert (finished.ANNOTATION in lease(world), world.workload("c")) == (False, None)
+    assert (FINISHED_JOBS_ANNOTATION in lease(world), world.workload("c")) == (False, None)
 
 
 def test_an_expired_token_costs_one_sweep_and_not_the_round(world):
     finish(world, *"abcde")
     world.usher.sweep()
-    (record,) = json.loads(lease(world)[finished.ANNOTATION]).values()
-    heartbeat.annotate(
+    (record,) = json.loads(lease(world)[FINISHED_JOBS_ANNOTATION]).values()
+    annotate(
         world.admin,
         world.usher.context.settings,
-        {finished.ANNOTATION: lease(world)[finished.ANNOTATION].replace(record["token"], "old")},
+        {FINISHED_JOBS_ANNOTATION: lease(world)[FINISHED_JOBS_ANNOTATION].replace(record["token"], "old")},
     )
     faults = [answer(410, metadata={"continue": record["token"]})]
     world.usher.cluster.tap = lambda call, send: (
@@ -154,14 +157,18 @@ def test_an_expired_token_costs_one_sweep_and_not_the_round(world):
 def test_a_token_that_never_works_stops_no_live_job_and_is_given_up(world):
     finish(world, *"abc")
     world.usher.sweep()
-    heartbeat.annotate(
+    annotate(
         world.admin,
         world.usher.context.settings,
-        {finished.ANNOTATION: lease(world)[finished.ANNOTATION].replace('"token":"', '"token":"bad')},
+        {
+            FINISHED_JOBS_ANNOTATION: lease(world)[FINISHED_JOBS_ANNOTATION].replace(
+                '"token":"', '"token":"bad'
+            )
+        },
     )
     world.submit("new")
     assert (world.usher.sweep(), world.state("new")) == (204, "Pending")
-    seen = [listed_during(world.usher, world.usher.sweep) for _ in range(finished.MAX_FAILURES)]
+    seen = [listed_during(world.usher, world.usher.sweep) for _ in range(MAX_TOKEN_FAILURES)]
     assert [("sparkapplications", "a") in each for each in seen] == [False, False, True]
 
 
@@ -192,7 +199,7 @@ def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
 def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(world, monkeypatch, seconds):
     world.usher = replica(world, work_seconds=seconds)
-    monkeypatch.setattr(unclaimed, "MAX_RELABELLED", 2)
+    monkeypatch.setattr(listing, "MAX_RELABELLED", 2)
     finish(world, *"abc")
     for name in "abc":
         world.edit_workload({"metadata": {"labels": {names.FINISHED_LABEL: None}}}, name)
@@ -200,7 +207,17 @@ def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(
     assert writes == [2, 1, 0]
 
 
+def test_owners_beyond_the_limit_are_read_live(world, monkeypatch):
+    monkeypatch.setattr(listing, "MAX_OWNERS", 1)
+    for name in "abc":
+        world.queued(name)
+    world.delete("c")
+    assert (world.usher.sweep(), len(world.workloads())) == (204, 2)
+    assert world.usher.writes_during(world.usher.sweep) == []
+
+
 def test_going_on_lists_only_the_page_where_it_stopped_again(world):
+    """The metadata of the Workloads' owners is the exception: each request that needs it lists it whole."""
     for number in range(12):
         world.queued(f"job-{number:02}")
     hurried = replica(world, work_seconds=0)
@@ -208,7 +225,9 @@ def test_going_on_lists_only_the_page_where_it_stopped_again(world):
     while reply.status_code == 200:
         event, replies = {**event_of_type(CONTINUE), "data": json.loads(reply.data)}, []
         seen = listed_during(
-            hurried, lambda event=event, replies=replies: replies.append(hurried.post(event))
+            hurried,
+            lambda event=event, replies=replies: replies.append(hurried.post(event)),
+            with_owners=False,
         )
         (reply,), most = replies, max(most, *Counter(plural for plural, _ in seen).values(), 0)
     assert reply.status_code == 204

@@ -11,8 +11,8 @@ from tests.harness.wire import TappedCluster, answer
 from usher_core.client import cluster
 from usher_core.model import names
 from usher_core.model.settings import Settings
-from usher_core.sweep import bookmarks, compressed
-from usher_core.sweep.heartbeat import lease_ref
+from usher_core.sweep import index
+from usher_core.sweep.lease import lease_ref
 from usher_core.sweep.scope import Scope
 from usher_functions.events import CONTINUE, PING
 
@@ -139,7 +139,7 @@ def finished(world, name):
 
 
 def test_what_does_not_fit_the_index_is_read_live(world, monkeypatch):
-    monkeypatch.setattr(compressed, "MAX_BYTES", 0)
+    monkeypatch.setattr(index, "MAX_BYTES", 0)
     world.running("evicted")
     world.running("running")
     world.kueue.evict("evicted")
@@ -223,7 +223,7 @@ def test_a_made_up_continuation_renews_nothing(world):
 
 
 def test_abandoned_bookmarks_do_not_pile_up(world, monkeypatch):
-    monkeypatch.setattr(bookmarks, "MAX_BOOKMARKS", 2)
+    monkeypatch.setattr("usher_core.sweep.lease.MAX_BOOKMARKS", 2)
     world.queued("a")
     world.queued("b")
     ids = [

@@ -4,7 +4,7 @@ import re
 
 from tests.conftest import ROOT
 from tests.deploy.manifests import container, only, render
-from usher_functions.telemetry.signals import Signal, wanted_signals
+from usher_functions.telemetry import Signal, wanted_signals
 
 
 def test_the_manuals_overlay_turns_it_on(tmp_path):

@@ -38,8 +38,8 @@ def post(functions, event, **headers):
 def scale_to_zero(functions):
     """The exit status, if it comes before gunicorn would kill its worker."""
     os.kill(functions.pid, signal.SIGTERM)
-    poll(lambda: functions._process.status is not None, 25)
-    return functions._process.status
+    poll(lambda: functions.server.process.poll() is not None, 25)
+    return functions.server.process.poll()
 
 
 def test_a_server_that_is_told_to_stop_sends_what_it_has(world, collector):

@@ -3,8 +3,8 @@
 import pytest
 
 from usher_functions import telemetry
+from usher_functions.telemetry import Signal, wanted_signals
 from usher_functions.telemetry.observer import Observer
-from usher_functions.telemetry.signals import Signal, wanted_signals
 
 URL = "http://127.0.0.1:4318"
 ON = {"OTEL_EXPORTER_OTLP_ENDPOINT": URL}

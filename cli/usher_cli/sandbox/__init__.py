@@ -1,4 +1,4 @@
-"""`usher sandbox`, and the library behind it: a throwaway Kubernetes.
+"""Runs a throwaway Kubernetes, for `usher sandbox` and the tests.
 
 It has a real etcd and kube-apiserver, and if asked Kueue, Spark's operator and a node.
 """

@@ -1,4 +1,4 @@
-"""Strict server-side apply of any manifest."""
+"""Applies any manifest, by strict server-side apply."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -17,7 +17,7 @@ _LONG_AGO = "2000-01-01T00:00:00Z"
 
 
 def apply(cluster: Cluster, manifests: Iterable[Manifest]) -> None:
-    """CRDs go first and are waited for, then the rest in the order given."""
+    """Apply the CRDs and wait until they are served, then apply the rest in the order given."""
     manifests = list(manifests)
     crds = [_apply_one(cluster, manifest) for manifest in manifests if manifest.get("kind") == CRDS.kind]
     for crd in crds:
@@ -57,7 +57,10 @@ def _apply_one(cluster: Cluster, manifest: Manifest) -> Manifest:
 
 
 def discover(cluster: Cluster, api_version: str, kind: str) -> Manifest | None:
-    """The API server's entry for a kind, with its plural `name`, if it serves the kind."""
+    """Return the API server's discovery entry for a kind, or None if the kind is not served.
+
+    The entry's `name` is the kind's plural.
+    """
     try:
         resources = cluster.request("GET", _root(api_version))["resources"]
     except errors.NotFound:
@@ -77,8 +80,10 @@ def _is_served(cluster: Cluster, crd: Manifest) -> bool:
 
 
 def _skip_settling_time(cluster: Cluster, crd: Manifest) -> None:
-    """For five seconds after a CRD is established, each create stalls for two, to let other API
-    servers catch up. There are no others here, so the CRD is backdated.
+    """Backdate the CRD's conditions, so that its objects can be created without delay.
+
+    For five seconds after a CRD is established, each create stalls for two, to let other API servers catch
+    up. There are no others here.
     """
     ref = Ref(CRDS, "", crd["metadata"]["name"])
     conditions = dig(cluster.get(ref), "status", "conditions") or []

@@ -1,4 +1,4 @@
-"""Which requests a user made, from the API server's own audit log."""
+"""Reads which requests a user made from the API server's own audit log."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _ANSWER_SECONDS = 10
 
 @dataclass(frozen=True)
 class AuditedRequest:
-    """Parts that a request lacks are empty. `code` is 0 if it is still unanswered."""
+    """One request to the API server. Parts that it lacks are empty, and `code` is 0 until it is answered."""
 
     verb: str
     resource: str
@@ -43,7 +43,7 @@ class AuditLog:
             f"--audit-policy-file={self._policy}",
             f"--audit-log-path={self._path}",
             "--audit-log-mode=blocking",
-            # In megabytes. A rotation, by default at 100, would void every mark.
+            # The log must not rotate, as it does by default at 100 MB, since that would void every mark.
             "--audit-log-maxsize=1000000",
         ]
 
@@ -51,10 +51,10 @@ class AuditLog:
         return self._path.stat().st_size
 
     def requests(self, user: str, since: int) -> list[AuditedRequest]:
-        """The requests that arrived between the mark and now, in order of arrival.
+        """Return the user's requests that arrived between the mark and now, in order of arrival.
 
-        An arrival is logged before the request is served, so none that has returned can be missing.
-        Its outcome may be logged just after the client has it, and is waited for.
+        An arrival is logged before the request is served, so none that has returned can be missing. Its
+        outcome may be logged just after the client has it, and is waited for.
         """
         latest: dict[str, Manifest] = {}
         until = self.mark()
@@ -73,7 +73,10 @@ class AuditLog:
         return [_request(event) for event in latest.values()]
 
     def _events_after(self, offset: int) -> Iterator[tuple[int, Manifest]]:
-        """Each event with the offset of its end. A mark, or the file's end, may fall inside a line."""
+        """Yield each audit event after the offset, with the offset of its end.
+
+        A mark, or the file's end, may fall inside a line. Such a partial line is skipped.
+        """
         with self._path.open("rb") as log:
             if offset:
                 log.seek(offset - 1)

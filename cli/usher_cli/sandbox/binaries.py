@@ -35,7 +35,7 @@ class Binaries:
 
 
 def find_binaries(progress: Callable[[str], None]) -> Binaries:
-    """All three come from one source, so that their versions suit each other."""
+    """Return etcd, kube-apiserver and kubectl, all from one source so that their versions match."""
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         return _all_in(assets, "KUBEBUILDER_ASSETS")
     if all(map(shutil.which, _PROGRAMS)):
@@ -44,7 +44,7 @@ def find_binaries(progress: Callable[[str], None]) -> Binaries:
 
 
 def find_controller_manager(binaries: Binaries, progress: Callable[[str], None]) -> Path:
-    """Returns the kube-controller-manager beside kube-apiserver, or else the cache's. envtest has none."""
+    """Return the kube-controller-manager beside kube-apiserver, or else the cache's. envtest has none."""
     if beside := shutil.which(_CONTROLLER_MANAGER, path=binaries.kube_apiserver.parent):
         return Path(beside)
     try:
@@ -85,15 +85,15 @@ def _install(target: Path, programs: Sequence[str], progress: Callable[[str], No
             fcntl.flock(lock, fcntl.LOCK_EX)
             # Another process may have done the work while this one waited for the lock.
             if not _has(target, programs):
-                _install_alone(target, progress)
+                _install_under_lock(target, progress)
     except Exception as fault:  # rattler's errors share no narrower base.
         raise SandboxError(
             f"Cannot install Kubernetes from conda-forge into {target}: {fault}\n{_HOW_TO_GET_THEM}"
         ) from fault
 
 
-def _install_alone(target: Path, progress: Callable[[str], None]) -> None:
-    """Programs arrive by rename, so an interrupted install never leaves half of one."""
+def _install_under_lock(target: Path, progress: Callable[[str], None]) -> None:
+    """Download the programs and rename each into `target`, so that an interruption leaves no half file."""
     staging = target / "staging"
     shutil.rmtree(staging, ignore_errors=True)
     try:
@@ -105,7 +105,7 @@ def _install_alone(target: Path, progress: Callable[[str], None]) -> None:
 
 
 async def _download(staging: Path, progress: Callable[[str], None]) -> None:
-    # Slow to import, and needed once per machine.
+    # rattler is imported here, since it is slow to import and needed only once per machine.
     import rattler
 
     records = await rattler.solve(

@@ -1,4 +1,4 @@
-"""How etcd, kube-apiserver and kube-controller-manager are run."""
+"""Builds the processes of etcd, kube-apiserver and kube-controller-manager."""
 
 import os
 from collections.abc import Sequence
@@ -54,7 +54,10 @@ def kube_apiserver(binary: Path, directory: Path, port: int, extra_flags: Sequen
 
 
 def kube_controller_manager(binary: Path, directory: Path, kubeconfig: Path) -> Process:
-    """Runs the garbage collector and the namespace and ResourceQuota controllers, and listens nowhere."""
+    """Return a process that runs the garbage collector and the namespace and ResourceQuota controllers.
+
+    It listens on no port.
+    """
     flags = [
         f"--kubeconfig={kubeconfig}",
         f"--controllers={','.join(_CONTROLLERS)}",
@@ -67,7 +70,7 @@ def kube_controller_manager(binary: Path, directory: Path, kubeconfig: Path) -> 
 
 
 def is_ready(directory: Path, token: str, port: int) -> bool:
-    """Only this sandbox's server passes, since no other has its certificate."""
+    """Return whether this sandbox's API server is ready. No other server has its certificate."""
     headers = {"Authorization": f"Bearer {token}"}
     certificate = str(serving_certificate(directory))
     try:
@@ -80,7 +83,7 @@ def is_ready(directory: Path, token: str, port: int) -> bool:
 
 
 def serving_certificate(directory: Path) -> Path:
-    """Where kube-apiserver writes its self-signed certificate."""
+    """Return the path at which kube-apiserver writes its self-signed certificate."""
     return directory / "certificates" / "apiserver.crt"
 
 

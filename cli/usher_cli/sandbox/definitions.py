@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions that a sandbox starts with."""
+"""Loads the CustomResourceDefinitions that a sandbox starts with."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,7 @@ _BUILT_IN = Path(__file__).with_name("crds")
 
 
 def load_crds(paths: Sequence[Path]) -> list[Manifest]:
-    """The built-in CRDs and those in `paths`, files or folders. Of two with one name, the later wins."""
+    """Return the built-in CRDs and those in `paths`, files or folders. A later CRD replaces its namesake."""
     by_name = {crd["metadata"]["name"]: crd for path in (_BUILT_IN, *paths) for crd in _crds_in(path)}
     return list(by_name.values())
 
@@ -31,7 +31,7 @@ def _crds_in(path: Path) -> list[Manifest]:
 
 
 def _for_sandbox(document: Document) -> Manifest:
-    """Leaves out what ties a CRD to another cluster: its stored state, and a conversion webhook."""
+    """Return the CRD without what ties it to another cluster: its stored state and a conversion webhook."""
     crd = document.manifest
     if not isinstance(dig(crd, "metadata", "name"), str) or not isinstance(crd.get("spec"), dict):
         raise SandboxError(

@@ -4,4 +4,4 @@ import click
 
 
 class SandboxError(click.ClickException):
-    """Names the cause and the remedy. Any command that lets it through prints it without a traceback."""
+    """A failure of the sandbox, with its cause and remedy. Click prints it without a traceback."""

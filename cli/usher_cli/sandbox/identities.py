@@ -1,7 +1,7 @@
-"""Any user name and groups, as a really authenticated identity.
+"""Issues tokens with which the API server authenticates any user name and groups.
 
 Impersonation would leave the administrator as the audited user, and a token file is read only at
-start. So the API server asks a small token webhook in this process whose token it is.
+start. So the API server looks up each token at a small webhook in this process.
 """
 
 import json
@@ -35,7 +35,7 @@ class Identities:
 
     @contextmanager
     def webhook(self) -> Iterator[str]:
-        """Answers TokenReviews at the URL that it yields."""
+        """Answer TokenReviews for the length of a `with` block, and yield the webhook's URL."""
         answer = self.answer
 
         class Handler(BaseHTTPRequestHandler):
@@ -47,7 +47,7 @@ class Identities:
                 self.wfile.write(json.dumps(answer(review)).encode())
 
             def log_message(self, *_: object) -> None:
-                """Keeps each request off stderr."""
+                """Log nothing, so that requests stay off stderr."""
 
         with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
             threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()

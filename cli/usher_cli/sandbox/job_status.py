@@ -1,4 +1,4 @@
-"""A job's state, priority and quota, as the API server has them."""
+"""Reads a job's state, priority and quota from the API server."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,4 @@
-"""A real Kueue manager inside a sandbox. The program and its CRDs are the caller's."""
+"""Runs a real Kueue manager and its webhooks in a sandbox. The caller supplies the program and its CRDs."""
 
 import base64
 import os
@@ -9,18 +9,31 @@ from pathlib import Path
 
 import yaml
 
-from usher_cli.sandbox import kueue_webhooks
 from usher_cli.sandbox.apply import apply
 from usher_cli.sandbox.definitions import load_crds
 from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.kueue_webhooks import GROUP, NAMESPACE, SECRET, SERVICE
 from usher_cli.sandbox.process import LOOPBACK, Process, listening
+from usher_cli.sandbox.webhooks import WebhookServer, configuration
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError
 from usher_core.model.manifest import Manifest, dig, with_value
-from usher_core.model.resources import RESOURCE_FLAVORS
+from usher_core.model.resources import (
+    CLUSTER_QUEUES,
+    COHORTS,
+    CRDS,
+    PODS,
+    RESOURCE_FLAVORS,
+    WORKLOADS,
+    Ref,
+    Resource,
+)
 from usher_core.model.yaml_loader import InvalidYaml, load
 
+GROUP = WORKLOADS.group
+NAMESPACE = "kueue-system"
+# Kueue derives the names of the webhook configurations from this one.
+SERVICE = "kueue-webhook-service"
+SECRET = Ref(Resource("", "v1", "Secret", "secrets"), NAMESPACE, "kueue-webhook-server-cert")
 KUEUE_USER = f"system:serviceaccount:{NAMESPACE}:kueue-controller-manager"
 
 _NEEDED_CRDS = (
@@ -39,13 +52,23 @@ _NEEDED_CRDS = (
 _HEADER = {"apiVersion": f"config.{GROUP}/v1beta2", "kind": "Configuration"}
 _DEFAULT_FRAMEWORKS = ("batch/job",)
 _OFF = "0"
+_CONVERTED = ("clusterqueues", "cohorts", "localqueues", "multikueueclusters", "workloads")
+_BUILT_IN_FRAMEWORKS = {
+    "batch/job": Resource("batch", "v1", "Job", "jobs"),
+    "pod": PODS,
+    "deployment": Resource("apps", "v1", "Deployment", "deployments"),
+    "statefulset": Resource("apps", "v1", "StatefulSet", "statefulsets"),
+}
+# Kueue manages these kinds through their pods, and also defaults them on update.
+_SERVING_KINDS = ("Deployment", "StatefulSet", "LeaderWorkerSet")
 
 
 @dataclass(frozen=True)
 class Kueue:
-    """`config` is the text of a Kueue configuration file. `frameworks` and `feature_gates` add to it.
+    """The Kueue manager that a sandbox should run.
 
-    Its listeners, certificates, namespace and leader election are the sandbox's to set.
+    `config` is the text of a Kueue configuration file, and `frameworks` and `feature_gates` add to it. The
+    sandbox sets the listeners, certificates, namespace and leader election itself.
     """
 
     binary: Path
@@ -54,10 +77,10 @@ class Kueue:
     feature_gates: Mapping[str, bool] = field(default_factory=dict)
 
     def check(self, crds: Sequence[Manifest]) -> None:
-        """Raises for what can be known to fail before anything starts."""
+        """Raise `SandboxError` for a fault that can be seen before anything starts."""
         if not (self.binary.is_file() and os.access(self.binary, os.X_OK)):
             raise SandboxError(f"{self.binary} is not an executable file. Name Kueue's manager program.")
-        self._written()
+        self._parsed_config()
         built_in = load_crds(())
         supplied = {crd["metadata"]["name"] for crd in crds if crd not in built_in}
         if missing := [name for plural in _NEEDED_CRDS if (name := f"{plural}.{GROUP}") not in supplied]:
@@ -69,7 +92,7 @@ class Kueue:
             )
 
     def configuration(self, port: int, certificates: Path) -> Manifest:
-        config = _HEADER | self._written()
+        config = _HEADER | self._parsed_config()
         frameworks = [*(dig(config, "integrations", "frameworks") or ()), *self.frameworks]
         settings: dict[tuple[str, ...], object] = {
             ("integrations", "frameworks"): list(dict.fromkeys(frameworks or _DEFAULT_FRAMEWORKS)),
@@ -93,7 +116,7 @@ class Kueue:
             config = with_value(config, path, value)
         return config
 
-    def _written(self) -> Manifest:
+    def _parsed_config(self) -> Manifest:
         try:
             config = load(self.config) or _HEADER
         except InvalidYaml as fault:
@@ -116,15 +139,15 @@ class Kueue:
 def run_kueue(
     kueue: Kueue, cluster: Cluster, crds: Sequence[Manifest], kubeconfig: Path, directory: Path
 ) -> Iterator[Process]:
-    """Returns once the API server gets answers from Kueue's webhooks."""
+    """Start Kueue, and yield its process once the API server gets answers from its webhooks."""
     certificates, config_file = directory / "kueue-certificates", directory / "kueue.yaml"
     certificates.mkdir()
 
     def build(port: int) -> Process:
         config = kueue.configuration(port, certificates)
         config_file.write_text(yaml.safe_dump(config))
-        apply(cluster, kueue_webhooks.manifests(config["integrations"]["frameworks"], crds, port))
-        kueue_webhooks.route_conversions(cluster, port)
+        apply(cluster, _webhook_manifests(config["integrations"]["frameworks"], crds, port))
+        _route_conversions(cluster, port)
         command = [str(kueue.binary.absolute()), f"--config={config_file}", f"--kubeconfig={kubeconfig}"]
         return Process("kueue", command, directory / "kueue.log", cwd=directory)
 
@@ -136,7 +159,10 @@ def run_kueue(
 
 
 def _mount_certificate(cluster: Cluster, directory: Path) -> bool:
-    """Plays the kubelet: Kueue writes its certificate to a Secret, and waits for it to appear as files."""
+    """Copy Kueue's certificate from its Secret into files, and return whether it is there yet.
+
+    Kueue writes the Secret, and then waits for a kubelet to mount it.
+    """
     if (directory / "tls.crt").exists():
         return True
     data = cluster.get(SECRET).get("data") or {}
@@ -150,10 +176,55 @@ def _mount_certificate(cluster: Cluster, directory: Path) -> bool:
 
 
 def _webhooks_answer(cluster: Cluster) -> bool:
-    """Kueue's webhook adds a finalizer, and no other program on the port has its certificate."""
+    """Return whether Kueue's webhook adds its finalizer to a ResourceFlavor in a dry run.
+
+    Another program on the port cannot pass, since it lacks Kueue's certificate.
+    """
     probe = {"apiVersion": RESOURCE_FLAVORS.api_version, "kind": RESOURCE_FLAVORS.kind}
     try:
         flavor = cluster.create(RESOURCE_FLAVORS, probe | {"metadata": {"name": "probe"}}, dry_run=True)
     except ClusterError:
         return False
     return bool(dig(flavor, "metadata", "finalizers"))
+
+
+def _webhook_manifests(frameworks: Sequence[str], crds: Sequence[Manifest], port: int) -> Iterator[Manifest]:
+    defaulted = [WORKLOADS, CLUSTER_QUEUES, RESOURCE_FLAVORS, *_job_resources(frameworks, crds)]
+    server = WebhookServer(NAMESPACE, SERVICE, port)
+    mutating = [_webhook(server, "mutate", resource) for resource in defaulted]
+    validating = [_webhook(server, "validate", resource) for resource in (*defaulted, COHORTS)]
+    yield from server.manifests()
+    yield {"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": NAMESPACE, "name": SECRET.name}}
+    yield configuration("Mutating", "kueue-mutating-webhook-configuration", mutating)
+    yield configuration("Validating", "kueue-validating-webhook-configuration", validating)
+
+
+def _route_conversions(cluster: Cluster, port: int) -> None:
+    """Give Kueue's CRDs a conversion webhook. Kueue does not start until it has put its CA into them."""
+    client = WebhookServer(NAMESPACE, SERVICE, port).client("/convert")
+    webhook = {"clientConfig": client, "conversionReviewVersions": ["v1"]}
+    patch = {"spec": {"conversion": {"strategy": "Webhook", "webhook": webhook}}}
+    for plural in _CONVERTED:
+        cluster.patch(Ref(CRDS, "", f"{plural}.{GROUP}"), patch, None)
+
+
+def _job_resources(frameworks: Sequence[str], crds: Sequence[Manifest]) -> list[Resource]:
+    """Return the resources of these frameworks. One whose CRD is absent has no objects to intercept."""
+    known = _BUILT_IN_FRAMEWORKS | {f"{r.group}/{r.kind.lower()}": r for r in map(_stored_resource, crds)}
+    resources = {known[name] for name in frameworks if name in known}
+    if any(resource.kind in _SERVING_KINDS for resource in resources):
+        resources.add(PODS)
+    return sorted(resources)
+
+
+def _stored_resource(crd: Manifest) -> Resource:
+    spec = crd["spec"]
+    version = next(version["name"] for version in spec["versions"] if version["storage"])
+    return Resource(spec["group"], version, spec["names"]["kind"], spec["names"]["plural"])
+
+
+def _webhook(server: WebhookServer, verb: str, resource: Resource) -> Manifest:
+    validates = verb == "validate"
+    subresources = ["status"] if validates and resource == WORKLOADS else []
+    on_update = validates or resource.kind in _SERVING_KINDS
+    return server.webhook(verb, resource, on_update=on_update, subresources=subresources)

@@ -1,7 +1,8 @@
 """Confines a program that can only listen on every interface to a network namespace of its own.
 
 Two ports are carried across, each through a Unix socket in the sandbox's private directory: the
-program's own outward, and the API server's inward. Run as a module, this is the inner half.
+program's own outward, and the API server's inward. Run as a module, this file is the half that runs
+inside the namespace.
 """
 
 import fcntl
@@ -43,7 +44,7 @@ def require_namespaces(name: str) -> None:
 def confined(
     command: Sequence[str], port: int, api_port: int, directory: Path
 ) -> Iterator[tuple[list[str], int]]:
-    """The command to run in place of `command`, and the loopback port that leads to its `port`."""
+    """Yield a command that runs `command` in the namespace, and the loopback port that leads to `port`."""
     with (
         relay((LOOPBACK, 0), str(directory / _PROGRAM_SOCKET)) as entrance,
         relay(str(directory / _API_SOCKET), (LOOPBACK, api_port)),
@@ -53,7 +54,7 @@ def confined(
 
 
 def bring_up_loopback() -> None:
-    """It is the only interface of a new network namespace, and starts out down."""
+    """Bring up the loopback interface, which is the only one of a new network namespace and starts down."""
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
@@ -69,7 +70,7 @@ def _run_inside(directory: str, port: str, api_port: str, *command: str) -> int:
 
 @contextmanager
 def relay(source: _Address, target: _Address) -> Iterator[socket.socket]:
-    """Listens at `source`, and carries each connection to `target`. A text is a Unix socket's path."""
+    """Listen at `source`, and carry each connection to `target`. A string is a Unix socket's path."""
 
     def accept() -> None:
         with suppress(OSError):

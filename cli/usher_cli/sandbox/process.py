@@ -57,10 +57,8 @@ class Process:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        # The guard leads a process group that the child joins. So one signal ends the whole family,
-        # and Ctrl-C in the terminal reaches only this process, which stops things in order.
         with ExitStack() as cleanup, self.log.open("wb") as output:
-            self._guard = cleanup.enter_context(_guard("kill -s KILL 0"))
+            group = cleanup.enter_context(process_group())
             try:
                 self._child = subprocess.Popen(
                     self._command,
@@ -69,7 +67,7 @@ class Process:
                     stderr=subprocess.STDOUT,
                     env=self._env,
                     cwd=self._cwd,
-                    process_group=self._guard.pid,
+                    process_group=group,
                 )
             except (OSError, ValueError) as fault:
                 raise SandboxError(f"Cannot run {self.name}: {fault}") from fault
@@ -99,14 +97,14 @@ class Process:
         self._child.terminate()
 
     def check(self) -> None:
-        """Raises if the child has exited, quoting the end of its log."""
+        """Raise `SandboxError` if the child has exited, quoting the end of its log."""
         if (status := self.status) is not None:
-            tail = self._log_tail()
+            tail = log_tail(self.log)
             error = PortTaken if "address already in use" in tail.lower() else SandboxError
             raise error(f"{self.name} exited with status {status}. Its log ends:\n{tail}")
 
     def wait_until(self, ready: Callable[[], bool], seconds: float = 120) -> None:
-        """Returns once `ready()` is true, and raises as soon as the child exits."""
+        """Wait until `ready()` is true. Raise `SandboxError` if the child exits or the time runs out."""
 
         def alive_and_ready() -> bool:
             self.check()
@@ -114,16 +112,13 @@ class Process:
 
         if not poll(alive_and_ready, seconds):
             raise SandboxError(
-                f"{self.name} was not ready after {seconds:g} s. Its log ends:\n{self._log_tail()}"
+                f"{self.name} was not ready after {seconds:g} s. Its log ends:\n{log_tail(self.log)}"
             )
-
-    def _log_tail(self) -> str:
-        return "\n".join(self.log.read_text(errors="replace").splitlines()[-_QUOTED_LOG_LINES:])
 
 
 @contextmanager
 def listening(build: Callable[[int], Process], ready: Callable[[int], bool]) -> Iterator[tuple[Process, int]]:
-    """Runs `build(port)` on a free loopback port, and on another if it loses the race to bind it.
+    """Run `build(port)` on a free loopback port, and on another if it loses the race to bind it.
 
     `ready(port)` should recognise this very process, since the winner of a race may answer too.
     """
@@ -146,7 +141,7 @@ def free_port() -> int:
 
 
 def poll(condition: Callable[[], bool], seconds: float) -> bool:
-    """Whether `condition()` came true in time."""
+    """Wait for `condition()` to come true, and return whether it did in time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -155,9 +150,24 @@ def poll(condition: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
+def log_tail(log: Path) -> str:
+    return "\n".join(log.read_text(errors="replace").splitlines()[-_QUOTED_LOG_LINES:])
+
+
+@contextmanager
+def process_group() -> Iterator[int]:
+    """Yield the ID of a new process group, whose members are killed when the block or this process ends.
+
+    One signal so ends a child with all that it started. Ctrl-C in the terminal reaches only this process,
+    which then stops its children in order.
+    """
+    with _guard("kill -s KILL 0") as leader:
+        yield leader.pid
+
+
 @contextmanager
 def scratch_directory() -> Iterator[Path]:
-    """A directory that only this user can enter."""
+    """Yield a temporary directory that only this user can enter."""
     with ExitStack() as guards, tempfile.TemporaryDirectory(prefix="usher-sandbox-") as directory:
         # The pause lets the other guards kill whatever still writes there.
         guards.enter_context(_guard('[ ! -d "$1" ] || { sleep 1; rm -rf -- "$1"; }', directory))
@@ -166,7 +176,7 @@ def scratch_directory() -> Iterator[Path]:
 
 @contextmanager
 def _guard(script: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs the shell `script` when the block or this process ends, whichever is first."""
+    """Run the shell `script` when the block or this process ends, whichever is first."""
     with subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT TERM; read -r _; {script}", "usher-guard", *arguments],
         stdin=subprocess.PIPE,

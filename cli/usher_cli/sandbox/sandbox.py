@@ -30,7 +30,7 @@ from usher_core.model.manifest import Manifest
 
 ADMIN = "sandbox-admin"
 
-# Generous, since a busy machine takes seconds to validate a CRD of a megabyte.
+# The timeout is generous, since a busy machine takes seconds to validate a CRD of a megabyte.
 _TIMEOUT_SECONDS = 60
 
 
@@ -48,7 +48,7 @@ class Sandbox:
     kubeconfig: Path
     cluster: Cluster
     kueue: Process
-    """The manager, with its `pid` and `log`, in a sandbox that has one."""
+    """Kueue's manager, with its `pid` and `log`, in a sandbox that has one."""
     node: Node | None = None
 
     def __init__(
@@ -85,7 +85,7 @@ class Sandbox:
             self._progress(f"Loading {len(crds)} CRDs")
             self.apply(crds)
             if self._controllers:
-                # After the CRDs, since it looks for new kinds only every 30 seconds.
+                # The controller manager starts after the CRDs, since it finds new kinds only every 30 s.
                 self._progress("Starting kube-controller-manager")
                 self._servers.append(self._start_controller_manager(cleanup))
             if self._wanted_kueue:
@@ -105,7 +105,7 @@ class Sandbox:
         self._cleanup.close()
 
     def check(self) -> None:
-        """Raises if any of its programs has exited, or its node has stopped."""
+        """Raise `SandboxError` if one of the sandbox's programs has exited, or its node has stopped."""
         for server in self._servers:
             server.check()
         if self.node:
@@ -116,17 +116,17 @@ class Sandbox:
         return {server.name: server.pid for server in self._servers}
 
     def kubeconfig_for(self, user: str, groups: Sequence[str] = ()) -> Path:
-        """Credentials for any user. A ServiceAccount's user name brings its usual groups."""
+        """Return a kubeconfig for any user. A ServiceAccount's user name brings its usual groups."""
         return self._write_kubeconfig(f"kubeconfig-{uuid4().hex}", self._identities.issue_token(user, groups))
 
     def apply(self, manifests: Iterable[Manifest]) -> None:
-        """Strict server-side apply as the administrator. CRDs among them are served on return."""
+        """Apply the manifests as the administrator. CRDs among them are served on return."""
         apply(self.cluster, manifests)
 
     def kubectl(
         self, *args: str, input: str | None = None, kubeconfig: Path | None = None, check: bool = True
     ) -> subprocess.CompletedProcess[str]:
-        """Runs kubectl as the administrator, or with `kubeconfig`, ignoring the user's own settings."""
+        """Run kubectl as the administrator, or with `kubeconfig`, ignoring the user's own settings."""
         settings = {
             "KUBECONFIG": str(kubeconfig or self.kubeconfig),
             "KUBECACHEDIR": str(self.directory / "kubectl-cache"),
@@ -147,11 +147,11 @@ class Sandbox:
             raise
 
     def audit_mark(self) -> int:
-        """The present end of the audit log, to pass to `requests`."""
+        """Return the present end of the audit log, to pass to `requests`."""
         return self._audit_log().mark()
 
     def requests(self, user: str, since: int = 0) -> list[AuditedRequest]:
-        """Every request that `user` has made since the mark, in order."""
+        """Return every request that `user` has made since the mark, in order."""
         return self._audit_log().requests(user, since)
 
     def _audit_log(self) -> AuditLog:
@@ -185,14 +185,14 @@ class Sandbox:
         return server
 
     def _start_controller_manager(self, cleanup: ExitStack) -> Process:
-        """Does not wait for the controllers, which catch up with whatever happens before they are ready."""
+        """Start the controllers without waiting for them, since they catch up once they are ready."""
         binary = find_controller_manager(self._binaries, self._progress)
         kubeconfig = self.kubeconfig_for("system:kube-controller-manager")
         manager = control_plane.kube_controller_manager(binary, self.directory, kubeconfig)
         return cleanup.enter_context(manager)
 
     def _start_kueue(self, kueue: Kueue, crds: Sequence[Manifest], cleanup: ExitStack) -> Process:
-        # Its usual name, which admission policies exempt, but not its usual roles, which are not here.
+        # Kueue gets its usual user name, which admission policies exempt. Its usual roles are not installed.
         kubeconfig = self.kubeconfig_for(KUEUE_USER, ["system:masters"])
         self.kueue = cleanup.enter_context(run_kueue(kueue, self.cluster, crds, kubeconfig, self.directory))
         return self.kueue

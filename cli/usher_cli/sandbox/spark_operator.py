@@ -1,4 +1,4 @@
-"""Kubeflow's real Spark operator inside a sandbox, with its webhook. The program is the caller's."""
+"""Runs Kubeflow's real Spark operator and its webhook in a sandbox. The caller supplies the program."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ EXTRA_CRDS = Path(__file__).with_name("crds") / "spark-operator"
 """Stand-ins for the other kinds that the operator does not start without."""
 
 _WEBHOOK = "spark-operator-webhook"
-# The API server has a port of the kernel's choosing, so the two cannot meet in the webhook's namespace.
+# The API server has a port of the kernel's choosing, so this one is free in the webhook's namespace.
 _WEBHOOK_PORT = 9443
 _APPLICATIONS = Resource(_GROUP, "v1beta2", "SparkApplication", "sparkapplications")
 _SCHEDULES = Resource(_GROUP, "v1beta2", "ScheduledSparkApplication", "scheduledsparkapplications")
@@ -37,10 +37,10 @@ _COMMON_FLAGS = ("--namespaces=", "--health-probe-bind-address=0", "--metrics-bi
 class SparkOperator:
     binary: Path
     environment: Callable[[Path], Mapping[str, str]]
-    """For spark-submit, given a folder for its files. The controller runs `$SPARK_HOME/bin/spark-submit`."""
+    """Returns the environment for `$SPARK_HOME/bin/spark-submit`, given a folder for its files."""
 
     def check(self) -> None:
-        """Raises for what can be known to fail before anything starts."""
+        """Raise `SandboxError` for a fault that can be seen before anything starts."""
         if not (self.binary.is_file() and os.access(self.binary, os.X_OK)):
             raise SandboxError(f"{self.binary} is not an executable file. Name Kubeflow's spark-operator.")
         private_network.require_namespaces("The Spark operator's webhook")
@@ -50,7 +50,7 @@ class SparkOperator:
 def run_spark_operator(
     operator: SparkOperator, cluster: Cluster, kubeconfig: Path, sandbox_directory: Path
 ) -> Iterator[Sequence[Process]]:
-    """Returns once the API server gets answers from the webhook."""
+    """Start the controller and the webhook, and yield them once the API server gets the webhook's answers."""
     directory = sandbox_directory / "spark-operator"
     directory.mkdir()
     api_port = urlsplit(cluster.host).port or 0
@@ -100,7 +100,7 @@ def _manifests(server: WebhookServer) -> Iterator[Manifest]:
 
 
 def _webhook_answers(cluster: Cluster) -> bool:
-    """The webhook fills in a restart policy."""
+    """Return whether the webhook fills in a SparkApplication's restart policy in a dry run."""
     spec = {"type": "Scala", "sparkVersion": "4.0.0", "mainApplicationFile": "probe", "image": "probe"}
     probe = {
         "apiVersion": _APPLICATIONS.api_version,

@@ -1,4 +1,4 @@
-"""What makes the API server call the webhooks of a controller-runtime program on loopback.
+"""Builds the manifests that make the API server call a controller-runtime program's webhooks on loopback.
 
 The program adds its own certificate authority to each configuration.
 """
@@ -35,7 +35,7 @@ class WebhookServer:
     def webhook(
         self, verb: str, resource: Resource, *, on_update: bool, subresources: Sequence[str] = ()
     ) -> Manifest:
-        """`verb` is `mutate` or `validate`."""
+        """Return one webhook of a configuration. `verb` is `mutate` or `validate`."""
         rule = {
             "apiGroups": [resource.group],
             "apiVersions": [resource.version],
@@ -54,7 +54,7 @@ class WebhookServer:
 
 
 def configuration(type_: str, name: str, webhooks: Sequence[Manifest]) -> Manifest:
-    """`type_` is `Mutating` or `Validating`."""
+    """Return a webhook configuration. `type_` is `Mutating` or `Validating`."""
     return {
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": f"{type_}WebhookConfiguration",

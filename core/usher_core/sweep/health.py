@@ -1,6 +1,6 @@
-"""Tells an Usher that is failing from a job that is refused for reasons of its own.
+"""Tells a failing Usher from a job that is refused for reasons of its own.
 
-Finds out by dry runs whether a refusal that a sweep met would meet every job.
+A sweep collects the refusals that it meets. At its end, dry runs show whether every job would meet them.
 """
 
 from collections.abc import Sequence
@@ -20,26 +20,29 @@ from usher_core.rules.steps import Announce, Write
 
 _NAMESPACES_TRIED = 3
 _MAX_TEXT = 500
-_OF_ONE_JOB_OR_NAMESPACE = (errors.OverQuota, errors.NamespaceTerminating, errors.TooLarge)
+# These refusals concern one job or one namespace, and say nothing about Usher.
+_LOCAL_REFUSALS = (errors.OverQuota, errors.NamespaceTerminating, errors.TooLarge)
 
 
 class Health(View):
-    """What a sweep has met so far."""
+    """The faults and refusals that a sweep has met so far."""
 
     failure: str = ""
-    """The first fault that was no job's own."""
+    """The first fault that no single job caused."""
     refusal: str = ""
     """The first refusal of a Workload's content, which may be the fault of its job or of the cluster."""
     refused_in: tuple[str, ...] = ()
+    """A few namespaces in which a Workload was refused."""
     unrefused_in: tuple[str, ...] = ()
-    """A few of the namespaces with jobs, where there was such a refusal and where there was none."""
+    """A few namespaces that have jobs, and in which no Workload was refused."""
     job_refusal: str = ""
-    """The first refusal of a write on a job, which may be its own fault too."""
+    """The first refusal of a write on a job, which may be the fault of that job or of the cluster."""
     jobs: tuple[Ref, ...] = ()
-    """A few jobs to try such a write on, from as many namespaces as possible."""
+    """A few jobs on which to try a write as a dry run, from as many namespaces as possible."""
     gate_refusal: str = ""
+    """The first refusal to ungate an executor."""
     gated_pods: tuple[Ref, ...] = ()
-    """The first refusal to ungate an executor, and a few of those that met one."""
+    """A few executors whose ungating was refused."""
 
     def after_fault(self, subject: object, fault: Exception) -> Self:
         # The text of an unforeseen error may quote a spec.
@@ -49,30 +52,32 @@ class Health(View):
     def after_visit(self, job: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
         health = self.model_copy(update={"jobs": _sample(self.jobs, job)})
         if job.namespace not in (*self.refused_in, *self.unrefused_in):
-            health = health.model_copy(update={"unrefused_in": few(*self.unrefused_in, job.namespace)})
+            health = health.model_copy(update={"unrefused_in": _few(*self.unrefused_in, job.namespace)})
         for write, refusal in refusals:
-            if isinstance(refusal, _OF_ONE_JOB_OR_NAMESPACE) or isinstance(write.change, Announce):
+            if isinstance(refusal, _LOCAL_REFUSALS) or isinstance(write.change, Announce):
                 continue
             if write.change.ref == job:
                 health = health.model_copy(
                     update={"job_refusal": health.job_refusal or _text(job, str(refusal))}
                 )
             elif write.change.ref.resource == WORKLOADS:
-                # A write that cannot be done without carries nothing of the job's, and quota hangs on it.
+                # A write that is not refusable carries nothing from the job, so its refusal fails the sweep.
                 health = (
-                    health._doubting(job, refusal) if write.refusable else health.after_fault(job, refusal)
+                    health._after_workload_refusal(job, refusal)
+                    if write.refusable
+                    else health.after_fault(job, refusal)
                 )
         return health
 
     def after_executor(self, pod: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
         health = self
         for write, refusal in refusals:
-            if isinstance(refusal, _OF_ONE_JOB_OR_NAMESPACE) or isinstance(write.change, Announce):
+            if isinstance(refusal, _LOCAL_REFUSALS) or isinstance(write.change, Announce):
                 continue
             if not write.refusable:
                 health = health.after_fault(pod, refusal)
             elif write.change.ref != pod:
-                health = health._doubting(pod, refusal)
+                health = health._after_workload_refusal(pod, refusal)
             else:
                 update = {
                     "gate_refusal": health.gate_refusal or _text(pod, str(refusal)),
@@ -81,21 +86,22 @@ class Health(View):
                 health = health.model_copy(update=update)
         return health
 
-    def _doubting(self, job: Ref, refusal: errors.Refused) -> Self:
+    def _after_workload_refusal(self, job: Ref, refusal: errors.Refused) -> Self:
         update = {
             "refusal": self.refusal or _text(job, str(refusal)),
-            "refused_in": few(*self.refused_in, job.namespace),
+            "refused_in": _few(*self.refused_in, job.namespace),
             "unrefused_in": tuple(each for each in self.unrefused_in if each != job.namespace),
         }
         return self.model_copy(update=update)
 
 
 def _sample(jobs: tuple[Ref, ...], job: Ref) -> tuple[Ref, ...]:
+    """Return a few of these jobs, from as many namespaces as possible."""
     one_for_each_namespace = {each.namespace: each for each in (*jobs, job)}.values()
     return tuple(dict.fromkeys((*one_for_each_namespace, *jobs, job)))[:_NAMESPACES_TRIED]
 
 
-def few(*namespaces: str) -> tuple[str, ...]:
+def _few(*namespaces: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(namespaces))[:_NAMESPACES_TRIED]
 
 
@@ -104,7 +110,7 @@ def _text(subject: object, cause: str) -> str:
 
 
 def why_failing(cluster: Cluster, kinds: Sequence[Kind], settings: Settings, health: Health) -> str:
-    """Empty if Usher works."""
+    """Return why Usher is failing, or an empty text if it works."""
     return (
         health.failure
         or _workloads_refused(cluster, settings, health)
@@ -114,7 +120,10 @@ def why_failing(cluster: Cluster, kinds: Sequence[Kind], settings: Settings, hea
 
 
 def _gates_refused(cluster: Cluster, health: Health) -> str:
-    """A refusal counts if the gate cannot be lifted even with nothing added, which no job can bring about."""
+    """Return a failure if an executor's gate cannot be lifted even by a patch that adds nothing.
+
+    No job can bring that about.
+    """
     if any(not _can_be_ungated(cluster, pod) for pod in health.gated_pods):
         return f"Executors cannot be ungated, such as {health.gate_refusal}"
     return ""
@@ -132,20 +141,24 @@ def _can_be_ungated(cluster: Cluster, pod: Ref) -> bool:
 
 
 def _jobs_refused(cluster: Cluster, kinds: Sequence[Kind], health: Health) -> str:
-    """A refusal counts only if there are other jobs, and none of them could be started or stopped either."""
+    """Return a failure if a write on a job was refused, and no sampled job can be suspended or started.
+
+    A sample of one job shows nothing, since the fault may be that job's own.
+    """
     if not health.job_refusal or len(health.jobs) < 2:
         return ""
     by_resource = {kind.resource: kind for kind in kinds}
-    if any(_takes_a_hold(cluster, by_resource.get(job.resource), job) for job in health.jobs):
+    if any(_can_be_suspended(cluster, by_resource.get(job.resource), job) for job in health.jobs):
         return ""
     return f"No job can be started or stopped, such as {health.job_refusal}"
 
 
-def _takes_a_hold(cluster: Cluster, kind: Kind | None, ref: Ref) -> bool:
+def _can_be_suspended(cluster: Cluster, kind: Kind | None, ref: Ref) -> bool:
+    """Return whether a dry run may flip the job's suspend field."""
     with suppress(errors.NotFound):
         job = cluster.get(ref)
         if kind and is_pod_kind(kind) and not kind.observe(job).suspended:
-            # No gate can be put back, so this one shows nothing.
+            # A pod's gate cannot be put back, so an ungated pod cannot be used for this test.
             return True
         changed = kind.with_suspend(job, not kind.observe(job).suspended) if kind else job
         try:
@@ -156,12 +169,12 @@ def _takes_a_hold(cluster: Cluster, kind: Kind | None, ref: Ref) -> bool:
 
 
 def _workloads_refused(cluster: Cluster, settings: Settings, health: Health) -> str:
-    """A refusal counts only if no namespace would take even the plainest Workload."""
+    """Return a failure if a Workload was refused, and no sampled namespace takes even the plainest one."""
     if not health.refusal:
         return ""
     namespaces = [*health.unrefused_in, *health.refused_in]
     if len(namespaces) == 1:
-        namespaces += few(*sorted(settings.namespaces)) or [settings.system_namespace]
+        namespaces += _few(*sorted(settings.namespaces)) or [settings.system_namespace]
     if any(_takes_workloads(cluster, namespace) for namespace in dict.fromkeys(namespaces)):
         return ""
     return f"Every Workload is refused, such as that of {health.refusal}"
@@ -171,7 +184,7 @@ def _takes_workloads(cluster: Cluster, namespace: str) -> bool:
     try:
         cluster.create(WORKLOADS, _plain_workload(namespace), dry_run=True)
     except errors.OverQuota:
-        # Quota is checked last, so everything else has let it pass.
+        # A ResourceQuota is checked last, so every other check has passed.
         return True
     except errors.ClusterError:
         return False

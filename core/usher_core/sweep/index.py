@@ -1,8 +1,10 @@
-"""Answers the reads of one page of jobs, or of executors, from a few lists that select just what it needs.
+"""Answers the reads for one page of jobs or executors from a few lists, in place of a request for each read.
 
-Each list is made when first needed. The answers may be old: fit to skip work, never to do it.
+Each list is made when first needed. An answer may be old, so it can show that there is nothing to do, but no
+write rests on it. `answer` returns None for a read that has to be made live.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
@@ -35,15 +37,43 @@ from usher_core.model.slim import slim_pod
 from usher_core.model.workload import owner_key, pod_label_value
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Answer, Get, Read
-from usher_core.sweep.compressed import Compressed
 from usher_core.sweep.paging import key_of
+
+MAX_OBJECT_BYTES = 64 * 2**10
+MAX_BYTES = 12 * 2**20
+
+
+class _Store:
+    """Keeps manifests by key as JSON text, up to `MAX_BYTES` in all.
+
+    A key whose manifests do not fit is left out whole. It is then read live, which costs no memory here.
+    """
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str] | None] = {}
+        self._free_bytes = MAX_BYTES
+
+    def add(self, key: str, manifest: Manifest) -> None:
+        if (texts := self._texts.setdefault(key, [])) is None:
+            return
+        text = json.dumps(manifest, separators=(",", ":"))
+        if len(text) <= min(MAX_OBJECT_BYTES, self._free_bytes):
+            texts.append(text)
+            self._free_bytes -= len(text)
+        else:
+            self._texts[key] = None
+            self._free_bytes += sum(map(len, texts))
+
+    def get(self, key: str) -> list[Manifest] | None:
+        """Return the manifests that were added under the key, or None if the key was left out."""
+        texts = self._texts.get(key, [])
+        return None if texts is None else [json.loads(text) for text in texts]
 
 
 class ClusterDefaults:
-    """Classes, queues and pod defaults, which are few, and the same for every page."""
+    """Answers reads of classes, queues and pod defaults, which are few and the same for every page."""
 
-    _RESOURCES = (WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, LIMIT_RANGES)
-
+    _LISTED_ONCE = (WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, LIMIT_RANGES)
     _READ_ONCE = (LOCAL_QUEUES, CLUSTER_QUEUES, COHORTS, RESOURCE_FLAVORS)
 
     def __init__(self, cluster: Cluster, namespaces: Sequence[str]) -> None:
@@ -55,7 +85,7 @@ class ClusterDefaults:
         resource = read.resource
         if resource in self._READ_ONCE:
             return self._read_once(read)
-        if resource not in self._RESOURCES:
+        if resource not in self._LISTED_ONCE:
             return None
         if resource not in self._lists:
             self._lists[resource] = self._list(resource)
@@ -81,14 +111,17 @@ class ClusterDefaults:
 
 
 class _Workloads(NamedTuple):
-    ushers: Compressed
+    ushers: _Store
+    """Usher's own Workloads, by namespace and name."""
     found: dict[str, list[Manifest]]
-    """What a search for each job's UID would show."""
+    """The Workloads that a search by each job's UID would find, those of other integrations included."""
     slots: dict[str, tuple[str, frozenset[str]]]
-    """For each elastic job's UID, the name of its Workload and the pods that hold a place or a promotion."""
+    """The name of each elastic job's Workload, and its pods that have a slot or a promotion, by job UID."""
 
 
 class JobIndex:
+    """Answers the reads for one page of jobs, from one list of their Workloads and one of their pods."""
+
     def __init__(
         self, cluster: Cluster, defaults: ClusterDefaults, kind: Kind, jobs: Iterable[Manifest]
     ) -> None:
@@ -108,22 +141,25 @@ class JobIndex:
             return self._pods.get(f"{read.namespace}/{read.selector.value_of(self._kind.pod_label)}")
         if uid := read.selector.value_of(names.JOB_UID_LABEL):
             return self._workloads.found[uid] if uid in self._jobs else None
-        # A search for a predecessor's Workload finds none: no job claims that one, so it gets its turn.
+        # A search for a predecessor's Workload is answered as empty. The sweep's last list visits those.
         return [] if read.selector.value_of(names.OWNER_LABEL) else None
 
     def departed_executors(self, listed: Manifest) -> list[ExecutorSnapshot]:
-        """Those that hold a place of this job's, and may be gone. No list of live pods leads to them."""
+        """Return the executors that have a slot of this job but may be gone.
+
+        The sweep's list of live executors would never reach them.
+        """
         if (uid := listed["metadata"]["uid"]) not in self._workloads.slots:
             return []
-        job, (guarantee, slots) = self._jobs[uid], self._workloads.slots[uid]
+        job, (guarantee_name, slots) = self._jobs[uid], self._workloads.slots[uid]
         pods = self._pods.get(f"{job.namespace}/{pod_label_value(self._kind.pod_label, job)}") or ()
         live = {pod["metadata"]["name"] for pod in pods if pod["status"].get("phase") not in ENDED_PHASES}
         departed = sorted(slots - live)
-        return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee) for name in departed]
+        return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee_name) for name in departed]
 
     @cached_property
     def _workloads(self) -> _Workloads:
-        index = _Workloads(Compressed(), defaultdict(list), {})
+        index = _Workloads(_Store(), defaultdict(list), {})
         wanted = {(job.namespace, uid) for uid, job in self._jobs.items()}
         unfinished = ALL.lacks(names.FINISHED_LABEL).lacks(names.GUARANTEE_LABEL)
         for uid, workload in _labelled(self._cluster, WORKLOADS, unfinished, names.JOB_UID_LABEL, wanted):
@@ -132,28 +168,30 @@ class JobIndex:
             labels = {names.MANAGED_LABEL: "true"} if ushers else {}
             index.found[uid].append({"metadata": {"name": metadata["name"], "labels": labels}})
             if ushers:
-                index.ushers.put(key_of(workload), _without_managed_fields(workload))
+                index.ushers.add(key_of(workload), _without_managed_fields(workload))
                 if slots := screening.slots_in_use(workload):
                     index.slots[uid] = metadata["name"], slots
         return index
 
     @cached_property
-    def _pods(self) -> Compressed:
-        index, kind = Compressed(), self._kind
+    def _pods(self) -> _Store:
+        index, kind = _Store(), self._kind
         values = ((job.namespace, pod_label_value(kind.pod_label, job)) for job in self._jobs.values())
         wanted = {(namespace, value) for namespace, value in values if is_label_value(value)}
         for value, pod in _labelled(self._cluster, PODS, kind.pod_filter, kind.pod_label, wanted):
-            index.put(
+            index.add(
                 f"{pod['metadata']['namespace']}/{value}", slim_pod(pod, (kind.pod_label, kind.role_label))
             )
         return index
 
 
 class ExecutorIndex:
+    """Answers the reads for one page of executors, from the page itself and one list of Workloads."""
+
     def __init__(
         self, cluster: Cluster, defaults: ClusterDefaults, pods: Iterable[Manifest], owners: Collection[Ref]
     ) -> None:
-        """`owners` are those pods and their jobs."""
+        """Index the pods. `owners` are those pods and their jobs, whose Workloads will be listed."""
         self._cluster, self._defaults, self._owners = cluster, defaults, owners
         self._pods = {key_of(pod): pod for pod in pods}
         self._read_once = cache(partial(read_live, cluster))
@@ -167,41 +205,41 @@ class ExecutorIndex:
         if read.ref.resource == PODS:
             return self._pods.get(key)
         found = self._workloads.get(key)
-        if found == [] and key not in self._guarantees:
+        if found == [] and key not in self._guarantee_keys:
             return Absent.MISSING
-        # A guarantee may be missing here only because its pod no longer names its job.
+        # The job's Workload is read live if it was not listed: the pod may merely have lost its job's label.
         return found[0] if found else None
 
     @cached_property
-    def _guarantees(self) -> set[str]:
+    def _guarantee_keys(self) -> set[str]:
         metadata = (pod["metadata"] for pod in self._pods.values())
         return {f"{each['namespace']}/{each['labels'][names.GUARANTEE_LABEL]}" for each in metadata}
 
     @cached_property
-    def _workloads(self) -> Compressed:
-        index, wanted = Compressed(), {(owner.namespace, owner_key(owner)) for owner in self._owners}
+    def _workloads(self) -> _Store:
+        index, wanted = _Store(), {(owner.namespace, owner_key(owner)) for owner in self._owners}
         for _, workload in _labelled(self._cluster, WORKLOADS, USHERS_WORKLOADS, names.OWNER_LABEL, wanted):
-            index.put(key_of(workload), _without_managed_fields(workload))
+            index.add(key_of(workload), _without_managed_fields(workload))
         return index
 
 
 def _labelled(
     cluster: Cluster, resource: Resource, selector: Selector, label: str, wanted: Collection[tuple[str, str]]
 ) -> Iterator[tuple[str, Manifest]]:
-    """The objects whose namespace and value of the label are `wanted`, each with that value."""
+    """Yield the label's value and the object, for each object whose namespace and value are `wanted`."""
 
     def listed(namespace: str, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Manifest]]:
         among = selector.among(label, *sorted({value for _, value in pairs}))
         for item in cluster.list(resource, namespace, among, cached=True):
             yield item["metadata"]["labels"][label], item
 
-    namespaces, reached, strangers = sorted({namespace for namespace, _ in wanted}), "", 0
+    namespaces, reached, unwanted = sorted({namespace for namespace, _ in wanted}), "", 0
     if len(namespaces) > 1:
         for value, item in listed("", wanted):
             reached = key_of(item)
             if (item["metadata"]["namespace"], value) in wanted:
                 yield value, item
-            elif (strangers := strangers + 1) > PAGE_SIZE:
+            elif (unwanted := unwanted + 1) > PAGE_SIZE:
                 # Many other namespaces use the same names, and each of their pages would list them all.
                 break
         else:

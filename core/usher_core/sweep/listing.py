@@ -1,31 +1,56 @@
-"""The order in which a sweep meets jobs. From a position it goes on without listing what it has passed."""
+"""Yields a sweep's visits in a fixed order, so that a later request can go on from a position in it."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine.owners import executor_for, jobs_of
-from usher_core.model import errors
+from usher_core.engine import screening
+from usher_core.engine.owners import executor_for, executor_of, jobs_of, owner_of
+from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
-from usher_core.model.resources import Ref
+from usher_core.model.resources import WORKLOADS, Ref, Resource
+from usher_core.model.selector import USHERS_WORKLOADS
 from usher_core.model.settings import Settings
 from usher_core.model.slim import slim_pod
-from usher_core.rules.snapshot import Snapshot
-from usher_core.sweep.finished import FinishedJobs
+from usher_core.model.view import Object
+from usher_core.model.workload import workload_names
+from usher_core.rules.snapshot import AnySnapshot, Snapshot
+from usher_core.rules.steps import Reader
 from usher_core.sweep.index import ClusterDefaults, ExecutorIndex, JobIndex
+from usher_core.sweep.lease import FinishedJobs, Position
 from usher_core.sweep.paging import JobLists, Query, key_of, live_executors
-from usher_core.sweep.scope import FINISHED_JOBS, Scope
-from usher_core.sweep.unclaimed import UnclaimedWorkloads
-from usher_core.sweep.visit import Position, Visit
+from usher_core.sweep.scope import FINISHED_JOBS, MARKED_JOBS, MARKED_LIVE_JOBS, Scope
+
+MAX_RELABELLED = 500
+"""The most Workloads that one sweep labels as finished because an earlier release did not."""
+MAX_OWNERS = 100_000
+"""The most owners of one kind that are kept in memory. The Workloads of any others are read live."""
+
+_UNKNOWN_OWNER = "Its owner's kind is not installed, so it keeps its quota. Restore that kind's description."
 
 log = logging.getLogger("usher")
 
 
+@dataclass(frozen=True)
+class Visit:
+    """One step of a sweep."""
+
+    position: Position
+    snapshot: AnySnapshot | None = None
+    """The job or executor. A visit with none marks a page's end, where the sweep can also be handed on."""
+    index: Reader | None = None
+    """Answers the snapshot's reads from lists."""
+    listed: Manifest | None = None
+    """The job as its list showed it, if it is worth screening."""
+
+
 class Listing:
-    """The jobs in scope, their executors, and then the owners of the Workloads that no job claims."""
+    """Yields the jobs in scope, then their executors, and then the owners of unclaimed Workloads."""
 
     def __init__(
         self,
@@ -33,15 +58,15 @@ class Listing:
         kinds: Sequence[Kind],
         settings: Settings,
         scope: Scope,
-        lease: Mapping[str, str],
+        annotations: Mapping[str, str],
     ) -> None:
         self._cluster, self._kinds, self._settings, self._scope = cluster, kinds, settings, scope
         self._namespaces = [scope.namespace] if scope.namespace else [*settings.namespaces] or [""]
         self._defaults = ClusterDefaults(cluster, self._namespaces)
         self._lists = dict(sorted(self._named_lists(), key=lambda named: named[0]))
         self._jobs = JobLists(cluster)
-        self._workloads = UnclaimedWorkloads(cluster, self._jobs, kinds, settings)
-        self.finished = FinishedJobs(lease, self._lists)
+        self._workloads = _UnclaimedWorkloads(cluster, self._jobs, kinds, settings)
+        self.finished = FinishedJobs(annotations, self._lists)
         self.unlisted = self._jobs.unlisted
 
     def visits(self, after: Position) -> Iterator[Visit]:
@@ -50,11 +75,12 @@ class Listing:
                 yield from visits(after if name == after.listing else Position(listing=name))
 
     def _named_lists(self) -> Iterator[tuple[str, Callable[[Position], Iterator[Visit]]]]:
+        """Yield each list with its name, which sets its order and is stored in bookmarks."""
         for namespace in self._namespaces:
             for number, selector in enumerate(self._scope.selectors):
                 jobs = self._finished_jobs if selector == FINISHED_JOBS else self._live_jobs
                 for kind in self._kinds:
-                    # A fan-out must find the job that was marked as waiting a moment before its class came.
+                    # A class's event lists live, to find a job that began to wait just before the class came.
                     cached = self._scope.is_everything
                     query = Query(kind.resource, namespace, jobs_among(kind, selector), cached=cached)
                     yield f"{number} {kind.resource.qualified_name} {namespace}/", partial(jobs, kind, query)
@@ -68,7 +94,7 @@ class Listing:
             page = next(query.pages(self._cluster, token))
         except errors.ClusterError as fault:
             if token:
-                # The fault may be the token's, which must not keep the live jobs from their turn.
+                # The stored token may be at fault, which must not keep the live jobs from being swept.
                 log.warning("Cannot go on with the finished %s: %s", query.resource.qualified_name, fault)
                 self.finished.note_failure(after.listing)
             else:
@@ -81,7 +107,7 @@ class Listing:
         self.finished.advance(after.listing, token, page)
 
     def _live_jobs(self, kind: Kind, query: Query, after: Position) -> Iterator[Visit]:
-        # The executors that have left a job's places follow it, under its key and their own names.
+        # A job's departed executors are visited right after it, under the key `<job's key> <pod's name>`.
         job_key = after.key.partition(" ")[0]
         for page in self._jobs.pages(query, after.token):
             jobs = [job for job in page.items if key_of(job) >= job_key]
@@ -112,5 +138,84 @@ class Listing:
                 yield Visit(after.at(after.key, page.next_token))
 
     def _unclaimed(self, namespace: str, after: Position) -> Iterator[Visit]:
-        # Among many, the finished Workload of a deleted job is left to the garbage collector.
+        # Beside many finished jobs, a deleted job's finished Workload is left to the garbage collector.
         return self._workloads.visits(namespace, after, with_finished=self.finished.are_few)
+
+
+class _Owners:
+    """The live jobs of one kind, or the live executors. They are listed when the first is asked for."""
+
+    def __init__(self, lists: JobLists, query: Query) -> None:
+        self._lists, self._query = lists, query
+
+    def marked_finished(self, workload_name: str, owner: Ref) -> bool | None:
+        """Return whether the Workload's owner is marked `Finished`, or None if that owner is not listed."""
+        uid, finished = self._listed.get(f"{owner.namespace}/{owner.name}", ("", None))
+        # A Workload's name has a hash of its owner's UID, so a new job does not claim its predecessor's.
+        return finished if workload_name in workload_names(owner, uid) else None
+
+    @cached_property
+    def _listed(self) -> dict[str, tuple[str, bool]]:
+        pages = self._lists.pages(self._query, "", metadata_only=True)
+        return {
+            key_of(owner): (owner["metadata"]["uid"], screening.is_marked_finished(owner))
+            for owner in islice((item for page in pages for item in page.items), MAX_OWNERS)
+            if "deletionTimestamp" not in owner["metadata"]
+        }
+
+
+class _UnclaimedWorkloads:
+    """The last list of a sweep: the Workloads that no visit of a job or an executor has covered."""
+
+    def __init__(self, cluster: Cluster, lists: JobLists, kinds: Sequence[Kind], settings: Settings) -> None:
+        self._cluster, self._lists, self._kinds, self._settings = cluster, lists, kinds, settings
+        self._relabelled = 0
+
+    def visits(self, namespace: str, after: Position, *, with_finished: bool) -> Iterator[Visit]:
+        self._relabelled = max(self._relabelled, after.relabelled)
+        marked = MARKED_JOBS if with_finished else MARKED_LIVE_JOBS
+        jobs = {
+            kind.resource: _Owners(self._lists, Query(kind.resource, namespace, jobs_among(kind, marked)))
+            for kind in self._kinds
+        }
+        executors = _Owners(self._lists, live_executors(namespace))
+
+        def position(key: str, token: str) -> Position:
+            return Position(listing=after.listing, key=key, token=token, relabelled=self._relabelled)
+
+        selector = USHERS_WORKLOADS if with_finished else USHERS_WORKLOADS.lacks(names.FINISHED_LABEL)
+        workloads, key = Query(WORKLOADS, namespace, selector), after.key
+        for page in workloads.pages(self._cluster, after.token, metadata_only=True):
+            for workload in page.items:
+                if key_of(workload) > key:
+                    key = key_of(workload)
+                    if snapshot := self._owner_to_visit(workload, jobs, executors):
+                        yield Visit(position(key, page.token), snapshot)
+            if page.next_token:
+                yield Visit(position(key, page.next_token))
+
+    def _owner_to_visit(
+        self, workload: Manifest, jobs: Mapping[Resource, _Owners], executors: _Owners
+    ) -> AnySnapshot | None:
+        """Return the Workload's job or executor, unless an earlier list of the sweep has covered it."""
+        metadata = workload["metadata"]
+        if names.GUARANTEE_LABEL in metadata["labels"]:
+            executor = executor_of(Object.model_validate(workload))
+            return executor if executors.marked_finished(metadata["name"], executor.ref) is None else None
+        job = owner_of(workload, self._kinds, self._settings)
+        if job is None:
+            if metadata.get("ownerReferences") and names.FINALIZER in metadata.get("finalizers", ()):
+                log.warning(_UNKNOWN_OWNER, extra={"fields": {"object": f"Workload {key_of(workload)}"}})
+            return None
+        resource = job.ref.resource
+        marked_finished = jobs[resource].marked_finished(metadata["name"], job.ref)
+        if (fault := self._lists.faults.get(resource)) and not isinstance(fault, errors.NotFound):
+            self._lists.unlisted[resource] = fault
+            return None
+        if screening.was_screened(workload, marked_finished=marked_finished):
+            return None
+        if screening.may_lack_finished_label(workload):
+            self._relabelled += 1
+            if self._relabelled > MAX_RELABELLED:
+                return None
+        return replace(job, named_workloads=(metadata["name"],))

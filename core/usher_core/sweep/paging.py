@@ -1,4 +1,4 @@
-"""The long lists of a sweep, which can be taken up again later."""
+"""Reads a sweep's long lists a page at a time, so that a later request can go on from any page."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from usher_core.model.selector import ALL, NOT_ENDED, Selector
 class Page:
     items: list[Manifest]
     token: str
-    """Asks for this page again."""
+    """The token that asks the API server for this page again."""
     next_token: str
-    """Empty on the last page."""
+    """The token of the next page, or empty on the last one."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Query:
     cached: bool = True
 
     def pages(self, cluster: Cluster, token: str = "", *, metadata_only: bool = False) -> Iterator[Page]:
+        """Yield the list's pages, beginning with the one that `token` asks for."""
         selector = self.selector
         while True:
             arguments = (self.resource, self.namespace, selector, self.fields)
@@ -42,13 +43,14 @@ class Query:
             except errors.Expired as expired:
                 if not token or expired.token == token:
                     raise
-                # A token lasts some minutes. Without one in its place, the list starts over.
+                # A token expires after some minutes. Unless the API server offers another, start over.
                 if token := expired.token:
                     yield Page([], token, token)
             except errors.TimedOut:
                 if not selector:
                     raise
                 # Before Kubernetes 1.34, etcd serves every page but the first, and reads on until it is full.
+                # Without a selector a page fills at once, and `_selects` filters it here.
                 selector = ALL
 
     def _selects(self, item: Manifest) -> bool:
@@ -56,13 +58,13 @@ class Query:
 
 
 class JobLists:
-    """Lists of jobs. One that fails just ends, so that the other kinds get their turn."""
+    """Lists jobs and notes the faults. A failed list just ends, so that the other kinds are still swept."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.faults: dict[Resource, errors.ClusterError] = {}
         self.unlisted: dict[Resource, errors.ClusterError] = {}
-        """The kinds that should have been listed so far, and could not be."""
+        """The faults that fail the sweep: those of kinds that should have been listed and could not be."""
 
     def pages(self, query: Query, token: str, *, metadata_only: bool = False) -> Iterator[Page]:
         try:
@@ -79,10 +81,13 @@ class JobLists:
 
 
 def live_executors(namespace: str) -> Query:
-    """Without those that have ended, which Spark may leave for good. To the rules they are as gone."""
+    """Return the query for elastic executors that have not ended.
+
+    Spark may never delete those that have ended, and the rules treat them as gone.
+    """
     return Query(PODS, namespace, ALL.has(names.GUARANTEE_LABEL), NOT_ENDED)
 
 
 def key_of(item: Manifest) -> str:
-    """Lists are in the order of these."""
+    """Return the object's `namespace/name`, by which the API server sorts a list."""
     return f"{item['metadata']['namespace']}/{item['metadata']['name']}"

@@ -1,4 +1,4 @@
-"""Visits many jobs: all of them, to repair what lost events left, or those that a class affects."""
+"""Runs one request's share of a sweep, and hands the rest on if time runs out."""
 
 import logging
 import math
@@ -21,18 +21,17 @@ from usher_core.model.notice import Report
 from usher_core.model.settings import Settings
 from usher_core.rules.snapshot import AnySnapshot, Snapshot
 from usher_core.rules.steps import Done, Reader
-from usher_core.sweep import bookmarks, heartbeat
-from usher_core.sweep.bookmarks import Bookmark
-from usher_core.sweep.census import Census
+from usher_core.sweep import lease
 from usher_core.sweep.health import Health, why_failing
-from usher_core.sweep.listing import Listing
-from usher_core.sweep.scope import Scope, Tally
-from usher_core.sweep.visit import Position, Visit
+from usher_core.sweep.lease import Bookmark, Position
+from usher_core.sweep.listing import Listing, Visit
+from usher_core.sweep.scope import Census, Scope, Tally
 
 log = logging.getLogger("usher")
 
 
 def sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:
+    """Visit the jobs in scope, from the scope's bookmark if it has one, and return what was done."""
     try:
         return _sweep(reconciler, kinds, settings, scope)
     except Exception:
@@ -42,48 +41,48 @@ def sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sco
 
 
 def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, scope: Scope) -> Tally:
-    cluster, lease = reconciler.cluster, _lease(reconciler.cluster, settings, scope)
-    if scope == Scope() and bookmarks.is_sweep_under_way(lease, utc_now()):
+    cluster, annotations = reconciler.cluster, _lease_annotations(reconciler.cluster, settings, scope)
+    if scope == Scope() and lease.is_sweep_under_way(annotations, utc_now()):
         # Sweeps that take longer than their period would pile up, until none of them ended.
         return Tally(detail="An earlier sweep is still under way.")
     beginning = Bookmark(census=Census() if scope.is_everything else None)
-    start = bookmarks.load(lease, scope.bookmark) if scope.bookmark else beginning
+    start = lease.load_bookmark(annotations, scope.bookmark) if scope.bookmark else beginning
     if start is None:
         return Tally(detail="That sweep has ended.")
-    listing = Listing(cluster, kinds, settings, scope, lease)
+    listing = Listing(cluster, kinds, settings, scope, annotations)
     run = _Run(reconciler, settings, scope, listing, start.health, start.census)
     try:
         run.go_on(start)
     except errors.ClusterError as fault:
         if scope.is_everything:
             with suppress(errors.ClusterError):
-                heartbeat.report(cluster, settings, Health().after_fault("A list failed", fault).failure)
+                lease.report(cluster, settings, Health().after_fault("A list failed", fault).failure)
         raise
     listing.finished.save(cluster, settings)
     if not run.stopped:
         if scope.is_everything:
             failure = why_failing(cluster, kinds, settings, run.health)
-            heartbeat.report(cluster, settings, failure)
+            lease.report(cluster, settings, failure)
             census = run.census and run.census.plus(listing.finished.unseen, State.FINISHED.value)
             reconciler.journal.sweep = SweepResult(bool(failure), census.jobs if census else None)
         # A list that failed gets this event delivered again, which needs the bookmark.
         if scope.bookmark and not run.tally.unlisted:
-            bookmarks.remove(cluster, settings, scope.bookmark)
+            lease.remove_bookmark(cluster, settings, scope.bookmark)
     return run.tally
 
 
-def _lease(cluster: Cluster, settings: Settings, scope: Scope) -> dict[str, str]:
+def _lease_annotations(cluster: Cluster, settings: Settings, scope: Scope) -> dict[str, str]:
     if scope.bookmark:
-        return heartbeat.annotations(cluster, settings)
+        return lease.read_annotations(cluster, settings)
     # Jobs matter more than a sweep's records, and the failure to renew the Lease is reported.
     with suppress(errors.Forbidden):
-        return heartbeat.annotations(cluster, settings) if scope.is_everything else {}
+        return lease.read_annotations(cluster, settings) if scope.is_everything else {}
     return {}
 
 
 @dataclass
 class _Run:
-    """One request's share of a sweep."""
+    """The state of one request's share of a sweep."""
 
     reconciler: Reconciler
     settings: Settings
@@ -93,9 +92,10 @@ class _Run:
     census: Census | None
     tally: Tally = field(default_factory=Tally)
     stopped: bool = False
-    """The rest is another request's."""
+    """Whether this request stopped early, and left the rest to another."""
 
     def go_on(self, start: Bookmark) -> None:
+        """Make each visit after the bookmark, until the lists end or the rest has been handed on."""
         seconds = self.settings.work_seconds
         deadline, done = monotonic() + seconds, None
         for visit in self.listing.visits(start.after):
@@ -113,6 +113,7 @@ class _Run:
         self._note_unlisted()
 
     def _hand_on(self, done: Position, previous: Bookmark | None) -> None:
+        """Save a bookmark for the next request and stop, unless the Lease cannot be written."""
         self._note_unlisted()
         due = utc_now() + 2 * timedelta(seconds=self.settings.work_seconds)
         bookmark = Bookmark(
@@ -123,8 +124,8 @@ class _Run:
         )
         id_ = self.scope.bookmark or uuid4().hex
         try:
-            saved = bookmarks.save(self.reconciler.cluster, self.settings, id_, bookmark, previous)
-        except heartbeat.LASTING_FAULTS as fault:
+            saved = lease.save_bookmark(self.reconciler.cluster, self.settings, id_, bookmark, previous)
+        except lease.LASTING_FAULTS as fault:
             log.warning("Cannot write the sweep's Lease, so the rest is done in this request: %s", fault)
             return
         self.stopped = True
@@ -151,7 +152,7 @@ class _Run:
 
     def _count(self, job: Manifest, report: Report | None) -> None:
         wrongly_finished = screening.is_marked_finished(job) and report and report.state is not State.FINISHED
-        # With its mark corrected, it is met again among the live jobs.
+        # A job whose wrong `Finished` mark was just corrected is counted later, among the live jobs.
         if self.census is not None and not (wrongly_finished and not self.reconciler.journal.refusals):
             self.census = self.census.after(job, report)
 
@@ -159,7 +160,7 @@ class _Run:
         try:
             done = self.reconciler.reconcile(snapshot, index)
         except Exception as fault:
-            # One job's fault never keeps another from its turn.
+            # One job's fault never keeps the others from being visited.
             self.tally.failed += 1
             if not isinstance(fault, errors.Refused):
                 self.health = self.health.after_fault(snapshot.ref, fault)
@@ -172,6 +173,7 @@ class _Run:
 
 
 def _screen(snapshot: AnySnapshot, visit: Visit) -> Done | None:
+    """Return how the reconcile would end, if the lists show that it would write nothing."""
     if visit.index is None:
         return None
     try:
@@ -182,5 +184,5 @@ def _screen(snapshot: AnySnapshot, visit: Visit) -> Done | None:
         # A list that every job needs has failed.
         raise
     except Exception:
-        # Its own reconcile will fail in the same way, and say so.
+        # The job's reconcile will fail in the same way, and log the fault.
         return None

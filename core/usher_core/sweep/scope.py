@@ -1,14 +1,15 @@
-"""Which jobs a sweep visits. A scope travels in the event that hands on unfinished work."""
+"""Says which jobs a sweep visits, and counts what the sweep did and saw."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from usher_core.engine import screening
 from usher_core.model import names
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import State
+from usher_core.model.notice import Report
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref, is_label_value
 from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.view import View
@@ -21,12 +22,14 @@ _UNLABELLED_JOBS = MARKED_JOBS.lacks(names.QUEUE_LABEL)
 
 
 class Scope(View):
+    """The jobs that one sweep visits. It is also the data of the event that continues the sweep."""
+
     affected_by: Literal["", "WorkloadPriorityClass", "PriorityClass", "LimitRange", "RuntimeClass"] = ""
-    """The kind of object that changed. Nothing, for the sweep of everything."""
+    """The kind of the object that changed, or empty for a sweep of everything."""
     name: str = ""
     namespace: str = ""
     bookmark: str = ""
-    """The ID of the place to go on from, if an earlier request began."""
+    """The ID of the bookmark to go on from, if an earlier request began this sweep."""
 
     @field_validator("name", "namespace", "bookmark")
     @classmethod
@@ -37,7 +40,7 @@ class Scope(View):
 
     @classmethod
     def around(cls, changed: Ref) -> Self | None:
-        """None if no job can depend on the object."""
+        """Return the scope of the jobs that may depend on the changed object, or None if none can."""
         name = changed.name if changed.resource == WORKLOAD_PRIORITY_CLASSES else ""
         if not is_label_value(name):
             return None
@@ -69,7 +72,10 @@ class Scope(View):
                 return FINISHED_JOBS, _LIVE_JOBS, _UNLABELLED_JOBS
 
     def is_worth_screening(self, job: Manifest) -> bool:
-        """Screening lists Workloads, which a fan-out to jobs that have none can do without."""
+        """Return whether to screen the job before reconciling it.
+
+        Screening lists Workloads, which is wasted where a class's event reaches jobs that have none yet.
+        """
         return self.is_everything or (
             screening.is_likely_settled(job) and not screening.is_marked_finished(job)
         )
@@ -77,14 +83,42 @@ class Scope(View):
 
 @dataclass
 class Tally:
-    """One request's share of a sweep."""
+    """What one request of a sweep did, for its reply and its log line."""
 
     seen: int = 0
     reconciled: int = 0
     failed: int = 0
     unlisted: list[str] = field(default_factory=list)
-    """Why some jobs could not even be listed."""
+    """The faults that kept some jobs from being listed."""
     rest: Scope | None = None
-    """What is left for the next request."""
+    """The scope for the next request, if this one ran out of time."""
     detail: str = ""
-    """Why there was nothing to do."""
+    """The reason, if the request had nothing to do."""
+
+
+UNKNOWN = "Unknown"
+"""The state of a job whose reconcile failed, or ended between two states."""
+
+
+class Census(View):
+    """Counts the jobs in each state, for the metrics.
+
+    It counts what Usher decides about a job, and not the job's marks, which its owner can forge. Only the
+    finished jobs that a sweep passes over are counted by their marks.
+    """
+
+    jobs: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """The number of jobs by state and then by reason, which may be empty. Each job counts once."""
+
+    def after(self, job: Manifest, report: Report | None) -> Self:
+        """Return the census with this job counted, unless it has no queue or is being deleted."""
+        if not dig(job, "metadata", "labels", names.QUEUE_LABEL) or "deletionTimestamp" in job["metadata"]:
+            return self
+        # Advisories come last, so the first notice is the one that explains the state, if any does.
+        reason = report.notices[0].reason.value if report and report.notices else ""
+        return self.plus(1, report.state.value if report else UNKNOWN, reason)
+
+    def plus(self, count: int, state: str, reason: str = "") -> Self:
+        by_reason = self.jobs.get(state, {})
+        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
+        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self

@@ -1,4 +1,4 @@
-"""Plays Knative's Broker: asynchronous delivery, redelivery with backoff, and reply events."""
+"""Stands in for Knative's Broker: delivers events from threads, retries them, and delivers their replies."""
 
 import heapq
 import itertools
@@ -8,10 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from usher_functions.standalone.delivery import Message, Sink
-from usher_functions.standalone.events import Event
+from usher_functions.standalone.events import Event, Message, Sink
 
-# Roughly what a waiting event costs beyond its body.
+# A waiting event takes about this much memory besides its body.
 _OVERHEAD_BYTES = 2048
 
 
@@ -19,8 +18,8 @@ _OVERHEAD_BYTES = 2048
 class Limits:
     concurrency: int = 8
     backlog_bytes: int = 64 * 2**20
-    # About 220 s in all. A retry is how Usher looks again while pods terminate, so a longer pause
-    # would leave freed quota unused.
+    # The retries take about 220 s in all. A retry is how Usher looks again while pods terminate, so a
+    # longer pause would leave freed quota unused.
     retries: int = 20
     first_delay_seconds: float = 0.2
     longest_delay_seconds: float = 15
@@ -37,7 +36,7 @@ class _Delivery(NamedTuple):
 
 
 class Broker:
-    """Like the real one, it keeps no order and forgets its backlog when it stops."""
+    """Delivers events to one function. Like Knative's, it keeps no order, and drops its backlog on exit."""
 
     def __init__(self, url: str, warn: Callable[[str], None], limits: Limits | None = None) -> None:
         self._limits = limits or Limits()
@@ -64,7 +63,10 @@ class Broker:
         self._sink.close()
 
     def publish(self, event: Event) -> None:
-        """Blocks while the backlog is full, which leaves further changes with the API server."""
+        """Add the event to the backlog.
+
+        This blocks while the backlog is full, so that further changes wait at the API server.
+        """
         message = Message.of(event)
         with self._lock:
             self._room.wait_for(lambda: self._closed or self._backlog_bytes < self._limits.backlog_bytes)
@@ -72,7 +74,7 @@ class Broker:
                 self._schedule(message)
 
     def drain(self, seconds: float) -> bool:
-        """Whether everything published, with its retries and replies, was dealt with in time."""
+        """Wait for the backlog to empty, retries and replies included. Return whether it did in time."""
         with self._lock:
             return self._room.wait_for(lambda: self._backlog_bytes == 0, seconds)
 
@@ -84,7 +86,7 @@ class Broker:
             if not (answer.accepted or again or self._closed):
                 self._warn(f"Dropped {message} after {answer} on try {failures + 1}.")
             with self._lock:
-                # These take the place of the finished delivery. Waiting for room here could deadlock.
+                # A retry or a reply replaces the finished delivery. Waiting for room here could deadlock.
                 if again:
                     self._schedule(message, failures + 1, self._limits.delay_seconds(failures))
                 elif answer.reply is not None:
@@ -106,7 +108,7 @@ class Broker:
                 if remaining is not None and remaining <= 0:
                     delivery = heapq.heappop(self._waiting)
                     if self._waiting:
-                        # This thread may have been the only one that kept an eye on the clock.
+                        # This thread may have been the only one that was waiting with a timeout.
                         self._work.notify()
                     return delivery
                 self._work.wait(remaining)

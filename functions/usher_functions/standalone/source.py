@@ -1,4 +1,4 @@
-"""Plays Knative's ApiServerSource: one watch for each subscription."""
+"""Stands in for Knative's ApiServerSource, with one watch for each subscription."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -19,31 +19,31 @@ _WATCH_SECONDS = 60
 
 @dataclass
 class Source:
-    """No watch gives up: a CRD may be installed later, and a permission granted."""
+    """Turns watches into events. A failing watch is retried, since a CRD or a permission may come later."""
 
     cluster: Cluster
     emit: Callable[[Event], None]
-    """Called from several threads. While it blocks, that watch waits."""
+    """Takes each event, from several threads. While it blocks, that thread's watch waits."""
     warn: Callable[[str], None]
     existing: bool = False
     """Whether listed objects are sent as `add` events. Knative sends nothing for them."""
     after_gap: Callable[[], None] = lambda: None
-    """Called once a watch is sure to see every later change, if it may have missed earlier ones."""
+    """Is called when a watch that may have missed changes is sure to see every later one."""
     faults: dict[Resource, errors.ClusterError] = field(default_factory=dict, init=False)
-    """Why each watch that does not work at present last failed."""
+    """The latest fault of each watch that is failing now."""
     _stopped: threading.Event = field(default_factory=threading.Event, init=False)
     _crash: Exception | None = field(default=None, init=False)
 
     def start(self, subscriptions: Iterable[Subscription]) -> None:
-        """Returns once every later change is sure to be seen, but for the resources in `faults`."""
+        """Start the watches. On return, every later change will be seen, except for those in `faults`."""
         versions: dict[Subscription, str] = {}
-        # Listed in the order of need: classes, then jobs, then their Workloads.
+        # Resources are listed in the order of need: classes, then jobs, then their Workloads.
         for wanted in sorted(subscriptions, key=lambda s: (s.resource.namespaced, s.resource == WORKLOADS)):
             try:
                 versions[wanted] = self._list(wanted)
             except errors.ClusterError as fault:
                 if not versions and isinstance(fault, errors.Unavailable):
-                    # Each list would wait for the same timeout.
+                    # The API server is unreachable, and each further list would wait for the same timeout.
                     raise
                 versions[wanted] = ""
                 self._note_fault(wanted.resource, fault)
@@ -53,7 +53,7 @@ class Source:
             threading.Thread(target=self._run, args=(wanted, version), daemon=True).start()
 
     def wait(self, seconds: float) -> None:
-        """Sleeps for that long or until the source stops, and raises what stopped it."""
+        """Sleep for that long or until the source stops. Raise the exception that stopped it, if one did."""
         self._stopped.wait(seconds)
         if self._crash is not None:
             raise self._crash
@@ -65,7 +65,7 @@ class Source:
         try:
             self._follow(wanted, version)
         except Exception as fault:
-            # Otherwise one kind would fall silent while the command looked healthy.
+            # The whole source stops. Otherwise one kind would go unwatched while all looked healthy.
             self._crash = fault
             self.stop()
 
@@ -76,7 +76,7 @@ class Source:
                 if not version:
                     version = self._list(wanted)
                     self.after_gap()
-                # A quiet watch shows that it works only by ending well, so one in doubt is kept short.
+                # A quiet watch shows that it works only by ending well, so a failing one is kept short.
                 seconds = 1 if resource in self.faults else _WATCH_SECONDS
                 for change, manifest in self.cluster.watch(resource, version, "", wanted.selector, seconds):
                     version, pause = manifest["metadata"]["resourceVersion"], _FIRST_PAUSE_SECONDS
@@ -101,7 +101,7 @@ class Source:
             self.warn(f"The watch of {resource.qualified_name} works now.")
 
     def _note_fault(self, resource: Resource, fault: errors.ClusterError) -> bool:
-        """Whether the fault is a new one. One that lasts is warned of once."""
+        """Record the fault and return whether it is new. A lasting fault is warned of only once."""
         is_new = type(self.faults.get(resource)) is not type(fault)
         self.faults[resource] = fault
         if is_new:
@@ -109,7 +109,7 @@ class Source:
         return is_new
 
     def _list(self, wanted: Subscription) -> str:
-        """The resource version to watch from."""
+        """List the resource, and return the resource version to watch from."""
         for page in self.cluster.pages(wanted.resource, selector=wanted.selector):
             if not self.existing:
                 break

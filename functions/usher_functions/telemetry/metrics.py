@@ -1,4 +1,7 @@
-"""Every metric. Each attribute's values come from Usher's code or configuration, never from an object."""
+"""Defines and records every metric.
+
+Each attribute's values come from Usher's code or configuration, never from an object.
+"""
 
 import time
 from collections import deque
@@ -9,7 +12,7 @@ from opentelemetry.metrics import CallbackOptions, Histogram, Meter, Observation
 
 from usher_core.client.cluster import ApiRequest
 from usher_core.model.names import State
-from usher_core.sweep.census import UNKNOWN
+from usher_core.sweep.scope import UNKNOWN
 from usher_functions.telemetry.observer import Handled
 
 _WORK_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
@@ -53,14 +56,17 @@ class Metrics:
 
     def _count(self, jobs: Mapping[str, Mapping[str, int]]) -> None:
         counts = {(state, reason): n for state, each in jobs.items() for reason, n in each.items()}
-        # A series that merely ended would keep its last value in a query.
+        # A series with no jobs left is set to 0. If it merely ended, a query would keep its last value.
         self._zeros = zeros = self._zeros | dict.fromkeys(counts, 0)
         self._jobs.set(Observation(n, {"state": s, "reason": r}) for (s, r), n in (zeros | counts).items())
         self._counted.set([Observation(time.time())])
 
 
 class _Gauge:
-    """Exports each value once. The SDK's own would repeat it, long after another replica had a newer one."""
+    """A gauge that exports each value once.
+
+    The SDK's own gauge would repeat a value long after another replica had a newer one.
+    """
 
     def __init__(self, meter: Meter, name: str, unit: str, description: str) -> None:
         self._unsent: deque[list[Observation]] = deque(maxlen=1)

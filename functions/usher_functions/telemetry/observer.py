@@ -1,4 +1,4 @@
-"""What the functions tell telemetry."""
+"""Defines the interface through which the functions report to telemetry."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -16,14 +16,17 @@ class Handled:
     outcome: str
     seconds: float
     error: str
-    """The type of the exception that ended it, if any did. Its text may quote a spec."""
+    """The type of the exception that ended the work, if any. Its text could quote a spec, so is left out."""
 
 
 class Observer:
-    """This one does nothing, and serves while telemetry is off. None may wait for the network."""
+    """Is told of each event and each API request. This base class does nothing, for when telemetry is off.
+
+    No method of a subclass may wait for the network.
+    """
 
     def handling(self, headers: Mapping[str, str]) -> AbstractContextManager[object]:
-        """Surrounds the work on one event, and the calls below that belong to it."""
+        """Return the context that surrounds the work on one event, with its `requested` and `handled`."""
         return nullcontext()
 
     def requested(self, request: ApiRequest) -> None:

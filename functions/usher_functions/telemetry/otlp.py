@@ -1,4 +1,4 @@
-"""Sets up the SDK, whose own threads export. An event only writes to memory."""
+"""Records spans and sets up the OpenTelemetry SDK. The SDK's threads export, so no event waits for that."""
 
 import atexit
 import logging
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import AbstractContextManager
 from threading import Thread
 
+from opentelemetry import propagate
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.metrics import Meter, NoOpMeter
@@ -15,19 +16,65 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.trace import NoOpTracer, Tracer
+from opentelemetry.trace import NoOpTracer, SpanKind, StatusCode, Tracer, get_current_span
 
 from usher_core.client.cluster import ApiRequest
-from usher_core.model.resources import Resource
+from usher_core.model.resources import Resource, is_object_name
+from usher_core.model.text import clean
 from usher_functions.events import CONTINUE, PING, Event
+from usher_functions.telemetry import Signal
 from usher_functions.telemetry.metrics import Metrics
 from usher_functions.telemetry.observer import Handled, Observer
-from usher_functions.telemetry.signals import Signal
-from usher_functions.telemetry.spans import Spans
 
 FLUSH_SECONDS = 3
 
 _NAME = "usher"
+_MAX_ID = 100
+
+
+class Spans:
+    """Records a span for each event and each API request.
+
+    A span may name a job. It holds no spec, no URL and no error's text, which could quote a spec.
+    """
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+
+    def handling(self, headers: Mapping[str, str]) -> AbstractContextManager[object]:
+        parent = propagate.extract({name.lower(): value for name, value in headers.items()})
+        return self._tracer.start_as_current_span(
+            "event", parent, SpanKind.SERVER, record_exception=False, set_status_on_exception=False
+        )
+
+    def requested(self, request: ApiRequest) -> None:
+        span = self._tracer.start_span(
+            f"{request.method} {request.resource}",
+            kind=SpanKind.CLIENT,
+            attributes={"http.request.method": request.method},
+            start_time=time.time_ns() - int(request.seconds * 1e9),
+        )
+        if request.status:
+            span.set_attribute("http.response.status_code", request.status)
+        # 404 and 409 are no errors: Usher asks for objects that may not exist, and expects to lose races.
+        if request.status is None or (request.status >= 400 and request.status not in (404, 409)):
+            span.set_status(StatusCode.ERROR)
+        span.end()
+
+    def handled(self, kind: str, handled: Handled) -> None:
+        span, event, sweep = get_current_span(), handled.event, handled.journal.sweep
+        span.update_name(f"event {kind}")
+        attributes = {
+            "cloudevents.event_id": clean(event.id, _MAX_ID),
+            "k8s.namespace.name": event.namespace if is_object_name(event.namespace) else "",
+            "usher.object.name": event.name if is_object_name(event.name) else "",
+            "usher.step": ",".join(dict.fromkeys(handled.journal.steps)),
+            "usher.outcome": handled.outcome,
+            "error.type": handled.error,
+        }
+        span.set_attributes({key: value for key, value in attributes.items() if value})
+        if handled.error or (sweep and sweep.failed):
+            span.set_status(StatusCode.ERROR)
 
 
 class _Exporting(Observer):
@@ -47,14 +94,17 @@ class _Exporting(Observer):
         self._spans.handled(kind, handled)
 
     def _kind(self, event: Event) -> str:
-        """Never the event's own words, since any pod can send one."""
+        """Return the event's kind from a fixed set, never its own text, since any pod can send an event."""
         known = (resource.qualified_name for resource in self._resources if event.is_about(resource))
         return {PING: "ping", CONTINUE: "continue"}.get(event.type) or next(known, "other")
 
 
 def start_exporting(signals: Set[Signal], resources: Iterable[Resource]) -> Observer:
-    """Safe before the server forks: the SDK gives each worker its own threads and `service.instance.id`."""
-    # Its warning about a malformed OTEL_EXPORTER_OTLP_HEADERS would quote the token.
+    """Start the exporters, and return the observer that feeds them.
+
+    This is safe before the server forks: the SDK gives each worker its own threads and `service.instance.id`.
+    """
+    # The SDK's warning about a malformed OTEL_EXPORTER_OTLP_HEADERS would quote the token.
     logging.getLogger("opentelemetry.util.re").setLevel(logging.ERROR)
     identity = _identity()
     meter: Meter = NoOpMeter(_NAME)
@@ -80,7 +130,10 @@ def _identity() -> sdk_resources.Resource:
 
 
 def _flush(shutdowns: Iterable[Callable[[], object]]) -> None:
-    """A pod that scales to zero has unsent data. The SDK's own exit would wait up to 30 s for each signal."""
+    """Send what is still unsent at exit, as when a pod scales to zero, for at most `FLUSH_SECONDS`.
+
+    The SDK's own exit would wait up to 30 s for each signal.
+    """
     deadline = time.monotonic() + FLUSH_SECONDS
     threads = [Thread(target=shutdown, daemon=True) for shutdown in shutdowns]
     for thread in threads:

@@ -8,8 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from usher_cli.sandbox.functions import run_functions
 from usher_functions.standalone.broker import Broker
-from usher_functions.standalone.delivery import NO_ANSWER, Answer, Sink
-from usher_functions.standalone.events import RESOURCE_PREFIX
+from usher_functions.standalone.events import NO_ANSWER, RESOURCE_PREFIX, Answer, Sink
 
 _REPLICAS = 3
 _LOST, _REPEATED = 0.1, 0.1

@@ -9,7 +9,7 @@ from usher_cli.installation.deployed import NAME
 from usher_core.fair_sharing.names import POLICY
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.text import clean, sentence
-from usher_core.sweep.heartbeat import FAILURE_ANNOTATION, lease_ref
+from usher_core.sweep.lease import FAILURE_ANNOTATION, lease_ref
 
 STALE_AFTER = timedelta(minutes=15)
 """Three sweeps, as in the shipped alert."""

@@ -6,7 +6,7 @@ from usher_cli.installation.installed import RBAC
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import FORMAT
 from usher_core.model.resources import Resource
-from usher_functions.standalone import function_server, probes, program
+from usher_functions.standalone import feed, function_server, probes
 from usher_functions.subscriptions import subscriptions
 
 _SOURCES = f"{NAME}-sources"
@@ -50,7 +50,7 @@ def _right_to_watch(watched: list[Resource]) -> list[Manifest]:
 def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
     pod = {
         **{key: revision[key] for key in ("serviceAccountName", "enableServiceLinks", "volumes")},
-        "terminationGracePeriodSeconds": program.DRAIN_SECONDS + function_server.STOP_SECONDS + 10,
+        "terminationGracePeriodSeconds": feed.DRAIN_SECONDS + function_server.STOP_SECONDS + 10,
         "containers": [_container(revision["containers"][0], watched)],
     }
     return {

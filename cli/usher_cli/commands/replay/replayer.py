@@ -26,8 +26,17 @@ from usher_core.model import errors
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Resource
-from usher_functions.standalone.delivery import Answer, Message, Sink
-from usher_functions.standalone.events import PING, REFERENCE_PREFIX, UNLABELLED, Event, Verb, change_event
+from usher_functions.standalone.events import (
+    PING,
+    REFERENCE_PREFIX,
+    UNLABELLED,
+    Answer,
+    Event,
+    Message,
+    Sink,
+    Verb,
+    change_event,
+)
 from usher_functions.subscriptions import subscriptions
 
 # No pods run in a sandbox, so there is nothing that a long wait could outlast.

@@ -16,7 +16,7 @@ from usher_cli.console.output import note
 from usher_cli.sandbox.functions import Functions, is_log_entry, run_functions
 from usher_core.model.settings import Settings
 from usher_functions.standalone.feed import feeding
-from usher_functions.standalone.framework import ROUTER
+from usher_functions.standalone.function_server import ROUTER
 from usher_functions.subscriptions import subscriptions
 
 _RELAY_SECONDS = 0.1

@@ -1,4 +1,4 @@
-"""A pod's Spark container as a local process sees it: its volumes are folders, its variables have values."""
+"""Prepares a pod's Spark container for a local process: volumes become folders, and variables get values."""
 
 import base64
 import re
@@ -34,7 +34,7 @@ class Container:
     mounts: Mapping[str, Path]
     """Where each mount path is on this machine."""
     directory: Path
-    """The pod's own, until it ends."""
+    """The pod's own directory, which is deleted when the pod ends."""
     api_server: str
     kubeconfig: Path
 
@@ -48,13 +48,16 @@ class Program:
 
 
 class Runtime(Protocol):
-    """Stands in for the image."""
+    """Stands in for the container's image, by naming the local program to run."""
 
     def program(self, container: Container) -> Program: ...
 
 
 def spark_container(pod: Manifest) -> Manifest | None:
-    """Spark gives its container the pod's role as the first argument, for the image's entry point."""
+    """Return the container that runs Spark, or None if this is not one of Spark's pods.
+
+    Spark gives that container the pod's role as its first argument, for the image's entry point.
+    """
     role = dig(pod, "metadata", "labels", ROLE_LABEL)
     if role not in (DRIVER, EXECUTOR):
         return None
@@ -62,7 +65,10 @@ def spark_container(pod: Manifest) -> Manifest | None:
 
 
 def mount_volumes(cluster: Cluster, pod: Manifest, container: Manifest, directory: Path) -> dict[str, Path]:
-    """A volume that is neither a ConfigMap nor a Secret is an empty folder, even a hostPath."""
+    """Write the container's volumes into folders, and return the folder for each mount path.
+
+    A volume that is neither a ConfigMap nor a Secret is an empty folder, even a hostPath.
+    """
     volumes = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
     mounts = {}
     for mount in container.get("volumeMounts", ()):
@@ -96,7 +102,7 @@ def environment(cluster: Cluster, pod: Manifest, container: Manifest) -> dict[st
 
 
 def expanded(text: str, env: Mapping[str, str]) -> str:
-    """As the kubelet does, this leaves a `$(NAME)` that has no value as it is."""
+    """Return the text with each `$(NAME)` replaced. As in the kubelet, one with no value stays as it is."""
     return _VARIABLE.sub(lambda match: env.get(match[1], match[0]), text)
 
 

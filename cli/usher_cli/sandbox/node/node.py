@@ -5,11 +5,14 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
+from usher_cli.sandbox import kubelet
+from usher_cli.sandbox.apply import discover
 from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.node import garbage, status
+from usher_cli.sandbox.node import status
 from usher_cli.sandbox.node.container import (
     ROLE_LABEL,
     Container,
@@ -22,14 +25,15 @@ from usher_cli.sandbox.node.container import (
 )
 from usher_cli.sandbox.node.run import Run
 from usher_core.client.cluster import Cluster
-from usher_core.model.errors import ClusterError
+from usher_core.model.errors import ClusterError, NotFound
 from usher_core.model.manifest import Manifest, dig, utc_now
-from usher_core.model.resources import PODS, Ref, Resource
+from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL
 
 NAME = "sandbox"
 
 _NODES = Resource("", "v1", "Node", "nodes", namespaced=False)
+_COLLECTED = (PODS, CONFIG_MAPS, Resource("", "v1", "Service", "services"), WORKLOADS)
 _PAUSE_SECONDS = 0.2
 _ROUNDS_PER_COLLECTION = 5
 
@@ -71,7 +75,7 @@ class Node:
             raise SandboxError(f"The node has stopped: {self._fault!r}") from self._fault
 
     def log(self, namespace: str, pod: str) -> Path:
-        """The output of the latest pod of this name. Earlier ones end in .1, .2 and so on, oldest first."""
+        """Return the log of the latest pod of this name. Earlier logs end in .1, .2 and so on."""
         return self.logs / namespace / f"{pod}.log"
 
     def _work(self) -> None:
@@ -83,7 +87,7 @@ class Node:
                 with suppress(ClusterError):
                     self._sync_pods()
                     if self._collects_garbage and round_ % _ROUNDS_PER_COLLECTION == 0:
-                        garbage.collect(self._cluster)
+                        _collect_garbage(self._cluster)
         except Exception as fault:
             self._fault = fault
         finally:
@@ -106,7 +110,7 @@ class Node:
         if "nodeName" not in spec:
             # Binding comes first, since an unbound pod would be deleted with no grace period.
             if not deleted and not spec.get("schedulingGates"):
-                self._bind(pod)
+                kubelet.bind(self._cluster, _ref(pod), NAME, metadata["uid"])
         elif spec["nodeName"] != NAME:
             return
         elif run := self._runs.get(metadata["uid"]):
@@ -123,7 +127,7 @@ class Node:
                 self._report(pod, status.waiting(pod, str(fault), utc_now()))
 
     def _follow(self, pod: Manifest, container: Manifest, run: Run) -> None:
-        """Stops the run if its pod is deleted or past its deadline, and reports how it stands."""
+        """Report the run's status, and stop the run if its pod is deleted or past its deadline."""
         metadata = pod["metadata"]
         deleted, expired = "deletionTimestamp" in metadata, status.is_expired(pod, utc_now())
         run.poll()
@@ -142,41 +146,76 @@ class Node:
         mounts = mount_volumes(self._cluster, pod, container, directory / "volumes")
         env = environment(self._cluster, pod, container)
         args = [expanded(arg, env) for arg in container["args"]]
-        # Its ServiceAccount's name, which admission policies see, without the need for its roles.
+        # The pod acts under its ServiceAccount's name, which admission policies see, but needs no roles.
         user = f"system:serviceaccount:{namespace}:{pod['spec'].get('serviceAccountName', 'default')}"
         kubeconfig = self._kubeconfig_for(user, ("system:masters",))
         program = self._runtime.program(
             Container(pod, args, env, mounts, directory, self._cluster.host, kubeconfig)
         )
-        return Run(name, program, directory, _vacated(self.log(namespace, name)))
+        return Run(name, program, directory, _rotated(self.log(namespace, name)))
 
     def _report(self, pod: Manifest, pod_status: Manifest) -> None:
         metadata = pod["metadata"]
         if self._written.get(metadata["uid"]) != pod_status:
-            ref = Ref(PODS, metadata["namespace"], metadata["name"])
-            self._cluster.patch(ref, {"status": pod_status}, metadata["resourceVersion"], "status")
+            self._cluster.patch(_ref(pod), {"status": pod_status}, metadata["resourceVersion"], "status")
             self._written[metadata["uid"]] = pod_status
 
-    def _bind(self, pod: Manifest) -> None:
-        metadata = {key: pod["metadata"][key] for key in ("name", "uid")}
-        binding = {"metadata": metadata, "target": {"kind": _NODES.kind, "name": NAME}}
-        self._cluster.request("POST", f"{_path(pod)}/binding", body=binding)
-
     def _remove(self, pod: Manifest) -> None:
-        """A pod that a finalizer keeps has had its grace period set to nothing already."""
+        """End the pod's grace period, unless that has been done and only a finalizer keeps the pod."""
         if pod["metadata"]["deletionGracePeriodSeconds"]:
-            options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
-            self._cluster.request("DELETE", _path(pod), body=options)
+            kubelet.remove(self._cluster, _ref(pod), pod["metadata"]["uid"])
 
 
-def _path(pod: Manifest) -> str:
-    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"
+def _ref(pod: Manifest) -> Ref:
+    return Ref(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"])
 
 
-def _vacated(log: Path) -> Path:
-    """An operator gives every driver of a job the same name."""
+def _rotated(log: Path) -> Path:
+    """Return the log's path, after renaming any earlier log: every driver of a job has the same name."""
     log.parent.mkdir(parents=True, exist_ok=True)
     if log.exists():
         numbered = (log.with_name(f"{log.name}.{number}") for number in itertools.count(1))
         log.rename(next(path for path in numbered if not path.exists()))
     return log
+
+
+def _collect_garbage(cluster: Cluster) -> None:
+    """Delete each object that has lost all its owners, in a sandbox with no kube-controller-manager.
+
+    Spark counts on this: a driver owns its executors, its ConfigMaps and its Service. An object that still
+    has an owner only loses its references to those that are gone.
+    """
+
+    @cache
+    def exists(namespace: str, api_version: str, kind: str, name: str, uid: str) -> bool | None:
+        """Return whether this owner exists, or None if its kind is not served."""
+        served = discover(cluster, api_version, kind)
+        if served is None:
+            return None
+        group, _, version = api_version.rpartition("/")
+        resource = Resource(group, version, kind, served["name"], served["namespaced"])
+        try:
+            return bool(cluster.get(Ref(resource, namespace, name))["metadata"]["uid"] == uid)
+        except NotFound:
+            return False
+
+    listed = [(resource, each["metadata"]) for resource in _COLLECTED for each in cluster.list(resource)]
+    # An owner that was just listed needs no read, which spares one for each extra executor's Workload.
+    present = {metadata["uid"] for _, metadata in listed}
+    for resource, metadata in listed:
+        namespace, owners = metadata["namespace"], metadata.get("ownerReferences")
+        if not owners or "deletionTimestamp" in metadata:
+            continue
+        found = [
+            o["uid"] in present or exists(namespace, o["apiVersion"], o["kind"], o["name"], o["uid"])
+            for o in owners
+        ]
+        if None in found or all(found):
+            continue
+        ref, version = Ref(resource, namespace, metadata["name"]), metadata["resourceVersion"]
+        # A refused write is tried again at the next collection, and must not delay the other objects.
+        with suppress(ClusterError):
+            if remaining := list(compress(owners, found)):
+                cluster.patch(ref, {"metadata": {"ownerReferences": remaining}}, version)
+            else:
+                cluster.delete(ref, version)

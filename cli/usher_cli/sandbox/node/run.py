@@ -1,4 +1,4 @@
-"""The process of one pod, from its start to its exit."""
+"""Runs the process of one pod, from its start to its exit."""
 
 import math
 import shutil
@@ -40,7 +40,7 @@ class Run:
             self._end(status if status >= 0 else 128 - status)
 
     def stop(self, grace_seconds: float, pre_stop: Manifest | None) -> None:
-        """Takes the next step that is due: the preStop hook, then SIGTERM, then SIGKILL.
+        """Take the next step that is due: the preStop hook, then SIGTERM, then SIGKILL.
 
         It never waits, so call it until the run has ended. A later call can only shorten the grace period.
         """
@@ -65,7 +65,7 @@ class Run:
             self._end(KILLED)
 
     def _start_hook(self, handler: Manifest) -> None:
-        """Starts an `exec` or `sleep` hook. Its processes are killed when the run ends."""
+        """Start an `exec` or `sleep` hook. Its processes are killed when the run ends."""
         if seconds := dig(handler, "sleep", "seconds"):
             wakes_at = time.monotonic() + seconds
             self._hook_has_ended = lambda: time.monotonic() >= wakes_at

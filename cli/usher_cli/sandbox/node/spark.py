@@ -1,4 +1,4 @@
-"""What the entry point of Spark's image does, done with `pyspark` and Java on this machine."""
+"""Does what the entry point of Spark's image does, with `pyspark` and Java on this machine."""
 
 import importlib.util
 import os
@@ -56,7 +56,7 @@ class Spark:
 
     @classmethod
     def find(cls) -> Self:
-        """Names every missing piece at once."""
+        """Find pyspark and Java on this machine, or raise an error that names everything that is missing."""
         package, java = importlib.util.find_spec("pyspark"), _find_java()
         if package and package.origin and java:
             return cls(Path(package.origin).resolve().parent, java)
@@ -71,7 +71,7 @@ class Spark:
         raise SandboxError("\n".join(problems))
 
     def environment(self, directory: Path) -> dict[str, str]:
-        """For any of Spark's programs. It has none of the user's credentials, proxies or Spark settings."""
+        """Return an environment for Spark's programs, without the user's credentials, proxies or settings."""
         return {
             "PATH": os.environ.get("PATH", os.defpath),
             "HOME": str(directory),
@@ -122,7 +122,10 @@ class Spark:
 
 
 def _find_java() -> Path | None:
-    """Where Spark's own scripts would look. macOS has a `java` that only says that there is none."""
+    """Return the Java that Spark's own scripts would find, if it runs.
+
+    macOS has a `java` that only says that there is none.
+    """
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     if java and subprocess.run([java, "-version"], capture_output=True, check=False).returncode == 0:
@@ -130,8 +133,8 @@ def _find_java() -> Path | None:
     return None
 
 
-def _localizer(places: Mapping[str, Path]) -> Callable[[str], str]:
-    """Replaces the paths of the container with those of this machine, wherever a text names them."""
-    longest_first = "|".join(re.escape(path) for path in sorted(places, key=len, reverse=True) if path)
+def _localizer(paths: Mapping[str, Path]) -> Callable[[str], str]:
+    """Return a function that replaces the container's paths in a text with those of this machine."""
+    longest_first = "|".join(re.escape(path) for path in sorted(paths, key=len, reverse=True) if path)
     pattern = re.compile(rf"(?<![\w.-])({longest_first})(?![\w.-])")
-    return lambda text: pattern.sub(lambda match: str(places[match[1]]), text)
+    return lambda text: pattern.sub(lambda match: str(paths[match[1]]), text)

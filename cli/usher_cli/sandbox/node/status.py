@@ -1,4 +1,4 @@
-"""A pod's status as the kubelet would write it.
+"""Builds a pod's status as the kubelet would write it.
 
 Only Spark's container has a process. An init container is reported as done, and a sidecar as running
 until the pod is stopped, so that a sidecar keeps its pod alive as a real one does.
@@ -40,7 +40,7 @@ def expired_while_waiting() -> Manifest:
 
 
 def is_expired(pod: Manifest, now: datetime) -> bool:
-    """Whether the pod has outlived its `activeDeadlineSeconds`. One that finished in time never does."""
+    """Return whether the pod has outlived its `activeDeadlineSeconds`. One that finished in time has not."""
     status, seconds = pod["status"], pod["spec"].get("activeDeadlineSeconds")
     if status["phase"] in ("Succeeded", "Failed"):
         return bool(status.get("reason") == _DEADLINE_EXCEEDED["reason"])
@@ -50,7 +50,7 @@ def is_expired(pod: Manifest, now: datetime) -> bool:
 
 
 def started(pod: Manifest, spark: str, since: str, ended: Exit | None, expired: bool) -> Manifest:
-    """Returns the status of a pod whose container `spark` has, or has had, a process."""
+    """Return the status of a pod whose container `spark` has, or has had, a process."""
     containers = pod["spec"]["containers"]
     over = ended is not None and (len(containers) == 1 or expired or "deletionTimestamp" in pod["metadata"])
     sidecar = _state(since, Exit(0, ended.at) if ended and over else None)
