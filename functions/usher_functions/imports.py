@@ -6,9 +6,10 @@ from typing import Any
 
 
 def defer_package(name: str) -> None:
-    """Its modules can be imported one by one. Its `__init__` runs only if one of its own names is used.
+    """Register the package without running its `__init__`, which runs when one of its names is first used.
 
-    The standard LazyLoader would run that at the import of the first module.
+    The package's modules can still be imported one by one. The standard LazyLoader would run `__init__` at
+    the import of the first module.
     """
     spec = find_spec(name)
     if name in sys.modules or spec is None or (loader := spec.loader) is None:

@@ -1,20 +1,18 @@
-"""The source file for functions-framework.
+"""Sets up the process, and defines the targets that functions-framework can serve.
 
 The targets are HTTP functions, because a CloudEvent function cannot choose its reply.
 """
 
-import gc
 import os
 from contextlib import suppress
 
-# Imports make no garbage, and collecting during them takes a tenth of their time.
-gc.disable()
-# Pydantic would look through every installed package for them.
+# Usher uses no pydantic plugins, and the search for them would read every installed package's metadata.
 os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 from usher_functions.imports import defer_package
 
-# These would load the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
+# These packages would import the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
+# Deferring them saves about a tenth of a cold start.
 for _package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
     defer_package(_package)
 
@@ -46,10 +44,6 @@ if _context.settings.source_tokens:
     with suppress(ClusterError):
         _client = Cluster.from_environment(_context.settings.api_timeout_seconds)
         _context.source_tokens.refresh(_client, _context.settings.system_namespace)
-
-# What was imported lives for good. Frozen, it is not scanned again, so the worker keeps sharing its pages.
-gc.freeze()
-gc.enable()
 
 
 @functions_framework.http
