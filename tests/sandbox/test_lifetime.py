@@ -147,14 +147,6 @@ def test_a_process_outlives_the_thread_that_started_it(tmp_path, family):
     assert poll(lambda: not family(), 30), family()
 
 
-def test_a_process_with_a_grace_period_gets_to_finish(tmp_path):
-    script = f"trap 'sleep 0.1; echo stopped; exit' TERM; echo started; {HANGS}"
-    with Process("sh", ["sh", "-c", script], tmp_path / "log", grace_seconds=60) as child:
-        child.wait_until(lambda: bool(child.log.read_text()))
-
-    assert child.log.read_text() == "started\nstopped\n"
-
-
 def test_a_program_that_cannot_run_is_named(tmp_path, family):
     with (
         pytest.raises(SandboxError, match="Cannot run etcd"),

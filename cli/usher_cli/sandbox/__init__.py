@@ -4,9 +4,9 @@ It has a real etcd and kube-apiserver, and if asked Kueue, Spark's operator and 
 """
 
 from usher_cli.sandbox.audit import AuditedRequest
-from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.kueue import KUEUE_USER, Kueue
 from usher_cli.sandbox.node import Spark
+from usher_cli.sandbox.process import SandboxError
 from usher_cli.sandbox.sandbox import Sandbox
 from usher_cli.sandbox.spark_operator import SPARK_OPERATOR_USER, SparkOperator
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 from urllib.parse import quote
 
-from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.process import poll
+from usher_cli.sandbox.process import SandboxError, poll
 from usher_core.client.cluster import Cluster
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, dig
@@ -57,10 +56,7 @@ def _apply_one(cluster: Cluster, manifest: Manifest) -> Manifest:
 
 
 def discover(cluster: Cluster, api_version: str, kind: str) -> Manifest | None:
-    """Return the API server's discovery entry for a kind, or None if the kind is not served.
-
-    The entry's `name` is the kind's plural.
-    """
+    """Return a kind's discovery entry, whose `name` is its plural, or None if the kind is not served."""
     try:
         resources = cluster.request("GET", _root(api_version))["resources"]
     except errors.NotFound:

@@ -73,10 +73,7 @@ class AuditLog:
         return [_request(event) for event in latest.values()]
 
     def _events_after(self, offset: int) -> Iterator[tuple[int, Manifest]]:
-        """Yield each audit event after the offset, with the offset of its end.
-
-        A mark, or the file's end, may fall inside a line. Such a partial line is skipped.
-        """
+        """Yield each whole line after the offset, parsed, with its end. A mark may fall inside a line."""
         with self._path.open("rb") as log:
             if offset:
                 log.seek(offset - 1)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from usher_cli.sandbox.errors import SandboxError
+from usher_cli.sandbox.process import SandboxError
 
 KUBERNETES_VERSION = "1.34"
 

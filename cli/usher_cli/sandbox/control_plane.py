@@ -54,10 +54,7 @@ def kube_apiserver(binary: Path, directory: Path, port: int, extra_flags: Sequen
 
 
 def kube_controller_manager(binary: Path, directory: Path, kubeconfig: Path) -> Process:
-    """Return a process that runs the garbage collector and the namespace and ResourceQuota controllers.
-
-    It listens on no port.
-    """
+    """Return a process that runs only the controllers in `_CONTROLLERS`, and listens on no port."""
     flags = [
         f"--kubeconfig={kubeconfig}",
         f"--controllers={','.join(_CONTROLLERS)}",

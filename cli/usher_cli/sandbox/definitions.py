@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from usher_cli.console.manifests import Document, read_input
-from usher_cli.sandbox.errors import SandboxError
+from usher_cli.sandbox.process import SandboxError
 from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.resources import CRDS
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.process import log_tail, process_group, scratch_directory
+from usher_cli.sandbox.process import SandboxError, log_tail, process_group, scratch_directory
 from usher_core.model.manifest import Manifest
 from usher_functions.standalone.function_server import (
     HOST,
@@ -21,7 +20,6 @@ from usher_functions.standalone.function_server import (
 )
 
 _INTERPRETER_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "HOME")
-_START_SECONDS = 120
 _FLUSH_GRACE_SECONDS = 10
 
 
@@ -88,13 +86,7 @@ def run_functions(environment: Mapping[str, str], target: str = ROUTER, port: in
         process_group() as group,
         _quoting(directory / "log"),
         function_server(
-            environment,
-            target,
-            port,
-            start_seconds=_START_SECONDS,
-            stop_seconds=grace,
-            log=log,
-            process_group=group,
+            environment, target, port, stop_seconds=grace, log=log, process_group=group
         ) as server,
     ):
         yield Functions(server, reader)

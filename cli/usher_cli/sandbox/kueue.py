@@ -11,8 +11,7 @@ import yaml
 
 from usher_cli.sandbox.apply import apply
 from usher_cli.sandbox.definitions import load_crds
-from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.process import LOOPBACK, Process, listening
+from usher_cli.sandbox.process import LOOPBACK, Process, SandboxError, listening
 from usher_cli.sandbox.webhooks import WebhookServer, configuration
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError
@@ -176,10 +175,7 @@ def _mount_certificate(cluster: Cluster, directory: Path) -> bool:
 
 
 def _webhooks_answer(cluster: Cluster) -> bool:
-    """Return whether Kueue's webhook adds its finalizer to a ResourceFlavor in a dry run.
-
-    Another program on the port cannot pass, since it lacks Kueue's certificate.
-    """
+    """Return whether Kueue's webhook adds its finalizer in a dry run. Only Kueue has its certificate."""
     probe = {"apiVersion": RESOURCE_FLAVORS.api_version, "kind": RESOURCE_FLAVORS.kind}
     try:
         flavor = cluster.create(RESOURCE_FLAVORS, probe | {"metadata": {"name": "probe"}}, dry_run=True)

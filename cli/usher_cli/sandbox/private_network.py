@@ -17,8 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
-from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.process import LOOPBACK
+from usher_cli.sandbox.process import LOOPBACK, SandboxError
 
 _Address: TypeAlias = tuple[str, int] | str
 

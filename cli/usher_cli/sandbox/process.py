@@ -1,4 +1,4 @@
-"""Child processes and scratch directories that never outlive this process, even if it is killed.
+"""Makes child processes and scratch directories that never outlive this process, even if it is killed.
 
 Each has a guard: a shell that waits on a pipe which only this process writes to. The kernel closes
 the pipe however this process ends, and the guard then cleans up. Unlike PR_SET_PDEATHSIG, that also
@@ -11,12 +11,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from usher_cli.sandbox.errors import SandboxError
+import click
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,6 +27,10 @@ _QUOTED_LOG_LINES = 15
 Command = Sequence[str | os.PathLike[str]]
 
 
+class SandboxError(click.ClickException):
+    """A failure of the sandbox, with its cause and remedy. Click prints it without a traceback."""
+
+
 class PortTaken(SandboxError):
     """Another program bound a port after it was found free."""
 
@@ -35,7 +39,7 @@ class Process:
     """Runs `command` for the length of a `with` block, with its output in the file `log`.
 
     `env` is the child's whole environment, and defaults to this process's. On leaving the block the
-    child has `grace_seconds` to obey SIGTERM; then it is killed, along with whatever it started.
+    child is killed, along with whatever it started.
     """
 
     def __init__(
@@ -46,14 +50,12 @@ class Process:
         *,
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
-        grace_seconds: float = 0,
     ) -> None:
         self.name = name
         self.log = log
         self._command = command
         self._env = env
         self._cwd = cwd
-        self._grace_seconds = grace_seconds
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -75,14 +77,9 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            self._child.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self._child.wait(self._grace_seconds)
-        finally:
-            self._cleanup.close()
-            self._child.kill()
-            self._child.wait()
+        self._cleanup.close()
+        self._child.kill()
+        self._child.wait()
 
     @property
     def pid(self) -> int:

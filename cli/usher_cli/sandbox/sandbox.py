@@ -14,11 +14,10 @@ from usher_cli.sandbox.apply import apply
 from usher_cli.sandbox.audit import AuditedRequest, AuditLog
 from usher_cli.sandbox.binaries import find_binaries, find_controller_manager
 from usher_cli.sandbox.definitions import load_crds
-from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.identities import Identities, write_kubeconfig
 from usher_cli.sandbox.kueue import KUEUE_USER, Kueue, run_kueue
 from usher_cli.sandbox.node import Node, Runtime
-from usher_cli.sandbox.process import LOOPBACK, Process, listening, scratch_directory
+from usher_cli.sandbox.process import LOOPBACK, Process, SandboxError, listening, scratch_directory
 from usher_cli.sandbox.spark_operator import (
     EXTRA_CRDS,
     SPARK_OPERATOR_USER,
@@ -93,7 +92,9 @@ class Sandbox:
                 self._servers.append(self._start_kueue(self._wanted_kueue, crds, cleanup))
             if self._spark_operator:
                 self._progress("Starting the Spark operator")
-                self._servers += self._start_spark_operator(self._spark_operator, cleanup)
+                kubeconfig = self.kubeconfig_for(SPARK_OPERATOR_USER, ["system:masters"])
+                operator = run_spark_operator(self._spark_operator, self.cluster, kubeconfig, self.directory)
+                self._servers += cleanup.enter_context(operator)
             if self._runtime:
                 collects = not self._controllers
                 node = Node(self._runtime, self.cluster, self.directory, self.kubeconfig_for, collects)
@@ -196,10 +197,6 @@ class Sandbox:
         kubeconfig = self.kubeconfig_for(KUEUE_USER, ["system:masters"])
         self.kueue = cleanup.enter_context(run_kueue(kueue, self.cluster, crds, kubeconfig, self.directory))
         return self.kueue
-
-    def _start_spark_operator(self, operator: SparkOperator, cleanup: ExitStack) -> Sequence[Process]:
-        kubeconfig = self.kubeconfig_for(SPARK_OPERATOR_USER, ["system:masters"])
-        return cleanup.enter_context(run_spark_operator(operator, self.cluster, kubeconfig, self.directory))
 
     def _write_kubeconfig(self, name: str, token: str) -> Path:
         cluster = {

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from usher_cli.sandbox import private_network
 from usher_cli.sandbox.apply import apply
-from usher_cli.sandbox.errors import SandboxError
-from usher_cli.sandbox.process import LOOPBACK, Process
+from usher_cli.sandbox.process import LOOPBACK, Process, SandboxError
 from usher_cli.sandbox.webhooks import WebhookServer, configuration
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError

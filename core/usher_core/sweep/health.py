@@ -47,26 +47,22 @@ class Health(View):
     def after_fault(self, subject: object, fault: Exception) -> Self:
         # The text of an unforeseen error may quote a spec.
         cause = str(fault) if isinstance(fault, errors.ClusterError) else f"{type(fault).__name__} in Usher"
-        return self if self.failure else self.model_copy(update={"failure": _text(subject, cause)})
+        return self if self.failure else self._with(failure=_text(subject, cause))
 
     def after_visit(self, job: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
-        health = self.model_copy(update={"jobs": _sample(self.jobs, job)})
+        health = self._with(jobs=_sample(self.jobs, job))
         if job.namespace not in (*self.refused_in, *self.unrefused_in):
-            health = health.model_copy(update={"unrefused_in": _few(*self.unrefused_in, job.namespace)})
+            health = health._with(unrefused_in=_few(*self.unrefused_in, job.namespace))
         for write, refusal in refusals:
             if isinstance(refusal, _LOCAL_REFUSALS) or isinstance(write.change, Announce):
                 continue
             if write.change.ref == job:
-                health = health.model_copy(
-                    update={"job_refusal": health.job_refusal or _text(job, str(refusal))}
-                )
+                health = health._with(job_refusal=health.job_refusal or _text(job, refusal))
+            elif write.change.ref.resource == WORKLOADS and write.refusable:
+                health = health._after_workload_refusal(job, refusal)
             elif write.change.ref.resource == WORKLOADS:
-                # A write that is not refusable carries nothing from the job, so its refusal fails the sweep.
-                health = (
-                    health._after_workload_refusal(job, refusal)
-                    if write.refusable
-                    else health.after_fault(job, refusal)
-                )
+                # A write that is not refusable carries nothing from the job, and quota depends on it.
+                health = health.after_fault(job, refusal)
         return health
 
     def after_executor(self, pod: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
@@ -79,20 +75,19 @@ class Health(View):
             elif write.change.ref != pod:
                 health = health._after_workload_refusal(pod, refusal)
             else:
-                update = {
-                    "gate_refusal": health.gate_refusal or _text(pod, str(refusal)),
-                    "gated_pods": _sample(health.gated_pods, pod),
-                }
-                health = health.model_copy(update=update)
+                first = health.gate_refusal or _text(pod, refusal)
+                health = health._with(gate_refusal=first, gated_pods=_sample(health.gated_pods, pod))
         return health
 
     def _after_workload_refusal(self, job: Ref, refusal: errors.Refused) -> Self:
-        update = {
-            "refusal": self.refusal or _text(job, str(refusal)),
-            "refused_in": _few(*self.refused_in, job.namespace),
-            "unrefused_in": tuple(each for each in self.unrefused_in if each != job.namespace),
-        }
-        return self.model_copy(update=update)
+        return self._with(
+            refusal=self.refusal or _text(job, refusal),
+            refused_in=_few(*self.refused_in, job.namespace),
+            unrefused_in=tuple(each for each in self.unrefused_in if each != job.namespace),
+        )
+
+    def _with(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
 
 
 def _sample(jobs: tuple[Ref, ...], job: Ref) -> tuple[Ref, ...]:
@@ -105,7 +100,7 @@ def _few(*namespaces: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(namespaces))[:_NAMESPACES_TRIED]
 
 
-def _text(subject: object, cause: str) -> str:
+def _text(subject: object, cause: object) -> str:
     return clean(f"{subject}: {cause}", _MAX_TEXT)
 
 
@@ -120,10 +115,7 @@ def why_failing(cluster: Cluster, kinds: Sequence[Kind], settings: Settings, hea
 
 
 def _gates_refused(cluster: Cluster, health: Health) -> str:
-    """Return a failure if an executor's gate cannot be lifted even by a patch that adds nothing.
-
-    No job can bring that about.
-    """
+    """Return a failure if even a bare patch cannot lift an executor's gate, which no job can bring about."""
     if any(not _can_be_ungated(cluster, pod) for pod in health.gated_pods):
         return f"Executors cannot be ungated, such as {health.gate_refusal}"
     return ""

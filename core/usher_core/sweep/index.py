@@ -145,10 +145,7 @@ class JobIndex:
         return [] if read.selector.value_of(names.OWNER_LABEL) else None
 
     def departed_executors(self, listed: Manifest) -> list[ExecutorSnapshot]:
-        """Return the executors that have a slot of this job but may be gone.
-
-        The sweep's list of live executors would never reach them.
-        """
+        """Return the job's slot holders that may be gone, and so are in no list of live executors."""
         if (uid := listed["metadata"]["uid"]) not in self._workloads.slots:
             return []
         job, (guarantee_name, slots) = self._jobs[uid], self._workloads.slots[uid]

@@ -49,6 +49,28 @@ class Visit:
     """The job as its list showed it, if it is worth screening."""
 
 
+class _Owners:
+    """The live jobs of one kind, or the live executors. They are listed when the first is asked for."""
+
+    def __init__(self, lists: JobLists, query: Query) -> None:
+        self._lists, self._query = lists, query
+
+    def marked_finished(self, workload_name: str, owner: Ref) -> bool | None:
+        """Return whether the Workload's owner is marked `Finished`, or None if that owner is not listed."""
+        uid, finished = self._listed.get(f"{owner.namespace}/{owner.name}", ("", None))
+        # A Workload's name has a hash of its owner's UID, so a new job does not claim its predecessor's.
+        return finished if workload_name in workload_names(owner, uid) else None
+
+    @cached_property
+    def _listed(self) -> dict[str, tuple[str, bool]]:
+        pages = self._lists.pages(self._query, "", metadata_only=True)
+        return {
+            key_of(owner): (owner["metadata"]["uid"], screening.is_marked_finished(owner))
+            for owner in islice((item for page in pages for item in page.items), MAX_OWNERS)
+            if "deletionTimestamp" not in owner["metadata"]
+        }
+
+
 class Listing:
     """Yields the jobs in scope, then their executors, and then the owners of unclaimed Workloads."""
 
@@ -65,7 +87,7 @@ class Listing:
         self._defaults = ClusterDefaults(cluster, self._namespaces)
         self._lists = dict(sorted(self._named_lists(), key=lambda named: named[0]))
         self._jobs = JobLists(cluster)
-        self._workloads = _UnclaimedWorkloads(cluster, self._jobs, kinds, settings)
+        self._relabelled = 0
         self.finished = FinishedJobs(annotations, self._lists)
         self.unlisted = self._jobs.unlisted
 
@@ -138,47 +160,16 @@ class Listing:
                 yield Visit(after.at(after.key, page.next_token))
 
     def _unclaimed(self, namespace: str, after: Position) -> Iterator[Visit]:
+        """Yield the owner of each Workload that no visit of a job or an executor has covered."""
         # Beside many finished jobs, a deleted job's finished Workload is left to the garbage collector.
-        return self._workloads.visits(namespace, after, with_finished=self.finished.are_few)
-
-
-class _Owners:
-    """The live jobs of one kind, or the live executors. They are listed when the first is asked for."""
-
-    def __init__(self, lists: JobLists, query: Query) -> None:
-        self._lists, self._query = lists, query
-
-    def marked_finished(self, workload_name: str, owner: Ref) -> bool | None:
-        """Return whether the Workload's owner is marked `Finished`, or None if that owner is not listed."""
-        uid, finished = self._listed.get(f"{owner.namespace}/{owner.name}", ("", None))
-        # A Workload's name has a hash of its owner's UID, so a new job does not claim its predecessor's.
-        return finished if workload_name in workload_names(owner, uid) else None
-
-    @cached_property
-    def _listed(self) -> dict[str, tuple[str, bool]]:
-        pages = self._lists.pages(self._query, "", metadata_only=True)
-        return {
-            key_of(owner): (owner["metadata"]["uid"], screening.is_marked_finished(owner))
-            for owner in islice((item for page in pages for item in page.items), MAX_OWNERS)
-            if "deletionTimestamp" not in owner["metadata"]
-        }
-
-
-class _UnclaimedWorkloads:
-    """The last list of a sweep: the Workloads that no visit of a job or an executor has covered."""
-
-    def __init__(self, cluster: Cluster, lists: JobLists, kinds: Sequence[Kind], settings: Settings) -> None:
-        self._cluster, self._lists, self._kinds, self._settings = cluster, lists, kinds, settings
-        self._relabelled = 0
-
-    def visits(self, namespace: str, after: Position, *, with_finished: bool) -> Iterator[Visit]:
+        with_finished = self.finished.are_few
         self._relabelled = max(self._relabelled, after.relabelled)
         marked = MARKED_JOBS if with_finished else MARKED_LIVE_JOBS
         jobs = {
-            kind.resource: _Owners(self._lists, Query(kind.resource, namespace, jobs_among(kind, marked)))
+            kind.resource: _Owners(self._jobs, Query(kind.resource, namespace, jobs_among(kind, marked)))
             for kind in self._kinds
         }
-        executors = _Owners(self._lists, live_executors(namespace))
+        executors = _Owners(self._jobs, live_executors(namespace))
 
         def position(key: str, token: str) -> Position:
             return Position(listing=after.listing, key=key, token=token, relabelled=self._relabelled)
@@ -209,8 +200,8 @@ class _UnclaimedWorkloads:
             return None
         resource = job.ref.resource
         marked_finished = jobs[resource].marked_finished(metadata["name"], job.ref)
-        if (fault := self._lists.faults.get(resource)) and not isinstance(fault, errors.NotFound):
-            self._lists.unlisted[resource] = fault
+        if (fault := self._jobs.faults.get(resource)) and not isinstance(fault, errors.NotFound):
+            self._jobs.unlisted[resource] = fault
             return None
         if screening.was_screened(workload, marked_finished=marked_finished):
             return None

@@ -51,7 +51,6 @@ def _run(probe_address: str, wanted: Sequence[Subscription]) -> None:
     settings = Settings.from_environment(os.environ)
     cluster = Cluster.from_environment(settings.api_timeout_seconds)
     with (
-        # The startup probe bounds the wait for the server.
         function_server(os.environ) as server,
         feeding(server.url, cluster, settings, wanted, SWEEP_SECONDS, log.warning) as feed,
     ):
@@ -67,5 +66,4 @@ def _run(probe_address: str, wanted: Sequence[Subscription]) -> None:
             log.warning("Some events were not delivered. The next pod's first sweep makes up for them.")
 
 
-if __name__ == "__main__":
-    main()
+main()

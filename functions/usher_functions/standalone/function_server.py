@@ -1,6 +1,5 @@
 """Runs the functions under functions-framework on loopback, so that only this machine or pod reaches them."""
 
-import math
 import socket
 import subprocess
 import sys
@@ -18,6 +17,8 @@ HOST = "127.0.0.1"
 # gunicorn gives a request this long to finish when it is told to stop.
 STOP_SECONDS = 30
 
+# The Deployment's startup probe allows as long.
+_START_SECONDS = 180
 _SOURCE = Path(usher_functions.__file__).with_name("main.py")
 # functions-framework also reads these common variables. DEBUG would start Flask's interactive debugger.
 _SWITCHES = ("DEBUG", "ENTRY_POINT", "FUNCTION_USE_ASGI", "FUNCTION_SIGNATURE_TYPE")
@@ -44,7 +45,6 @@ def function_server(
     target: str = ROUTER,
     port: int = 0,
     *,
-    start_seconds: float = math.inf,
     stop_seconds: float = STOP_SECONDS,
     log: BinaryIO | None = None,
     process_group: int | None = None,
@@ -64,14 +64,12 @@ def function_server(
         command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, process_group=process_group
     ) as process:
         try:
-            server, deadline = (
-                FunctionServer(f"http://{HOST}:{port}", process),
-                time.monotonic() + start_seconds,
-            )
+            server = FunctionServer(f"http://{HOST}:{port}", process)
+            deadline = time.monotonic() + _START_SECONDS
             while not _accepts(port):
                 server.check()
                 if time.monotonic() > deadline:
-                    raise ServerFailed(f"was not ready after {start_seconds:g} s")
+                    raise ServerFailed(f"was not ready after {_START_SECONDS} s")
                 time.sleep(0.05)
             yield server
         finally:

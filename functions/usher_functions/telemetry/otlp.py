@@ -32,14 +32,14 @@ _NAME = "usher"
 _MAX_ID = 100
 
 
-class Spans:
-    """Records a span for each event and each API request.
+class _Exporting(Observer):
+    """Records the metrics and a span for each event and each API request.
 
     A span may name a job. It holds no spec, no URL and no error's text, which could quote a spec.
     """
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
+    def __init__(self, meter: Meter, tracer: Tracer, resources: Iterable[Resource]) -> None:
+        self._metrics, self._tracer, self._resources = Metrics(meter), tracer, tuple(resources)
 
     def handling(self, headers: Mapping[str, str]) -> AbstractContextManager[object]:
         parent = propagate.extract({name.lower(): value for name, value in headers.items()})
@@ -48,6 +48,7 @@ class Spans:
         )
 
     def requested(self, request: ApiRequest) -> None:
+        self._metrics.requested(request)
         span = self._tracer.start_span(
             f"{request.method} {request.resource}",
             kind=SpanKind.CLIENT,
@@ -61,7 +62,9 @@ class Spans:
             span.set_status(StatusCode.ERROR)
         span.end()
 
-    def handled(self, kind: str, handled: Handled) -> None:
+    def handled(self, handled: Handled) -> None:
+        kind = self._kind(handled.event)
+        self._metrics.handled(kind, handled)
         span, event, sweep = get_current_span(), handled.event, handled.journal.sweep
         span.update_name(f"event {kind}")
         attributes = {
@@ -75,23 +78,6 @@ class Spans:
         span.set_attributes({key: value for key, value in attributes.items() if value})
         if handled.error or (sweep and sweep.failed):
             span.set_status(StatusCode.ERROR)
-
-
-class _Exporting(Observer):
-    def __init__(self, meter: Meter, tracer: Tracer, resources: Iterable[Resource]) -> None:
-        self._metrics, self._spans, self._resources = Metrics(meter), Spans(tracer), tuple(resources)
-
-    def handling(self, headers: Mapping[str, str]) -> AbstractContextManager[object]:
-        return self._spans.handling(headers)
-
-    def requested(self, request: ApiRequest) -> None:
-        self._metrics.requested(request)
-        self._spans.requested(request)
-
-    def handled(self, handled: Handled) -> None:
-        kind = self._kind(handled.event)
-        self._metrics.handled(kind, handled)
-        self._spans.handled(kind, handled)
 
     def _kind(self, event: Event) -> str:
         """Return the event's kind from a fixed set, never its own text, since any pod can send an event."""

@@ -65,10 +65,7 @@ def spark_container(pod: Manifest) -> Manifest | None:
 
 
 def mount_volumes(cluster: Cluster, pod: Manifest, container: Manifest, directory: Path) -> dict[str, Path]:
-    """Write the container's volumes into folders, and return the folder for each mount path.
-
-    A volume that is neither a ConfigMap nor a Secret is an empty folder, even a hostPath.
-    """
+    """Return a folder for each mount path. All volumes but ConfigMaps and Secrets are empty folders."""
     volumes = {volume["name"]: volume for volume in pod["spec"].get("volumes", ())}
     mounts = {}
     for mount in container.get("volumeMounts", ()):

@@ -11,7 +11,6 @@ from typing import Self
 
 from usher_cli.sandbox import kubelet
 from usher_cli.sandbox.apply import discover
-from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.node import status
 from usher_cli.sandbox.node.container import (
     ROLE_LABEL,
@@ -24,6 +23,7 @@ from usher_cli.sandbox.node.container import (
     spark_container,
 )
 from usher_cli.sandbox.node.run import Run
+from usher_cli.sandbox.process import SandboxError
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import ClusterError, NotFound
 from usher_core.model.manifest import Manifest, dig, utc_now

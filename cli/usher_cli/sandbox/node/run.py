@@ -7,10 +7,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.node.container import MAIN_PID, Program
 from usher_cli.sandbox.node.status import CANNOT_START, KILLED, Exit
-from usher_cli.sandbox.process import Process
+from usher_cli.sandbox.process import Process, SandboxError
 from usher_core.model.manifest import Manifest, dig, timestamp, utc_now
 
 # A kubelet leaves at least this long between SIGTERM and SIGKILL, however long the hook took.

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from usher_cli.sandbox.errors import SandboxError
 from usher_cli.sandbox.node.container import DRIVER, MAIN_PID, Container, Program
-from usher_cli.sandbox.process import LOOPBACK
+from usher_cli.sandbox.process import LOOPBACK, SandboxError
 
 _HOME_IN_IMAGE = "/opt/spark"
 _DECOMMISSION_PATH = "/opt/decom.sh"
@@ -122,10 +121,7 @@ class Spark:
 
 
 def _find_java() -> Path | None:
-    """Return the Java that Spark's own scripts would find, if it runs.
-
-    macOS has a `java` that only says that there is none.
-    """
+    """Return the Java that Spark's scripts would find, if it runs. macOS has a `java` that only fails."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     if java and subprocess.run([java, "-version"], capture_output=True, check=False).returncode == 0:
