@@ -1,4 +1,4 @@
-"""Child processes and scratch directories that never outlive this process, even if it is killed.
+"""Makes child processes and scratch directories that never outlive this process, even if it is killed.
 
 Each has a guard: a shell that waits on a pipe which only this process writes to. The kernel closes
 the pipe however this process ends, and the guard then cleans up. Unlike PR_SET_PDEATHSIG, that also
@@ -11,12 +11,12 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from usher_cli.sandbox.errors import SandboxError
+import click
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,6 +27,10 @@ _QUOTED_LOG_LINES = 15
 Command = Sequence[str | os.PathLike[str]]
 
 
+class SandboxError(click.ClickException):
+    """A failure of the sandbox, with its cause and remedy. Click prints it without a traceback."""
+
+
 class PortTaken(SandboxError):
     """Another program bound a port after it was found free."""
 
@@ -35,7 +39,7 @@ class Process:
     """Runs `command` for the length of a `with` block, with its output in the file `log`.
 
     `env` is the child's whole environment, and defaults to this process's. On leaving the block the
-    child has `grace_seconds` to obey SIGTERM; then it is killed, along with whatever it started.
+    child is killed, along with whatever it started.
     """
 
     def __init__(
@@ -46,21 +50,17 @@ class Process:
         *,
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
-        grace_seconds: float = 0,
     ) -> None:
         self.name = name
         self.log = log
         self._command = command
         self._env = env
         self._cwd = cwd
-        self._grace_seconds = grace_seconds
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
-        # The guard leads a process group that the child joins. So one signal ends the whole family,
-        # and Ctrl-C in the terminal reaches only this process, which stops things in order.
         with ExitStack() as cleanup, self.log.open("wb") as output:
-            self._guard = cleanup.enter_context(_guard("kill -s KILL 0"))
+            group = cleanup.enter_context(process_group())
             try:
                 self._child = subprocess.Popen(
                     self._command,
@@ -69,7 +69,7 @@ class Process:
                     stderr=subprocess.STDOUT,
                     env=self._env,
                     cwd=self._cwd,
-                    process_group=self._guard.pid,
+                    process_group=group,
                 )
             except (OSError, ValueError) as fault:
                 raise SandboxError(f"Cannot run {self.name}: {fault}") from fault
@@ -77,14 +77,9 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            self._child.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                self._child.wait(self._grace_seconds)
-        finally:
-            self._cleanup.close()
-            self._child.kill()
-            self._child.wait()
+        self._cleanup.close()
+        self._child.kill()
+        self._child.wait()
 
     @property
     def pid(self) -> int:
@@ -99,14 +94,14 @@ class Process:
         self._child.terminate()
 
     def check(self) -> None:
-        """Raises if the child has exited, quoting the end of its log."""
+        """Raise `SandboxError` if the child has exited, quoting the end of its log."""
         if (status := self.status) is not None:
-            tail = self._log_tail()
+            tail = log_tail(self.log)
             error = PortTaken if "address already in use" in tail.lower() else SandboxError
             raise error(f"{self.name} exited with status {status}. Its log ends:\n{tail}")
 
     def wait_until(self, ready: Callable[[], bool], seconds: float = 120) -> None:
-        """Returns once `ready()` is true, and raises as soon as the child exits."""
+        """Wait until `ready()` is true. Raise `SandboxError` if the child exits or the time runs out."""
 
         def alive_and_ready() -> bool:
             self.check()
@@ -114,16 +109,13 @@ class Process:
 
         if not poll(alive_and_ready, seconds):
             raise SandboxError(
-                f"{self.name} was not ready after {seconds:g} s. Its log ends:\n{self._log_tail()}"
+                f"{self.name} was not ready after {seconds:g} s. Its log ends:\n{log_tail(self.log)}"
             )
-
-    def _log_tail(self) -> str:
-        return "\n".join(self.log.read_text(errors="replace").splitlines()[-_QUOTED_LOG_LINES:])
 
 
 @contextmanager
 def listening(build: Callable[[int], Process], ready: Callable[[int], bool]) -> Iterator[tuple[Process, int]]:
-    """Runs `build(port)` on a free loopback port, and on another if it loses the race to bind it.
+    """Run `build(port)` on a free loopback port, and on another if it loses the race to bind it.
 
     `ready(port)` should recognise this very process, since the winner of a race may answer too.
     """
@@ -146,7 +138,7 @@ def free_port() -> int:
 
 
 def poll(condition: Callable[[], bool], seconds: float) -> bool:
-    """Whether `condition()` came true in time."""
+    """Wait for `condition()` to come true, and return whether it did in time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -155,9 +147,24 @@ def poll(condition: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
+def log_tail(log: Path) -> str:
+    return "\n".join(log.read_text(errors="replace").splitlines()[-_QUOTED_LOG_LINES:])
+
+
+@contextmanager
+def process_group() -> Iterator[int]:
+    """Yield the ID of a new process group, whose members are killed when the block or this process ends.
+
+    One signal so ends a child with all that it started. Ctrl-C in the terminal reaches only this process,
+    which then stops its children in order.
+    """
+    with _guard("kill -s KILL 0") as leader:
+        yield leader.pid
+
+
 @contextmanager
 def scratch_directory() -> Iterator[Path]:
-    """A directory that only this user can enter."""
+    """Yield a temporary directory that only this user can enter."""
     with ExitStack() as guards, tempfile.TemporaryDirectory(prefix="usher-sandbox-") as directory:
         # The pause lets the other guards kill whatever still writes there.
         guards.enter_context(_guard('[ ! -d "$1" ] || { sleep 1; rm -rf -- "$1"; }', directory))
@@ -166,7 +173,7 @@ def scratch_directory() -> Iterator[Path]:
 
 @contextmanager
 def _guard(script: str, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Runs the shell `script` when the block or this process ends, whichever is first."""
+    """Run the shell `script` when the block or this process ends, whichever is first."""
     with subprocess.Popen(
         ["/bin/sh", "-c", f"trap '' HUP INT TERM; read -r _; {script}", "usher-guard", *arguments],
         stdin=subprocess.PIPE,
