@@ -22,7 +22,7 @@ from kubernetes.client.rest import should_bypass_proxies
 from kubernetes.config import incluster_config
 
 from tests.conftest import ROOT
-from usher_cli.commands.serve.environment import environment_for
+from usher_cli.commands.serve.command import environment_for
 from usher_cli.console import connection
 from usher_cli.console.connection import Connection
 from usher_cli.main import usher

@@ -11,14 +11,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import DEFAULT, everything, example, of_kind, parse
-from usher_cli.commands.doctor import (
-    knative,
-    kueue_version,
-    other_programs,
-    permissions,
-    preemption,
-    triggers,
-)
+from usher_cli.commands.doctor import compatibility, elastic_quota, knative, other_programs, permissions
 from usher_cli.commands.doctor.installation import Installation
 from usher_cli.installation import ungating_policies
 from usher_cli.installation.installed import ref_of
@@ -545,7 +538,7 @@ PREEMPTION = {
 def test_which_clusterqueue_has_which_setting_to_change(ours, theirs, want):
     parents = {"child": "root", "root": "", "loop": "loop"}
     cohorts = {name: Cohort(metadata={}, spec={"parentName": parent}) for name, parent in parents.items()}
-    findings = preemption.findings({"ours": ours, "theirs": theirs}, {"ours"}, cohorts)
+    findings = elastic_quota.findings({"ours": ours, "theirs": theirs}, {"ours"}, cohorts)
     named = [(each.message.split("ClusterQueue ")[1].split()[0], each.remedy.split()[1]) for each in findings]
     assert [(name.rstrip(","), field.rpartition(".")[2]) for name, field in named] == want
 
@@ -564,7 +557,7 @@ FILTERS = {
 
 @pytest.mark.parametrize(("spec", "want"), FILTERS.values(), ids=list(FILTERS))
 def test_filters(spec, want):
-    assert triggers.passes(spec, {"type": "a.b", "kind": "K"}) == want
+    assert knative.passes(spec, {"type": "a.b", "kind": "K"}) == want
 
 
 def test_a_crd_without_its_hold_field_and_an_api_that_is_not_served(box):
@@ -601,7 +594,7 @@ VERSIONS = {
 @pytest.mark.parametrize(("image", "verdict"), VERSIONS.items(), ids=list(VERSIONS))
 def test_kueues_version_is_its_images_tag_or_else_its_charts(image, verdict):
     assert (
-        kueue_version._check_version(manager(image, **{"app.kubernetes.io/version": "v0.18.0"})).verdict
+        compatibility._check_version(manager(image, **{"app.kubernetes.io/version": "v0.18.0"})).verdict
         == verdict
     )
 

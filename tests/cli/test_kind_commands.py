@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from tests.harness.jobs import RenderJobs
 from tests.harness.world import World
-from usher_cli.commands.record.described import redact_any
+from usher_cli.commands.record.redact import redact_any
 from usher_cli.installation.hold_field import hold_field
 from usher_cli.main import COMMANDS, usher
 from usher_core.kinds.described import load

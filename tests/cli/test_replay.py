@@ -18,8 +18,7 @@ from usher_cli.commands.demo.objects import SPARK_APPLICATIONS
 from usher_cli.commands.record.redact import redact
 from usher_cli.commands.replay import capture
 from usher_cli.commands.replay.capture import InvalidCapture, read_capture
-from usher_cli.commands.replay.order import in_playing_order
-from usher_cli.commands.replay.ownership import Ownership
+from usher_cli.commands.replay.order import Ownership, in_playing_order
 from usher_cli.commands.replay.replayer import Replayer, Result
 from usher_cli.inspection.executors import Counts, Executors
 from usher_cli.main import usher

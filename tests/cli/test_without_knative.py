@@ -21,7 +21,7 @@ from tests.harness.jobs.render_job import DESCRIPTION, GUIDE, RenderJobs
 from usher_cli.commands.demo.objects import SPARK_APPLICATIONS, admit
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests, named
-from usher_cli.commands.serve.credentials import require_right_to_start
+from usher_cli.commands.serve.command import require_right_to_start
 from usher_cli.commands.uninstall import still_active
 from usher_cli.installation.deployed import USER
 from usher_cli.main import usher

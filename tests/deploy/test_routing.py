@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.deploy.manifests import DEFAULT, everything, of_kind, only, render
-from usher_cli.commands.doctor.triggers import passes
+from usher_cli.commands.doctor.knative import passes
 from usher_core.model.manifest import dig
 from usher_core.model.names import MANAGED_LABEL, QUEUE_LABEL
 from usher_functions.subscriptions import subscriptions

@@ -1,1 +1,1 @@
-"""A folder for each subcommand of `usher`."""
+"""The subcommands of `usher`. Each has a folder, in which `command.py` defines its click command."""

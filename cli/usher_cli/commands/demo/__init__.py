@@ -1,1 +1,1 @@
-"""`usher demo`: a scripted run in a sandbox."""
+"""`usher demo` runs the real functions through a scripted story in a sandbox."""

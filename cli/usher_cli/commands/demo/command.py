@@ -1,4 +1,4 @@
-"""`usher demo`: Usher at work, with nothing to set up."""
+"""The help of `usher demo`, and the start of its sandbox and functions."""
 
 import click
 

@@ -1,8 +1,8 @@
-"""The part of the demo in which a job grows, gives way to a newcomer, and shrinks."""
+"""The part of the demo in which an elastic job grows, loses extra executors to a new job, and shrinks."""
 
 from collections.abc import Callable, Iterable
 
-from usher_cli.commands.demo import objects, pods
+from usher_cli.commands.demo import objects
 from usher_cli.commands.demo.narrator import Narrator, suspended
 from usher_cli.console.output import counted
 from usher_cli.inspection.executors import Counts, Executors
@@ -25,7 +25,7 @@ class ElasticJob:
 
     def run(self) -> None:
         self._grow()
-        self._give_way()
+        self._lose_extras_to_newcomer()
         self._shrink()
 
     def _grow(self) -> None:
@@ -38,33 +38,37 @@ class ElasticJob:
         )
         self._narrator.await_queued(JOB, _PRIORITY)
         job = self._narrator.start(JOB).job
-        driver = pods.run(self._cluster, _ref(pods.create(self._cluster, job, "driver", "driver")))
+        driver = objects.run_pod(
+            self._cluster, _ref(objects.create_pod(self._cluster, job, "driver", "driver"))
+        )
         status = objects.report(self._cluster, JOB, "DriverRequested", "RunningHealthy")["status"]
         state = status["currentState"]["currentStateSummary"]
         self._line("operator*", f"create {driver['metadata']['name']}, and report {JOB} as {state}")
-        made = [pods.create(self._cluster, job, "executor", f"exec-{number}") for number in range(1, 5)]
+        made = [
+            objects.create_pod(self._cluster, job, "executor", f"exec-{number}") for number in range(1, 5)
+        ]
         gate = made[0]["spec"]["schedulingGates"][0]["name"]
         self._line("Spark*", f"create {counted(len(made), 'executor')}, each with the gate {gate}")
 
         run = self._await(Counts(1, 1, 0, 3), lambda run: len(_extras(run)) == 3)
         priority = _extras(run)[0].spec.priority
-        self._line("Usher", f"ungate {_names(_placed(run))} into the guarantee")
+        self._line("Usher", f"ungate {_names(_in_slots(run))} into the guarantee")
         self._line("Usher", f"queue a Workload for each of the others, at priority {priority}")
-        self._tally(run)
+        self._say_counts(run)
         admitted = [objects.admit(self._cluster, self._cluster.get(extra.ref)) for extra in _extras(run)]
         self._line("Kueue*", f"admit those {len(admitted)} Workloads")
         run = self._await(Counts(1, 1, 3, 0))
-        self._tally(run)
-        running = [pods.run(self._cluster, pod.ref) for pod in run.live]
+        self._say_counts(run)
+        running = [objects.run_pod(self._cluster, pod.ref) for pod in run.live]
         self._line("kubelet*", f"run {counted(len(running), 'executor')}")
 
-    def _give_way(self) -> None:
+    def _lose_extras_to_newcomer(self) -> None:
         self._narrator.heading("It gives way to a newcomer of the same priority, and runs on")
         generation = self._narrator.read(JOB).job["metadata"]["generation"]
         objects.submit(self._cluster, NEWCOMER, _CLASS, 1, "1g", _QUEUE)
         self._line("you", f"submit SparkApplication {NEWCOMER}: 1 executor, class {_CLASS}")
         self._narrator.await_queued(NEWCOMER, _PRIORITY)
-        # Usher's report of their readiness would otherwise race with the scripted write of their conditions.
+        # Wait until Usher has marked the extras ready, or its write would race with the scripted preemption.
         run = self._await(Counts(1, 1, 3, 0), lambda run: all(each.has_been_ready for each in _extras(run)))
         victims = _extras(run)[-2:]
         for victim in victims:
@@ -89,18 +93,18 @@ class ElasticJob:
             JOB, "left to run", lambda s: s.job["metadata"]["generation"] == generation
         )
         self._line("Usher", f"{JOB} is still {now.state}: spec.suspend stayed {suspended(now)}")
-        self._tally(run)
+        self._say_counts(run)
 
     def _shrink(self) -> None:
         self._narrator.heading("It shrinks to its guarantee when it is idle")
-        [idle] = _placed(self._read())
+        [idle] = _in_slots(self._read())
         kubelet.remove(self._cluster, idle.ref)
         self._line("Spark*", f"remove the idle executor {idle.name}")
         run = self._await(Counts(1, 1, 0, 0), lambda run: not _extras(run))
-        self._line("Usher", f"move {_names(_placed(run))} into the guarantee, and delete its own Workload")
-        self._tally(run)
+        self._line("Usher", f"move {_names(_in_slots(run))} into the guarantee, and delete its own Workload")
+        self._say_counts(run)
 
-    def _tally(self, run: Executors) -> None:
+    def _say_counts(self, run: Executors) -> None:
         self._line("Usher", f"{JOB}'s executors: {run.counts}")
 
     def _await(self, counts: Counts, also: Callable[[Executors], bool] = lambda _: True) -> Executors:
@@ -116,7 +120,7 @@ def _extras(run: Executors) -> list[Workload]:
     return list(run.extras or ())
 
 
-def _placed(run: Executors) -> list[Pod]:
+def _in_slots(run: Executors) -> list[Pod]:
     return [pod for pod in run.live if pod.name in run.guarantee.slots]
 
 

@@ -1,13 +1,13 @@
-"""The demo's objects, and the scripted writes that play Kueue and the Spark operator."""
+"""The demo's objects, and scripted writes that stand in for Kueue, Spark, its operator and the kubelet."""
 
-from datetime import UTC, datetime
-
+from usher_cli.sandbox import kubelet
 from usher_cli.sandbox.job_status import workload_ref
 from usher_core.client.cluster import Cluster
+from usher_core.kinds.apache.application import ApacheApplication
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
-from usher_core.model.manifest import Manifest, dig, timestamp
-from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref, Resource
+from usher_core.model.manifest import Manifest, dig, timestamp, utc_now
+from usher_core.model.resources import PODS, WORKLOAD_PRIORITY_CLASSES, Ref, Resource
 
 SPARK_APPLICATIONS = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
 NAMESPACE = "default"
@@ -66,13 +66,13 @@ def relabel(cluster: Cluster, name: str, priority_class: str) -> Manifest:
 
 
 def admit(cluster: Cluster, workload: Manifest) -> Manifest:
-    """Plays Kueue."""
+    """Admit the Workload, as Kueue would."""
     assignments = [{"name": p["name"], "count": p["count"]} for p in workload["spec"]["podSets"]]
     granted = {
         "status": "True",
         "message": "Scripted by the demo",
         "observedGeneration": workload["metadata"]["generation"],
-        "lastTransitionTime": _now(),
+        "lastTransitionTime": timestamp(utc_now()),
     }
     conditions = {c["type"]: c for c in dig(workload, "status", "conditions") or ()}
     conditions |= {
@@ -87,22 +87,22 @@ def admit(cluster: Cluster, workload: Manifest) -> Manifest:
 
 
 def preempt(cluster: Cluster, workload: Ref) -> Manifest:
-    """Plays Kueue."""
+    """Mark the Workload as evicted by a preemption, as Kueue would."""
     evicted = {
         "type": ConditionType.EVICTED,
         "status": "True",
         "reason": ConditionReason.PREEMPTED,
         "message": "Scripted by the demo",
-        "lastTransitionTime": _now(),
+        "lastTransitionTime": timestamp(utc_now()),
     }
     conditions = [*cluster.get(workload)["status"]["conditions"], evicted]
     return cluster.patch(workload, {"status": {"conditions": conditions}}, None, "status")
 
 
 def report(cluster: Cluster, name: str, *states: str) -> Manifest:
-    """Plays the Spark operator, which passes through `states`."""
+    """Take the job's status through `states`, as the Spark operator would."""
     history = dig(cluster.get(job_ref(name)), "status", "stateTransitionHistory") or {}
-    entries = [{"currentStateSummary": state, "lastTransitionTime": _now()} for state in states]
+    entries = [{"currentStateSummary": state, "lastTransitionTime": timestamp(utc_now())} for state in states]
     added = {str(number): entry for number, entry in enumerate(entries, len(history))}
     status = {"currentState": entries[-1], "stateTransitionHistory": added}
     return cluster.patch(job_ref(name), {"status": status}, None, "status")
@@ -112,5 +112,23 @@ def _type(resource: Resource) -> Manifest:
     return {"apiVersion": resource.api_version, "kind": resource.kind}
 
 
-def _now() -> str:
-    return timestamp(datetime.now(UTC))
+_KIND = ApacheApplication()
+
+
+def create_pod(cluster: Cluster, job: Manifest, role: str, suffix: str) -> Manifest:
+    """Create a pod from the job's current template, which includes whatever Usher added at the start."""
+    template = next(pod_set.template for pod_set in _KIND.pod_sets(job) if pod_set.name == role)
+    name, namespace = job["metadata"]["name"], job["metadata"]["namespace"]
+    labels = {**(dig(template, "metadata", "labels") or {}), _KIND.pod_label: name, _KIND.role_label: role}
+    metadata = {**template["metadata"], "name": f"{name}-{suffix}", "namespace": namespace, "labels": labels}
+    containers = [{**container, "image": "spark"} for container in template["spec"]["containers"]]
+    return cluster.create(
+        PODS, {"metadata": metadata, "spec": {**template["spec"], "containers": containers}}
+    )
+
+
+def run_pod(cluster: Cluster, pod: Ref) -> Manifest:
+    """Bind the pod to a node and report it as ready, as the scheduler and the kubelet would."""
+    kubelet.bind(cluster, pod, "demo")
+    status = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    return cluster.patch(pod, {"status": status}, None, "status")

@@ -1,1 +1,1 @@
-"""`usher doctor`: checks of an installation. They only read, access reviews aside."""
+"""`usher doctor` checks an installation. The checks only read, apart from creating access reviews."""

@@ -1,10 +1,10 @@
-"""`usher doctor`"""
+"""The options and the help of `usher doctor`."""
 
 from pathlib import Path
 
 import click
 
-from usher_cli.commands.doctor.verdict import print_verdict
+from usher_cli.commands.doctor.checks import print_verdict
 from usher_cli.console import output as shown
 from usher_cli.console.connection import Connection
 from usher_cli.console.options import context_option, kubeconfig_option

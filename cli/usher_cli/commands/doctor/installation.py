@@ -1,4 +1,4 @@
-"""What several checks need to know about a cluster. Each fact is read when first asked for."""
+"""The facts about a cluster that several checks need. Each fact is read when it is first asked for."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ _CLUSTER_ROLES = Resource(RBAC, "v1", "ClusterRole", "clusterroles", namespaced=
 
 
 class CannotLook(Exception):
-    """The text gives the cause and the remedy."""
+    """A check cannot read what it needs. The message gives the cause and the remedy."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Installation:
     namespace: str
     kueue_config_map: Ref
     new: bool = False
-    """Whether it is known to be too young for a sweep to be overdue."""
+    """Whether the installation is known to be too young for a sweep to be overdue."""
     _lists: dict[Resource, list[Manifest]] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -59,14 +59,14 @@ class Installation:
             return None
 
     def find(self, resource: Resource, namespace: str = "", selector: Selector = ALL) -> Iterator[Manifest]:
-        """Nothing, if the resource is not served."""
+        """Yield the matching objects, or nothing if the cluster does not serve the resource."""
         try:
             yield from self.cluster.list(resource, namespace, selector)
         except NotFound:
             return
 
     def all_of(self, resource: Resource) -> list[Manifest]:
-        """For what several checks go through."""
+        """Return all objects of the resource. The list is cached, since several checks go through it."""
         if resource not in self._lists:
             self._lists[resource] = list(self.find(resource))
         return self._lists[resource]
@@ -80,7 +80,7 @@ class Installation:
 
     @cached_property
     def deployment(self) -> Manifest | None:
-        """Only an installation without Knative has one of that name."""
+        """The Deployment named `usher`, which only an installation without Knative has."""
         return self.get(Ref(DEPLOYMENTS, self.namespace, NAME))
 
     @cached_property
@@ -91,16 +91,16 @@ class Installation:
 
     @cached_property
     def settings(self) -> Settings:
-        """Those of the deployed functions, and not of this shell."""
+        """The settings of the deployed functions. This shell's environment plays no part."""
         return settings_of(self.container, self.namespace, self.get)
 
     @cached_property
     def enabled_kinds(self) -> tuple[Kind, ...]:
-        """Those whose operator and component are both there."""
+        """The kinds of job for which both the operator and Usher's component are installed."""
         return tuple(k for k in installed_kinds() if self.definition(k.resource) and self.has_component(k))
 
     def has_component(self, kind: Kind) -> bool:
-        """Any one part counts, so that a component that lost the others is still checked."""
+        """Return whether any part of the kind's component exists, so that a damaged one is checked too."""
         resource = kind.resource
         return bool(self.watches(resource) or self.hold_policies(resource) or self.may("patch", resource, ""))
 
@@ -110,7 +110,7 @@ class Installation:
 
     @cached_property
     def has_spark_submit(self) -> bool:
-        """Either part counts, so that a component that lost the other is still checked."""
+        """Whether any part of the spark-submit component exists, so that a damaged one is checked too."""
         policy = self.mutating and self.get(Ref(self.mutating, "", SPARK_PODS_POLICY))
         return bool(policy or self.get(Ref(_CLUSTER_ROLES, "", SPARK_SUBMIT)))
 
@@ -121,12 +121,12 @@ class Installation:
 
     @cached_property
     def mutating(self) -> Resource | None:
-        """MutatingAdmissionPolicies, if the cluster serves them."""
+        """The resource of MutatingAdmissionPolicies, or None if the cluster does not serve it."""
         return served_policies(self.cluster)
 
     @cached_property
     def subscriptions(self) -> tuple[Subscription, ...]:
-        """What has to be watched here."""
+        """The resources that Usher has to watch in this cluster."""
         return subscriptions(self.enabled_kinds, with_fair_sharing=self.has_fair_sharing)
 
     def watches(self, resource: Resource) -> bool:
@@ -150,18 +150,15 @@ class Installation:
             if resource.group in rule["apiGroups"] and resource.plural in rule["resources"]
         ]
 
-    def may(
-        self, verb: str, resource: Resource, namespace: str, subresource: str = "", name: str = ""
-    ) -> bool:
-        """Whether the functions may. An empty namespace means all of them."""
-        where = {"namespace": namespace, "subresource": subresource, "name": name}
-        return may(self.cluster, self.namespace, verb, resource, **where)
+    def may(self, verb: str, resource: Resource, namespace: str, **where: str) -> bool:
+        """Return whether RBAC allows the functions this request. An empty namespace means all of them."""
+        return may(self.cluster, self.namespace, verb, resource, namespace=namespace, **where)
 
-    def grants(self, account: str, verb: str, resource: Resource) -> bool:
-        """Whether that ServiceAccount may, in all namespaces or in each of the chosen ones."""
+    def grants(self, account: str, verb: str, resource: Resource, **where: str) -> bool:
+        """Return whether the ServiceAccount has the right cluster-wide, or in each chosen namespace."""
 
         def allowed(namespace: str) -> bool:
-            return may(self.cluster, self.namespace, verb, resource, account, namespace=namespace)
+            return may(self.cluster, self.namespace, verb, resource, account, namespace=namespace, **where)
 
         chosen = self.settings.namespaces if resource.namespaced else frozenset()
         return allowed("") or (bool(chosen) and all(map(allowed, chosen)))
@@ -179,15 +176,16 @@ class Installation:
 
     @property
     def local_queues(self) -> list[Manifest]:
-        """Their metadata."""
+        """The metadata of every LocalQueue."""
         return [each["metadata"] for each in self.all_of(LOCAL_QUEUES)]
 
     @property
     def with_default_queue(self) -> set[str]:
+        """The namespaces that have a LocalQueue named `default`."""
         return {queue["namespace"] for queue in self.local_queues if queue["name"] == DEFAULT_QUEUE}
 
     def integrations(self, key: str) -> set[str]:
-        """A list in that section of Kueue's configuration."""
+        """Return the list `integrations.<key>` of Kueue's configuration, as a set."""
         listed = dig(self.kueue_config, "integrations", key)
         return set(map(str, listed)) if isinstance(listed, list) else set()
 

@@ -1,6 +1,6 @@
-"""Whether Knative brings the functions every event that they subscribe to.
+"""Checks that Knative brings the functions every event that they subscribe to.
 
-Sources and Triggers are judged by what they do, so their names and their number are free.
+Sources and Triggers are judged by what they do, so they may have any names, and be of any number.
 """
 
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,6 @@ from datetime import datetime
 
 from usher_cli.commands.doctor.installation import Installation, watched
 from usher_cli.commands.doctor.liveness import why_not_ready
-from usher_cli.commands.doctor.triggers import passes
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
 from usher_cli.inspection.label_selectors import selector_of
@@ -26,7 +25,7 @@ from usher_functions.subscriptions import Subscription
 _BROKERS = Resource("eventing.knative.dev", "v1", "Broker", "brokers")
 _TRIGGERS = Resource("eventing.knative.dev", "v1", "Trigger", "triggers")
 _RESOURCES = (SERVICES, _BROKERS, PING_SOURCES, _TRIGGERS, API_SERVER_SOURCES)
-# With it, a source's pod exits while any of its resources is absent. Without it, the pod skips that one.
+# With this annotation, a source's pod exits while any of its resources is absent, instead of skipping it.
 _SKIP_PERMISSIONS = "features.knative.dev/apiserversource-skip-permissions-check"
 _SOURCE_LABEL = "eventing.knative.dev/sourceName"
 
@@ -41,10 +40,11 @@ def check(installation: Installation) -> Iterator[Finding]:
         return
     found = {each: list(installation.find(each, installation.namespace)) for each in _RESOURCES}
     faults = [fault for each in _RESOURCES for fault in _unready(installation, each, found[each])]
-    triggers = [each["spec"] for each in found[_TRIGGERS] if _calls_the_functions(each["spec"])]
+    ours = [each for each in found[_TRIGGERS] if _calls_the_functions(each["spec"])]
+    triggers = [each["spec"] for each in ours]
     faults += _sweep_faults(found[PING_SOURCES], triggers)
     faults += _token_faults(installation)
-    faults += _sender_faults(installation, [t for t in found[_TRIGGERS] if _calls_the_functions(t["spec"])])
+    faults += _sender_faults(installation, ours)
     for subscription in installation.subscriptions:
         faults += _subscription_faults(installation, subscription, triggers)
     count = sum(map(len, found.values()))
@@ -59,7 +59,7 @@ def _unready(installation: Installation, resource: Resource, objects: list[Manif
     for name, each in by_name.items():
         ref, why = Ref(resource, namespace, name), why_not_ready(each)
         absent = _absent_kinds(installation, each) if resource == API_SERVER_SOURCES else []
-        # Such a pod is up for a moment after each restart, and its source is then Ready.
+        # A pod that exits for a missing CRD is up for a moment after each restart, so its source looks Ready.
         if absent and (why or dig(each, "metadata", "annotations", _SKIP_PERMISSIONS) == "true"):
             finding = warning if len(absent) == len(watched(each)) else failed
             message = f"{ref} cannot run without the CRD {first_few(absent)}."
@@ -91,7 +91,10 @@ def _token_faults(installation: Installation) -> Iterator[Finding]:
 
 
 def _sender_faults(installation: Installation, triggers: list[Manifest]) -> Iterator[Finding]:
-    """Knative gives a Trigger a ServiceAccount only while its `authentication-oidc` is on."""
+    """Report the Triggers whose tokens the functions refuse, or do not check.
+
+    Knative gives a Trigger a ServiceAccount only while its `authentication-oidc` is on.
+    """
     senders = installation.settings.senders
     accounts = {
         each["metadata"]["name"]: dig(each, "status", "auth", "serviceAccountName") for each in triggers
@@ -105,10 +108,8 @@ def _sender_faults(installation: Installation, triggers: list[Manifest]) -> Iter
         return
     for trigger in triggers:
         name = trigger["metadata"]["name"]
-        if dig(trigger, "spec", "subscriber", "audience") != AUDIENCE or accounts[name] not in (
-            None,
-            *senders,
-        ):
+        audience = dig(trigger, "spec", "subscriber", "audience")
+        if audience != AUDIENCE or accounts[name] not in (None, *senders):
             message = f"The functions refuse the events of {Ref(_TRIGGERS, installation.namespace, name)}."
             yield failed(message, "Run `usher install` again.")
 
@@ -161,12 +162,10 @@ def _unwatched_namespaces(installation: Installation, sources: list[Manifest]) -
 
 
 def _source_faults(installation: Installation, source: Manifest, resource: Resource) -> Iterator[Finding]:
-    """What leaves a source Ready, and yet silent about the resource."""
+    """Report the faults that keep a Ready source from sending events about the resource."""
     namespace, name = installation.namespace, source["metadata"]["name"]
-    ref, account = (
-        Ref(API_SERVER_SOURCES, namespace, name),
-        source["spec"].get("serviceAccountName") or "default",
-    )
+    ref = Ref(API_SERVER_SOURCES, namespace, name)
+    account = source["spec"].get("serviceAccountName") or "default"
     if denied := [verb for verb in ("list", "watch") if not installation.grants(account, verb, resource)]:
         message = f"{ref} runs as {account}, which may not {', '.join(denied)} {resource.qualified_name}."
         yield failed(message, REINSTALL)
@@ -186,7 +185,7 @@ def _source_faults(installation: Installation, source: Manifest, resource: Resou
 
 
 def _events(source: Manifest, resource: Resource) -> list[Mapping[str, str]]:
-    """The attributes that all of a source's events about the resource have."""
+    """Return the attributes of the source's add, update and delete events about the resource."""
     mode = "ref" if dig(source, "spec", "mode") == "Reference" else "resource"
     about = {"apiversion": resource.api_version, "kind": resource.kind}
     return [{"type": f"dev.knative.apiserver.{mode}.{verb}", **about} for verb in ("add", "update", "delete")]
@@ -202,3 +201,31 @@ def _calls_the_functions(trigger: Manifest) -> bool:
 
 def _is_ushers(reference: Manifest | None, resource: Resource) -> bool:
     return reference is not None and refers_to(reference, resource) and reference.get("name") == NAME
+
+
+def passes(spec: Manifest, attributes: Mapping[str, str]) -> bool:
+    """Return whether the filters in a Trigger's or an ApiServerSource's spec let an event through."""
+    if filters := spec.get("filters"):
+        return all(_matches(each, attributes) for each in filters)
+    # In the older `filter` field, an empty value matches any value of the attribute.
+    wanted = dig(spec, "filter", "attributes") or {}
+    return all(name in attributes and value in ("", attributes[name]) for name, value in wanted.items())
+
+
+def _matches(expression: Manifest, attributes: Mapping[str, str]) -> bool:
+    match expression:
+        case {"all": parts}:
+            return all(_matches(each, attributes) for each in parts)
+        case {"any": parts}:
+            return any(_matches(each, attributes) for each in parts)
+        case {"not": part}:
+            return not _matches(part, attributes)
+        case {"exact": wanted}:
+            return all(attributes.get(name) == value for name, value in wanted.items())
+        case {"prefix": wanted}:
+            return all(attributes.get(name, "").startswith(value) for name, value in wanted.items())
+        case {"suffix": wanted}:
+            return all(attributes.get(name, "").endswith(value) for name, value in wanted.items())
+        case _:
+            # CloudEvents SQL is not evaluated here, so it cannot count as a route.
+            return not expression

@@ -1,9 +1,9 @@
-"""Whether a namespace's default queue and labels do what they promise, and what runs there unqueued."""
+"""Checks that each namespace's default queue and labels take effect, and that no job there runs unqueued."""
 
 from collections.abc import Iterator
 
+from usher_cli.commands.doctor.admission_policies import not_denying, not_mutating
 from usher_cli.commands.doctor.installation import CannotLook, Installation
-from usher_cli.commands.doctor.policies import not_denying, not_mutating
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
 from usher_cli.console.spelling import suggestion
@@ -20,7 +20,7 @@ _PREFIX = "kueue-usher.dev/"
 _REQUIRED_PODS_POLICY = "usher-required-pods"
 
 
-def check(installation: Installation) -> Iterator[Finding]:
+def check_defaults_and_labels(installation: Installation) -> Iterator[Finding]:
     labels = {
         each["metadata"]["name"]: dig(each, "metadata", "labels") or {}
         for each in installation.all_of(NAMESPACES)
@@ -44,7 +44,7 @@ def check(installation: Installation) -> Iterator[Finding]:
     ]
 
 
-def unqueued(installation: Installation) -> Iterator[Finding]:
+def check_unqueued(installation: Installation) -> Iterator[Finding]:
     manages = installation.settings.manages
     result = survey(
         installation.cluster, [k for k in installed_kinds() if installation.definition(k.resource)]
@@ -69,7 +69,7 @@ def _mistyped(namespace: str, labels: dict[str, str]) -> Iterator[Finding]:
             message = f"Namespace {namespace} has {key}={value}, which does nothing."
             yield failed(message, f"Set it to {_VALUES[key]}, or take the label off.")
         elif key.startswith(_PREFIX) and key not in _VALUES:
-            # With their common prefix, any two would seem alike.
+            # Labels are compared without their common prefix, which would make any two seem alike.
             known = [each.removeprefix(_PREFIX) for each in _VALUES]
             if hint := suggestion(key.removeprefix(_PREFIX), known):
                 yield failed(f"Namespace {namespace} has the label {key}, which does nothing.", hint)

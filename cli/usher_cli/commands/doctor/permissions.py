@@ -1,4 +1,4 @@
-"""Whether the functions may do what they must."""
+"""Checks that RBAC allows the functions every request that they make."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -54,7 +54,7 @@ def fair_sharing_needs(settings: Settings) -> Iterator[Need]:
     )
 
 
-def rbac(installation: Installation) -> Iterator[Finding]:
+def check(installation: Installation) -> Iterator[Finding]:
     account, lacking = f"ServiceAccount {installation.namespace}/{NAME}", False
     wanted = list(needs(installation.enabled_kinds, installation.settings.system_namespace))
     if installation.has_fair_sharing:
@@ -67,7 +67,7 @@ def rbac(installation: Installation) -> Iterator[Finding]:
         if denied := [verb for verb in need.verbs if not _is_granted(installation, verb, need)]:
             lacking = True
             target = f"{need.resource.qualified_name}/{need.subresource}".rstrip("/")
-            # Only clusters that enforce the permissions of owner references ask for that one.
+            # Only clusters that enforce the permissions of owner references need the right to finalizers.
             finding = warning if need.subresource == "finalizers" else failed
             yield finding(f"{account} may not {', '.join(denied)} {target}.", "Apply Usher's RBAC again.")
     if not lacking:
@@ -75,10 +75,7 @@ def rbac(installation: Installation) -> Iterator[Finding]:
 
 
 def _is_granted(installation: Installation, verb: str, need: Need) -> bool:
-    def may(namespace: str) -> bool:
-        return installation.may(verb, need.resource, namespace, need.subresource, need.name)
-
+    where = {"subresource": need.subresource, "name": need.name}
     if need.namespace:
-        return may(need.namespace)
-    chosen = installation.settings.namespaces if need.resource.namespaced else frozenset()
-    return may("") or (bool(chosen) and all(map(may, chosen)))
+        return installation.may(verb, need.resource, need.namespace, **where)
+    return installation.grants(NAME, verb, need.resource, **where)

@@ -1,1 +1,1 @@
-"""`usher fair-sharing`: Kueue's configuration for a FairSharingPolicy."""
+"""`usher fair-sharing` prints Kueue's configuration for a FairSharingPolicy."""

@@ -1,4 +1,4 @@
-"""`usher fair-sharing`: what the function `on_fair_sharing` would write, without a cluster."""
+"""`usher fair-sharing render` prints what the function `on_fair_sharing` would write, without a cluster."""
 
 import click
 

@@ -1,22 +1,23 @@
-"""What an installation gains where Knative's `authentication-oidc` is on."""
+"""Adds OIDC authentication to an installation, for a cluster where Knative's `authentication-oidc` is on."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from usher_cli.installation.deployed import NAME, NAMESPACE, SERVICES
 from usher_cli.installation.installed import RBAC
 from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.resources import Resource
 from usher_functions.authentication import AUDIENCE, TOKEN_REVIEWS
 
-_REVIEWER = f"{NAME}-authentication"
 _TRIGGER_SUFFIX = "-oidc-eventing.knative.dev-Trigger"
 _LONGEST_NAME = 63
 
 
 def authenticated(manifests: Sequence[Manifest]) -> list[Manifest]:
-    """The Trigger sends a token, and the functions take events from it alone."""
+    """Return the manifests, changed so that the functions take only events with a Trigger's token."""
     senders = sorted(account_of(each["metadata"]["name"]) for each in manifests if each["kind"] == "Trigger")
-    return [*(_changed(each, senders) for each in manifests), *_right_to_review_tokens(), _event_policy()]
+    reviewer = bound_cluster_role(f"{NAME}-authentication", [TOKEN_REVIEWS], "create")
+    return [*(_changed(each, senders) for each in manifests), *reviewer, _event_policy()]
 
 
 def _changed(manifest: Manifest, senders: Sequence[str]) -> Manifest:
@@ -30,7 +31,7 @@ def _changed(manifest: Manifest, senders: Sequence[str]) -> Manifest:
 
 
 def account_of(trigger: str) -> str:
-    """The ServiceAccount that Knative makes for a Trigger. A name that would be too long ends in a hash."""
+    """Return the name of the ServiceAccount that Knative makes for a Trigger. A long name ends in a hash."""
     name = trigger + _TRIGGER_SUFFIX
     if len(name) > _LONGEST_NAME:
         digest = hashlib.md5(name.encode(), usedforsecurity=False).hexdigest()
@@ -38,29 +39,26 @@ def account_of(trigger: str) -> str:
     return name.lower()
 
 
-def _right_to_review_tokens() -> Iterator[Manifest]:
-    yield {
-        "apiVersion": f"{RBAC}/v1",
-        "kind": "ClusterRole",
-        "metadata": {"name": _REVIEWER},
-        "rules": [
-            {"apiGroups": [TOKEN_REVIEWS.group], "resources": [TOKEN_REVIEWS.plural], "verbs": ["create"]}
-        ],
-    }
-    yield {
-        "apiVersion": f"{RBAC}/v1",
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": _REVIEWER},
-        "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": _REVIEWER},
-        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
-    }
+def bound_cluster_role(name: str, resources: Sequence[Resource], *verbs: str) -> list[Manifest]:
+    """Return a ClusterRole with those rights, and its binding to the functions' ServiceAccount."""
+    rules = [{"apiGroups": [r.group], "resources": [r.plural], "verbs": list(verbs)} for r in resources]
+    return [
+        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules},
+        {
+            "apiVersion": f"{RBAC}/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
+            "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
+        },
+    ]
 
 
 def _event_policy() -> Manifest:
-    """Who may send to the Broker, whatever the cluster's `default-authorization-mode`.
+    """Return the EventPolicy that lets Usher's namespace send to the Broker, whatever the cluster's default.
 
-    A reply reaches the Broker under its Trigger's identity, so naming only the sources would end every
-    sweep after its first request.
+    A reply reaches the Broker under its Trigger's identity, so naming only the sources would end every sweep
+    after its first request.
     """
     return {
         "apiVersion": "eventing.knative.dev/v1alpha1",

@@ -1,4 +1,4 @@
-"""Everything that makes one installation differ from another."""
+"""The choices that make one installation differ from another, as asked for and as settled."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,12 +8,12 @@ from usher_core.model.kind import Kind
 KINDS_DIR = "USHER_KINDS_DIR"
 SOURCE_TOKENS = "USHER_SOURCE_TOKENS"
 DERIVED_SETTINGS = ("USHER_NAMESPACES", "USHER_SYSTEM_NAMESPACE", "USHER_SENDERS", SOURCE_TOKENS, KINDS_DIR)
-"""These have to agree with other objects, so they are neither kept nor given."""
+"""The settings that must agree with other objects. Neither an upgrade nor `--set` supplies them."""
 
 
 @dataclass(frozen=True)
 class Wishes:
-    """What the command line asks for. None leaves a choice as it is."""
+    """The choices on the command line. None keeps the choice of the previous installation."""
 
     image: str
     namespaces: tuple[str, ...] | None
@@ -21,21 +21,21 @@ class Wishes:
     spark_submit: bool | None
     knative: bool | None
     settings: Mapping[str, str]
-    """An empty value removes one."""
+    """The variables given with `--set`. An empty value removes the variable."""
 
 
 @dataclass(frozen=True)
 class Choices:
     image: str
     kinds: tuple[Kind, ...] = ()
-    """Built-in and described."""
+    """The kinds of job to queue, both built-in and described."""
     descriptions: Mapping[str, str] = field(default_factory=dict)
     """The text of each described kind, by the qualified name of its resource."""
     namespaces: tuple[str, ...] = ()
-    """None listed means all."""
+    """The namespaces to manage. An empty tuple means all of them."""
     fair_sharing: bool = False
     spark_submit: bool = False
-    """Whether Spark's own pods are queued. It needs `mutating_version`."""
+    """Whether Spark's own pods are queued, which requires a `mutating_version`."""
     knative: bool = True
     authenticated: bool = False
     """Whether Knative Eventing has `authentication-oidc` enabled."""

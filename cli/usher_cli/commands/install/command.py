@@ -1,4 +1,4 @@
-"""`usher install`"""
+"""The options and the help of `usher install`."""
 
 import re
 from collections.abc import Iterable
@@ -120,7 +120,7 @@ def install(
       usher install --image IMAGE --namespaces analytics,research --without-knative
       usher install --image IMAGE --export > usher.yaml
     """
-    # Imported here, so that `usher --help` does not load CEL.
+    # The import is deferred, so that `usher --help` does not load CEL.
     from usher_cli.commands.install import steps
 
     if namespaces and all_namespaces:
@@ -136,7 +136,7 @@ def install(
 
 
 def _refuse_credentials(manifests: Iterable[Manifest]) -> None:
-    """An export ends up in Git, and OpenTelemetry's headers are where a collector's token goes."""
+    """Refuse to export OpenTelemetry's headers. They can contain a token, and an export ends up in Git."""
     for manifest in manifests:
         containers = dig(manifest, "spec", "template", "spec", "containers") or ()
         written = [

@@ -1,4 +1,4 @@
-"""The objects of an installation. The folders beside this file are links into deploy/knative."""
+"""Builds the objects of an installation. The folders beside this file are links into deploy/knative."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -38,7 +38,10 @@ def named(objects: list[Manifest], kind: str, name: str) -> Manifest:
 
 
 def _with_knative(choices: Choices) -> list[Manifest]:
-    """Its ConfigMap is still plain `usher-settings`, so that a later step can add to it."""
+    """Return the objects of an installation on Knative.
+
+    The ConfigMap's name has no hash yet, so that a later step can find it and add to it.
+    """
     objects = [*_folder("base"), _settings(choices), *deepcopy(list(_kinds(choices)))]
     named(objects, "Service", NAME)["spec"]["template"]["spec"]["containers"][0]["image"] = choices.image
     for kinds in _components(choices).values():
@@ -72,9 +75,9 @@ def _settings(choices: Choices) -> Manifest:
 
 
 def _with_hashed_settings(objects: list[Manifest]) -> list[Manifest]:
-    """Names the settings after their contents, as kustomize does, so that a change replaces the pods.
+    """Put a hash in the name of the settings' ConfigMap, as kustomize does, so that a change replaces pods.
 
-    The descriptions count too, since a pod reads them only when it starts.
+    The hash covers the descriptions of kinds too, since a pod reads them only when it starts.
     """
     contents = [each["data"] for each in objects if each["kind"] == "ConfigMap"]
     name = named(objects, "ConfigMap", SETTINGS)["metadata"]["name"] = f"{SETTINGS}-{digest(contents)[:10]}"
@@ -114,13 +117,13 @@ def _fair_sharing(settings: Settings) -> list[Manifest]:
 
 
 def _limited(manifest: Manifest, namespaces: tuple[str, ...]) -> Manifest:
-    """What the overlay chosen-namespaces does."""
+    """Limit a source or a policy's binding to the namespaces, as the overlay chosen-namespaces does."""
     if manifest["kind"] == "ApiServerSource":
         return with_value(manifest, ("spec", "namespaceSelector"), selector_of(namespaces))
     return limited_to(manifest, namespaces) if guards_jobs(manifest) else manifest
 
 
 def guards_jobs(manifest: Manifest) -> bool:
-    """Whether it binds a policy on tenants, and so has to cover the managed namespaces and no others."""
+    """Return whether the object binds a policy on tenants. Such a binding covers only managed namespaces."""
     part_of = dig(manifest, "metadata", "labels", "app.kubernetes.io/part-of")
     return bool(manifest["kind"].endswith("AdmissionPolicyBinding") and part_of == NAME)

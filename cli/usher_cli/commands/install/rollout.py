@@ -1,7 +1,8 @@
 """Writes an installation over the previous one, in an order that leaves no job unguarded or unserved.
 
-Until the new functions are ready, permissions and policies only widen. `finish` narrows them.
-A first installation binds its policies on jobs only in `finish`, since nothing might start what they hold.
+Until the new functions are ready, permissions and policies only widen. `finish` narrows them. A first
+installation binds its policies on jobs only in `finish`, since until then nothing could start a job that
+those policies keep suspended.
 """
 
 from collections.abc import Iterator
@@ -45,14 +46,14 @@ class Rollout:
 
     @cached_property
     def is_first(self) -> bool:
-        """Whether no policy guards jobs yet. That is still so after a first attempt that failed."""
+        """Whether no policy guards jobs yet, which is also the case after a failed first attempt."""
         return not any(ref in self.installed for ref, each in self.wanted.items() if guards_jobs(each))
 
     def rehearse(self) -> None:
-        """Lets RBAC, validation and webhooks refuse before anything has changed."""
+        """Apply each object as a dry run, so that RBAC, validation and webhooks refuse before any change."""
         for ref, manifest in self.wanted.items():
             try:
-                # What is in a new namespace, or binds a new role, cannot be tried yet.
+                # An object in a new namespace, or a binding of a new role, cannot be tried yet.
                 with suppress(NotFound):
                     self.cluster.apply(ref, manifest, _MANAGER, dry_run=True)
             except ClusterError as fault:
@@ -69,11 +70,11 @@ class Rollout:
             if ref.resource == CONFIG_MAPS and ref != _DESCRIPTIONS:
                 self._drop_descriptions()
         self._drop_event_policies()
-        # The functions would do this too, but perhaps only after the sources count as ready.
+        # The functions would issue the tokens too, but perhaps only after the sources count as ready.
         issue_tokens(self.cluster, NAMESPACE)
 
     def wait(self, seconds: float) -> list[str]:
-        """What is still not ready when the time is up."""
+        """Wait for the objects to become ready, and return a line for each that does not in time."""
         deadline, reported = monotonic() + seconds, 0
         while (pending := list(self._not_ready())) and monotonic() < deadline:
             if len(pending) != reported:
@@ -83,7 +84,8 @@ class Rollout:
         return pending
 
     def finish(self, choices: Choices) -> None:
-        # Where queueing is required, an executor that such a policy ungates would be refused.
+        # An uninstall's ungating policies must go first: where queueing is required, an executor that
+        # one of them ungates would be refused.
         ungating_policies.take_over(self.cluster, note, choices.namespaces, with_drivers=choices.spark_submit)
         for ref, manifest in self.wanted.items():
             if self._is_deferred(ref) or self._widened(ref) != manifest:
@@ -97,7 +99,10 @@ class Rollout:
         return self.installed.keys() - self.wanted.keys()
 
     def _widened(self, ref: Ref) -> Manifest:
-        """A binding covers the old namespaces too, for as long as the old functions may work there."""
+        """Return the wanted object, with a binding extended to the namespaces that it covered before.
+
+        The old functions may go on working in those namespaces until the new ones are ready.
+        """
         manifest = self.wanted[ref]
         if not (guards_jobs(manifest) and ref in self.installed and (new := listed_by(manifest))):
             return manifest
@@ -119,7 +124,7 @@ class Rollout:
             note(f"{ref} is updated.")
 
     def _drop_descriptions(self) -> None:
-        """Before the new pods start, since they read the descriptions only then."""
+        """Remove the unwanted descriptions of kinds before the new pods start, which read them only once."""
         live, wanted = (dig(each.get(_DESCRIPTIONS), "data") or {} for each in (self.installed, self.wanted))
         if not wanted:
             remove(self.cluster, self.installed.keys() & {_DESCRIPTIONS}, note)
@@ -136,14 +141,15 @@ class Rollout:
                     sleep(_POLL_SECONDS)
 
     def _drop_event_policies(self) -> None:
-        """Once `authentication-oidc` is off, they keep the Broker and its channel from becoming Ready.
+        """Delete Usher's unwanted EventPolicy, and the one that Knative made for the Broker's channel.
 
-        Knative leaves behind the one that it made for the channel.
+        Once `authentication-oidc` is off, they keep the Broker and its channel from becoming Ready, and
+        Knative does not delete its own.
         """
         for ours in (ref for ref in self._unwanted() if ref.resource.kind == "EventPolicy"):
             made = self.cluster.list(ours.resource, NAMESPACE, _MADE_FOR_THE_BROKER)
             theirs = [Ref(ours.resource, NAMESPACE, each["metadata"]["name"]) for each in made]
-            # Ours goes last, so that a run that is interrupted here is repeated.
+            # Usher's own policy is deleted last, so that a run that is interrupted here is repeated.
             remove(self.cluster, theirs, note)
             remove(self.cluster, [ours], note)
 

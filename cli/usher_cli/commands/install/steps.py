@@ -1,20 +1,18 @@
-"""From a look at the cluster to doctor's verdict."""
+"""The steps of `usher install`: plan the installation, roll it out, and run doctor's checks on it."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
 import click
 
+from usher_cli.commands.doctor.checks import print_verdict
 from usher_cli.commands.doctor.liveness import STALE_AFTER
-from usher_cli.commands.doctor.verdict import print_verdict
 from usher_cli.commands.install.choices import Choices, Wishes
-from usher_cli.commands.install.choosing import choose
+from usher_cli.commands.install.choosing import Unfit, choose
 from usher_cli.commands.install.coverage import left_behind
-from usher_cli.commands.install.fitness import Unfit
 from usher_cli.commands.install.manifests import manifests
-from usher_cli.commands.install.previous import Previous
+from usher_cli.commands.install.previous import Previous, with_tuning
 from usher_cli.commands.install.rollout import Rollout
-from usher_cli.commands.install.tuning import with_tuning
 from usher_cli.console.output import first_few, note
 from usher_cli.installation.deployed import NAMESPACE
 from usher_cli.installation.installed import (
@@ -51,7 +49,7 @@ class Plan:
 
 
 def plan(cluster: Cluster, wishes: Wishes, abandon_jobs: bool) -> Plan:
-    """It only reads."""
+    """Decide what to install, and print a summary. This only reads from the cluster."""
     try:
         previous = Previous(find_installed(cluster))
     except Forbidden as fault:
@@ -76,7 +74,7 @@ def carry_out(plan: Plan, seconds: float) -> None:
     rollout = Rollout(plan.cluster, plan.wanted, plan.previous.objects)
     rollout.rehearse()
     rollout.apply()
-    # Jobs may have arrived while it waited.
+    # The objections are checked again, since jobs may have arrived during the wait.
     if faults := rollout.wait(seconds) or _objections(plan):
         state = _NOT_IN_USE if rollout.is_first else _UNFINISHED
         raise click.ClickException("\n".join([*map(clean, faults), state, _REPEAT]))

@@ -1,8 +1,8 @@
 """Turns an installation on Knative into one Deployment that feeds itself events."""
 
+from usher_cli.commands.install.authentication import bound_cluster_role
 from usher_cli.commands.install.choices import SOURCE_TOKENS, Choices
 from usher_cli.installation.deployed import NAME, NAMESPACE, WATCH_OPTION
-from usher_cli.installation.installed import RBAC
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import FORMAT
 from usher_core.model.resources import Resource
@@ -19,32 +19,17 @@ def converted(manifests: list[Manifest], choices: Choices) -> list[Manifest]:
     watched = [each.resource for each in subscriptions(choices.kinds, with_fair_sharing=choices.fair_sharing)]
     return [
         *(each for each in manifests if not _is_for_knative(each)),
-        *_right_to_watch(watched),
+        *bound_cluster_role(f"{NAME}-watches", watched, "list", "watch"),
         _deployment(service["spec"]["template"]["spec"], watched),
     ]
 
 
 def _is_for_knative(manifest: Manifest) -> bool:
-    """Its own objects, the identity of its sources, and the policy on its channels."""
+    """Return whether the object is Knative's own, the sources' identity, or the policy on channels."""
     group, name = manifest["apiVersion"].partition("/")[0], manifest["metadata"]["name"]
     return bool(
         group.endswith(".knative.dev") or name in (_SOURCES, _CHANNEL) or name.startswith(f"{_SOURCES}-")
     )
-
-
-def _right_to_watch(watched: list[Resource]) -> list[Manifest]:
-    name = f"{NAME}-watches"
-    rules = [{"apiGroups": [r.group], "resources": [r.plural], "verbs": ["list", "watch"]} for r in watched]
-    return [
-        {"apiVersion": f"{RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules},
-        {
-            "apiVersion": f"{RBAC}/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
-        },
-    ]
 
 
 def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
@@ -56,11 +41,7 @@ def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
-        "metadata": {
-            "name": NAME,
-            "namespace": NAMESPACE,
-            "labels": _LABELS | FORMAT,
-        },
+        "metadata": {"name": NAME, "namespace": NAMESPACE, "labels": _LABELS | FORMAT},
         "spec": {
             "replicas": 1,
             # Two pods at once are as safe as two of Knative's, so the old one works until the new one does.
@@ -81,7 +62,7 @@ def _container(functions: Manifest, watched: list[Resource]) -> Manifest:
         "startupProbe": _probe(probes.LIVENESS, period_seconds=2, failures=90),
         "livenessProbe": _probe(probes.LIVENESS, period_seconds=20, failures=3),
         "readinessProbe": _probe(probes.READINESS, period_seconds=5, failures=6),
-        # The Service's, and room for a second process with its backlog.
+        # These are the Knative Service's resources, plus room for a second process and its backlog.
         "resources": {"requests": {"cpu": "500m", "memory": "256Mi"}, "limits": {"memory": "768Mi"}},
     }
 

@@ -1,1 +1,1 @@
-"""`usher plan`: what Usher would make of manifests, and what Kueue would then do."""
+"""`usher plan` shows the Workloads that Usher would make of manifests, and what Kueue would then do."""

@@ -1,4 +1,4 @@
-"""Whether Kueue would admit a planned Workload, if it were the next to be created."""
+"""Forecasts whether Kueue would admit a planned Workload, if that were the next Workload to be created."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -21,19 +21,19 @@ from usher_core.rules.steps import Absent
 class Admission:
     forecast: Forecast
     details: Manifest = field(default_factory=dict)
-    """For programs."""
+    """The quota, flavors and preempted Workloads behind the forecast, which only `-o` prints."""
 
 
 def admission_of(job: Job, manifest: Manifest, inputs: InputObjects) -> Admission | None:
-    """None if the input leaves its queues to the cluster."""
+    """Return the forecast for the job's Workload, or None if there are no queues to judge it by."""
     namespace, name = inputs.namespace_of(job), job.queue
     local = queues.local_queue(inputs, namespace, name)
     shared = queues.cluster_queue(inputs, local)
-    if shared is Absent.MISSING and not (inputs.is_live or _should_have_it(inputs, namespace, local)):
-        return _left_out(inputs, namespace, name, local)
+    if shared is Absent.MISSING and not (inputs.is_live or _input_is_complete(inputs, namespace, local)):
+        return _queue_not_in_input(inputs, namespace, name, local)
     if isinstance(local, Absent) or isinstance(shared, Absent):
-        return Admission(queue_fault(inputs, namespace, name) or _hidden(name, local))
-    # Without a UID, it is no Workload that the cluster has, nor one that anything was preempted for.
+        return Admission(queue_fault(inputs, namespace, name) or _queue_unreadable(name, local))
+    # The UID is dropped, so that the Workload is not taken for a live one that may have preempted others.
     workload = Workload.model_validate(with_value(manifest, ("metadata",), {"namespace": namespace}))
     pending = PendingWorkload(inputs, workload, local, shared)
     found = outlook.forecast(pending)
@@ -42,10 +42,13 @@ def admission_of(job: Job, manifest: Manifest, inputs: InputObjects) -> Admissio
     return Admission(found, {} if pending.shared.has_a_cycle else _details(pending, found))
 
 
-def _left_out(
+def _queue_not_in_input(
     inputs: InputObjects, namespace: str, name: str, local: LocalQueue | Absent
 ) -> Admission | None:
-    """Whoever passes some queues expects them to be used."""
+    """Report that the job's queue is not in the input, unless the input has no queues of note.
+
+    A user who passes some queues expects a forecast. A LocalQueue named `default` does not count.
+    """
     if not (inputs.all(CLUSTER_QUEUES) or {*inputs.names(LOCAL_QUEUES)} - {names.DEFAULT_QUEUE}):
         return None
     missing = f"LocalQueue {name!r} of namespace {namespace!r}"
@@ -57,7 +60,7 @@ def _left_out(
     )
 
 
-def _hidden(name: str, local: LocalQueue | Absent) -> Forecast:
+def _queue_unreadable(name: str, local: LocalQueue | Absent) -> Forecast:
     hidden = (
         f"ClusterQueue {local.spec.cluster_queue!r}"
         if isinstance(local, LocalQueue)
@@ -84,8 +87,11 @@ def _doubts(job: Job, pending: PendingWorkload, found: Forecast) -> Iterator[str
         yield "A job of this name is already there, and is counted as another."
 
 
-def _should_have_it(inputs: InputObjects, namespace: str, local: LocalQueue | Absent) -> bool:
-    """An input with some such queues is taken to have all. A default queue may be there for its own sake."""
+def _input_is_complete(inputs: InputObjects, namespace: str, local: LocalQueue | Absent) -> bool:
+    """Return whether the input has other queues of the missing queue's type, and so is taken to have all.
+
+    A LocalQueue named `default` does not count, since it may be there only to give jobs a queue.
+    """
     if isinstance(local, Absent):
         return bool(set(inputs.names(LOCAL_QUEUES, namespace)) - {names.DEFAULT_QUEUE})
     return bool(inputs.all(CLUSTER_QUEUES))

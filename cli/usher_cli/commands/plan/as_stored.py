@@ -1,4 +1,4 @@
-"""What the API server would do to a manifest before Usher saw it."""
+"""Changes a manifest in the ways that the API server would, before Usher saw it."""
 
 import re
 from collections.abc import Mapping
@@ -13,23 +13,28 @@ _MAP_OF_TEXT = re.compile(r"(?i)(conf|configuration|labels|annotations|nodeSelec
 
 
 def stored(document: Document) -> Manifest:
-    """Without null fields, and with the text as typed wherever only text can stand."""
+    """Return the manifest without null fields, and with the text as typed in fields that take only text."""
     manifest: Manifest = _rebuilt(document.manifest, (), needing_quotes(document))
     return manifest
 
 
 def needing_quotes(document: Document) -> dict[Location, str]:
+    """Return the unquoted values that YAML does not read as text, in fields that take only text."""
     return {at: text for at, text in document.unquoted.items() if _takes_only_text(at)}
 
 
 def in_current_version(manifest: Manifest) -> Manifest:
-    """Of all that Kueue's webhook converts from v1beta1, only this bears on a plan."""
+    """Rename a v1beta1 ClusterQueue's `cohort` to `cohortName`. No other conversion bears on a plan."""
     cohort = dig(manifest, "spec", "cohort") if manifest.get("kind") == CLUSTER_QUEUES.kind else None
     return with_value(manifest, ("spec", "cohortName"), cohort) if cohort else manifest
 
 
 def with_limit_defaults(limit_range: Manifest) -> Manifest:
-    """A container's default limit falls back on the maximum, and its request on that, then the minimum."""
+    """Fill in a LimitRange's defaults for containers.
+
+    The default limit falls back on the maximum. The default request falls back on the default limit, and then
+    on the minimum.
+    """
     limits = []
     for limit in dig(limit_range, "spec", "limits") or ():
         if limit["type"] == "Container":

@@ -1,4 +1,4 @@
-"""`usher plan`"""
+"""The options and the help of `usher plan`, and its exit status."""
 
 import os
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from usher_cli.commands.plan import jobs, printing
+from usher_cli.commands.plan import input_jobs, printing
 from usher_cli.commands.plan.input_objects import InputObjects
 from usher_cli.commands.plan.plans import Plan, plan_for
 from usher_cli.console.connection import Connection
@@ -57,7 +57,7 @@ def plan(
     elif kubeconfig or context:
         raise click.UsageError("--kubeconfig and --context are for --cluster. Add that, or leave them out.")
     settings, inputs = Settings.from_environment(os.environ), InputObjects(namespace, live)
-    found = jobs.sort(read_input(files), inputs)
+    found = input_jobs.sort(read_input(files), inputs)
     for line in (*(f"Passed over {each}." for each in found.passed_over), *found.warnings, *found.errors):
         click.echo(clean(line), err=True)
     for ref in inputs.overruled():
@@ -73,7 +73,7 @@ def plan(
         raise click.ClickException(failure)
 
 
-def _failure(plans: Sequence[Plan], found: jobs.Sorted, *, strict: bool) -> str:
+def _failure(plans: Sequence[Plan], found: input_jobs.Sorted, *, strict: bool) -> str:
     if failed := sum(each.failed for each in plans):
         return f"{failed} of {counted(len(plans), 'job')} could never run as written."
     if found.errors:

@@ -1,4 +1,4 @@
-"""The objects in the input that bear on a plan. They stand in for a cluster's, or add to them."""
+"""The queues, classes and other objects in the input. They stand in for a cluster's, or add to them."""
 
 from pydantic import ValidationError
 
@@ -13,12 +13,20 @@ from usher_core.model.classes import LimitRange, PriorityClass, ResourceFlavor, 
 from usher_core.model.flavors import Topology
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.queues import ClusterQueue, Cohort, LocalQueue, QuotaSpec
-from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, LIMIT_RANGES, Ref, Resource
+from usher_core.model.resources import (
+    CLUSTER_QUEUES,
+    CONFIG_MAPS,
+    LIMIT_RANGES,
+    PRIORITY_CLASSES,
+    Ref,
+    Resource,
+)
 from usher_core.model.text import clean
 from usher_core.model.view import Object
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
-from usher_core.rules.steps import Absent
+from usher_core.rules.steps import Absent, Answer, Get, Read
+from usher_core.rules.workload import priority
 
 _VIEWS: dict[Resource, type[Object]] = {
     resources.WORKLOAD_PRIORITY_CLASSES: PriorityClass,
@@ -37,7 +45,7 @@ _VIEWS: dict[Resource, type[Object]] = {
 
 
 class InputObjects:
-    """With a cluster, an object of the input counts only where the cluster shows none of that name."""
+    """Reads objects from the cluster, if there is one, and from the input where the cluster shows none."""
 
     def __init__(self, namespace: str, cluster: Cluster | None = None) -> None:
         self._namespace, self.cluster = namespace or "default", cluster
@@ -52,7 +60,10 @@ class InputObjects:
         return self._client is not None
 
     def add(self, manifest: Manifest, origin: str) -> bool:
-        """Whether the object bears on a plan. Of two with one name the later stands, as when applied."""
+        """Keep the object if it bears on a plan, and return whether it does.
+
+        Of two objects with one name the later wins, as it would with `kubectl apply`.
+        """
         kind = str(manifest.get("kind"))
         if kind == CONFIG_MAPS.kind and dig(manifest, "metadata", "name") == config_map().name:
             self._objects[config_map()] = manifest
@@ -73,7 +84,7 @@ class InputObjects:
         return True
 
     def overruled(self) -> list[Ref]:
-        """The queues and cohorts whose live quota is not that of the input."""
+        """Return the ClusterQueues and Cohorts whose quota in the cluster differs from the input's."""
         return [
             ref
             for ref, written in self._objects.items()
@@ -87,17 +98,19 @@ class InputObjects:
 
     def get(self, ref: Ref) -> Manifest | Absent:
         live = self._client.get(ref) if self._client else Absent.MISSING
-        # A file's queue has no usage, so it would show a full one as empty.
+        # A ClusterQueue in a file has no usage, so it must not stand in for a live one that may be full.
         stands_in = live is Absent.MISSING or (live is Absent.FORBIDDEN and ref.resource != CLUSTER_QUEUES)
         return self._objects.get(ref, live) if stands_in else live
 
     def all(self, resource: Resource, namespace: str = "") -> list[Manifest]:
-        return self._beside(
+        return self._with_input_objects(
             self._client.all(resource, namespace) if self._client else [], resource, namespace
         )
 
     def visible(self, resource: Resource, namespace: str) -> list[Manifest]:
-        return self._beside(self._client.visible(resource, namespace) if self._client else [], resource, "")
+        return self._with_input_objects(
+            self._client.visible(resource, namespace) if self._client else [], resource, ""
+        )
 
     def may_list(self, resource: Resource, namespace: str = "") -> bool:
         return self._client is None or self._client.may_list(resource, namespace)
@@ -108,7 +121,7 @@ class InputObjects:
     def aside(self) -> "InputObjects":
         return self
 
-    def _beside(self, live: list[Manifest], resource: Resource, namespace: str) -> list[Manifest]:
+    def _with_input_objects(self, live: list[Manifest], resource: Resource, namespace: str) -> list[Manifest]:
         taken = {
             Ref(resource, each["metadata"].get("namespace", ""), each["metadata"]["name"]) for each in live
         }
@@ -124,7 +137,7 @@ def _quotas(manifest: Manifest) -> QuotaSpec:
 
 
 def resource_of(api_version: str, kind: str) -> Resource | None:
-    """If such objects bear on a plan."""
+    """Return the resource of that apiVersion and kind, or None if such objects do not bear on a plan."""
     wanted = api_version.rpartition("/")[0], kind
     return next((known for known in _VIEWS if (known.group, known.kind) == wanted), None)
 
@@ -133,3 +146,51 @@ def first_fault(invalid: ValidationError) -> str:
     error = invalid.errors()[0]
     fault = error["msg"].removeprefix("Value error, ")
     return clean(f"{'.'.join(map(str, error['loc']))} is not valid: {fault}. Correct it.")
+
+
+_CLASSES = (resources.WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, resources.RUNTIME_CLASSES)
+_QUEUEING = (resources.LOCAL_QUEUES, resources.CLUSTER_QUEUES, resources.COHORTS, resources.RESOURCE_FLAVORS)
+
+
+class InputReader:
+    """Answers the rules' reads as a cluster would that had the input's objects and only this job."""
+
+    def __init__(self, job: Job, inputs: InputObjects) -> None:
+        self._job, self._inputs = job, inputs
+        self.assumed: list[Ref] = []
+        """The classes that the rules asked for and that could not be read. Each was answered as empty."""
+
+    def __call__(self, read: Read) -> Answer:
+        if isinstance(read, Get):
+            return self._get(read.ref)
+        if read.resource == LIMIT_RANGES:
+            return self._inputs.all(LIMIT_RANGES, self._inputs.namespace_of(self._job))
+        if read.resource in _QUEUEING:
+            return self._inputs.all(read.resource)
+        if read.resource != PRIORITY_CLASSES:
+            return []
+        found = self._inputs.all(PRIORITY_CLASSES)
+        are_all = self._inputs.is_live and self._inputs.may_list(PRIORITY_CLASSES)
+        # A default class may exist unseen in the cluster, so the priority is unknown and not 0.
+        return (
+            found if are_all or any(read.parse(each).global_default for each in found) else Absent.FORBIDDEN
+        )
+
+    def _get(self, ref: Ref) -> Manifest | Absent:
+        if ref == self._job.ref:
+            return self._job.manifest
+        if ref.resource in _QUEUEING:
+            namespace = self._inputs.namespace_of(self._job) if ref.resource.namespaced else ""
+            queueing = self._inputs.get(Ref(ref.resource, namespace, ref.name))
+            # A queue that cannot be read is taken to have room for the whole default guarantee.
+            return Absent.MISSING if isinstance(queueing, Absent) else queueing
+        if ref.resource not in (*_CLASSES, resources.NAMESPACES):
+            return Absent.MISSING
+        found = self._inputs.get(ref)
+        if not isinstance(found, Absent):
+            return found
+        # A class that the input lacks may well be in the cluster. A class named default is rare, though.
+        if ref == priority.DEFAULT_CLASS or (found is Absent.MISSING and self._inputs.is_live):
+            return Absent.MISSING
+        self.assumed.append(ref)
+        return {"metadata": {"name": ref.name}}

@@ -1,24 +1,27 @@
-"""The plan for one job, made by the rules that queue it in a cluster."""
+"""Makes the plan for one job, by running the same rules that would queue the job in a cluster."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Self, cast
 
 import click
 from pydantic import ValidationError
 
 from usher_cli.commands.plan.admission import Admission, admission_of
 from usher_cli.commands.plan.as_stored import needing_quotes, stored
-from usher_cli.commands.plan.default_queue import queue_of_driver_pod, with_default_queue
-from usher_cli.commands.plan.elastic import Range
-from usher_cli.commands.plan.fields import field_problems, judged_problems
-from usher_cli.commands.plan.input_objects import InputObjects, first_fault
-from usher_cli.commands.plan.input_reader import InputReader
-from usher_cli.commands.plan.jobs import WrittenJob
-from usher_cli.commands.plan.misspellings import class_problems, key_problems
-from usher_cli.commands.plan.problem import NOTE, Problem
+from usher_cli.commands.plan.input_jobs import WrittenJob
+from usher_cli.commands.plan.input_objects import InputObjects, InputReader, first_fault
+from usher_cli.commands.plan.mistakes import (
+    NOTE,
+    Problem,
+    class_problems,
+    field_problems,
+    judged_problems,
+    key_problems,
+)
 from usher_cli.forecast.forecast import Outlook, QueueReason
+from usher_cli.inspection.spark_pods import driver_of, drivers_queue
 from usher_cli.installation.hold_field import hold_field
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
@@ -26,7 +29,14 @@ from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest, dig, utc_now, with_value
 from usher_core.model.names import Reason, State
 from usher_core.model.notice import Report
-from usher_core.model.resources import RUNTIME_CLASSES, Ref, is_label_value, is_object_name
+from usher_core.model.resources import (
+    LOCAL_QUEUES,
+    NAMESPACES,
+    RUNTIME_CLASSES,
+    Ref,
+    is_label_value,
+    is_object_name,
+)
 from usher_core.model.settings import Settings
 from usher_core.model.view import Object
 from usher_core.rules.decide import decide_with
@@ -35,18 +45,60 @@ from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Create, Write
-from usher_core.rules.workload import fitting, priority
+from usher_core.rules.workload import charge, fitting, priority
+
+
+@dataclass(frozen=True)
+class Extent:
+    executors: int
+    requests: dict[str, str]
+    """The requests of the whole job, with that many executors."""
+
+
+@dataclass(frozen=True)
+class Range:
+    """The sizes of an elastic job with only its guaranteed executors, and at its largest."""
+
+    guarantee: Extent
+    most: Extent | None
+    """The job's largest size, or None if the job sets no maximum."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, job: Job, demand: Demand) -> Self | None:
+        """Return the job's range, or None if the job is not elastic.
+
+        The snapshot must already have been used to charge the job, so that it knows the pods' defaults.
+        """
+        executors = demand.elastic
+        if executors is None or executors.elastic is None:
+            return None
+
+        def extent(count: int) -> Extent:
+            pod_sets = tuple(
+                each.model_copy(update={"count": count}) if each.name == executors.name else each
+                for each in demand.pod_sets
+            )
+            marks = charge.assess(snapshot, job, replace(demand, pod_sets=pod_sets), None).annotations
+            return Extent(count, json.loads(marks[names.REQUESTS_ANNOTATION]))
+
+        most = executors.elastic.most
+        return cls(extent(executors.count), None if most is None else extent(most))
+
 
 _ANY_QUEUE = "any"
-_PASSING_WAITS = (
+_ORDINARY_WAITS = (
     QueueReason.PENDING,
     QueueReason.WAITING_FOR_QUOTA,
     QueueReason.WAITING_FOR_TURN,
     QueueReason.WAITING_FOR_PREEMPTION,
     QueueReason.WAITING_FOR_PODS_READY,
 )
-# These end without a change to the job, or come only of the user's own rights.
-_PASSING = (Reason.ADMISSION_GATED, Reason.PRIORITY_CLASS_UNREADABLE, Reason.POD_DEFAULTS_UNREADABLE)
+# These obstacles end without a change to the job, or arise only because the user lacks a permission.
+_TEMPORARY_OBSTACLES = (
+    Reason.ADMISSION_GATED,
+    Reason.PRIORITY_CLASS_UNREADABLE,
+    Reason.POD_DEFAULTS_UNREADABLE,
+)
 
 
 @dataclass
@@ -71,8 +123,8 @@ class Plan:
 
     @property
     def has_queue_problem(self) -> bool:
-        """A wait for other jobs is no fault of this one."""
-        return self.admission is not None and self.admission.forecast.reason not in _PASSING_WAITS
+        """Whether the forecast shows a fault. Waiting behind other jobs does not count as one."""
+        return self.admission is not None and self.admission.forecast.reason not in _ORDINARY_WAITS
 
     @property
     def warns(self) -> bool:
@@ -87,14 +139,14 @@ def plan_for(source: WrittenJob, inputs: InputObjects, settings: Settings, names
         return Plan(
             f"{kind.resource.kind} {_shown_name(written)}".rstrip(), document.origin, problems=problems
         )
-    job = with_default_queue(Job(kind, _named(written, namespace)), inputs)
+    job = _with_default_queue(Job(kind, _named(written, namespace)), inputs)
     subject = Ref(kind.resource, job.metadata.namespace, _shown_name(written))
     plan = Plan(str(subject), document.origin, subject, job.queue)
     new = _as_new(job)
     reader = InputReader(new, inputs)
     snapshot, report, workload = _decide(new, reader, settings if job.queue else Settings())
     if not job.queue:
-        # Usher compares a job's metadata only once it has a queue, and this one's is made up.
+        # Usher compares a job's metadata only once it has a queue, and this job's queue is made up.
         notices = (each for each in report.notices if each.reason is not Reason.INCONSISTENT_METADATA)
         report = replace(report, notices=tuple(notices))
     if total := report.annotations.get(names.REQUESTS_ANNOTATION):
@@ -123,7 +175,7 @@ def plan_for(source: WrittenJob, inputs: InputObjects, settings: Settings, names
 
 
 def _as_new(job: Job) -> Job:
-    """Held, in a queue and with no past, so that even one copied from a cluster is planned afresh."""
+    """Return the job suspended, queued and without its history, so that a live job is planned afresh."""
     manifest = marks.without_marks(job.original)
     for path in (("status",), ("metadata", "deletionTimestamp")):
         manifest = with_value(manifest, path, None)
@@ -133,7 +185,7 @@ def _as_new(job: Job) -> Job:
 
 
 def _decide(job: Job, reader: InputReader, settings: Settings) -> tuple[Snapshot, Report, Manifest | None]:
-    """What Usher has read, what its first write reports, and the Workload if that write creates it."""
+    """Run the rules, and return their snapshot, their first report, and the Workload if they create one."""
     snapshot, step = decide_with(Snapshot(job.kind, job.ref, settings), reader, utc_now)
     if step is None or step.report is None:
         raise click.ClickException(f"{job.ref} cannot be planned without a cluster. Use `usher explain`.")
@@ -144,12 +196,12 @@ def _decide(job: Job, reader: InputReader, settings: Settings) -> tuple[Snapshot
 def _reported(report: Report) -> Iterator[Problem]:
     for notice in report.notices:
         is_obstacle = report.state is not State.PENDING and notice not in report.advisories
-        fails = is_obstacle and notice.reason not in _PASSING
+        fails = is_obstacle and notice.reason not in _TEMPORARY_OBSTACLES
         yield Problem(report.state if is_obstacle else notice.reason, notice.message, fails)
 
 
 def _known_priority(workload: Manifest, assumed: list[Ref], unseen: str) -> tuple[str, Manifest]:
-    """Where the priority comes from, and the Workload without one that only the cluster can give."""
+    """Return a description of the priority, and the Workload, less a priority that is only assumed."""
     spec = workload["spec"]
     source = "{kind} {name}".format_map(spec["priorityClassRef"]) if "priorityClassRef" in spec else ""
     if source and source not in map(str, assumed):
@@ -164,7 +216,7 @@ def _known_priority(workload: Manifest, assumed: list[Ref], unseen: str) -> tupl
 
 
 def _refusals(kind: Kind, written: Manifest) -> Iterator[str]:
-    """What the rules never meet in a cluster, because the API server would not store it or show it."""
+    """Yield each reason why the API server would not store the job, or would not show it to Usher."""
     resource = kind.resource
     if (written["apiVersion"], written["kind"]) != (resource.api_version, resource.kind):
         yield f"Its type is not supported. Use apiVersion {resource.api_version} and kind {resource.kind}."
@@ -183,7 +235,7 @@ def _refusals(kind: Kind, written: Manifest) -> Iterator[str]:
 
 
 def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> Iterator[Problem]:
-    if not job.queue and (queue := queue_of_driver_pod(job, inputs)):
+    if not job.queue and (queue := _queue_of_driver_pod(job, inputs)):
         cause = f"It gets no Workload. Its driver pod is queued in its place, in {queue!r}"
         yield Problem("NoQueue", f"{cause}, if Usher is installed with --spark-submit.")
     elif not job.queue:
@@ -191,11 +243,13 @@ def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> It
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
     elif not job.progress.suspended and not job.metadata.uid:
         path, value = hold_field(job.kind)
-        remedy = f"Set {source.place(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
+        remedy = (
+            f"Set {source.path_in_file(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
+        )
         yield Problem("NotSuspended", f"The admission policy refuses a job that is not suspended. {remedy}")
     if unquoted := needing_quotes(source.document):
-        places = [*map(source.place, unquoted)]
-        listed = ", ".join(places[:3]) + (f" and {len(places) - 3} more" if places[3:] else "")
+        paths = [*map(source.path_in_file, unquoted)]
+        listed = ", ".join(paths[:3]) + (f" and {len(paths) - 3} more" if paths[3:] else "")
         # Only its CRD says whether a described kind takes other values in its spec.
         is_refused = job.kind in BUILT_IN or any(at[0] == "metadata" for at in unquoted)
         message = f"Read as typed, but the API server takes only text there. Quote {listed}."
@@ -203,7 +257,7 @@ def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> It
 
 
 def _name(written: Manifest) -> str:
-    """A generated name has five more characters, and the rules care only about its length."""
+    """Return the job's name, or a stand-in as long as its generated name. The rules need only the length."""
     prefix = dig(written, "metadata", "generateName")
     return str(dig(written, "metadata", "name") or (f"{str(prefix)[:58]}xxxxx" if prefix else ""))
 
@@ -221,7 +275,7 @@ def _named(written: Manifest, namespace: str) -> Manifest:
 
 
 def _without_unknowns(workload: Manifest, written: Manifest) -> Manifest:
-    """Leaves out whatever follows from a UID, a name or a namespace that only the cluster can give."""
+    """Return the Workload without the metadata that needs a UID, name or namespace from the cluster."""
     metadata, own = workload["metadata"], written["metadata"]
     unknown: list[tuple[str, ...]] = [] if metadata["namespace"] else [("namespace",)]
     if not own.get("name"):
@@ -233,3 +287,30 @@ def _without_unknowns(workload: Manifest, written: Manifest) -> Manifest:
     for path in unknown:
         metadata = with_value(metadata, path, None)
     return workload | {"metadata": metadata}
+
+
+def _with_default_queue(job: Job, inputs: InputObjects) -> Job:
+    """Return the job as the default-queue policy would leave it: labelled and suspended, if that applies."""
+    if job.queue or not _has_default_queue(job, inputs) or _queue_of_driver_pod(job, inputs):
+        return job
+    if job.progress.cancelled or not job.has_suspend_field:
+        return job
+    labelled = with_value(job.manifest, ("metadata", "labels", names.QUEUE_LABEL), names.DEFAULT_QUEUE)
+    return Job(job.kind, job.kind.with_suspend(labelled, True))
+
+
+def _queue_of_driver_pod(job: Job, inputs: InputObjects) -> str:
+    """Return the queue of an unlabelled job's driver pod, if that pod is queued instead of the job."""
+    if _namespace_label(job, inputs, names.HOLD_LABEL) == names.HOLD_PODS:
+        default = names.DEFAULT_QUEUE if _has_default_queue(job, inputs) and driver_of(job) else ""
+        return drivers_queue(job) or default
+    required = _namespace_label(job, inputs, names.QUEUEING_LABEL) == names.QUEUEING_REQUIRED
+    return "" if required else drivers_queue(job)
+
+
+def _has_default_queue(job: Job, inputs: InputObjects) -> bool:
+    return isinstance(inputs.get(Ref(LOCAL_QUEUES, inputs.namespace_of(job), names.DEFAULT_QUEUE)), dict)
+
+
+def _namespace_label(job: Job, inputs: InputObjects, key: str) -> object:
+    return dig(inputs.get(Ref(NAMESPACES, "", inputs.namespace_of(job))), "metadata", "labels", key)

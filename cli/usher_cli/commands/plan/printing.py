@@ -1,12 +1,11 @@
-"""Plans as text for people, and as Workloads for programs."""
+"""Prints plans as text for people, or as Workloads for programs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import click
 
-from usher_cli.commands.plan.elastic import Extent
-from usher_cli.commands.plan.plans import Plan
+from usher_cli.commands.plan.plans import Extent, Plan
 from usher_cli.console.output import bad, bold, counted, dump, warning
 from usher_cli.forecast.forecast import Forecast, Outlook
 from usher_core.model.manifest import Manifest
@@ -38,7 +37,7 @@ def print_workloads(plans: Sequence[Plan], output: str) -> None:
         for line in lines:
             click.echo(f"{_title(each)}: {line}", err=True)
     items = [each.workload for each in plans if each.workload]
-    # Beside the items, so that they stay the Workloads that Usher would create.
+    # The forecasts go beside the items, so that the items are exactly the Workloads that Usher would create.
     beside = {
         "elastic": [_job(each) | asdict(each.elastic) for each in plans if each.elastic],
         "forecasts": [

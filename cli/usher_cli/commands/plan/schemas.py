@@ -1,4 +1,4 @@
-"""Which fields a job may have: by its CRD if the input has that, and otherwise by `known_fields.yaml`."""
+"""The schemas of jobs. A job's schema comes from its CRD in the input, or else from `known_fields.yaml`."""
 
 import re
 from functools import cache
@@ -21,7 +21,7 @@ _QUANTITIES = re.compile(
 
 
 class Schema(View):
-    """The part of an OpenAPI schema that gives names and types. An empty one allows anything."""
+    """The part of an OpenAPI schema that gives names and types. An empty schema allows anything."""
 
     type: str = ""
     properties: dict[str, "Schema"] = Field(default_factory=dict)
@@ -34,7 +34,7 @@ class Schema(View):
     is_open: bool = Field(False, alias="x-kubernetes-preserve-unknown-fields")
     is_resource: bool = Field(False, alias="x-kubernetes-embedded-resource")
     kubernetes_type: str = ""
-    """The name of a type that stands for this schema. It is looked up late, since that is slow."""
+    """The name of the Kubernetes type that this schema stands for. Its slow lookup waits for `resolved`."""
 
     def resolved(self) -> "Schema":
         schema = _kubernetes_type(self.kubernetes_type) if self.kubernetes_type else self
@@ -79,7 +79,7 @@ class CustomResourceDefinition(Object):
 
 @cache
 def known_schema(group: str, kind: str) -> Schema:
-    """Return the schema that Usher ships. That of a described kind covers only the metadata."""
+    """Return the schema that Usher ships for the kind. For a described kind, it covers only the metadata."""
     if (name := f"{group}/{kind}") not in _known_fields():
         return Schema(type="object", is_resource=True, is_open=True)
     return Schema(type="object", is_resource=True, properties={"spec": _expanded(name), "status": Schema()})
@@ -118,7 +118,7 @@ def _expanded(written: Any) -> Schema:
 
 @cache
 def _kubernetes_type(name: str) -> Schema:
-    # Imported here, since the models of a pod take most of a second to load.
+    # The import is deferred, since the models of a pod take most of a second to load.
     from kubernetes.client import models
 
     model = getattr(models, name, None)
@@ -140,7 +140,7 @@ def _client_type(written: str, field: str) -> Schema:
             return Schema(type="array", items=element)
         return Schema(type="object", additional_properties=element)
     if written == "object":
-        # But for one field, the client means by this a port or a count that may also be text.
+        # The client's `object` means a port or a count that may also be text, except in `fieldsV1`.
         return Schema(is_int_or_string=not field.endswith(".fieldsV1"))
     if written == "str" and _QUANTITIES.fullmatch(field):
         return Schema(is_int_or_string=True)

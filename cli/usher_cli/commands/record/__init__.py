@@ -1,1 +1,1 @@
-"""`usher record`: a capture of events, without secrets."""
+"""`usher record` writes a cluster's events to a capture, with the secrets taken out."""

@@ -1,20 +1,26 @@
-"""`usher record`: a capture of the events that Knative would send."""
+"""Watches a cluster, and writes each event that Knative would send as a line of JSON."""
 
+import json
 import os
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 import click
 
-from usher_cli.commands.record.recorder import Recorder
+from usher_cli.commands.record.redact import redact_any
 from usher_cli.console.connection import Connection
 from usher_cli.console.options import context_option, kubeconfig_option, until_interrupted
 from usher_cli.console.output import note
+from usher_core.client.cluster import Cluster
+from usher_core.model.errors import ClusterError
+from usher_core.model.resources import Ref
+from usher_functions.standalone.events import RESOURCE_PREFIX, UNLABELLED, Event
 from usher_functions.standalone.source import Source
-from usher_functions.subscriptions import subscriptions
+from usher_functions.subscriptions import Subscription, subscriptions
 
 
 @click.command()
@@ -78,3 +84,44 @@ def _opened(path: Path) -> Iterator[TextIO]:
         raise click.ClickException(f"{path} already exists. Remove it, or name another file.") from None
     except OSError as fault:
         raise click.ClickException(f"Cannot write {path}: {fault.strerror}.") from fault
+
+
+class Recorder:
+    def __init__(
+        self, cluster: Cluster, subscriptions: Iterable[Subscription], output: TextIO, keep_secrets: bool
+    ) -> None:
+        self.count = 0
+        self._cluster = cluster
+        self._selected = {
+            (s.resource.api_version, s.resource.kind): s.resource for s in subscriptions if s.selector
+        }
+        self._output = output
+        self._keep_secrets = keep_secrets
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def write(self, event: Event) -> None:
+        if event["type"] == RESOURCE_PREFIX + "delete" and self._still_exists(event):
+            event = {**event, UNLABELLED: "true"}
+        if not self._keep_secrets:
+            event = {**event, "data": redact_any(event["data"])}
+        with self._lock:
+            if not self._closed:
+                self._output.write(json.dumps(event, separators=(",", ":")) + "\n")
+                self._output.flush()
+                self.count += 1
+
+    def close(self) -> None:
+        """Stop recording once the current line is written, so that a capture never ends in half a line."""
+        with self._lock:
+            self._closed = True
+
+    def _still_exists(self, event: Event) -> bool:
+        resource = self._selected.get((event["apiversion"], event["kind"]))
+        if resource is None:
+            return False
+        try:
+            live = self._cluster.get(Ref(resource, event["namespace"], event["name"]))
+        except ClusterError:
+            return False
+        return bool(live["metadata"]["uid"] == event["data"]["metadata"]["uid"])

@@ -1,1 +1,1 @@
-"""`usher replay`: reads a capture of events, and plays it against a sandbox."""
+"""`usher replay` reads a capture of events, and plays it against a sandbox."""

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 
 from usher_cli.console.output import printable
 from usher_core.model.decoding import MAX_DEPTH, down_to, is_modest
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.resources import Resource
 from usher_core.model.view import Metadata
 from usher_core.model.yaml_loader import InvalidYaml, text_of
 from usher_functions.standalone.events import REFERENCE_PREFIX, RESOURCE_PREFIX, Event
@@ -20,7 +21,7 @@ from usher_functions.standalone.events import REFERENCE_PREFIX, RESOURCE_PREFIX,
 MAX_MEBIBYTES = 128
 MAX_EVENTS = 100_000
 
-# A line, or the lines over which `jq` spreads an event unless it is given -c.
+# An event is one line, or the lines over which `jq` spreads it unless it is given -c.
 _EVENT = re.compile(r"^\{\n(?:[ \t].*\n)++\}.*|.+", re.MULTILINE)
 _Text = Annotated[str, Field(min_length=1)]
 _ATTRIBUTES = TypeAdapter(
@@ -90,12 +91,12 @@ class Captured:
 
     @property
     def manifest(self) -> Manifest | None:
-        """The whole object, which only an event in Resource mode carries."""
+        """The whole object that the event is about, or None unless the event is in Resource mode."""
         return self.event["data"] if self.event["type"].startswith(RESOURCE_PREFIX) else None
 
 
 def read_capture(file: BinaryIO, name: str) -> list[Captured]:
-    """Checks every line, so that a bad one is found before anything has been started."""
+    """Parse and check every event, so that a bad line is found before the sandbox is started."""
     too_large = InvalidCapture(
         f"{name} holds more than {MAX_MEBIBYTES} MiB or {MAX_EVENTS:,} events. "
         "Replay its start (`head`), or the lines about one namespace (`grep`)."
@@ -115,7 +116,7 @@ def read_capture(file: BinaryIO, name: str) -> list[Captured]:
 
 
 def _events(text: str) -> Iterator[tuple[int, str]]:
-    """The text of each, with the number of its first line."""
+    """Yield the number of each event's first line, and the event's text."""
     number, position = 1, 0
     for match in _EVENT.finditer(text):
         number, position = number + text.count("\n", position, match.start()), match.start()
@@ -124,27 +125,27 @@ def _events(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse(line: str, name: str, number: int) -> Event:
-    place = f"{name}, line {number}"
+    where = f"{name}, line {number}"
     remedy = "Each line must be one whole CloudEvent, as `usher record` writes it; mend or remove this one."
     if line.startswith("["):
         remedy = "If this is an array of events, unpack it with `jq -c '.[]'`."
     try:
         text = line.encode(errors="surrogatepass")
-        # Enough stays of a job that is too deep for it to be refused, as it was when it was captured.
+        # A job that is nested too deeply is cut just past the limit, so that Usher refuses it here too.
         event = json.loads(text if is_modest(text) else down_to(text, MAX_DEPTH + 2))
         if not isinstance(event, dict):
-            raise InvalidCapture(f"{place}: this is not a JSON object. {remedy}")
+            raise InvalidCapture(f"{where}: this is not a JSON object. {remedy}")
         _model(event).model_validate(event)
         _ATTRIBUTES.validate_python({k: v for k, v in event.items() if k not in ("data", "data_base64")})
     except ValidationError as invalid:
         error = invalid.errors()[0]
         path = ".".join(map(str, error["loc"]))[:100]
-        raise InvalidCapture(f"{place}: {path}: {error['msg']}. {remedy}") from None
+        raise InvalidCapture(f"{where}: {path}: {error['msg']}. {remedy}") from None
     except json.JSONDecodeError as fault:
-        place, cause = f"{name}, line {number + fault.lineno - 1}", f"{fault.msg}: column {fault.colno}"
-        raise InvalidCapture(f"{place}: this is not JSON ({cause}). {remedy}") from None
+        where, cause = f"{name}, line {number + fault.lineno - 1}", f"{fault.msg}: column {fault.colno}"
+        raise InvalidCapture(f"{where}: this is not JSON ({cause}). {remedy}") from None
     except (ValueError, RecursionError) as fault:
-        raise InvalidCapture(f"{place}: this is not JSON ({fault}). {remedy}") from None
+        raise InvalidCapture(f"{where}: this is not JSON ({fault}). {remedy}") from None
     return event
 
 
@@ -153,3 +154,11 @@ def _model(event: Event) -> type[_Envelope]:
     if event_type.startswith(RESOURCE_PREFIX):
         return _ResourceEvent
     return _ReferenceEvent if event_type.startswith(REFERENCE_PREFIX) else _Envelope
+
+
+def is_a(resource: Resource, manifest: Manifest) -> bool:
+    return (manifest["apiVersion"], manifest["kind"]) == (resource.api_version, resource.kind)
+
+
+def owner_uids(manifest: Manifest) -> list[str]:
+    return [reference["uid"] for reference in dig(manifest, "metadata", "ownerReferences") or ()]

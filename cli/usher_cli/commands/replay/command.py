@@ -1,4 +1,4 @@
-"""`usher replay`: what Usher does with a capture's events."""
+"""The options and the help of `usher replay`, and the start of its sandbox and functions."""
 
 from pathlib import Path
 from typing import BinaryIO

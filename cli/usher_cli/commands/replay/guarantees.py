@@ -1,15 +1,14 @@
-"""Gives each elastic job of a capture the guarantee that it had.
+"""Gives each elastic job of a capture the number of guaranteed executors that it had in the cluster.
 
-A default guarantee depends on the release and on the ClusterQueue, and a capture has no queues. With
-another count, Kueue's recorded admission would not fit the Workload that Usher makes here.
+The default number depends on the release and on the ClusterQueue, and a capture has no queues. With another
+number, Kueue's recorded admission would not fit the Workload that Usher makes here.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from usher_cli.commands.replay.capture import Captured
-from usher_cli.commands.replay.ownership import is_a, owner_uids
-from usher_cli.commands.replay.pods import SIZES
+from usher_cli.commands.replay.capture import Captured, is_a, owner_uids
+from usher_cli.commands.replay.recorded_pods import SIZES
 from usher_cli.inspection.spark_pods import is_a_job
 from usher_core.model import names
 from usher_core.model.kind import Kind, is_pod_kind
@@ -46,7 +45,7 @@ def pinned(capture: Sequence[Captured], kinds: Iterable[Kind], sizes: Mapping[st
 
 
 def _first_counts(capture: Sequence[Captured]) -> dict[str, int]:
-    """Return the executors in each owner's first Workload, by the owner's UID."""
+    """Return the number of executors in each owner's first Workload, by the owner's UID."""
     counts: dict[str, int] = {}
     for workload in (each.manifest for each in capture if each.manifest and is_a(WORKLOADS, each.manifest)):
         pod_sets = dig(workload, "spec", "podSets")

@@ -1,25 +1,66 @@
-"""The order in which a capture is played: its own, but that a pod waits for what led to it.
+"""Orders a capture for playing. Events keep their order, except that a pod waits for its job's admission.
 
 Each kind has a watch of its own, and a capture begins with what exists, so a pod can come before the
-admission of its job. Also, Usher gives a free place to the first executor that it hears of. An extra
-therefore waits until its Workload appears, by when the places have gone to the pods that had them.
+admission of its job. Also, Usher gives a free slot to the first executor that it hears of. An extra
+therefore waits until its Workload appears, by when the slots have gone to the pods that had them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
-from usher_cli.commands.replay.capture import Captured
-from usher_cli.commands.replay.ownership import Ownership, is_a, owner_uids
+from usher_cli.commands.replay.capture import Captured, is_a, owner_uids
+from usher_cli.inspection.spark_pods import in_client_mode, is_a_job
 from usher_cli.sandbox.job_status import is_true
+from usher_core.model import names
 from usher_core.model.conditions import ConditionType
-from usher_core.model.manifest import Manifest
-from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.kind import Kind, is_pod_kind
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.resources import PODS, WORKLOADS, Ref
+from usher_core.model.workload import workload_names
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """The job that each pod of a capture belongs to, and which pods were extras, all by captured UID."""
+
+    job_of_pod: dict[str, str] = field(default_factory=dict)
+    extras: frozenset[str] = frozenset()
+    """The pods that had a Workload of their own at some time."""
+    standalone: frozenset[str] = frozenset()
+    """The pods that belong to no queued job: drivers that are jobs, and executors in client mode."""
+
+    @classmethod
+    def of(cls, capture: Sequence[Captured], kinds: Iterable[Kind]) -> Self:
+        manifests = [each.manifest for each in capture if each.manifest]
+        by_workload: dict[tuple[str, str], str] = {}
+        by_label: dict[tuple[str, ...], str] = {}
+        for kind in kinds:
+            own = (each for each in manifests if is_a(kind.resource, each))
+            for job in (each["metadata"] for each in own if not is_pod_kind(kind) or is_a_job(each)):
+                ref = Ref(kind.resource, job.get("namespace", ""), job["name"])
+                by_workload |= {(ref.namespace, name): job["uid"] for name in workload_names(ref, job["uid"])}
+                by_label[ref.namespace, kind.pod_label, ref.name] = job["uid"]
+        job_of_pod: dict[str, str] = {}
+        pods = [each for each in manifests if is_a(PODS, each)]
+        standalone = frozenset(
+            each["metadata"]["uid"] for each in pods if is_a_job(each) or in_client_mode(each)
+        )
+        for pod in (each["metadata"] for each in pods if each["metadata"]["uid"] not in standalone):
+            namespace, labels = pod.get("namespace", ""), pod.get("labels", {})
+            # A Workload's name tells apart two jobs that had one name. Not every kind's pods can carry it.
+            named = labels.get(names.GUARANTEE_LABEL) or dig(pod, "annotations", names.WORKLOAD_ANNOTATION)
+            labelled = (by_label.get((namespace, *label)) for label in labels.items())
+            if uid := by_workload.get((namespace, named)) if named else next(filter(None, labelled), None):
+                job_of_pod.setdefault(pod["uid"], uid)
+        owners = {uid for each in manifests if is_a(WORKLOADS, each) for uid in owner_uids(each)}
+        return cls(job_of_pod, frozenset(owners & job_of_pod.keys()), standalone)
 
 
 @dataclass
-class _Waiting:
-    """The events about one pod and its own Workload."""
+class _DelayedEvents:
+    """The events about one pod and its own Workload, which are delayed until the pod can be played."""
 
     is_extra: bool
     creation: Captured | None = None
@@ -39,7 +80,7 @@ class _Waiting:
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        """A driver, then the pods that it owns, and the extras last."""
+        """The sort key that puts a driver first, then the pods that it owns, and the extras last."""
         pod = (self.creation and self.creation.manifest) or {"metadata": {}}
         return self.is_extra, any(
             each["kind"] == PODS.kind for each in pod["metadata"].get("ownerReferences", ())
@@ -51,7 +92,7 @@ class _Waiting:
 
 
 def in_playing_order(capture: Sequence[Captured], ownership: Ownership) -> Iterator[Captured]:
-    waiting: dict[str, dict[str, _Waiting]] = defaultdict(dict)
+    waiting: dict[str, dict[str, _DelayedEvents]] = defaultdict(dict)
     admitted: set[str] = set()
     played: set[str] = set()
 
@@ -67,9 +108,9 @@ def in_playing_order(capture: Sequence[Captured], ownership: Ownership) -> Itera
         pod = next((uid for uid in uids if uid in ownership.job_of_pod), "")
         if pod and pod not in played:
             job = ownership.job_of_pod[pod]
-            own = waiting[job].setdefault(pod, _Waiting(pod in ownership.extras))
+            own = waiting[job].setdefault(pod, _DelayedEvents(pod in ownership.extras))
             own.add(captured, is_pod=is_pod)
-            # One that came and went between two runs must not turn up in the next.
+            # A pod that came and went between two runs of its job must not turn up in the next run.
             if own.is_complete and (job in admitted or (is_pod and captured.verb == "delete")):
                 yield from release(job, pod)
             continue
@@ -86,7 +127,7 @@ def in_playing_order(capture: Sequence[Captured], ownership: Ownership) -> Itera
 
 
 def _owners_first(capture: Sequence[Captured], ownership: Ownership) -> Iterator[Captured]:
-    """A pod that belongs to no job comes before its own Workload, as any job does."""
+    """Yield the capture's events, with each standalone pod's first event moved ahead of its Workload's."""
     creations = {
         each.manifest["metadata"]["uid"]: each
         for each in reversed(capture)

@@ -1,4 +1,4 @@
-"""Plays a capture against a sandbox, one event at a time, and tells what Usher did."""
+"""Plays a capture against a sandbox, one event at a time, and prints what Usher did."""
 
 import time
 from collections import Counter
@@ -9,12 +9,11 @@ from typing import get_args
 import click
 
 from usher_cli.commands.replay import guarantees
-from usher_cli.commands.replay.capture import Captured
-from usher_cli.commands.replay.kueue import RecordedKueue
-from usher_cli.commands.replay.objects import Counterpart, Counterparts, is_newer
-from usher_cli.commands.replay.order import in_playing_order
-from usher_cli.commands.replay.ownership import Ownership, owner_uids
-from usher_cli.commands.replay.pods import SIZES, Pods
+from usher_cli.commands.replay.capture import Captured, owner_uids
+from usher_cli.commands.replay.counterparts import Counterpart, Counterparts, is_newer
+from usher_cli.commands.replay.order import Ownership, in_playing_order
+from usher_cli.commands.replay.recorded_kueue import RecordedKueue
+from usher_cli.commands.replay.recorded_pods import SIZES, RecordedPods
 from usher_cli.console.output import say, table
 from usher_cli.inspection import spark_pods
 from usher_cli.inspection.executors import Counts, Executors
@@ -30,7 +29,7 @@ from usher_functions.standalone.delivery import Answer, Message, Sink
 from usher_functions.standalone.events import PING, REFERENCE_PREFIX, UNLABELLED, Event, Verb, change_event
 from usher_functions.subscriptions import subscriptions
 
-# No pods run in a sandbox, so there is nothing that a long wait could outlast.
+# The pauses between retries are short, since no pods run in a sandbox that could be worth waiting for.
 _PAUSES_SECONDS = (0.05, 0.2, 0.8)
 _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 
@@ -50,7 +49,7 @@ class Replayer:
         self._resources = {(s.resource.api_version, s.resource.kind): s.resource for s in subscriptions()}
         self._counterparts = Counterparts(cluster, self._kinds, _tell)
         self._kueue = RecordedKueue(cluster, _tell)
-        self._pods = Pods(cluster, self._counterparts.by_uid, self._kinds, _tell)
+        self._pods = RecordedPods(cluster, self._counterparts.by_uid, self._kinds, _tell)
         self._ownership = Ownership()
         self._newest: dict[str, Manifest] = {}
         self._sizes: dict[str, str] = {}
@@ -71,7 +70,7 @@ class Replayer:
 
     def say_final_state(self) -> None:
         everything = self._counterparts.by_uid.values()
-        # Usher may have deleted one after the last event about it.
+        # Usher may have deleted a pod after the last event about it.
         pods = [each for each in everything if each.ref.resource == PODS and self._pods.exists(each)]
         rows = [self._row(each) for each in everything if self._is_a_job(each)]
         if rows:
@@ -139,7 +138,7 @@ class Replayer:
         return self._announce(captured, PODS, verb, known[uid].live)
 
     def _create_pod(self, uid: str, manifest: Manifest) -> str:
-        """Returns why not, if it cannot."""
+        """Create the pod in the sandbox. Return why that was not possible, or "" if it was."""
         if uid in self._ownership.standalone:
             self._counterparts.ensure_namespace(manifest["metadata"].get("namespace", ""))
             created = self._pods.create_standalone(manifest, self._sizes.get(uid))

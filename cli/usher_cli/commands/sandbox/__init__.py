@@ -1,1 +1,1 @@
-"""`usher sandbox`."""
+"""`usher sandbox` runs a local control plane to try things on."""

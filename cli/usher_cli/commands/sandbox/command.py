@@ -1,4 +1,4 @@
-"""`usher sandbox`: a local control plane to try things on."""
+"""The options and the help of `usher sandbox`. The sandbox itself is in `usher_cli.sandbox`."""
 
 import shlex
 import signal

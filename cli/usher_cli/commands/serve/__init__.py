@@ -1,1 +1,1 @@
-"""`usher serve`: the functions on this machine."""
+"""`usher serve` runs the functions on this machine."""

@@ -1,12 +1,12 @@
-"""What Usher has left on jobs and in Kueue, and its removal. Each step can be repeated or be the last."""
+"""Finds and removes Usher's Workloads and marks. It is safe to repeat any step, or to stop after it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 
-from usher_cli.commands.uninstall import drivers, executors
-from usher_cli.commands.uninstall.executors import Run
+from usher_cli.commands.uninstall import drivers, elastic_runs
+from usher_cli.commands.uninstall.elastic_runs import Run
 from usher_cli.installation.detaching import detach
 from usher_cli.installation.newer_state import is_newer
 from usher_cli.installation.references import refers_to
@@ -46,7 +46,7 @@ class Inventory:
     runs: list[Run]
     """The runs whose executors are gated."""
     unknown_kinds: set[str]
-    """Those that own a Workload and have no description here, so that their jobs are not in `jobs`."""
+    """The kinds that own a Workload but have no description here. Their jobs are missing from `jobs`."""
 
     @property
     def namespaces(self) -> set[str]:
@@ -61,7 +61,7 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
         for job in _list(cluster, kind.resource, namespace, jobs_among(kind, ALL))
     )
     workloads = list(_list(cluster, WORKLOADS, namespace, USHERS_WORKLOADS))
-    # An extra's belongs to a pod.
+    # The Workloads of extra executors are left out, since a pod owns each of them.
     of_jobs = [each for each in workloads if names.GUARANTEE_LABEL not in each["metadata"]["labels"]]
     owners = [owner for each in of_jobs for owner in each["metadata"].get("ownerReferences", ())]
     own = {workload.job_uid: workload for workload in map(Workload.model_validate, of_jobs)}
@@ -71,9 +71,9 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
         jobs,
         [Ref(WORKLOADS, each["metadata"]["namespace"], each["metadata"]["name"]) for each in workloads],
         [
-            executors.run_of(cluster, job, own.get(job.metadata.uid))
+            elastic_runs.run_of(cluster, job, own.get(job.metadata.uid))
             for job in jobs
-            if executors.is_running(job) and _is_elastic(job)
+            if elastic_runs.is_running(job) and _is_elastic(job)
         ],
         {
             o["kind"]
@@ -99,12 +99,16 @@ def effect_on(job: Job) -> Effect:
 def ungate(cluster: Cluster, pod: Ref, runs: Sequence[Run]) -> None:
     def write(latest: Manifest) -> None:
         if latest["spec"].get("schedulingGates"):
-            cluster.patch(pod, executors.ungating_patch(latest, runs), latest["metadata"]["resourceVersion"])
+            cluster.patch(
+                pod, elastic_runs.ungating_patch(latest, runs), latest["metadata"]["resourceVersion"]
+            )
 
     _with_latest(cluster, pod, write)
 
 
 def restore(cluster: Cluster, job: Job) -> None:
+    """Remove Usher's marks from the job. A suspended job gets its spec back, and a waiting driver starts."""
+
     def write(manifest: Manifest) -> None:
         latest = Job(job.kind, manifest, job.recorded)
         if patch := _restoring_patch(latest):
@@ -116,7 +120,7 @@ def restore(cluster: Cluster, job: Job) -> None:
 
 
 def remove_workload(cluster: Cluster, ref: Ref) -> None:
-    """The finalizer goes first, so that an interruption leaves no Workload stuck in deletion."""
+    """Delete the Workload. Its finalizer goes first, so that an interruption cannot leave it terminating."""
 
     def write(workload: Manifest) -> None:
         if pod := dig(workload, "metadata", "annotations", names.POD_ANNOTATION):
@@ -132,7 +136,10 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
 
 
 def _is_elastic(job: Job) -> bool:
-    """The record outlasts an edit of the spec, and the spec outlasts the record."""
+    """Return whether the job's start record or its spec shows gated executors.
+
+    Both are read, since an edit can take the gate out of the spec, and the record can be removed.
+    """
     return bool(job.start and job.start.elastic) or _has_gate(job)
 
 
@@ -141,7 +148,7 @@ def _has_gate(job: Job) -> bool:
 
 
 def _restoring_patch(job: Job) -> Manifest:
-    # Some operators run a job again when its spec changes, so only a suspended one gets its own back.
+    # Some operators run a job again when its spec changes, so only a suspended job's is restored.
     wanted = job.original if effect_on(job) is Effect.SUSPENDED else job.manifest
     if job.is_pod:
         wanted = drivers.started(wanted, job.workload_name) if drivers.waits(job) else wanted

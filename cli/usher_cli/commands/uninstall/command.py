@@ -1,27 +1,38 @@
-"""`usher uninstall`: removes Usher's Workloads and marks, and stops no job."""
+"""The options of `usher uninstall`, the order of its steps, and its reasons to refuse."""
 
 import json
 import shlex
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from usher_cli.commands.uninstall import cleanup, drivers, installation, still_active
+from usher_cli.commands.uninstall import cleanup, drivers, still_active
 from usher_cli.commands.uninstall.cleanup import Effect, Inventory
 from usher_cli.commands.uninstall.removal import Removal
 from usher_cli.console.connection import Connection
 from usher_cli.console.options import context_option, kubeconfig_option
 from usher_cli.console.output import first_few, note, say
-from usher_cli.installation.installed import find_installed, why_fair_sharing_must_stay
+from usher_cli.installation.deployed import NAMESPACE, USER
+from usher_cli.installation.installed import (
+    find_installed,
+    in_writing_order,
+    namespace_of,
+    remove,
+    why_fair_sharing_must_stay,
+)
 from usher_cli.installation.newer_state import why_too_new
 from usher_cli.installation.ungating_policies import served_policies
 from usher_core.client.cluster import Cluster
 from usher_core.kinds import installed_kinds, queued_kinds
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import merge_patch
-from usher_core.model.names import QUOTA_GATE
-from usher_core.model.resources import NAMESPACES, Ref, Resource, is_object_name
+from usher_core.model.names import QUOTA_GATE, SWEEP_LEASE
+from usher_core.model.resources import LEASES, NAMESPACES, Ref, Resource, is_object_name
 from usher_core.rules.job import Job
+
+_REVOKING_SECONDS = 10
 
 
 @click.command()
@@ -74,15 +85,15 @@ def uninstall(
         or ("" if everything else _why_pods_would_be_gated(cluster, policies, namespace or ""))
         or ("" if start_waiting else _why_drivers_would_hang(found))
     )
-    if refusal := refusal or ("" if wait or removal.mutating else _why_runs_would_starve(found)):
+    if refusal := refusal or ("" if wait or removal.mutating else _why_executors_would_stay_gated(found)):
         if not dry_run:
             raise click.ClickException(refusal)
         note(f"A real run would refuse. {refusal}")
     if everything:
-        installation.remove_all(cluster, found.namespaces, dry_run)
+        _remove_installation(cluster, found.namespaces, dry_run)
     if not dry_run:
         _wait_until_none_is_gated(cluster, {namespace} if namespace else {"default", *found.namespaces})
-        # Usher, or its policies, were at work until now.
+        # The inventory is taken again, since Usher or its policies were at work until now.
         found = cleanup.find(cluster, queued_kinds(), namespace or "")
     left = removal.remove(found)
     if wait and found.runs and not dry_run:
@@ -90,7 +101,7 @@ def uninstall(
         removal.ungate_until_they_end(found.runs)
         found = cleanup.find(cluster, queued_kinds(), namespace or "")
         left = removal.remove(found)
-    _say_how_to_release(found)
+    _say_how_to_start(found)
     if dry_run:
         note("This was a dry run, so nothing was changed.")
     else:
@@ -109,7 +120,7 @@ def _conclude(found: Inventory, left: int, where: str) -> None:
 
 
 def _require_namespace(cluster: Cluster, namespace: str) -> None:
-    # An unset shell variable must not come to mean every namespace, nor a typo a job well done.
+    # An unset shell variable must not mean every namespace, and a typo must not look like a success.
     if not is_object_name(namespace):
         raise click.BadParameter(f"{namespace!r} is not one namespace's name.", param_hint="--namespace")
     try:
@@ -171,7 +182,7 @@ def _why_drivers_would_hang(found: Inventory) -> str:
     )
 
 
-def _why_runs_would_starve(found: Inventory) -> str:
+def _why_executors_would_stay_gated(found: Inventory) -> str:
     if not found.runs:
         return ""
     return (
@@ -181,16 +192,43 @@ def _why_runs_would_starve(found: Inventory) -> str:
     )
 
 
-def _say_how_to_release(found: Inventory) -> None:
+def _say_how_to_start(found: Inventory) -> None:
     if suspended := [job for job in found.jobs if cleanup.effect_on(job) is Effect.SUSPENDED]:
         say()
         say("To start a suspended job outside any queue, once Usher's admission policy no longer covers it:")
         for job in suspended:
-            say(f"  {_release_command(job)}")
+            say(f"  {_start_command(job)}")
 
 
-def _release_command(job: Job) -> str:
-    released = job.kind.with_suspend(job.original, False)
-    patch = json.dumps(merge_patch(job.original, released), separators=(",", ":"))
+def _start_command(job: Job) -> str:
+    unsuspended = job.kind.with_suspend(job.original, False)
+    patch = json.dumps(merge_patch(job.original, unsuspended), separators=(",", ":"))
     target = (job.ref.resource.qualified_name, job.ref.name, "-n", job.ref.namespace)
     return shlex.join(["kubectl", "patch", *target, "--type=merge", "-p", patch])
+
+
+def _remove_installation(cluster: Cluster, job_namespaces: set[str], dry_run: bool) -> None:
+    """Delete the installation, and wait until its functions have lost their permissions."""
+    installed = find_installed(cluster)
+    if (namespace := namespace_of(installed)) != NAMESPACE:
+        raise click.ClickException(
+            f"Usher is installed in {namespace}, and --all knows only {NAMESPACE}. "
+            "Delete it with your overlay, and run this without --all."
+        )
+    if dry_run:
+        for ref in reversed(in_writing_order(installed)):
+            say(f"{ref} would be deleted.")
+        return
+    remove(cluster, installed, say)
+    # The API server's view of RBAC lags a little, and a stopping pod still answers events.
+    deadline = time.monotonic() + _REVOKING_SECONDS
+    while still_active.is_authorized(cluster, installed_kinds(), {"", *job_namespaces}):
+        if time.monotonic() > deadline:
+            raise click.ClickException(
+                f"A binding that is not Usher's own still lets {USER} write, so it could stop jobs whose "
+                "Workloads are deleted. Delete that binding, and run this again."
+            )
+        time.sleep(0.2)
+    with suppress(NotFound):
+        cluster.delete(Ref(LEASES, NAMESPACE, SWEEP_LEASE), None)
+    note(f"The namespace {NAMESPACE} stays, with anything of yours in it.")

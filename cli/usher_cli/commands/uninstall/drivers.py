@@ -1,4 +1,4 @@
-"""Driver pods that are jobs. One that waits cannot stay held: its spark-submit would wait for ever."""
+"""Handles driver pods that are jobs. A driver cannot stay suspended: its spark-submit would wait for ever."""
 
 import time
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def waits(job: Job) -> bool:
 def started(driver: Manifest, workload: str) -> Manifest:
     """Return the driver without its gate, and with the settings of a start in its annotations.
 
-    It passes the name of its Workload on to its executors, by which a later installation knows them.
+    The driver passes its Workload's name on to its executors, by which a later installation knows them.
     """
     placement = Placement(annotations={names.WORKLOAD_ANNOTATION: workload})
     with suppress(InvalidJob):
@@ -34,7 +34,7 @@ def started(driver: Manifest, workload: str) -> Manifest:
 
 
 def gating_bindings(cluster: Cluster, policies: Resource | None, namespace: str) -> list[str]:
-    """The bindings by which new Spark pods still get the gate: in that namespace, or else in any."""
+    """Return the bindings that still gate new Spark pods in the namespace, or in any if it is empty."""
     if policies is None:
         return []
     try:
@@ -51,7 +51,10 @@ def gating_bindings(cluster: Cluster, policies: Resource | None, namespace: str)
 
 
 def still_gated_in(cluster: Cluster, namespaces: Iterable[str]) -> list[str]:
-    """Waits for the API server to drop the policy, which could otherwise gate a pod after it was sought."""
+    """Wait for the API server to stop gating new pods, and return the namespaces where it still does.
+
+    Without the wait, a deleted policy could gate a pod after the search for gated pods.
+    """
     labels = {DRIVER_POD.role_label: spark.EXECUTOR, names.QUEUE_LABEL: names.DEFAULT_QUEUE}
     deadline, left = time.monotonic() + LOADING_SECONDS, sorted(namespaces)
     while left := [each for each in left if is_created_gated(cluster, each, labels)]:

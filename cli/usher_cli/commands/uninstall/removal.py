@@ -1,13 +1,16 @@
-"""Carries out the cleanup and tells of each step. Executors come first, while a Workload has their flavor."""
+"""Carries out the cleanup, and prints each step.
+
+Executors are ungated first, while their job's Workload still names their flavor.
+"""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from usher_cli.commands.uninstall import cleanup, executors, ungating_policy
+from usher_cli.commands.uninstall import cleanup, elastic_runs, ungating_policy
 from usher_cli.commands.uninstall.cleanup import Effect, Inventory
-from usher_cli.commands.uninstall.executors import Run
+from usher_cli.commands.uninstall.elastic_runs import Run
 from usher_cli.commands.uninstall.ungating_policy import LOADING_SECONDS, POLL_SECONDS
 from usher_cli.console.output import note, say
 from usher_cli.installation import ungating_policies
@@ -26,13 +29,13 @@ class Removal:
     namespace: str
     dry_run: bool
     mutating: Resource | None
-    """Unless the cluster serves no MutatingAdmissionPolicies, or they are not to be used."""
+    """The resource of MutatingAdmissionPolicies, or None if they are not served or not to be used."""
     start_waiting: bool
 
     def remove(self, found: Inventory) -> int:
-        """Returns how many jobs, pods and Workloads remain to be dealt with."""
+        """Clean up everything in the inventory, and return how many jobs, pods and Workloads are left."""
         self._prune()
-        self._unmark_survivors(found.runs)
+        self._unmark_runs_without_workload(found.runs)
         unserved = [run.job.ref for run in self._leave_policies(found.runs)]
         still_gated = self.ungate(found.runs, self.namespace)
         kept: set[Ref] = set()
@@ -57,19 +60,19 @@ class Removal:
             if ref in kept:
                 continue
             remove = partial(cleanup.remove_workload, self.cluster, ref)
-            if self._succeeds(ref, partial(_past_the_policy, remove, deadline)):
+            if self._succeeds(ref, partial(_retry_refused, remove, deadline)):
                 say(f"{ref} {self._is} deleted.")
             else:
                 left += 1
         return left
 
     def ungate(self, runs: list[Run], namespace: str) -> dict[Ref, Ref | None]:
-        """Returns the pods that are still gated, each with its job if that runs."""
+        """Ungate the namespace's executors. Return those that stay gated, each with its job if that runs."""
         deadline, left = time.monotonic() + LOADING_SECONDS, {}
-        for pod in list(executors.gated(self.cluster, namespace)):
+        for pod in list(elastic_runs.gated(self.cluster, namespace)):
             ref = Ref(PODS, pod["metadata"]["namespace"], pod["metadata"]["name"])
             ungate = partial(cleanup.ungate, self.cluster, ref, runs)
-            if self._succeeds(ref, partial(_past_the_policy, ungate, deadline)):
+            if self._succeeds(ref, partial(_retry_refused, ungate, deadline)):
                 say(f"{ref} {self._is} ungated.")
             else:
                 left[ref] = next((run.job.ref for run in runs if run.has(pod)), None)
@@ -81,23 +84,23 @@ class Removal:
             try:
                 for namespace in {run.job.ref.namespace for run in runs}:
                     self.ungate(runs, namespace)
-                runs = [run for run in runs if run.lives(self.cluster)]
+                runs = [run for run in runs if run.is_still_running(self.cluster)]
             except Unavailable as fault:
                 note(f"Trying again: {fault}")
 
     def _restore(self, job: Job, deadline: float) -> None:
         restore = partial(cleanup.restore, self.cluster, job)
-        return _past_the_policy(restore, deadline) if job.is_pod else restore()
+        return _retry_refused(restore, deadline) if job.is_pod else restore()
 
-    def _unmark_survivors(self, runs: list[Run]) -> None:
-        """Unmark the jobs that run without a Workload. Their policies take effect only after that."""
+    def _unmark_runs_without_workload(self, runs: list[Run]) -> None:
+        """Unmark the jobs that run without a Workload. Their ungating policies apply only after that."""
         deadline = time.monotonic() + LOADING_SECONDS
         for run in runs:
             if not run.workload_uid and cleanup.effect_on(run.job) is Effect.RUNS_ON:
                 self._succeeds(run.job.ref, partial(self._restore, run.job, deadline))
 
     def _leave_policies(self, runs: list[Run]) -> list[Run]:
-        """Returns the runs whose later executors nothing will ungate."""
+        """Create an ungating policy for each run, and return the runs for which none takes effect."""
         if self.mutating is None:
             return runs
         served = []
@@ -119,7 +122,7 @@ class Removal:
             else:
                 ungating_policies.prune(self.cluster, say, self.namespace)
         except Forbidden as fault:
-            # Whoever may not do this has left no such policy.
+            # A user who may not remove these policies cannot have created one either.
             note(f"Cannot remove the policies of an earlier uninstall, if there are any: {fault}")
 
     def _succeeds(self, ref: Ref, step: Callable[[], None]) -> bool:
@@ -136,8 +139,8 @@ class Removal:
         return "would be" if self.dry_run else "is"
 
 
-def _past_the_policy(write: Callable[[], None], deadline: float) -> None:
-    """The policy usher-pods holds for a moment after it was deleted or narrowed."""
+def _retry_refused(write: Callable[[], None], deadline: float) -> None:
+    """Retry a refused write until the deadline. The policy usher-pods outlasts its removal by a moment."""
     while True:
         try:
             return write()

@@ -1,4 +1,4 @@
-"""Whether the deployed Usher can still act. A live one stops every job whose Workload is deleted."""
+"""Tells whether the deployed Usher can still act. If it can, it stops every job whose Workload is deleted."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,13 +13,13 @@ from usher_core.model.selector import ALL
 
 
 def is_authorized(cluster: Cluster, kinds: Sequence[Kind], namespaces: Iterable[str]) -> bool:
-    """Having no pod proves nothing about a Service that scales to zero. Having no permission does."""
+    """Return whether the functions may still write. Counting pods is no test: a Service scales to zero."""
     writes = [("create", WORKLOADS), *(("patch", kind.resource) for kind in kinds)]
     return any(may(cluster, NAMESPACE, *write, namespace=each) for each in namespaces for write in writes)
 
 
 def ignores(cluster: Cluster, namespace: str) -> bool:
-    """Whether what gets the events, and every pod still up, is set to ignore the namespace."""
+    """Return whether the Service or Deployment, and each of its live pods, is set to ignore the namespace."""
     try:
         deployment, service = (_get(cluster, each) for each in (DEPLOYMENTS, SERVICES))
         if (deployment and why_not_rolled_out(deployment)) or (service and not _is_rolled_out(service)):

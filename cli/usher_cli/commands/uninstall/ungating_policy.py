@@ -1,11 +1,11 @@
-"""Has the API server ungate the executors that a run creates once Usher is gone."""
+"""Creates the MutatingAdmissionPolicy that ungates a running job's new executors once Usher is gone."""
 
 import json
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from usher_cli.commands.uninstall.executors import GATES, Run
+from usher_cli.commands.uninstall.elastic_runs import GATES, Run
 from usher_cli.installation.ungating_policies import binding_of, metadata_for, policy_name
 from usher_core.client.cluster import Cluster
 from usher_core.model import names
@@ -14,7 +14,7 @@ from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, Ref, Resource
 
 LOADING_SECONDS = 10
-"""The API server loads policies about once a second."""
+"""How long to wait for a change of policy to take effect. The API server loads them about once a second."""
 POLL_SECONDS = 0.2
 _GATE = {"name": names.QUOTA_GATE}
 
@@ -38,13 +38,16 @@ def leave(cluster: Cluster, run: Run, policies: Resource) -> None:
             "metadata": metadata_for(run.job, run.workload_uid),
             "spec": spec,
         }
-        # One that exists was made while the Workload still told the flavor.
+        # An existing policy is kept, since it was made while the Workload still named the flavor.
         with suppress(Conflict):
             cluster.create(target.resource, manifest)
 
 
 def not_in_effect(cluster: Cluster, runs: Sequence[Run]) -> list[Run]:
-    """Waits for the policies. Where no pod can be tried, as under a strict pod policy, it waits in full."""
+    """Wait for the runs' policies to take effect, and return the runs whose policy has not.
+
+    Where no pod can be tried, as under a strict pod policy, this waits the whole time and assumes success.
+    """
     deadline = time.monotonic() + LOADING_SECONDS
     while True:
         outcomes = [(run, _is_unserved(cluster, run)) for run in runs]
@@ -61,7 +64,7 @@ def is_created_gated(cluster: Cluster, namespace: str, labels: Mapping[str, str]
 def _try_pod(
     cluster: Cluster, namespace: str, labels: Mapping[str, str], gates: Sequence[Manifest]
 ) -> Manifest | None:
-    """Return the spec that such a pod gets in a dry run, or None if it is refused."""
+    """Return the spec that a pod with these labels and gates gets in a dry run, or None if it is refused."""
     probe = {
         "metadata": {"namespace": namespace, "generateName": "usher-probe-", "labels": dict(labels)},
         "spec": {"containers": [{"name": "probe", "image": "none"}], "schedulingGates": list(gates)},
@@ -72,24 +75,24 @@ def _try_pod(
 
 
 def _is_unserved(cluster: Cluster, run: Run) -> bool | None:
-    """Return whether a new executor would stay gated or unplaced, or None if none can be tried."""
+    """Return whether a new executor would stay gated or lack its placement, or None if that is unknown."""
     labels = {names.GUARANTEE_LABEL: run.job.workload_name}
     spec = _try_pod(cluster, run.job.ref.namespace, labels, [] if run.job.is_pod else [_GATE])
     if spec is None:
         return None
-    is_placed = run.placement.node_selector.keys() <= spec.get("nodeSelector", {}).keys()
-    return _GATE in spec.get("schedulingGates", ()) or not is_placed
+    has_placement = run.placement.node_selector.keys() <= spec.get("nodeSelector", {}).keys()
+    return _GATE in spec.get("schedulingGates", ()) or not has_placement
 
 
 def _spec(run: Run) -> Manifest:
-    guarantee = {"key": names.GUARANTEE_LABEL, "operator": "In", "values": list(run.job.workload_names)}
+    of_this_job = {"key": names.GUARANTEE_LABEL, "operator": "In", "values": list(run.job.workload_names)}
     return {
-        # A pod that it fails on stays gated, which the probe shows and `--wait` can still repair.
+        # A pod on which the policy fails stays gated, which the probe shows and `--wait` can still repair.
         "failurePolicy": "Ignore",
         "reinvocationPolicy": "Never",
         "matchConstraints": {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": run.job.ref.namespace}},
-            "objectSelector": {"matchExpressions": [guarantee]},
+            "objectSelector": {"matchExpressions": [of_this_job]},
             "resourceRules": [
                 {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
             ],
@@ -101,7 +104,7 @@ def _spec(run: Run) -> Manifest:
 
 
 def _conditions(run: Run) -> list[Manifest]:
-    """Limit the policy to gated pods, and to the time until an Usher takes the job up again.
+    """Return the conditions that limit the policy to gated pods, and end it when Usher has the job again.
 
     However Usher comes back, it marks the job. The marks that the uninstall has yet to remove differ from
     those: they record a start, and a new start would change the job's generation.
@@ -119,7 +122,7 @@ def _conditions(run: Run) -> list[Manifest]:
 
 
 def _patch(run: Run) -> str:
-    """What `ungating_patch` does, in CEL. An apply configuration may change none of these fields."""
+    """Return `ungating_patch` as a JSON patch in CEL. An apply configuration may not change these fields."""
     placement = run.placement
     others = f"object.spec.?schedulingGates.orValue([]).filter(gate, !(gate.name in {list(GATES)}))"
     steps = [

@@ -1,4 +1,4 @@
-"""Keeps a sandbox's objects in step with a capture's, leaving to Usher whatever is Usher's to do."""
+"""Keeps a sandbox's objects in step with a capture's, without copying the writes that Usher should make."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -25,16 +25,16 @@ class Counterpart:
 
     ref: Ref
     captured: Manifest
-    """The newest version in the capture so far."""
+    """The newest version of the object in the capture so far."""
     live: Manifest
-    """The sandbox's version as last seen. It outlives a deletion, for the event that reports it."""
+    """The sandbox's version as last seen. It is kept after a deletion, for the event that reports that."""
     deleted: bool = False
 
 
 class Counterparts:
     def __init__(self, cluster: Cluster, kinds: Mapping[Resource, Kind], tell: Callable[[str], None]) -> None:
         self.by_uid: dict[str, Counterpart] = {}
-        """The UID is the captured one."""
+        """Each counterpart, by the UID that its object has in the capture."""
         self._cluster = cluster
         self._kinds = kinds
         self._tell = tell
@@ -42,7 +42,7 @@ class Counterparts:
         self._by_ref: dict[Ref, Counterpart] = {}
 
     def change(self, verb: Verb, resource: Resource, captured: Manifest) -> tuple[Verb, Manifest]:
-        """Makes the captured change, and returns the event that describes it in the sandbox."""
+        """Make the captured change in the sandbox, and return the verb and the object to deliver."""
         counterpart = self.by_uid.get(captured["metadata"]["uid"])
         if counterpart is None:
             counterpart = self._create(resource, captured)
@@ -59,7 +59,7 @@ class Counterparts:
         return verb, counterpart.live
 
     def unlabel(self, resource: Resource, captured: Manifest) -> tuple[Verb, Manifest]:
-        """As the API server does, reports a deletion of the object as it was with its label."""
+        """Remove the job's queue label, and return a deletion of the labelled job, as a watch would."""
         counterpart = self.by_uid.get(captured["metadata"]["uid"]) or self._create(resource, captured)
         if counterpart.deleted or (
             counterpart.captured is not captured and not is_newer(captured, counterpart.captured)
@@ -71,7 +71,7 @@ class Counterparts:
         return "delete", labelled
 
     def catch_up(self, counterpart: Counterpart) -> bool:
-        """Plays the object's operator by copying the captured status. Returns whether that wrote."""
+        """Copy the captured status, as the object's operator would. Return whether anything was written."""
         if counterpart.deleted or _status(counterpart.live) == _status(counterpart.captured):
             return False
         counterpart.live = self._cluster.get(counterpart.ref)
@@ -107,7 +107,7 @@ class Counterparts:
         return counterpart
 
     def _update(self, counterpart: Counterpart, captured: Manifest) -> None:
-        """Applies only what the capture changed, so that the sandbox keeps what Usher wrote to it."""
+        """Apply only what the capture changed, so that the object keeps what Usher wrote in the sandbox."""
         counterpart.live = self._cluster.get(counterpart.ref)
         kind = self._kinds.get(counterpart.ref.resource)
         if kind and _written_by_integration(kind, counterpart, captured):
@@ -128,13 +128,16 @@ class Counterparts:
 
 
 def is_newer(manifest: Manifest, than: Manifest) -> bool:
-    """Resource versions are numbers in practice. Where they are not, the file's order decides."""
+    """Return whether `manifest` has the higher resourceVersion, or True if either is not a number.
+
+    Resource versions are numbers in practice. Where they are not, the order of the file decides.
+    """
     new, old = (str(m["metadata"].get("resourceVersion", "")) for m in (manifest, than))
     return (len(new), new) > (len(old), old) if new.isdecimal() and old.isdecimal() else True
 
 
 def _as_submitted(captured: Manifest) -> Manifest:
-    """The object without what the API server, its operator and Usher added."""
+    """Return the object without what the API server, its operator and Usher added."""
     metadata = captured["metadata"]
     kept = {key: metadata[key] for key in ("name", "namespace", "ownerReferences") if key in metadata}
     # Both maps are always present, so that a patch removes single keys and never Usher's along with them.
@@ -148,12 +151,12 @@ def _as_submitted(captured: Manifest) -> Manifest:
 def _written_by_integration(kind: Kind, counterpart: Counterpart, captured: Manifest) -> bool:
     before, after = counterpart.captured, captured
     marked = any(dig(after, *mark) not in (None, dig(before, *mark)) for mark in _MARKS)
-    # Kueue's built-in integrations leave no marks. Theirs is a start or stop that Usher has made here too.
+    # Kueue's built-in integrations leave no marks. Their writes show as a start or stop that Usher made too.
     suspended = kind.observe(after).suspended
     echoed = (
         suspended != kind.observe(before).suspended and suspended == kind.observe(counterpart.live).suspended
     )
-    # A gap in the capture can fold a user's edit into the same event. Usher never edits their labels.
+    # A gap in the capture can fold a user's edit into the same event. Usher never edits a user's labels.
     return (marked or echoed) and _as_submitted(before)["metadata"] == _as_submitted(after)["metadata"]
 
 

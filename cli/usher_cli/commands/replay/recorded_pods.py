@@ -1,9 +1,12 @@
-"""Plays a job's operator, Spark and the kubelet. Ungating a pod, and deleting an evicted one, are Usher's."""
+"""Recreates a capture's pods in the sandbox, standing in for the operator, Spark and the kubelet.
+
+Ungating a pod, and deleting an evicted pod, are left to Usher.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from usher_cli.commands.replay.objects import Counterpart, is_newer
+from usher_cli.commands.replay.counterparts import Counterpart, is_newer
 from usher_cli.inspection.pod_outline import outline
 from usher_cli.inspection.spark_pods import is_a_job
 from usher_cli.sandbox import kubelet
@@ -20,7 +23,7 @@ from usher_core.rules.job import Job
 from usher_functions.standalone.events import Verb
 
 _GATE = {"name": names.QUOTA_GATE}
-_GUARANTEE = ("metadata", "labels", names.GUARANTEE_LABEL)
+_GUARANTEE_LABEL = ("metadata", "labels", names.GUARANTEE_LABEL)
 _WORKLOAD = ("metadata", "annotations", names.WORKLOAD_ANNOTATION)
 _USHERS_LABELS = (names.FENCE_LABEL, names.POD_SET_LABEL, names.LOCAL_QUEUE_LABEL, names.CLUSTER_QUEUE_LABEL)
 _EXECUTORS_LABELS = (*_USHERS_LABELS, names.YIELDS_IN_LABEL)
@@ -34,7 +37,7 @@ _DRIVERS_ANNOTATIONS = (
 SIZES = ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION)
 
 
-class Pods:
+class RecordedPods:
     def __init__(
         self,
         cluster: Cluster,
@@ -50,22 +53,22 @@ class Pods:
         self._evicted: set[str] = set()
 
     def create(self, captured: Manifest, job: Counterpart) -> bool:
-        """As it was before Usher or a node had it. False if its job is not started here."""
+        """Create the pod as it was before Usher or a node had it. Return False if its job is not started."""
         if job.deleted or self._kinds[job.ref.resource].observe(self._cluster.get(job.ref)).suspended:
             return False
         pod = self._as_created(captured)
         name = workload_name(job.ref, job.live["metadata"]["uid"])
-        if dig(pod, *_GUARANTEE):
-            pod = self._gated(with_value(pod, _GUARANTEE, name))
+        if dig(pod, *_GUARANTEE_LABEL):
+            pod = self._gated(with_value(pod, _GUARANTEE_LABEL, name))
         elif dig(pod, *_WORKLOAD):
             pod = with_value(pod, _WORKLOAD, name)
         self._store(captured, pod)
         return True
 
     def create_standalone(self, captured: Manifest, sizes: str | None) -> bool:
-        """A driver that is a job, or an executor in client mode. False for a driver that cannot be sized.
+        """Create a driver that is a job, or a client-mode executor. Return False if a driver has no sizes.
 
-        A capture has no ConfigMap, so a driver has from the start the sizes that Usher took from it.
+        A capture has no ConfigMaps, so a driver is created with the sizes that Usher had read from its own.
         """
         is_driver = is_a_job(captured)
         pod = with_value(self._as_created(captured), SIZES, sizes)
@@ -97,7 +100,7 @@ class Pods:
         return counterpart
 
     def change(self, verb: Verb, captured: Manifest, *, unlabelled: bool) -> Verb:
-        """Makes the captured change, and returns the verb that describes the pod in the sandbox."""
+        """Make the captured change to the pod in the sandbox, and return the verb to deliver."""
         pod = self._counterparts[captured["metadata"]["uid"]]
         if not self.exists(pod):
             return "delete"
@@ -119,12 +122,12 @@ class Pods:
         return "delete" if pod.deleted else verb
 
     def note_workload(self, pod: Counterpart, captured: Manifest) -> None:
-        """A capture does not say who deleted a pod, but after an eviction it was Usher."""
+        """Remember whether the pod's Workload is evicted, in which case it was Usher that deleted the pod."""
         note = self._evicted.add if is_true(captured, ConditionType.EVICTED) else self._evicted.discard
         note(pod.captured["metadata"]["uid"])
 
     def catch_up(self, pod: Counterpart) -> bool:
-        """Takes it as far as the capture has, unless it is gated. Returns whether that wrote."""
+        """Bring the pod to its captured state, unless it is gated. Return whether anything was written."""
         if not self.exists(pod):
             return False
         version = pod.live["metadata"]["resourceVersion"]
@@ -141,7 +144,7 @@ class Pods:
 
     def _run(self, pod: Counterpart) -> None:
         captured = outline(pod.captured)
-        # The other gates are Kueue's, or somebody else's.
+        # Gates other than Usher's are removed when the capture shows that their owners removed them.
         if (gates := [gate for gate in _gates(pod.live) if gate in _gates(captured)]) != _gates(pod.live):
             self._cluster.patch(pod.ref, {"spec": {"schedulingGates": gates}}, None)
         node = dig(captured, "spec", "nodeName")
@@ -163,7 +166,7 @@ class Pods:
         return with_value(pod, ("spec", "nodeName"), None)
 
     def exists(self, pod: Counterpart) -> bool:
-        """Also reads it anew."""
+        """Read the pod again into `pod.live`, and return whether it still exists."""
         if not pod.deleted:
             try:
                 pod.live = self._cluster.get(pod.ref)
@@ -178,7 +181,7 @@ class Pods:
 
 
 def _editable(captured: Manifest) -> Manifest:
-    """Its labels and annotations, less those that Usher writes on an executor or a queued driver."""
+    """Return the pod's labels and annotations, less those that Usher writes on executors and drivers."""
     labels, annotations = (captured["metadata"].get(key, {}) for key in ("labels", "annotations"))
     if names.GUARANTEE_LABEL in labels:
         labels = {key: value for key, value in labels.items() if key not in _EXECUTORS_LABELS}

@@ -1,19 +1,21 @@
 """Sorts the input into jobs, the objects that bear on them, and what cannot be read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
 from usher_cli.commands.plan.as_stored import stored
 from usher_cli.commands.plan.input_objects import InputObjects, first_fault, resource_of
-from usher_cli.commands.plan.misspellings import unknown_keys_on
 from usher_cli.commands.plan.schemas import CustomResourceDefinition
 from usher_cli.console.manifests import Document, Input, UnreadableManifest
 from usher_core.kinds import installed_kinds
-from usher_core.model.kind import Kind
+from usher_core.model import names
+from usher_core.model.kind import Declaration, Kind
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import Resource
 from usher_core.model.yaml_loader import Location
+from usher_core.rules.lifecycle.validation import unknown_keys
 
 _SCHEDULED = ("sparkoperator.k8s.io", "scheduledsparkapplication")
 _TEMPLATE = ("spec", "template")
@@ -24,13 +26,14 @@ class WrittenJob:
     kind: Kind
     document: Document
     written: Document
-    """The object in the file. It is the job itself, or the schedule that the job is a run of."""
+    """The object in the file: the job itself, or the ScheduledSparkApplication that the job is a run of."""
     resource: Resource
     """The resource of the object in the file."""
     spec_at: Location = ("spec",)
-    """Where its spec stands in the file."""
+    """The location of the job's spec within the object in the file."""
 
-    def place(self, at: Location) -> str:
+    def path_in_file(self, at: Location) -> str:
+        """Return the dotted path that a field of the job has in the file."""
         return ".".join(map(str, (*self.spec_at, *at[1:]) if at[:1] == ("spec",) else at))
 
 
@@ -39,12 +42,12 @@ class Sorted:
     jobs: list[WrittenJob] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    """Faults in objects that no plan depends on."""
+    """The faults in objects that no plan depends on."""
     errors: list[str] = field(default_factory=list)
 
 
 def sort(found: Input, inputs: InputObjects) -> Sorted:
-    """Hands the objects that bear on a job to `inputs`."""
+    """Return the input's jobs and faults, and add the objects that bear on a plan to `inputs`."""
     result = Sorted()
     for fault in found.faults:
         version, name = fault.api_version, fault.kind
@@ -70,7 +73,7 @@ def _take(document: Document, inputs: InputObjects, result: Sorted) -> None:
     if kind := _kind(version, name):
         result.jobs.append(WrittenJob(kind, document, document, kind.resource))
         return
-    result.warnings += (f"{document.origin}: {each}" for each in unknown_keys_on(document.manifest))
+    result.warnings += (f"{document.origin}: {each}" for each in _unknown_keys_on(document.manifest))
     if _type(version, name) == _SCHEDULED and (kind := _kind(version, "SparkApplication")):
         schedules = replace(
             kind.resource, kind="ScheduledSparkApplication", plural="scheduledsparkapplications"
@@ -92,7 +95,7 @@ def _is_definition_of_a_job(manifest: Manifest) -> bool:
 
 
 def _run_of(scheduled: Document, kind: Kind) -> Document:
-    """The operator gives each run the labels of the schedule, and none of its annotations."""
+    """Return one run of a schedule. The operator gives it the schedule's labels, but not its annotations."""
     manifest = scheduled.manifest
     name = dig(manifest, "metadata", "name") or dig(manifest, "metadata", "generateName")
     metadata = {key: dig(manifest, "metadata", key) for key in ("namespace", "labels")}
@@ -116,5 +119,13 @@ def _kind(api_version: str, name: str) -> Kind | None:
 
 
 def _type(api_version: str, name: str) -> tuple[str, str]:
-    """Whatever the version or the case, so that a near miss is reported and not passed over."""
+    """Return the group and the kind in lower case, so that a wrong version or case is still noticed."""
     return api_version.partition("/")[0].strip().lower(), name.strip().lower()
+
+
+def _unknown_keys_on(manifest: Manifest) -> Iterator[str]:
+    """Yield a warning for each unknown key under Usher's prefix, on an object that is not a job."""
+    keys = (each.key for each in Declaration.all_in(manifest, "its"))
+    is_namespace = manifest.get("kind") == "Namespace"
+    likely = (names.QUEUEING_LABEL, names.HOLD_LABEL) if is_namespace else names.USER_ANNOTATIONS
+    return (notice.message for notice in unknown_keys(keys, likely))

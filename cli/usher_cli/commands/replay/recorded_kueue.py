@@ -1,12 +1,12 @@
-"""Plays Kueue in a replay, by carrying its recorded decisions over to the Workloads that Usher made.
+"""Stands in for Kueue in a replay, by copying its recorded decisions to the Workloads that Usher made.
 
-Nothing is scheduled here. What the captured integration wrote, such as a release, is left to Usher.
+Nothing is scheduled here. The captured integration's writes, such as a release of quota, are left to Usher.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 
-from usher_cli.commands.replay.objects import Counterpart, is_newer
+from usher_cli.commands.replay.counterparts import Counterpart, is_newer
 from usher_cli.inspection.spark_pods import is_a_job
 from usher_cli.sandbox.job_status import condition, is_true, workload_of, workload_ref
 from usher_core.client.cluster import Cluster
@@ -32,7 +32,10 @@ class RecordedKueue:
         self._live: dict[str, Manifest] = {}
 
     def change(self, verb: Verb, owner: Counterpart, captured: Manifest) -> tuple[Verb, Manifest] | None:
-        """The event that describes Usher's Workload after the captured change, if there is or was one."""
+        """Copy a captured change to Usher's Workload, and return the verb and the Workload to deliver.
+
+        Return None if Usher has never had a Workload for that owner in the sandbox.
+        """
         uid = captured["metadata"]["uid"]
         before, known = self._captured.get(uid), self._live.get(uid)
         live = self._workload_of(owner)
@@ -116,7 +119,10 @@ class RecordedKueue:
 
 
 def _generation(decision: Manifest, captured: Manifest, live: Manifest) -> int:
-    """Generations differ in the sandbox. A decision that was made for an older shape must stay one."""
+    """Return the `observedGeneration` for a copied condition, since generations differ in the sandbox.
+
+    A decision that Kueue made for an older shape of the Workload must look outdated here too.
+    """
     seen = decision.get("observedGeneration")
     if isinstance(seen, int) and seen < _shape_generation(captured):
         return max(_shape_generation(live) - 1, 0)

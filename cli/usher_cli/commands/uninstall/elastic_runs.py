@@ -1,4 +1,4 @@
-"""Elastic runs and their gated executors. A driver makes more from the same template until its run ends."""
+"""Finds and ungates the executors of running elastic jobs, whose drivers go on creating gated pods."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,23 +16,25 @@ from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
 
 GATES = (names.QUOTA_GATE, names.TOPOLOGY_GATE)
-"""Kueue removes its own only from as many pods as a Workload has room for."""
+"""The gates to remove. Kueue removes its topology gate only from as many pods as a Workload has room for."""
 
 
 @dataclass(frozen=True)
 class Run:
+    """A running job whose executors are created with a gate."""
+
     job: Job
     workload_uid: str
-    """Empty if it has lost its Workload."""
+    """The UID of the job's Workload, or "" if the job has lost it."""
     placement: Placement
-    """Of its guarantee's flavors."""
+    """The node selector and the tolerations of the flavors that the guaranteed executors were given."""
 
     def has(self, pod: Manifest) -> bool:
         metadata = pod["metadata"]
         named = metadata["labels"][names.GUARANTEE_LABEL] in self.job.workload_names
         return named and metadata["namespace"] == self.job.ref.namespace
 
-    def lives(self, cluster: Cluster) -> bool:
+    def is_still_running(self, cluster: Cluster) -> bool:
         with suppress(NotFound):
             job = Job(self.job.kind, cluster.get(self.job.ref))
             return job.metadata.uid == self.job.metadata.uid and is_running(job)
@@ -65,7 +67,7 @@ def gated(cluster: Cluster, namespace: str) -> Iterator[Manifest]:
 
 
 def ungating_patch(pod: Manifest, runs: Sequence[Run]) -> Manifest:
-    """A gated pod's selector and tolerations can only be added to."""
+    """Return the patch that ungates the pod and adds its placement. A gated pod allows only additions."""
     placement = next((run.placement for run in runs if run.has(pod)), Placement())
     own = pod["spec"].get("tolerations", [])
     spec = {
