@@ -675,7 +675,7 @@ def test_several_default_classes_are_a_warning_that_names_the_lowest():
         {"metadata": {"name": name}, "value": value, "globalDefault": default}
         for name, value, default in (("a", 10, True), ("b", 9, True), ("c", 1, False))
     ]
-    (finding,) = other_programs.default_classes(SimpleNamespace(find=lambda _: classes))
+    (finding,) = other_programs.check_default_classes(SimpleNamespace(find=lambda _: classes))
     assert finding.verdict == "warning"
     assert finding.message == "a, b are all the global default, and Usher uses b, the lowest."
 

@@ -25,19 +25,19 @@ def check_defaults_and_labels(installation: Installation) -> Iterator[Finding]:
         each["metadata"]["name"]: dig(each, "metadata", "labels") or {}
         for each in installation.all_of(NAMESPACES)
     }
-    required, holding = (
+    required, queueing_pods = (
         {name for name, own in labels.items() if own.get(key) == value} for key, value in _VALUES.items()
     )
     managed = installation.managed_namespaces
-    faults = [fault for name, own in labels.items() for fault in _mistyped(name, own)]
-    if unmanaged := (required | holding) - managed:
+    faults = [fault for name, own in labels.items() for fault in _mistyped_labels(name, own)]
+    if unmanaged := (required | queueing_pods) - managed:
         remedy = "Add it to `usher install --namespaces`, or take the label off."
         faults.append(failed(f"Usher does not manage {first_few(unmanaged)}, so its label is void.", remedy))
     defaulting = managed & installation.with_default_queue
-    faults += _default_queue(installation, defaulting)
-    faults += _required(installation, required & managed)
-    faults += _holding_pods(installation, holding & managed)
-    counts = {"a default queue": defaulting, "queueing required": required, "pods held": holding}
+    faults += _default_queue_faults(installation, defaulting)
+    faults += _required_queueing_faults(installation, required & managed)
+    faults += _hold_label_faults(installation, queueing_pods & managed)
+    counts = {"a default queue": defaulting, "queueing required": required, "pods held": queueing_pods}
     summary = "; ".join(f"{first_few(each)}: {what}" for what, each in counts.items() if each)
     yield from faults or [
         ok(f"{summary}." if summary else "No namespace has a default queue or Usher's labels.")
@@ -63,7 +63,7 @@ def check_unqueued(installation: Installation) -> Iterator[Finding]:
         yield skipped("No namespace has a default queue, or requires queueing.")
 
 
-def _mistyped(namespace: str, labels: dict[str, str]) -> Iterator[Finding]:
+def _mistyped_labels(namespace: str, labels: dict[str, str]) -> Iterator[Finding]:
     for key, value in labels.items():
         if key in _VALUES and value != _VALUES[key]:
             message = f"Namespace {namespace} has {key}={value}, which does nothing."
@@ -75,7 +75,7 @@ def _mistyped(namespace: str, labels: dict[str, str]) -> Iterator[Finding]:
                 yield failed(f"Namespace {namespace} has the label {key}, which does nothing.", hint)
 
 
-def _default_queue(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
+def _default_queue_faults(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
     if namespaces and not installation.mutating:
         yield warning(
             f"The LocalQueue default in {first_few(namespaces)} gets only jobs that name it, since the "
@@ -93,7 +93,7 @@ def _default_queue(installation: Installation, namespaces: set[str]) -> Iterator
             )
 
 
-def _required(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
+def _required_queueing_faults(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
     if not namespaces:
         return
     guarded = {
@@ -120,7 +120,7 @@ def _required(installation: Installation, namespaces: set[str]) -> Iterator[Find
         yield warning(message, "Create one. If it is named default, jobs need not name it.")
 
 
-def _holding_pods(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
+def _hold_label_faults(installation: Installation, namespaces: set[str]) -> Iterator[Finding]:
     if not namespaces:
         return
     label = f"{names.HOLD_LABEL}={names.HOLD_PODS}"

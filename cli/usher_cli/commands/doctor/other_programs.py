@@ -27,6 +27,7 @@ _APACHE_PROPERTY = re.compile(rf"^[ \t]*{re.escape(_APACHE_SWITCH)}[ \t=:]+(\S*)
 
 
 def check_kueue_integration(installation: Installation) -> Iterator[Finding]:
+    """Check that Kueue's built-in integrations do not queue a kind that Usher queues."""
     ours = {f"{kind.resource.group}/{kind.resource.kind.lower()}" for kind in installation.enabled_kinds}
     if both := ours & installation.integrations("frameworks"):
         remedy = (
@@ -38,6 +39,7 @@ def check_kueue_integration(installation: Installation) -> Iterator[Finding]:
 
 
 def check_operator_integration(installation: Installation) -> Iterator[Finding]:
+    """Check that the Apache operator's own Kueue integration is off."""
     if not any(kind.resource.group == APACHE for kind in installation.enabled_kinds):
         yield skipped("Apache's operator is not in use.")
         return
