@@ -34,7 +34,6 @@ def needs(kinds: Iterable[Kind], system_namespace: str) -> Iterator[Need]:
     yield Need(resources.LIMIT_RANGES, ("list",))
     yield Need(resources.RESOURCE_QUOTAS, ("list",))
     yield Need(resources.PODS, ("get", "list", "patch", "delete"))
-    yield Need(resources.NAMESPACES, ("get",))
     yield Need(resources.EVENTS, ("create",))
     yield Need(LEASES, ("create",), namespace=system_namespace)
     yield Need(LEASES, ("get", "patch"), name=SWEEP_LEASE, namespace=system_namespace)
