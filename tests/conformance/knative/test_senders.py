@@ -24,8 +24,11 @@ def test_by_default_a_strangers_event_is_refused_whichever_way_it_comes(knative)
         mark = len(knative.log())
         assert knative.post(FUNCTIONS, "/", event) == 401
         assert knative.publish(event) == 202
-        knative.until(lambda mark=mark: len(knative.log()) >= mark + 2)
-        assert {entry["outcome"] for entry in knative.log()[mark:]} == {"unauthorized"}
+        # Usher's own sources may send meanwhile, and their events are taken.
+        knative.until(
+            lambda mark=mark: [e["outcome"] for e in knative.log()[mark:]].count("unauthorized") >= 2
+        )
+        assert event["id"] not in {entry["event_id"] for entry in knative.log()}
 
 
 def test_sources_without_a_token_as_kustomize_makes_them_get_one_from_the_functions(knative):
