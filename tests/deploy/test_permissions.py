@@ -48,7 +48,6 @@ def test_the_functions_may_do_this_and_no_more():
         "limitranges": {"list"},
         "resourcequotas": {"list"},
         "pods": {"get", "list", "patch", "delete"},
-        "namespaces": {"get"},
         "events": {"create"},
         "leases.coordination.k8s.io in usher-system": {"create"},
         "leases.coordination.k8s.io/usher-sweep in usher-system": {"get", "patch"},
