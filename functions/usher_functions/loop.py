@@ -17,7 +17,7 @@ from usher_functions.context import Context
 from usher_functions.events import Event
 from usher_functions.logs import log
 from usher_functions.replies import Reply
-from usher_functions.routing import FairSharingRequest, JobRequest, Request, requests_for
+from usher_functions.routing import FairSharingRequest, JobRequest, WorkRequest, requests_for
 
 
 def work_on(context: Context, event: Event, subject: Ref | None, journal: Journal) -> Reply:
@@ -32,7 +32,7 @@ def work_on(context: Context, event: Event, subject: Ref | None, journal: Journa
     return Reply.worst_of(replies)
 
 
-def _take(context: Context, reconciler: Reconciler, request: Request) -> Reply | None:
+def _take(context: Context, reconciler: Reconciler, request: WorkRequest) -> Reply | None:
     match request:
         case JobRequest():
             return Reply.to_reconcile(_reconcile_job(context, reconciler, request))

@@ -43,11 +43,11 @@ class FairSharingRequest:
     is_periodic: bool = False
 
 
-Request: TypeAlias = JobRequest | ExecutorSnapshot | Scope | FairSharingRequest
+WorkRequest: TypeAlias = JobRequest | ExecutorSnapshot | Scope | FairSharingRequest
 """An `ExecutorSnapshot` asks to reconcile that executor, and a `Scope` to sweep the jobs in it."""
 
 
-def requests_for(context: Context, event: Event, subject: Ref | None) -> Iterator[Request]:
+def requests_for(context: Context, event: Event, subject: Ref | None) -> Iterator[WorkRequest]:
     """Yield the requests for an event about `subject`, or about no object if it is a ping or a continuation.
 
     The caller takes each request before it asks for the next, so a later one may depend on an earlier one.
@@ -69,7 +69,7 @@ def requests_for(context: Context, event: Event, subject: Ref | None) -> Iterato
         yield _for_job(context, event, subject)
 
 
-def _for_sweep(context: Context, event: Event) -> Iterator[Request]:
+def _for_sweep(context: Context, event: Event) -> Iterator[WorkRequest]:
     if event.type == PING:
         yield from (FairSharingRequest(is_periodic=True), Scope())
         return
@@ -128,7 +128,7 @@ class PodEvent:
 
     @property
     def may_concern_job(self) -> bool:
-        """Whether it could change its job's readiness, free its quota, or exceed that."""
+        """Whether the event may change the job's readiness, free its quota, or show a pod beyond it."""
         if self.pod.has_no_queued_driver:
             return False
         is_running = self.pod.ready if self.pod.guarantee_name else self.pod.status.phase != "Pending"
@@ -155,7 +155,7 @@ class PodEvent:
         return self.change is Change.ADD and not self.pod.gated
 
 
-def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[Request]:
+def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequest]:
     cluster, drivers_are_jobs = context.cluster, DRIVER_POD in context.kinds
     try:
         pod = parsed(event.manifest, Pod) or Pod.model_validate(cluster.get(ref))
@@ -166,7 +166,7 @@ def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[Request]:
         return
     changed = PodEvent(pod, event.change, utc_now())
     if changed.concerns_executor:
-        yield owners.executor_for(pod)
+        yield owners.executor_from_pod(pod)
     if not changed.may_concern_job:
         if drivers_are_jobs and DRIVER_POD.job_filter.selects(pod.labels):
             yield _for_job(context, event, ref)
@@ -183,7 +183,7 @@ def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[Request]:
 # Workloads.
 
 
-def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[Request]:
+def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequest]:
     cluster = context.cluster
     try:
         manifest = event.manifest or cluster.get(ref)
@@ -203,11 +203,11 @@ def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[Request]
     yield from executor_search.yielding_to(cluster, workload) if workload else ()
 
 
-def _for_extra(context: Context, extra: Workload, change: Change) -> Iterator[Request]:
+def _for_extra(context: Context, extra: Workload, change: Change) -> Iterator[WorkRequest]:
     if change is Change.DELETE and is_promoted(extra):
         context.cache.rivals.drop()
     if extra_concerns_its_pod(extra, change):
-        yield owners.executor_of(extra)
+        yield owners.executor_from_workload(extra)
     if change is Change.DELETE:
         yield from executor_search.after_extra_deletion(context.cluster, extra)
 

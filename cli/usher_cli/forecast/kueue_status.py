@@ -43,7 +43,10 @@ class Attempt(NamedTuple):
 
 
 def attempts(client: UserClient, workload: Workload) -> list[Attempt]:
-    """Return Kueue's failed attempts, latest first: from the Workload's condition, then its Warnings."""
+    """Return Kueue's failed attempts to admit the Workload: its condition, then its Warnings, latest first.
+
+    The list is empty until Kueue has judged the Workload's present generation.
+    """
     latest = verdict(workload)
     if latest is None or latest.observed_generation < workload.metadata.generation:
         return []

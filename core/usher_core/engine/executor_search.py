@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from usher_core.client.cluster import PAGE_SIZE, Cluster
-from usher_core.engine.owners import executor_for, executor_of
+from usher_core.engine.owners import executor_from_pod, executor_from_workload
 from usher_core.model import errors, names
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
@@ -41,7 +41,7 @@ def after_job_change(cluster: Cluster, workload: Workload) -> Iterator[ExecutorS
         # The job's reconcile has just moved some extras to a new priority, and the others may follow now.
         guarantee = live_guarantee(cluster, namespace, name) or guarantee
     if not guarantee.takes_executors:
-        yield from map(executor_for, _pods(cluster, namespace, _of(name), _in_phase("Pending")))
+        yield from map(executor_from_pod, _pods(cluster, namespace, _of(name), _in_phase("Pending")))
         return
     priorities = (guarantee.priority_for(has_quota=each) for each in (True, False))
     yield from _extras(cluster, namespace, extras_not_at(name, *priorities))
@@ -89,7 +89,7 @@ def yielding_to(cluster: Cluster, waiting: Workload) -> Iterator[ExecutorSnapsho
         if (
             job := (pod.metadata.namespace, pod.guarantee_name, pod.spark_app_id, flavors)
         ) not in still_waiting:
-            yield executor_for(pod)
+            yield executor_from_pod(pod)
             with suppress(errors.NotFound):
                 latest = Pod.model_validate(cluster.get(pod.ref))
                 still_waiting |= {job} if latest.yields and latest.gated and latest.live else set()
@@ -119,7 +119,7 @@ def _for_free_slots(cluster: Cluster, guarantee: Guarantee) -> Iterator[Executor
     for extra in sorted(candidates, key=lambda extra: not extra.admitted):
         # An extra that has a slot already was left half-way, by an earlier delivery of this event.
         if latest and latest.takes_executors and (latest.free_slots or extra.pod_name in latest.slots):
-            yield executor_of(extra)
+            yield executor_from_workload(extra)
             latest = live_guarantee(cluster, ref.namespace, ref.name)
 
 
@@ -133,7 +133,7 @@ def _for_promotion(cluster: Cluster, guarantee: Guarantee, *, fit_a_slot: bool) 
     ordered = sorted(
         extras, key=lambda each: (not fit_a_slot and guarantee.could_replace(each), not each.admitted)
     )
-    yield from map(executor_of, ordered[: free + _SPARE_CANDIDATES])
+    yield from map(executor_from_workload, ordered[: free + _SPARE_CANDIDATES])
 
 
 def _next_of_session(cluster: Cluster, deleted: Workload) -> Iterator[ExecutorSnapshot]:
@@ -142,12 +142,15 @@ def _next_of_session(cluster: Cluster, deleted: Workload) -> Iterator[ExecutorSn
     if is_promoted(deleted) and session and is_label_value(session):
         selector = ALL.equals(names.JOB_UID_LABEL, session).has(names.JOB_PRIORITY_LABEL)
         extras = islice(_workloads(cluster, deleted.metadata.namespace, selector), PAGE_SIZE)
-        yield from map(executor_of, sorted(extras, key=lambda each: not each.admitted)[:_SPARE_CANDIDATES])
+        yield from map(
+            executor_from_workload, sorted(extras, key=lambda each: not each.admitted)[:_SPARE_CANDIDATES]
+        )
 
 
 def _extras(cluster: Cluster, namespace: str, selector: Selector) -> Iterator[ExecutorSnapshot]:
     return (
-        executor_of(Object.model_validate(each)) for each in cluster.search(WORKLOADS, namespace, selector)
+        executor_from_workload(Object.model_validate(each))
+        for each in cluster.search(WORKLOADS, namespace, selector)
     )
 
 

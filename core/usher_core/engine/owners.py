@@ -14,11 +14,11 @@ from usher_core.model.workload import job_name_in
 from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
 
 
-def executor_for(pod: Pod) -> ExecutorSnapshot:
+def executor_from_pod(pod: Pod) -> ExecutorSnapshot:
     return ExecutorSnapshot(pod.ref, pod.guarantee_name, (pod.extra_name,), reported=pod)
 
 
-def executor_of(extra: Object) -> ExecutorSnapshot:
+def executor_from_workload(extra: Object) -> ExecutorSnapshot:
     """Return the executor that an extra's Workload is for."""
     metadata = extra.metadata
     ref = Ref(PODS, metadata.namespace, metadata.annotations.get(names.POD_ANNOTATION, ""))

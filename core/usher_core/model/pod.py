@@ -115,7 +115,7 @@ class Pod(Object):
 
     @property
     def guarantee_name(self) -> str:
-        """The name of the job's Workload, if the pod is an elastic executor."""
+        """The name of an executor's job's Workload: `NO_GUARANTEE` in client mode, empty for other pods."""
         return self.labels.get(names.GUARANTEE_LABEL, "")
 
     @property

@@ -176,6 +176,7 @@ class ExecutorSnapshot(Reads):
     """The pod as its event showed it, which is all that can tell how a pod ended once it is gone."""
 
     def pod(self, after: str = "") -> Pod | None:
+        """Return the executor's pod. Naming another read in `after` reads the pod again, after that one."""
         return self.require(Get(self.ref, Pod.model_validate, after))
 
     def workload(self, name: str) -> Workload | None:

@@ -188,7 +188,10 @@ class ExecutorIndex:
     def __init__(
         self, cluster: Cluster, defaults: ClusterDefaults, pods: Iterable[Manifest], owners: Collection[Ref]
     ) -> None:
-        """Index the pods. `owners` are those pods and their jobs, whose Workloads will be listed."""
+        """Index a page of executor pods.
+
+        `owners` are the objects whose Workloads to list: each pod, since an extra owns one, and its job.
+        """
         self._cluster, self._defaults, self._owners = cluster, defaults, owners
         self._pods = {key_of(pod): pod for pod in pods}
         self._read_once = cache(partial(read_live, cluster))

@@ -8,7 +8,7 @@ from itertools import islice
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
-from usher_core.engine.owners import executor_for, executor_of, jobs_of, owner_of
+from usher_core.engine.owners import executor_from_pod, executor_from_workload, jobs_of, owner_of
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
@@ -38,7 +38,7 @@ log = logging.getLogger("usher")
 
 @dataclass(frozen=True)
 class Visit:
-    """One step of a sweep."""
+    """A job or an executor for the sweep to check, or the end of a page."""
 
     position: Position
     snapshot: AnySnapshot | None = None
@@ -155,7 +155,7 @@ class Listing:
             jobs = {job.ref for pod in pods for job in jobs_of(pod, self._kinds, self._settings)}
             index = ExecutorIndex(self._cluster, self._defaults, slim, jobs | {pod.ref for pod in pods})
             for manifest, pod in zip(slim, pods, strict=True):
-                yield Visit(after.at(key_of(manifest), page.token), executor_for(pod), index.answer)
+                yield Visit(after.at(key_of(manifest), page.token), executor_from_pod(pod), index.answer)
             if page.next_token and not pods:
                 yield Visit(after.at(after.key, page.next_token))
 
@@ -191,7 +191,7 @@ class Listing:
         """Return the Workload's job or executor, unless an earlier list of the sweep has covered it."""
         metadata = workload["metadata"]
         if names.GUARANTEE_LABEL in metadata["labels"]:
-            executor = executor_of(Object.model_validate(workload))
+            executor = executor_from_workload(Object.model_validate(workload))
             return executor if executors.marked_finished(metadata["name"], executor.ref) is None else None
         job = owner_of(workload, self._kinds, self._settings)
         if job is None:

@@ -19,7 +19,10 @@ def is_authorized(cluster: Cluster, kinds: Sequence[Kind], namespaces: Iterable[
 
 
 def ignores(cluster: Cluster, namespace: str) -> bool:
-    """Return whether the Service or Deployment, and each of its live pods, is set to ignore the namespace."""
+    """Return whether Usher has stopped managing the namespace.
+
+    Its Service or Deployment must be rolled out, and neither that nor any live pod set to manage it.
+    """
     try:
         deployment, service = (_get(cluster, each) for each in (DEPLOYMENTS, SERVICES))
         if (deployment and why_not_rolled_out(deployment)) or (service and not _is_rolled_out(service)):

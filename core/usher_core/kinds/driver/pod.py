@@ -135,7 +135,7 @@ def _submission(job: Manifest) -> spark.Submission:
 
 
 def _spark_ending(job: Manifest) -> Phase | None:
-    """Return how Spark's container has ended, if it has. A sidecar keeps the pod running after that."""
+    """Return the job's phase if Spark's container has exited for good, even if a sidecar still runs."""
     name = _spark_container(job).get("name")
     statuses = (each for each in dig(job, "status", "containerStatuses") or () if each["name"] == name)
     exited = next((dig(each, "state", "terminated") for each in statuses), None)

@@ -22,9 +22,11 @@ def take(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None, guarantee
     is_usable = guarantee.fits(pod)
     if _has_room_for(pod, guarantee):
         try:
+            # The patch is built first, so that a pod which cannot be ungated claims no slot.
+            # It is returned only once the claim is stored.
             ungate = ungating.into_slot(snapshot, pod, guarantee)
             return _claim(pod, guarantee) or ungate
-        except ungating.Conflict:
+        except ungating.PlacementConflict:
             # A webhook has tied the pod to other nodes, for which Kueue may have another flavor.
             is_usable = False
     if write := _drop_stale_claim(pod, guarantee):

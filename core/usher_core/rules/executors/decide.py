@@ -31,10 +31,7 @@ _TOWARDS_QUOTA = (
 
 def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
     pod = snapshot.pod()
-    ended = snapshot.reported if pod is None else None if pod.uses_quota(now) else pod
-    crashed = ended if ended and ended.crash else None
-    counted = crashed and counting.note_crash(snapshot, crashed, extras.of(snapshot, crashed.extra_name), now)
-    if write := counted or extras.clean_up(snapshot, pod, now):
+    if write := _note_crash(snapshot, pod, now) or extras.clean_up(snapshot, pod, now):
         return write
     name = (pod and pod.guarantee_name) or snapshot.guarantee_name
     if pod is None or not pod.uses_quota(now):
@@ -55,6 +52,16 @@ def decide_for_executor(snapshot: ExecutorSnapshot, now: datetime) -> Step:
         return _gated(snapshot, pod, extra, guarantee, now)
     except ungating.Obstacle as obstacle:
         return events.end_with_warning(snapshot, pod.ref, pod.metadata.uid, obstacle.notice, now)
+
+
+def _note_crash(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) -> Write | None:
+    """Count an executor that has crashed. If its pod is gone, its last event says how it ended."""
+    if pod and pod.uses_quota(now):
+        return None
+    ended = pod or snapshot.reported
+    if not (ended and ended.crash):
+        return None
+    return counting.note_crash(snapshot, ended, extras.of(snapshot, ended.extra_name), now)
 
 
 def _gated(

@@ -31,7 +31,7 @@ class Obstacle(Exception):
         self.notice = notice
 
 
-class Conflict(Obstacle):
+class PlacementConflict(Obstacle):
     """Raised when the pod's own values contradict those of its admission."""
 
 
@@ -67,7 +67,7 @@ def _placement(snapshot: ExecutorSnapshot, pod: Pod, workload: Workload, assignm
     try:
         return placement.for_pod(snapshot, workload, assignment, own)
     except InvalidJob as conflict:
-        raise Conflict(Notice.of(conflict)) from None
+        raise PlacementConflict(Notice.of(conflict)) from None
     except placement.MissingFlavor as flavor:
         raise Obstacle(flavor.notice) from None
 

@@ -102,7 +102,7 @@ class Guarantee:
     def takes_executors(self) -> bool:
         """Whether the run may get more executors: it is admitted, and its quota is not on the way back.
 
-        Quota that goes back only for slots which no executor could use does not count.
+        A run that has only given back unusable slots still takes executors.
         """
         workload = self.workload
         ending = (
