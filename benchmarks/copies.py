@@ -6,7 +6,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from benchmarks import etcd
 from benchmarks.rig import JOBS
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
 from usher_core.model import names
 from usher_core.model.manifest import Manifest, digest
 from usher_core.model.resources import WORKLOADS
@@ -14,13 +14,13 @@ from usher_core.model.workload import owner_key, workload_name
 from usher_core.rules.job import Job
 
 
-def add(world: World, original: str, job_names: Iterable[str]) -> None:
+def add(ns: Namespace, original: str, job_names: Iterable[str]) -> None:
     """The copies differ in their names and UIDs, and in what Usher derives from those."""
-    job, workload, job_names = world.job(original), world.workload(original), list(job_names)
-    demand = Job(world.kind, job).demand
+    job, workload, job_names = ns.job(original), ns.workload(original), list(job_names)
+    demand = Job(ns.kind, job).demand
 
     def identity(name: str, uid: str) -> list[str]:
-        ref = world.ref(name)
+        ref = ns.ref(name)
         basis = digest([uid, *(pod_set.manifest for pod_set in demand.pod_sets)])
         return [workload_name(ref, uid), owner_key(ref), basis, uid, f'"{name}"']
 
@@ -37,6 +37,6 @@ def add(world: World, original: str, job_names: Iterable[str]) -> None:
                 copy["metadata"]["uid"] = str(uuid5(NAMESPACE_URL, uid))
             yield copy
 
-    etcd.store(world.sandbox, JOBS, copies(job))
+    etcd.store(ns.sandbox, JOBS, copies(job))
     if workload:
-        etcd.store(world.sandbox, WORKLOADS, copies(workload))
+        etcd.store(ns.sandbox, WORKLOADS, copies(workload))

@@ -9,9 +9,10 @@ from functools import partial
 from benchmarks import rig
 from benchmarks.rig import Row
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
+from tests.harness.namespace import Namespace
 from tests.harness.starts import DEFAULTS, requests_to_start
+from tests.harness.steps import Steps
 from tests.harness.usher import event_about
-from tests.harness.world import World
 from usher_cli.sandbox import Sandbox
 from usher_core.model.manifest import Manifest
 from usher_functions.standalone.broker import Broker
@@ -23,23 +24,24 @@ THREADS = 8
 def measure(sandbox: Sandbox) -> Iterator[Row]:
     yield from _requests_to_start(sandbox)
     for row in (_unchanged_events, _settled_sweep, _large_jobs):
-        with World(sandbox, ApacheApplications()) as world:
-            yield row(world)
+        with Namespace(sandbox, ApacheApplications()) as ns:
+            steps = Steps.of(ns)
+            yield row(steps)
     yield _replicas(sandbox)
 
 
-def _unchanged_events(world: World) -> Row:
-    world.queued("pending")
-    world.running("running")
-    world.running("finished")
-    world.operator.stop("finished", "succeeded")
-    world.reconcile("finished")
+def _unchanged_events(steps: Steps) -> Row:
+    steps.queued("pending")
+    steps.running("running")
+    steps.running("finished")
+    steps.operator.stop("finished", "succeeded")
+    steps.reconcile("finished")
 
     def cost(manifest: Manifest) -> int:
-        return len(world.usher.requests_during(lambda: world.usher.notify(manifest)))
+        return len(steps.usher.requests_during(lambda: steps.usher.notify(manifest)))
 
     costs = {
-        name: max(cost(world.job(name)), cost(world.workload(name)))
+        name: max(cost(steps.ns.job(name)), cost(steps.ns.workload(name)))
         for name in ("pending", "running", "finished")
     }
     figure = ", ".join(f"{state} {requests}" for state, requests in costs.items())
@@ -50,39 +52,40 @@ def _unchanged_events(world: World) -> Row:
 
 def _requests_to_start(sandbox: Sandbox) -> Iterator[Row]:
     for case, arrange in DEFAULTS.items():
-        with World(sandbox, KubeflowApplications()) as world:
-            requests = requests_to_start(world, arrange(world))
+        with Namespace(sandbox, KubeflowApplications()) as ns:
+            steps = Steps.of(ns)
+            requests = requests_to_start(ns, ScriptedKueue(ns), arrange(ns))
         reads = sum(request.startswith(("get ", "list ")) for request in requests)
         figure = f"{reads}, and {len(requests) - reads} writes"
         yield Row(f"Reads from submit to start, warm: {case}", "at most 6", figure, reads <= 6)
 
 
-def _settled_sweep(world: World) -> Row:
-    world.running()
+def _settled_sweep(steps: Steps) -> Row:
+    steps.running()
     for n in range(1, SETTLED):
-        world.submit(f"job-{n}")
-    world.usher.sweep()
-    requests = world.usher.requests_during(world.usher.sweep)
+        steps.ns.submit(f"job-{n}")
+    steps.usher.sweep()
+    requests = steps.usher.requests_during(steps.usher.sweep)
     others = [request for request in requests if not request.startswith("list ")]
     figure = f"{len(requests) - len(others)} list pages; {', '.join(others)}"
     met = all(request.endswith(" leases") for request in others)
     return Row(f"Sweep over {SETTLED} settled jobs", "list pages and its Lease only", figure, met)
 
 
-def _large_jobs(world: World) -> Row:
+def _large_jobs(steps: Steps) -> Row:
     # etcd's limit of 1.5 MiB covers the whole request, marks and placement included.
     spec = {"driverArgs": ["x" * (1536 - 8) * 1024]}
     jobs = [f"job-{n}" for n in range(THREADS)]
-    with rig.functions(world.sandbox) as served, ThreadPoolExecutor(THREADS) as pool:
+    with rig.functions(steps.ns.sandbox) as served, ThreadPoolExecutor(THREADS) as pool:
         list(
             pool.map(
-                partial(rig.deliver, served), [event_about(world.submit(job, spec=spec)) for job in jobs]
+                partial(rig.deliver, served), [event_about(steps.ns.submit(job, spec=spec)) for job in jobs]
             )
         )
-        list(map(world.kueue.admit, jobs))
-        list(pool.map(partial(rig.deliver, served), map(event_about, world.workloads())))
+        list(map(steps.kueue.admit, jobs))
+        list(pool.map(partial(rig.deliver, served), map(event_about, steps.ns.workloads())))
         memory = rig.peak_mebibytes(served)
-    started = sum(not world.suspended(job) for job in jobs)
+    started = sum(not steps.ns.suspended(job) for job in jobs)
     figure = f"{started} started; the function's peak is {memory:.0f} MiB"
     return Row(f"{THREADS} jobs of 1.5 MiB at once", "all start", figure, started == THREADS)
 
@@ -100,7 +103,8 @@ def _replicas(sandbox: Sandbox) -> Row:
 
 def _outcomes(sandbox: Sandbox, replicas: int, copies: int) -> Counter[tuple[str, int]]:
     jobs = [f"job-{n}" for n in range(REPLICATED)]
-    with World(sandbox, ApacheApplications()) as world, ExitStack() as stack:
+    with Namespace(sandbox, ApacheApplications()) as ns, ExitStack() as stack:
+        steps = Steps.of(ns)
         servers = [stack.enter_context(rig.functions(sandbox)) for _ in range(replicas)]
         brokers = [stack.enter_context(Broker(server.url, print)) for server in servers]
 
@@ -111,9 +115,11 @@ def _outcomes(sandbox: Sandbox, replicas: int, copies: int) -> Counter[tuple[str
             if not all(broker.drain(120) for broker in brokers):
                 raise RuntimeError("The replicas did not finish their events.")
 
-        spread([world.submit(name) for name in jobs])
+        spread([steps.ns.submit(name) for name in jobs])
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(world.kueue.admit, jobs))
-        spread([*world.workloads(), *map(world.job, jobs)])
-        owned = Counter(workload["metadata"]["ownerReferences"][0]["name"] for workload in world.workloads())
-        return Counter((world.state(name), owned[name]) for name in jobs)
+            list(pool.map(steps.kueue.admit, jobs))
+        spread([*steps.ns.workloads(), *map(steps.ns.job, jobs)])
+        owned = Counter(
+            workload["metadata"]["ownerReferences"][0]["name"] for workload in steps.ns.workloads()
+        )
+        return Counter((steps.ns.state(name), owned[name]) for name in jobs)

@@ -8,7 +8,8 @@ from statistics import median
 from benchmarks import copies, rig
 from benchmarks.rig import Row
 from tests.harness.jobs import KubeflowApplications
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_cli.installation import deployed
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES
 from usher_functions.standalone.events import change_event, ping_event
@@ -33,12 +34,12 @@ def measure() -> Iterator[Row]:
 
 
 def _live_jobs() -> Iterator[Row]:
-    with _world() as world:
-        world.queued("live")
-        copies.add(world, "live", _names(_ALIKE, range(1, FEW)))
-        few = _settled_sweep(world, rounds=3)
-        copies.add(world, "live", _names(_ALIKE, range(FEW, MANY)))
-        many = _settled_sweep(world, rounds=1)
+    with _new_namespace() as steps:
+        steps.queued("live")
+        copies.add(steps.ns, "live", _names(_ALIKE, range(1, FEW)))
+        few = _settled_sweep(steps, rounds=3)
+        copies.add(steps.ns, "live", _names(_ALIKE, range(FEW, MANY)))
+        many = _settled_sweep(steps, rounds=1)
     yield Row(
         f"A sweep of {MANY:,} live jobs against {FEW:,}",
         "within 12 times",
@@ -56,17 +57,17 @@ def _live_jobs() -> Iterator[Row]:
 
 
 def _finished_jobs() -> Iterator[Row]:
-    with _world() as world:
-        world.queued("live")
-        copies.add(world, "live", _names(_ALIKE, range(1, FEW)))
-        none = _settled_sweep(world, rounds=3)
-        world.running("finished")
-        world.operator.stop("finished", "succeeded")
-        world.reconcile("finished")
-        copies.add(world, "finished", _names("finished", range(1, FEW)))
-        few = _settled_sweep(world, rounds=3)
-        copies.add(world, "finished", _names("finished", range(FEW, FINISHED)))
-        many = _settled_sweep(world, rounds=3)
+    with _new_namespace() as steps:
+        steps.queued("live")
+        copies.add(steps.ns, "live", _names(_ALIKE, range(1, FEW)))
+        none = _settled_sweep(steps, rounds=3)
+        steps.running("finished")
+        steps.operator.stop("finished", "succeeded")
+        steps.reconcile("finished")
+        copies.add(steps.ns, "finished", _names("finished", range(1, FEW)))
+        few = _settled_sweep(steps, rounds=3)
+        copies.add(steps.ns, "finished", _names("finished", range(FEW, FINISHED)))
+        many = _settled_sweep(steps, rounds=3)
     yield Row(
         f"A sweep of {FEW:,} live jobs beside {FINISHED:,} finished ones",
         "at most 2 more requests than beside none",
@@ -78,15 +79,15 @@ def _finished_jobs() -> Iterator[Row]:
 
 
 def _late_class() -> Row:
-    with _world() as world:
-        world.usher.notify(world.submit("waiting", priority="late"))
-        copies.add(world, "waiting", _names("waiting", range(1, WAITING)))
-        with rig.functions(world.sandbox) as served:
-            created = world.workload_priority_class("late", 1)
+    with _new_namespace() as steps:
+        steps.usher.notify(steps.ns.submit("waiting", priority="late"))
+        copies.add(steps.ns, "waiting", _names("waiting", range(1, WAITING)))
+        with rig.functions(steps.ns.sandbox) as served:
+            created = steps.ns.workload_priority_class("late", 1)
             requests = rig.deliver(
                 served, change_event("benchmark", "add", WORKLOAD_PRIORITY_CLASSES, created)
             )
-        queued = rig.count(world.sandbox, world.namespace, "Pending")
+        queued = rig.count(steps.ns.sandbox, steps.ns.name, "Pending")
     return Row(
         f"A class that {WAITING:,} jobs wait for is created",
         "all queued; no request over 30 s",
@@ -96,18 +97,18 @@ def _late_class() -> Row:
 
 
 @contextmanager
-def _world() -> Iterator[World]:
+def _new_namespace() -> Iterator[Steps]:
     """It is never tidied up, since its control plane ends with it."""
     with rig.control_plane(audit=True) as sandbox:
-        yield World(sandbox, KubeflowApplications()).__enter__()
+        yield Steps.of(Namespace(sandbox, KubeflowApplications()).__enter__())
 
 
 def _names(prefix: str, numbers: range) -> list[str]:
     return [f"{prefix}-{number:06}" for number in numbers]
 
 
-def _settled_sweep(world: World, rounds: int) -> Sweep:
-    sandbox, times, requests = world.sandbox, [], []
+def _settled_sweep(steps: Steps, rounds: int) -> Sweep:
+    sandbox, times, requests = steps.ns.sandbox, [], []
     with rig.functions(sandbox) as served:
         for _ in range(rounds):
             mark = sandbox.audit_mark()

@@ -4,8 +4,12 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
-from tests.harness.jobs import JOBS, ApacheApplications, RenderJobs
-from tests.harness.world import World
+from tests.harness.jobs import ApacheApplications, RenderJobs
+from tests.harness.namespace import Namespace
+from tests.harness.scripted import ScriptedKueue, ScriptedOperator
+from tests.harness.spark import ScriptedSpark
+from tests.harness.steps import Steps
+from tests.harness.usher import Usher
 from usher_cli.sandbox import Sandbox
 
 ROOT = Path(__file__).parent.parent
@@ -55,14 +59,37 @@ def any_sandbox(request):
 
 
 @pytest.fixture
-def world(any_sandbox):
-    """For rules that no kind can change. The jobs are Apache SparkApplications."""
-    with World(any_sandbox, ApacheApplications()) as world:
-        yield world
+def jobs():
+    """The kind of job in `ns`. Most rules are the same for every kind, so one kind tests them."""
+    return ApacheApplications()
 
 
-@pytest.fixture(params=JOBS, ids=str)
-def any_kind(request, any_sandbox):
-    """For the lifecycle that every kind shares."""
-    with World(any_sandbox, request.param) as world:
-        yield world
+@pytest.fixture
+def ns(any_sandbox, jobs):
+    with Namespace(any_sandbox, jobs) as ns:
+        yield ns
+
+
+@pytest.fixture
+def usher(ns):
+    return Usher.of(ns)
+
+
+@pytest.fixture
+def kueue(ns):
+    return ScriptedKueue(ns)
+
+
+@pytest.fixture
+def operator(ns):
+    return ScriptedOperator(ns)
+
+
+@pytest.fixture
+def spark(ns, usher, operator):
+    return ScriptedSpark(ns, usher, operator)
+
+
+@pytest.fixture
+def steps(ns, usher, kueue, operator, spark):
+    return Steps(ns, usher, kueue, operator, spark)

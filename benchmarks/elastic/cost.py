@@ -13,10 +13,11 @@ from queue import Empty, SimpleQueue
 import urllib3
 
 from benchmarks import rig
-from benchmarks.elastic.spark_world import SparkWorld
+from benchmarks.elastic.spark import Spark, spark_in_a_queue
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated
+from tests.harness.usher import Usher
 from tests.harness.wire import Call, TappedCluster
 from usher_core.model.resources import PODS
 from usher_functions.standalone.events import Event
@@ -71,11 +72,11 @@ def _in_a_job_of(size: int, crds: Path, kueue: Path) -> tuple[Costs, Costs]:
     with (
         rig.control_plane([crds]) as sandbox,
         Integrations(sandbox, [crds], kueue, None).kueue(),
-        SparkWorld(sandbox, cpus=2 * size) as world,
-        world.watching() as events,
+        spark_in_a_queue(sandbox, cpus=2 * size) as spark,
+        spark.watching() as events,
     ):
-        job = _Job(world, events, size)
-        return job.cost_of(job.one_more_executor), job.cost_of(lambda: world.delete_pod(_executor(size // 4)))
+        job = _Job(spark, events, size)
+        return job.cost_of(job.one_more_executor), job.cost_of(lambda: spark.delete_pod(_executor(size // 4)))
 
 
 def _executor(number: int) -> str:
@@ -83,16 +84,16 @@ def _executor(number: int) -> str:
 
 
 class _Job:
-    def __init__(self, world: SparkWorld, events: SimpleQueue[Event], size: int) -> None:
-        self._world, self._events, self._size = world, events, size
-        self._usher = world.replica(cluster_class=TappedCluster)
+    def __init__(self, spark: Spark, events: SimpleQueue[Event], size: int) -> None:
+        self._spark, self._events, self._size = spark, events, size
+        self._usher = Usher.of(spark.ns, cluster_class=TappedCluster)
         self._usher.cluster.tap = self._tap
         self._costs, self._cost = Costs(), Cost()
-        world.submit_dynamic("job", least=size // 2, most=2 * size)
-        while world.suspended():
+        spark.submit_dynamic("job", least=size // 2, most=2 * size)
+        while spark.ns.suspended():
             self._deliver()
-        self._started = world.job()
-        world.set_phase(world.start_driver(self._started)["metadata"]["name"], "Running")
+        self._started = spark.ns.job()
+        spark.set_phase(spark.start_driver(self._started)["metadata"]["name"], "Running")
         pods = [_executor(number + 1) for number in range(size)]
         for first in range(0, size, _BATCH):
             self._run(pods[first : first + _BATCH])
@@ -101,7 +102,7 @@ class _Job:
     def one_more_executor(self) -> None:
         pod = _executor(self._size + 1)
         self._run([pod])
-        self._world.delete_pod(pod)
+        self._spark.delete_pod(pod)
         self._report([pod], "FAILED")
 
     def cost_of(self, action: Callable[[], None]) -> Costs:
@@ -112,18 +113,18 @@ class _Job:
 
     def _run(self, pods: list[str]) -> None:
         for pod in pods:
-            self._world.create_pod(self._started, "executor", pod)
+            self._spark.create_pod(self._started, "executor", pod)
         self._report(pods, "PENDING")
-        while any(map(is_gated, self._world.admin.list(PODS, self._world.namespace))):
+        while any(map(is_gated, self._spark.ns.admin.list(PODS, self._spark.ns.name))):
             self._deliver()
         for pod in pods:
-            self._world.set_phase(pod, "Running")
+            self._spark.set_phase(pod, "Running")
         self._report(pods, "RUNNING")
 
     def _report(self, pods: list[str], state: str) -> None:
         """Kubeflow's operator lists every executor in the application's status."""
         status = {"executorState": dict.fromkeys(pods, state)}
-        self._world.admin.patch(self._world.ref(), {"status": status}, None, "status")
+        self._spark.ns.admin.patch(self._spark.ns.ref(), {"status": status}, None, "status")
         self._deliver()
 
     def _deliver(self) -> None:

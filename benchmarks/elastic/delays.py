@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from statistics import median
 
 from benchmarks import rig
-from benchmarks.elastic.spark_world import SparkWorld
+from benchmarks.elastic.spark import Spark, spark_in_a_queue
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated, suspended
@@ -27,18 +27,18 @@ def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
     with (
         rig.control_plane([crds]) as sandbox,
         Integrations(sandbox, [crds], kueue, adapter).usher(),
-        SparkWorld(sandbox, cpus=3) as world,
-        world.watching() as events,
+        spark_in_a_queue(sandbox, cpus=3) as spark,
+        spark.watching() as events,
     ):
         for number in range(ROUNDS):
-            for step, seconds in _one_job(world, events, f"job-{number}"):
+            for step, seconds in _one_job(spark, events, f"job-{number}"):
                 delays[step].append(1000 * seconds)
     for step, each in delays.items():
         figure = f"median {median(each):.0f} ms, longest {max(each):.0f} ms"
         yield Row(step, "within a second", figure, max(each) <= 1000)
 
 
-def _one_job(world: SparkWorld, events: SimpleQueue[Event], name: str) -> Iterator[tuple[str, float]]:
+def _one_job(spark: Spark, events: SimpleQueue[Event], name: str) -> Iterator[tuple[str, float]]:
     def delay(action: Callable[[], object], kind: str, answered: Callable[[Manifest], object]) -> float:
         """A deleted object is passed to `answered` as an empty one."""
         time.sleep(_PAUSE_SECONDS)
@@ -52,19 +52,19 @@ def _one_job(world: SparkWorld, events: SimpleQueue[Event], name: str) -> Iterat
                 return time.perf_counter() - began
 
     def ungated(pod: str) -> float:
-        return delay(lambda: world.create_pod(job, "executor", pod), PODS.kind, lambda p: not is_gated(p))
+        return delay(lambda: spark.create_pod(job, "executor", pod), PODS.kind, lambda p: not is_gated(p))
 
     def ready(pod: str) -> float:
-        return delay(lambda: world.set_phase(pod, "Running"), WORKLOADS.kind, _is_ready)
+        return delay(lambda: spark.set_phase(pod, "Running"), WORKLOADS.kind, _is_ready)
 
     def released(pod: str) -> float:
-        return delay(lambda: world.delete_pod(pod), WORKLOADS.kind, lambda workload: not suspended(workload))
+        return delay(lambda: spark.delete_pod(pod), WORKLOADS.kind, lambda workload: not suspended(workload))
 
     driver, placed, extra = (f"{name}-{suffix}" for suffix in ("driver", "exec-1", "exec-2"))
-    delay(lambda: world.submit_dynamic(name, 1, 2), rig.JOBS.kind, lambda j: not j["spec"].get("suspend"))
-    job = world.job(name)
-    world.start_driver(job)
-    world.set_phase(driver, "Running")
+    delay(lambda: spark.submit_dynamic(name, 1, 2), rig.JOBS.kind, lambda j: not j["spec"].get("suspend"))
+    job = spark.ns.job(name)
+    spark.start_driver(job)
+    spark.set_phase(driver, "Running")
     yield "An executor is created, until it is ungated into a place", ungated(placed)
     yield "A job's last pod is ready, until `PodsReady`", ready(placed)
     yield "An extra is created, until Kueue has admitted it and it is ungated", ungated(extra)
@@ -72,11 +72,11 @@ def _one_job(world: SparkWorld, events: SimpleQueue[Event], name: str) -> Iterat
     yield "An extra is gone, until its quota is free", released(extra)
 
     def deactivate() -> None:
-        world.edit_workload({"spec": {"active": False}}, name)
+        spark.ns.edit_workload({"spec": {"active": False}}, name)
 
     delay(deactivate, rig.JOBS.kind, lambda stopped: stopped["spec"].get("suspend"))
-    world.operator.report("stopped", name)
-    world.delete_pod(placed)
+    spark.operator.report("stopped", name)
+    spark.delete_pod(placed)
     yield "An evicted job's last pod is gone, until its quota is free", released(driver)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks import rig
 from benchmarks.elastic.driver import Driver, Stage
-from benchmarks.elastic.spark_world import SparkWorld
+from benchmarks.elastic.spark import Spark, spark_in_a_queue
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated, needs_quota, suspended
@@ -108,13 +108,13 @@ def _play(crds: Path, kueue: Path, adapter: Path | None, mix: Mix, reserved: boo
     with (
         rig.control_plane([crds]) as sandbox,
         Integrations(sandbox, [crds], kueue, adapter).usher(),
-        SparkWorld(sandbox, mix.cpus) as world,
-        world.watching() as events,
+        spark_in_a_queue(sandbox, mix.cpus) as spark,
+        spark.watching() as events,
     ):
-        jobs, samples, began = _Jobs(world, mix), list[Sample](), time.monotonic()
+        jobs, samples, began = _Jobs(spark, mix), list[Sample](), time.monotonic()
         annotations = {names.EXECUTORS_ANNOTATION: "reserved"} if reserved else {}
         for number in range(mix.jobs):
-            world.submit_dynamic(f"job-{number}", LEAST, mix.most, annotations)
+            spark.submit_dynamic(f"job-{number}", LEAST, mix.most, annotations)
         while not jobs.done:
             time.sleep(_TICK_SECONDS)
             if (now := time.monotonic() - began) > _PATIENCE_SECONDS:
@@ -129,8 +129,8 @@ def _play(crds: Path, kueue: Path, adapter: Path | None, mix: Mix, reserved: boo
 class _Jobs:
     """Plays the operator, the drivers and the kubelet. A pod runs as soon as it has no gate."""
 
-    def __init__(self, world: SparkWorld, mix: Mix) -> None:
-        self._world, self._mix = world, mix
+    def __init__(self, spark: Spark, mix: Mix) -> None:
+        self._spark, self._mix = spark, mix
         self._drivers: dict[str, Driver] = {}
         self._started: dict[str, Manifest] = {}
         self._running: set[str] = set()
@@ -155,10 +155,10 @@ class _Jobs:
             most_pending = int(dig(manifest, "spec", "sparkConf", MAX_PENDING) or self._mix.most)
             self._drivers[name] = Driver(name, self._mix.stages, LEAST, self._mix.most, most_pending)
             self._started[name], self._writers[name] = manifest, ThreadPoolExecutor(1)
-            self._write(name, self._world.start_driver, manifest)
+            self._write(name, self._spark.start_driver, manifest)
 
     def _see_pod(self, pod: Manifest, deleted: bool, now: float) -> None:
-        name, job = pod["metadata"]["name"], pod["metadata"]["labels"][self._world.kind.pod_label]
+        name, job = pod["metadata"]["name"], pod["metadata"]["labels"][self._spark.ns.kind.pod_label]
         was_ungated, self._in_pods[name] = self._in_pods.get(name), needs_quota(pod) and not deleted
         if deleted:
             self._drivers[job].loses(name, now)
@@ -167,19 +167,19 @@ class _Jobs:
         elif pod["status"]["phase"] == "Running":
             self._drivers[job].registers(name, now)
         elif pod["status"]["phase"] == "Pending" and not (is_gated(pod) or was_ungated):
-            self._write(job, self._world.set_phase, name, "Running")
+            self._write(job, self._spark.set_phase, name, "Running")
 
     def step(self, now: float) -> None:
         for job in list(self._running):
             wanted, unwanted = self._drivers[job].step(now)
             for pod in unwanted:
-                self._write(job, self._world.delete_pod, pod)
+                self._write(job, self._spark.delete_pod, pod)
             for pod in wanted:
-                self._write(job, self._world.create_pod, self._started[job], "executor", pod)
+                self._write(job, self._spark.create_pod, self._started[job], "executor", pod)
             if self._drivers[job].done:
                 self._running.remove(job)
-                self._write(job, self._world.set_phase, f"{job}-driver", "Succeeded")
-                self._write(job, self._world.operator.report, "succeeded", job)
+                self._write(job, self._spark.set_phase, f"{job}-driver", "Succeeded")
+                self._write(job, self._spark.operator.report, "succeeded", job)
 
     def sample(self, now: float) -> Sample:
         used = sum(1 + self._drivers[job].busy for job in self._running)

@@ -19,10 +19,13 @@ from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 from tests.conformance.history import is_gated
 from tests.conformance.spark_pods import pod_from_template
-from tests.harness.drivers import DriverWorld
-from tests.harness.elastic import ElasticWorld, dynamic
+from tests.harness.drivers import DriverPods
+from tests.harness.elastic import dynamic
 from tests.harness.jobs import KubeflowApplications
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
+from tests.harness.steps import Steps
+from tests.harness.usher import Usher
 from tests.harness.wire import Call, TappedCluster
 from usher_cli.sandbox.process import poll
 from usher_core.model import names
@@ -65,78 +68,78 @@ def _start_and_evict(job: str, size: int, crds: Path, kueue: Path) -> tuple[Traf
         sandbox = stack.enter_context(rig.control_plane([crds]))
         stack.enter_context(Integrations(sandbox, [crds], kueue, None).kueue())
         # It is never tidied up, since its control plane ends with it.
-        world = DriverWorld(sandbox) if job == SUBMITTED else ElasticWorld(sandbox, KubeflowApplications())
-        world.__enter__()
-        rig.queue(sandbox, world.namespace, cpus=2 * size)
-        usher = stack.enter_context(_serving(world))
-        start = usher.traffic_of(lambda: _start(world, size, is_elastic=job == ELASTIC))
-        return start, usher.traffic_of(lambda: _evict(world))
+        jobs = DriverPods() if job == SUBMITTED else KubeflowApplications()
+        steps = Steps.of(Namespace(sandbox, jobs).__enter__())
+        rig.queue(sandbox, steps.ns.name, cpus=2 * size)
+        usher = stack.enter_context(_serving(steps))
+        start = usher.traffic_of(lambda: _start(steps, size, is_elastic=job == ELASTIC))
+        return start, usher.traffic_of(lambda: _evict(steps))
 
 
-def _start(world: ElasticWorld, size: int, *, is_elastic: bool) -> None:
+def _start(steps: Steps, size: int, *, is_elastic: bool) -> None:
     """Submit the job, make its pods, and let them become ready in a seeded random order."""
-    world.submit(workers=1 if is_elastic else size, **({"spec": dynamic(most=size)} if is_elastic else {}))
-    _wait_until(lambda: not world.suspended())
-    job = world.job()
-    driver = job if job["kind"] == PODS.kind else _create(world, job, "driver", "job-driver")
-    _run(world, driver)
+    steps.ns.submit(workers=1 if is_elastic else size, **({"spec": dynamic(most=size)} if is_elastic else {}))
+    _wait_until(lambda: not steps.ns.suspended())
+    job = steps.ns.job()
+    driver = job if job["kind"] == PODS.kind else _create(steps, job, "driver", "job-driver")
+    _run(steps, driver)
     if driver is not job:
-        world.operator.report("running")
-    executors = [_create(world, job, "executor", f"job-exec-{number + 1}", driver) for number in range(size)]
-    _wait_until(lambda: not any(map(is_gated, _pods(world))))
+        steps.operator.report("running")
+    executors = [_create(steps, job, "executor", f"job-exec-{number + 1}", driver) for number in range(size)]
+    _wait_until(lambda: not any(map(is_gated, _pods(steps))))
     for executor in random.Random(1).sample(executors, size):
-        _run(world, executor)
-    _wait_until(lambda: condition(world.workload(), "PodsReady") == ("True", "Started"))
+        _run(steps, executor)
+    _wait_until(lambda: condition(steps.ns.workload(), "PodsReady") == ("True", "Started"))
 
 
-def _evict(world: ElasticWorld) -> None:
+def _evict(steps: Steps) -> None:
     """Have Kueue evict the job, and play its operator, the garbage collector and the kubelet."""
-    world.edit_workload({"spec": {"active": False}})
-    if not isinstance(world, DriverWorld):
-        _wait_until(world.suspended)
-        for pod in _pods(world):
-            world.admin.delete(world.pod_ref(pod["metadata"]["name"]), None)
-        world.operator.report("stopped")
+    steps.ns.edit_workload({"spec": {"active": False}})
+    if steps.ns.kind.resource != PODS:
+        _wait_until(steps.ns.suspended)
+        for pod in _pods(steps):
+            steps.ns.admin.delete(steps.ns.pod_ref(pod["metadata"]["name"]), None)
+        steps.operator.report("stopped")
 
     def remove_terminating() -> bool:
-        left = _pods(world)
+        left = _pods(steps)
         terminating = [pod for pod in left if "deletionTimestamp" in pod["metadata"]]
         for pod in random.Random(2).sample(terminating, len(terminating)):
-            world.admin.delete(world.pod_ref(pod["metadata"]["name"]), None, grace_seconds=0)
+            steps.ns.admin.delete(steps.ns.pod_ref(pod["metadata"]["name"]), None, grace_seconds=0)
         return not left
 
     _wait_until(remove_terminating)
-    _wait_until(lambda: not world.has_quota())
+    _wait_until(lambda: not steps.ns.has_quota())
 
 
-def _create(world: ElasticWorld, job: Manifest, role: str, name: str, *owners: Manifest) -> Manifest:
+def _create(steps: Steps, job: Manifest, role: str, name: str, *owners: Manifest) -> Manifest:
     references = [
         {"apiVersion": "v1", "kind": "Pod", "name": each["metadata"]["name"], "uid": each["metadata"]["uid"]}
         for each in owners
     ]
-    if isinstance(world, DriverWorld):
+    if steps.ns.kind.resource == PODS:
         marks = job["metadata"]["labels"] | job["metadata"]["annotations"]
         labels = {
             names.OWNER_LABEL: marks[names.OWNER_LABEL],
             names.GUARANTEE_LABEL: marks[names.WORKLOAD_ANNOTATION],
         }
-        return dict(world.create_executor(labels, references))
-    pod = pod_from_template(world.jobs, job, role, name)
+        return dict(steps.spark.create_executor(labels, references))
+    pod = pod_from_template(steps.ns.jobs, job, role, name)
     return dict(
-        world.admin.create(PODS, pod | {"metadata": pod["metadata"] | {"ownerReferences": references}})
+        steps.ns.admin.create(PODS, pod | {"metadata": pod["metadata"] | {"ownerReferences": references}})
     )
 
 
-def _run(world: ElasticWorld, pod: Manifest) -> None:
+def _run(steps: Steps, pod: Manifest) -> None:
     """Bind the pod, so that a deletion leaves it terminating, and make it ready."""
     name = pod["metadata"]["name"]
     binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": "node"}}
-    world.admin.request("POST", f"/api/v1/namespaces/{world.namespace}/pods/{name}/binding", body=binding)
-    world.operator.set_phase(pod, "Running")
+    steps.ns.admin.request("POST", f"/api/v1/namespaces/{steps.ns.name}/pods/{name}/binding", body=binding)
+    steps.operator.set_phase(pod, "Running")
 
 
-def _pods(world: ElasticWorld) -> list[Manifest]:
-    return list(world.admin.list(PODS, world.namespace))
+def _pods(steps: Steps) -> list[Manifest]:
+    return list(steps.ns.admin.list(PODS, steps.ns.name))
 
 
 def _wait_until(happened: Callable[[], object]) -> None:
@@ -149,8 +152,8 @@ def _wait_until(happened: Callable[[], object]) -> None:
 
 
 class _Usher:
-    def __init__(self, world: ElasticWorld, threads: ThreadPoolExecutor) -> None:
-        self._functions = world.replica(cluster_class=TappedCluster, warm=True)
+    def __init__(self, steps: Steps, threads: ThreadPoolExecutor) -> None:
+        self._functions = Usher.of(steps.ns, cluster_class=TappedCluster, warm=True)
         self._functions.cluster.tap = self._tap
         self._threads, self._lock = threads, Lock()
         self._traffic, self._last_request = Traffic(), 0.0
@@ -176,10 +179,10 @@ class _Usher:
 
 
 @contextmanager
-def _serving(world: ElasticWorld) -> Iterator[_Usher]:
+def _serving(steps: Steps) -> Iterator[_Usher]:
     with ThreadPoolExecutor(_THREADS) as threads:
-        usher = _Usher(world, threads)
-        source = Source(world.admin, usher.send, print)
+        usher = _Usher(steps, threads)
+        source = Source(steps.ns.admin, usher.send, print)
         source.start(each for each in subscriptions() if each.resource in (rig.JOBS, WORKLOADS, PODS))
         try:
             yield usher

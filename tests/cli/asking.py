@@ -1,4 +1,4 @@
-"""Runs the tools for people in this process, in a World whose Kueue and operator are scripted."""
+"""Runs the tools for people in this process, in a namespace whose Kueue and operator are scripted."""
 
 import json
 from pathlib import Path
@@ -14,9 +14,9 @@ _ROLES = Resource("rbac.authorization.k8s.io", "v1", "Role", "roles")
 _BINDINGS = Resource(_ROLES.group, "v1", "RoleBinding", "rolebindings")
 
 
-def ask(world, *args, user=None, input=None):
-    kubeconfig = credentials(world.sandbox, user) if user else world.sandbox.kubeconfig
-    flags = ["--kubeconfig", str(kubeconfig), "-n", world.namespace]
+def ask(ns, *args, user=None, input=None):
+    kubeconfig = credentials(ns.sandbox, user) if user else ns.sandbox.kubeconfig
+    flags = ["--kubeconfig", str(kubeconfig), "-n", ns.name]
     return CliRunner().invoke(usher, [*flags, *args], input, catch_exceptions=False)
 
 
@@ -24,39 +24,39 @@ def golden(name):
     return (Path(__file__).parent / "golden" / f"{name}.txt").read_text()
 
 
-def explained(world, name="job", user=None):
-    return json.loads(ask(world, "explain", f"sparkapp/{name}", "-o", "json", user=user).stdout)
+def explained(ns, name="job", user=None):
+    return json.loads(ask(ns, "explain", f"sparkapp/{name}", "-o", "json", user=user).stdout)
 
 
-def tenant(world, *plurals, verbs=("get", "list", "watch")):
+def tenant(ns, *plurals, verbs=("get", "list", "watch")):
     """A user who may read this kind, and these resources, in this namespace alone."""
-    user, resource = f"tenant-of-{world.namespace}", world.kind.resource
+    user, resource = f"tenant-of-{ns.name}", ns.kind.resource
     groups = [resource.group, LOCAL_QUEUES.group, ""]
     rule = {"apiGroups": groups, "resources": [resource.plural, *plurals], "verbs": verbs}
-    world.create(_ROLES, user, rules=[rule])
+    ns.create(_ROLES, user, rules=[rule])
     role = {"apiGroup": _ROLES.group, "kind": _ROLES.kind, "name": user}
-    world.create(_BINDINGS, user, roleRef=role, subjects=[{"kind": "User", "name": user}])
+    ns.create(_BINDINGS, user, roleRef=role, subjects=[{"kind": "User", "name": user}])
     wanted = {"verb": "get", "group": resource.group, "resource": resource.plural}
-    review = {"spec": {"user": user, "resourceAttributes": {**wanted, "namespace": world.namespace}}}
+    review = {"spec": {"user": user, "resourceAttributes": {**wanted, "namespace": ns.name}}}
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-    assert poll(lambda: world.admin.request("POST", path, body=review)["status"]["allowed"], 10)
+    assert poll(lambda: ns.admin.request("POST", path, body=review)["status"]["allowed"], 10)
     return user
 
 
-def queues(world, *, reserved=0, flavors=None, **spec):
+def queues(ns, *, reserved=0, flavors=None, **spec):
     """LocalQueue `team`, on ClusterQueue `pool`. `flavors` gives each one's quota of CPUs."""
     quotas = [
         {"name": name, "resources": [{"name": "cpu", **cpu}, {"name": "memory", "nominalQuota": "64Gi"}]}
         for name, cpu in (flavors or {"any": {"nominalQuota": 4}}).items()
     ]
     groups = [{"coveredResources": ["cpu", "memory"], "flavors": quotas}]
-    world.create(CLUSTER_QUEUES, "pool", spec={"namespaceSelector": {}, "resourceGroups": groups, **spec})
+    ns.create(CLUSTER_QUEUES, "pool", spec={"namespaceSelector": {}, "resourceGroups": groups, **spec})
     for quota in quotas:
-        world.flavor(quota["name"])
+        ns.flavor(quota["name"])
     usage = [{"name": "any", "resources": [{"name": "cpu", "total": reserved}]}]
-    set_status(world, CLUSTER_QUEUES, "pool", flavorsReservation=usage)
-    world.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "pool"})
+    set_status(ns, CLUSTER_QUEUES, "pool", flavorsReservation=usage)
+    ns.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "pool"})
 
 
-def set_status(world, resource, name, **status):
-    world.admin.patch(Ref(resource, world.namespace, name), {"status": status}, None, "status")
+def set_status(ns, resource, name, **status):
+    ns.admin.patch(Ref(resource, ns.name, name), {"status": status}, None, "status")

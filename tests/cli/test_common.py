@@ -80,12 +80,12 @@ def test_advice_names_kueues_workloads_in_full():
     assert [found[0] for file in files for found in short.finditer(file.read_text())] == []
 
 
-def test_every_spelling_of_a_kind_finds_the_application(world):
-    world.submit()
+def test_every_spelling_of_a_kind_finds_the_application(ns):
+    ns.submit()
     spellings = ["SparkApplication", "sparkapplications", "SPARKAPP", "sparkapp.spark.apache.org"]
     spellings += ["sparkapplications.v1.spark.apache.org", "sparkapplication.spark"]
     words = [*([f"{kind}/job"] for kind in spellings), ["sparkapp", "job"]]
-    assert [ask(world, "explain", *target).exit_code for target in words] == [0] * len(words)
+    assert [ask(ns, "explain", *target).exit_code for target in words] == [0] * len(words)
 
 
 MISTAKES = {
@@ -99,39 +99,39 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("target", MISTAKES)
-def test_a_mistake_is_named(world, target):
-    world.submit()
-    result, (code, words) = ask(world, "explain", target), MISTAKES[target]
+def test_a_mistake_is_named(ns, target):
+    ns.submit()
+    result, (code, words) = ask(ns, "explain", target), MISTAKES[target]
     assert (result.exit_code, words in result.stderr) == (code, True)
 
 
-def test_two_kinds_are_ambiguous_only_when_both_have_the_name(world):
-    world.submit()
+def test_two_kinds_are_ambiguous_only_when_both_have_the_name(ns):
+    ns.submit()
     other = KubeflowApplications()
-    world.create(other.kind.resource, "job", spec=other.spec(1))
-    assert "or sparkapplication.sparkoperator.k8s.io/job" in ask(world, "explain", "sparkapp/job").stderr
-    world.delete()
-    answer = yaml.safe_load(ask(world, "explain", "sparkapp/job", "-o", "yaml").stdout)
-    world.admin.delete(Ref(other.kind.resource, world.namespace, "job"), None)
+    ns.create(other.kind.resource, "job", spec=other.spec(1))
+    assert "or sparkapplication.sparkoperator.k8s.io/job" in ask(ns, "explain", "sparkapp/job").stderr
+    ns.delete()
+    answer = yaml.safe_load(ask(ns, "explain", "sparkapp/job", "-o", "yaml").stdout)
+    ns.admin.delete(Ref(other.kind.resource, ns.name, "job"), None)
     assert answer["apiVersion"] == other.kind.resource.api_version
 
 
-def test_a_kind_whose_crd_is_absent_is_passed_over(world, monkeypatch):
-    class Uninstalled(type(world.kind)):
+def test_a_kind_whose_crd_is_absent_is_passed_over(ns, steps, monkeypatch):
+    class Uninstalled(type(ns.kind)):
         resource = Resource("absent.example", "v1", "SparkApplication", "sparkapplications")
 
     for module in (targets.__name__, "usher_cli.commands.list.command"):
         monkeypatch.setattr(f"{module}.queued_kinds", lambda: (Uninstalled(), *installed_kinds()))
-    world.queued()
-    results = [ask(world, "list"), ask(world, "explain", "sparkapplication/job")]
+    steps.queued()
+    results = [ask(ns, "list"), ask(ns, "explain", "sparkapplication/job")]
     assert [(r.exit_code, r.stderr, "Pending" in r.stdout) for r in results] == [(0, "", True)] * 2
 
 
 @pytest.fixture
-def kubeconfig(world, tmp_path):
-    """Its context `ours`, which is not the current one, names this world's namespace."""
-    config = yaml.safe_load(world.sandbox.kubeconfig.read_text())
-    context = {**config["contexts"][0]["context"], "namespace": world.namespace}
+def kubeconfig(ns, tmp_path):
+    """Its context `ours`, which is not the current one, names the test's namespace."""
+    config = yaml.safe_load(ns.sandbox.kubeconfig.read_text())
+    context = {**config["contexts"][0]["context"], "namespace": ns.name}
     config["contexts"].append({"name": "ours", "context": context})
     (tmp_path / "config").write_text(yaml.safe_dump(config))
     return str(tmp_path / "config")
@@ -148,8 +148,8 @@ def test_a_context_before_a_nested_subcommand_is_used(kubeconfig):
     assert "no context 'theirs'" in check("theirs").stderr
 
 
-def test_the_context_gives_the_namespace(world, kubeconfig):
-    world.queued("mine")
+def test_the_context_gives_the_namespace(steps, kubeconfig):
+    steps.queued("mine")
     run = CliRunner(env={"KUBECONFIG": kubeconfig}).invoke
     assert "/mine" in run(usher, ["list", "--context", "ours"]).stdout
     assert "/mine" not in run(usher, ["list"]).stdout
@@ -165,37 +165,37 @@ def test_the_context_gives_the_namespace(world, kubeconfig):
         (["wait", "nothing/"], []),
     ],
 )
-def test_kubectl_gets_completions(world, kubeconfig, monkeypatch, capsys, words, candidates):
-    world.submit("report")
+def test_kubectl_gets_completions(ns, kubeconfig, monkeypatch, capsys, words, candidates):
+    ns.submit("report")
     flags = ["--kubeconfig", kubeconfig, "--context", "ours"] if len(words) > 1 else []
     monkeypatch.setattr(sys, "argv", ["kubectl_complete-usher", *flags, *words])
     kubectl_complete()
     assert capsys.readouterr().out.split() == [*candidates, ":4"]
 
 
-def test_the_tools_only_read_even_where_usher_would_write(world):
-    queues(world)
-    world.submit("unseen")
-    world.queued()
-    world.kueue.admit()
-    user = f"admin-of-{world.namespace}"
+def test_the_tools_only_read_even_where_usher_would_write(ns, kueue, steps):
+    queues(ns)
+    ns.submit("unseen")
+    steps.queued()
+    kueue.admit()
+    user = f"admin-of-{ns.name}"
     flags = [
         "--kubeconfig",
-        str(world.sandbox.kubeconfig_for(user, ["system:masters"])),
+        str(ns.sandbox.kubeconfig_for(user, ["system:masters"])),
         "-n",
-        world.namespace,
+        ns.name,
     ]
     commands = ["explain sparkapp/unseen", "explain sparkapp/job", "list", "wait sparkapp/job --timeout 1s"]
     assert [CliRunner().invoke(usher, [*flags, *c.split()]).exit_code for c in commands] == [0, 0, 0, 7]
-    assert {request.verb for request in world.sandbox.requests(user)} == {"get", "list", "watch"}
+    assert {request.verb for request in ns.sandbox.requests(user)} == {"get", "list", "watch"}
 
 
-def test_the_plugin_is_quiet_about_a_broken_pipe(world):
-    world.queued()
+def test_the_plugin_is_quiet_about_a_broken_pipe(ns, steps):
+    steps.queued()
     reader, writer = os.pipe()
     os.close(reader)
     script = "from usher_cli.main import kubectl_usher; kubectl_usher()"
-    command = [sys.executable, "-c", script, "list", "-A", "--kubeconfig", world.sandbox.kubeconfig]
+    command = [sys.executable, "-c", script, "list", "-A", "--kubeconfig", ns.sandbox.kubeconfig]
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
     os.close(writer)
     assert (result.returncode, result.stderr) == (1, "")

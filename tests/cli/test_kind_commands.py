@@ -10,7 +10,8 @@ import yaml
 from click.testing import CliRunner
 
 from tests.harness.jobs import RenderJobs
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_cli.commands.record.described import redact_any
 from usher_cli.installation.hold_field import hold_field
 from usher_cli.main import COMMANDS, usher
@@ -58,12 +59,13 @@ def test_a_job_is_planned_listed_explained_and_waited_for(sandbox, tmp_path):
     description = yaml.safe_load((GUIDE / "kinds/render-job.yaml").read_text())
     description["pods"]["also"] = {"example.com/role": ["coordinator", "renderer"]}
     (tmp_path / "kind.yaml").write_text(yaml.safe_dump(description))
-    with World(sandbox, RenderJobs()) as world:
-        place = ("--kubeconfig", sandbox.kubeconfig, "-n", world.namespace)
-        world.running("teapot")
-        for pod in list(world.admin.list(PODS, world.namespace)):
+    with Namespace(sandbox, RenderJobs()) as ns:
+        steps = Steps.of(ns)
+        place = ("--kubeconfig", sandbox.kubeconfig, "-n", ns.name)
+        steps.running("teapot")
+        for pod in list(ns.admin.list(PODS, ns.name)):
             unready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
-            world.admin.patch(Ref(PODS, world.namespace, pod["metadata"]["name"]), unready, None, "status")
+            ns.admin.patch(Ref(PODS, ns.name, pod["metadata"]["name"]), unready, None, "status")
 
         assert "renderer" in run("plan", "-f", GUIDE / "job.yaml").stdout
         assert "teapot" in run("list", *place).stdout
@@ -72,7 +74,7 @@ def test_a_job_is_planned_listed_explained_and_waited_for(sandbox, tmp_path):
         assert "-l 'example.com/role in (coordinator,renderer),example.com/render-job=teapot'" in explained
         assert "teapot runs on" in run("uninstall", "--dry-run", *place).stdout
         refused = run("uninstall", *place, folder="")
-        assert (refused.exit_code, len(world.workloads())) == (1, 1)
+        assert (refused.exit_code, len(ns.workloads())) == (1, 1)
         assert "Workloads for RenderJob" in refused.stderr
 
 

@@ -166,18 +166,18 @@ def test_a_crd_in_the_input_judges_a_described_kind():
     assert [problems(plan(each, USHER_KINDS_DIR=kinds)) for each in inputs] == [[], [], ["UnknownField"]]
 
 
-def live(world, content, **options):
-    return ask(world, "plan", "-f", "-", "--cluster", "--strict", input=content, **options)
+def live(ns, content, **options):
+    return ask(ns, "plan", "-f", "-", "--cluster", "--strict", input=content, **options)
 
 
-def test_on_a_cluster_a_dry_run_judges_and_creates_nothing(shared, world):
-    queues(world, flavors={"any": {"nominalQuota": 99}})
-    assert (live(world, JOB).exit_code, live(world, KUBEFLOW).exit_code) == (0, 0)
-    assert list(world.admin.list(world.kind.resource, world.namespace)) == []
-    assert problems(live(world, executor_with("instance: 2"))) == ["Refused", "UnknownField"]
+def test_on_a_cluster_a_dry_run_judges_and_creates_nothing(shared, ns):
+    queues(ns, flavors={"any": {"nominalQuota": 99}})
+    assert (live(ns, JOB).exit_code, live(ns, KUBEFLOW).exit_code) == (0, 0)
+    assert list(ns.admin.list(ns.kind.resource, ns.name)) == []
+    assert problems(live(ns, executor_with("instance: 2"))) == ["Refused", "UnknownField"]
     # Only the CRD knows this rule, and only Usher looks into the template.
-    assert "Refused" in problems(live(world, KUBEFLOW + "  restartPolicy: {onFailureRetries: -1}\n"))
-    assert problems(live(world, executor_with("template: {spce: {}}"))) == ["UnknownField"]
+    assert "Refused" in problems(live(ns, KUBEFLOW + "  restartPolicy: {onFailureRetries: -1}\n"))
+    assert problems(live(ns, executor_with("template: {spce: {}}"))) == ["UnknownField"]
 
 
 def test_what_the_cluster_accepts_passes_though_usher_does_not_know_it(sandbox):
@@ -187,15 +187,15 @@ def test_what_the_cluster_accepts_passes_though_usher_does_not_know_it(sandbox):
     assert problems(plan(job, "--cluster", "--kubeconfig", str(sandbox.kubeconfig))) == []
 
 
-def test_a_job_that_is_already_there_is_not_refused(world):
-    queues(world, flavors={"any": {"nominalQuota": 99}})
-    world.started()
-    copied = world.admin.get(Ref(world.kind.resource, world.namespace, "job"))
-    assert problems(live(world, json.dumps(copied))) == problems(live(world, json.dumps(world.job()))) == []
+def test_a_job_that_is_already_there_is_not_refused(ns, steps):
+    queues(ns, flavors={"any": {"nominalQuota": 99}})
+    steps.started()
+    copied = ns.admin.get(Ref(ns.kind.resource, ns.name, "job"))
+    assert problems(live(ns, json.dumps(copied))) == problems(live(ns, json.dumps(ns.job()))) == []
 
 
-def test_a_user_who_may_not_create_jobs_gets_the_check_without_a_cluster(world):
-    result = live(world, JOB + "  mainclass: A\n", user=tenant(world, "localqueues"))
+def test_a_user_who_may_not_create_jobs_gets_the_check_without_a_cluster(ns):
+    result = live(ns, JOB + "  mainclass: A\n", user=tenant(ns, "localqueues"))
     assert problems(result)[-2:] == ["Note", "UnknownField"]
 
 

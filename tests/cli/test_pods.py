@@ -5,10 +5,11 @@ import json
 import pytest
 
 from tests.cli.asking import ask, queues, tenant
-from tests.harness.drivers import GATE, DriverWorld, container
+from tests.harness.drivers import GATE, DriverPods, container, create_driver
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import SECRET
-from tests.harness.world import World
+from tests.harness.steps import Steps
 from usher_cli.commands.wait.outcome import Exit
 from usher_cli.commands.wait.watcher import JobWatcher
 from usher_cli.console.connection import Connection
@@ -24,133 +25,131 @@ CLIENT_MODE = {names.GUARANTEE_LABEL: names.NO_GUARANTEE, names.QUEUE_LABEL: "te
 
 
 @pytest.fixture
-def world(sandbox):
-    with DriverWorld(sandbox) as world:
-        yield world
+def ns(sandbox):
+    with Namespace(sandbox, DriverPods()) as ns:
+        yield ns
 
 
-def explained(world, target="pod/job", user=None):
-    result = ask(world, "explain", target, "-ojson", user=user)
+def explained(ns, target="pod/job", user=None):
+    result = ask(ns, "explain", target, "-ojson", user=user)
     assert SECRET not in result.output
     return json.loads(result.stdout)
 
 
-def waited(world, *args, target="pod/job"):
-    return ask(world, "wait", target, "--timeout", "0", *args)
+def waited(ns, *args, target="pod/job"):
+    return ask(ns, "wait", target, "--timeout", "0", *args)
 
 
-def notebook(world, application, *numbers, labels=None):
+def notebook(ns, usher, application, *numbers, labels=None):
     labels = {"spark-role": "executor", names.MANAGED_LABEL: "true", **CLIENT_MODE, **(labels or {})}
     spec = {"containers": [container("executor")], "schedulingGates": [{"name": names.QUOTA_GATE}]}
     for number in numbers:
-        pod = world.create(PODS, f"{application}-exec-{number}", {"labels": labels}, spec=spec)
-        assert world.usher.notify(pod, "add") == 204
+        pod = ns.create(PODS, f"{application}-exec-{number}", {"labels": labels}, spec=spec)
+        assert usher.notify(pod, "add") == 204
 
 
-def test_a_driver_is_explained_listed_and_waited_for_as_any_job(world):
-    queues(world, reserved=3)
-    world.queued()
-    world.queued("huge", workers=9)
-    world.create(
-        PODS, "other", {"labels": {names.QUEUE_LABEL: "team"}}, spec={"containers": [container("x")]}
-    )
-    assert ask(world, "list", "-oname").stdout.split() == ["pod/huge", "pod/job"]
-    assert sorted(targets._names(world.admin, world.namespace, [DRIVER_POD])) == ["huge", "job"]
+def test_a_driver_is_explained_listed_and_waited_for_as_any_job(ns, kueue, spark, steps):
+    queues(ns, reserved=3)
+    steps.queued()
+    steps.queued("huge", workers=9)
+    ns.create(PODS, "other", {"labels": {names.QUEUE_LABEL: "team"}}, spec={"containers": [container("x")]})
+    assert ask(ns, "list", "-oname").stdout.split() == ["pod/huge", "pod/job"]
+    assert sorted(targets._names(ns.admin, ns.name, [DRIVER_POD])) == ["huge", "job"]
     for target, reason in (("po/job", "WaitingForQuota"), ("Pods/huge", "NeverFits")):
-        answer = explained(world, target)
+        answer = explained(ns, target)
         assert (answer["reason"], "submit the job again" in answer["remedy"]) == (reason, True)
-    assert waited(world, "--for", "started").exit_code == Exit.TIMEOUT
+    assert waited(ns, "--for", "started").exit_code == Exit.TIMEOUT
 
-    world.kueue.admit()
-    world.reconcile()
-    selector = f"{names.OWNER_LABEL}={world.job()['metadata']['labels'][names.OWNER_LABEL]}"
-    assert selector in explained(world)["remedy"]
-    assert waited(world, "--for", "started").exit_code == 0
-    world.enter("job", "Succeeded")
-    assert (waited(world).exit_code, explained(world)["cause"]) == (0, "It succeeded.")
+    kueue.admit()
+    steps.reconcile()
+    selector = f"{names.OWNER_LABEL}={ns.job()['metadata']['labels'][names.OWNER_LABEL]}"
+    assert selector in explained(ns)["remedy"]
+    assert waited(ns, "--for", "started").exit_code == 0
+    spark.enter("job", "Succeeded")
+    assert (waited(ns).exit_code, explained(ns)["cause"]) == (0, "It succeeded.")
 
 
-def test_a_drivers_config_map_is_never_read(world):
-    world.submit()
-    user = tenant(world, "workloads", "configmaps")
-    mark = world.sandbox.audit_mark()
-    assert explained(world, user=user)["reason"] == "UsherBehind"
-    asked = [request.uri for request in world.sandbox.requests(user, mark)]
+def test_a_drivers_config_map_is_never_read(ns):
+    ns.submit()
+    user = tenant(ns, "workloads", "configmaps")
+    mark = ns.sandbox.audit_mark()
+    assert explained(ns, user=user)["reason"] == "UsherBehind"
+    asked = [request.uri for request in ns.sandbox.requests(user, mark)]
     assert asked != []
     assert [uri for uri in asked if "configmaps" in uri] == []
 
 
-def test_settings_that_usher_cannot_use_end_a_wait_at_once(world):
-    world.create_driver()
-    world.create(CONFIG_MAPS, "job-conf", data={"other": SECRET})
-    world.reconcile()
-    assert (waited(world).exit_code, explained(world)["reason"]) == (4, "SchedulingFailure")
+def test_settings_that_usher_cannot_use_end_a_wait_at_once(ns, steps):
+    create_driver(ns)
+    ns.create(CONFIG_MAPS, "job-conf", data={"other": SECRET})
+    steps.reconcile()
+    assert (waited(ns).exit_code, explained(ns)["reason"]) == (4, "SchedulingFailure")
 
 
-def test_an_eviction_ends_a_wait_whatever_spark_exits_with(world):
-    world.running()
-    kubelet.bind(world.admin, world.ref(), "node")
-    world.evict("job")
-    assert "evicted" in explained(world)["cause"]
-    world.operator.set_phase(world.job(), "Succeeded")
-    result = waited(world)
+def test_an_eviction_ends_a_wait_whatever_spark_exits_with(ns, operator, steps):
+    steps.running()
+    kubelet.bind(ns.admin, ns.ref(), "node")
+    steps.evict("job")
+    assert "evicted" in explained(ns)["cause"]
+    operator.set_phase(ns.job(), "Succeeded")
+    result = waited(ns)
     assert (result.exit_code, "Preempted" in result.stdout) == (Exit.DELETED, True)
-    kubelet.remove(world.admin, world.ref())
-    assert "kubectl get events" in ask(world, "explain", "pod/job").stderr
+    kubelet.remove(ns.admin, ns.ref())
+    assert "kubectl get events" in ask(ns, "explain", "pod/job").stderr
 
 
-def test_the_cause_outlasts_the_workload(world):
-    world.running()
-    connection = Connection(world.sandbox.kubeconfig, None, world.namespace)
-    watcher = JobWatcher(connection, "finished", 60, lambda _: world.pod("job") and world.evict("job"))
+def test_the_cause_outlasts_the_workload(ns, steps):
+    steps.running()
+    connection = Connection(ns.sandbox.kubeconfig, None, ns.name)
+    watcher = JobWatcher(connection, "finished", 60, lambda _: ns.pod("job") and steps.evict("job"))
     outcome = watcher.wait("pod", "job")[1]
-    assert (world.workloads(), outcome.exit, "Deleted, because" in outcome.text) == ([], Exit.DELETED, True)
+    assert (ns.workloads(), outcome.exit, "Deleted, because" in outcome.text) == ([], Exit.DELETED, True)
 
 
-def test_an_application_leads_to_its_queued_driver(world):
-    queues(world, reserved=3)
-    applications = World(world.sandbox, APACHE)
-    applications.namespace = world.namespace
+def test_an_application_leads_to_its_queued_driver(ns, kueue, steps):
+    queues(ns, reserved=3)
+    applications = Namespace(ns.sandbox, APACHE, name=ns.name)
+    applications_steps = Steps.of(applications)
     applications.submit("app", labels={names.QUEUE_LABEL: None}, suspended=False)
-    applications.operator.report("running", "app")
-    assert explained(world, "sparkapp/app")["reason"] == "NotQueued"
-    assert explained(world, "sparkapp/app", user=tenant(applications, "workloads"))["unseen"] == []
+    applications_steps.operator.report("running", "app")
+    assert explained(ns, "sparkapp/app")["reason"] == "NotQueued"
+    assert explained(ns, "sparkapp/app", user=tenant(applications, "workloads"))["unseen"] == []
 
-    world.queued(labels={APACHE.kind.pod_label: "app"})
-    answer = explained(world, "sparkapp/app")
+    steps.queued(labels={APACHE.kind.pod_label: "app"})
+    answer = explained(ns, "sparkapp/app")
     assert (answer["name"], answer["driver"], answer["reason"]) == ("app", "job", "WaitingForQuota")
-    assert waited(world, "--for", "started", target="sparkapp/app").exit_code == Exit.TIMEOUT
-    world.kueue.admit()
-    world.reconcile()
-    assert waited(world, "--for", "started", target="sparkapp/app").exit_code == 0
-    world.admin.delete(applications.ref("app"), None)
+    assert waited(ns, "--for", "started", target="sparkapp/app").exit_code == Exit.TIMEOUT
+    kueue.admit()
+    steps.reconcile()
+    assert waited(ns, "--for", "started", target="sparkapp/app").exit_code == 0
+    ns.admin.delete(applications.ref("app"), None)
 
 
-def test_an_executor_says_what_it_has_or_waits_for(world):
-    queues(world, reserved=4)
-    world.running(workers=1)
-    placed, extra = world.request(2)
-    world.enter(placed, "Running")
-    assert "a place in its job's guarantee" in explained(world, f"pod/{placed}")["cause"]
-    answer = explained(world, f"pod/{extra}")
+def test_an_executor_says_what_it_has_or_waits_for(ns, usher, spark, steps):
+    queues(ns, reserved=4)
+    steps.running(workers=1)
+    placed, extra = spark.request(2)
+    spark.enter(placed, "Running")
+    assert "a place in its job's guarantee" in explained(ns, f"pod/{placed}")["cause"]
+    answer = explained(ns, f"pod/{extra}")
     assert (answer["reason"], "executor of Pod job" in answer["cause"]) == ("WaitingForQuota", True)
     assert "quota" in answer["evidence"]
-    assert "may not read" in explained(world, f"pod/{extra}", user=tenant(world))["cause"]
-    world.admit(extra)
-    assert "quota of its own" in explained(world, f"pod/{extra}")["cause"]
-    notebook(world, "late", 1, labels={names.PRIORITY_CLASS_LABEL: "no-such-class"})
-    assert explained(world, "pod/late-exec-1")["reason"] == "WorkloadPriorityClassNotFound"
+    assert "may not read" in explained(ns, f"pod/{extra}", user=tenant(ns))["cause"]
+    steps.admit(extra)
+    assert "quota of its own" in explained(ns, f"pod/{extra}")["cause"]
+    notebook(ns, usher, "late", 1, labels={names.PRIORITY_CLASS_LABEL: "no-such-class"})
+    assert explained(ns, "pod/late-exec-1")["reason"] == "WorkloadPriorityClassNotFound"
 
 
-def test_client_mode_executors_are_grouped_by_application(world):
-    queues(world, reserved=4)
+def test_client_mode_executors_are_grouped_by_application(ns, usher, steps):
+    queues(ns, reserved=4)
     for name, value in (("first", 20), ("second", 10)):
-        world.workload_priority_class(name, value)
-    notebook(world, "ann", 1, 2, 3, labels={names.PRIORITY_CLASS_LABEL: "first"})
-    notebook(world, "bob", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
-    world.admit("ann-exec-1")
-    world.queued()
-    ann, bob, _ = json.loads(ask(world, "list", "-ojson").stdout)["items"]
+        ns.workload_priority_class(name, value)
+    notebook(ns, usher, "ann", 1, 2, 3, labels={names.PRIORITY_CLASS_LABEL: "first"})
+    notebook(ns, usher, "bob", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
+    steps.admit("ann-exec-1")
+    steps.queued()
+    ann, bob, _ = json.loads(ask(ns, "list", "-ojson").stdout)["items"]
     assert (ann["name"], ann["application"], ann["state"], bob["state"]) == (
         "ann-exec-2",
         "ann",
@@ -159,35 +158,31 @@ def test_client_mode_executors_are_grouped_by_application(world):
     )
     assert (ann["executors"]["extra"], ann["executors"]["waiting"], ann["charge"]["cpu"]) == (1, 2, "1")
     assert (ann["reason"], bob["reason"], "in client mode" in ann["message"]) == ("Running", "Pending", True)
-    assert "pod/ann-exec-2" in ask(world, "list").stdout
+    assert "pod/ann-exec-2" in ask(ns, "list").stdout
     assert (
-        ask(world, "list", "-oname", "-l", f"{names.PRIORITY_CLASS_LABEL}=second").stdout
-        == "pod/bob-exec-1\n"
+        ask(ns, "list", "-oname", "-l", f"{names.PRIORITY_CLASS_LABEL}=second").stdout == "pod/bob-exec-1\n"
     )
-    notebook(world, "cat", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
-    order = [
-        row["job"].replace(world.namespace, "ns") for row in explained(world)["evidence"]["order"]["rows"]
-    ]
+    notebook(ns, usher, "cat", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
+    order = [row["job"].replace(ns.name, "ns") for row in explained(ns)["evidence"]["order"]["rows"]]
     assert [order[0], *sorted(order[1:])] == [
         "2 client-mode executors of ns/ann",
         "1 client-mode executor of ns/bob",
         "1 client-mode executor of ns/cat",
         "Pod ns/job",
     ]
-    assert explained(world, "pod/ann-exec-2")["reason"] == "WaitingForQuota"
+    assert explained(ns, "pod/ann-exec-2")["reason"] == "WaitingForQuota"
 
 
-def test_list_speaks_of_pods_that_it_may_not_list_only_if_one_is_queued(world):
-    applications = World(world.sandbox, APACHE)
-    applications.namespace = world.namespace
+def test_list_speaks_of_pods_that_it_may_not_list_only_if_one_is_queued(ns, steps):
+    applications = Namespace(ns.sandbox, APACHE, name=ns.name)
     user = tenant(applications, "workloads")
-    assert "pods" not in ask(world, "list", user=user).stderr
-    assert ask(world, "list", "pods", user=user).exit_code == 1
-    world.queued()
-    assert "pods" in ask(world, "list", user=user).stderr
+    assert "pods" not in ask(ns, "list", user=user).stderr
+    assert ask(ns, "list", "pods", user=user).exit_code == 1
+    steps.queued()
+    assert "pods" in ask(ns, "list", user=user).stderr
 
 
-def test_any_other_pod_says_why_it_is_not_queued(world):
+def test_any_other_pod_says_why_it_is_not_queued(ns):
     cases = {
         "neither a Spark driver": {names.QUEUE_LABEL: "team"},
         "Kueue's own pod integration": {"spark-role": "driver", "kueue.x-k8s.io/managed": "true"},
@@ -196,27 +191,27 @@ def test_any_other_pod_says_why_it_is_not_queued(world):
         "executor that was created with no queue": {"spark-role": "executor"},
     }
     for number, (cause, labels) in enumerate(cases.items()):
-        world.create(PODS, f"p{number}", {"labels": labels}, spec={"containers": [container("x")]})
-        answer = explained(world, f"pod/p{number}")
+        ns.create(PODS, f"p{number}", {"labels": labels}, spec={"containers": [container("x")]})
+        answer = explained(ns, f"pod/p{number}")
         assert (answer["reason"], cause in answer["cause"]) == ("NotQueued", True), answer
 
 
-def test_another_controllers_gate_on_a_driver_is_named(world):
-    queues(world, reserved=3)
-    world.queued(schedulingGates=[GATE, OTHER_GATE])
-    answer = explained(world)
+def test_another_controllers_gate_on_a_driver_is_named(ns, kueue, steps):
+    queues(ns, reserved=3)
+    steps.queued(schedulingGates=[GATE, OTHER_GATE])
+    answer = explained(ns)
     assert answer["reason"] == "WaitingForQuota"
     assert OTHER_GATE["name"] in answer["evidence"]["warnings"]["notes"][0]
-    world.kueue.admit()
-    world.reconcile()
-    for user in (None, tenant(world, verbs=["get"])):
-        answer = explained(world, user=user)
+    kueue.admit()
+    steps.reconcile()
+    for user in (None, tenant(ns, verbs=["get"])):
+        answer = explained(ns, user=user)
         assert (answer["reason"], OTHER_GATE["name"] in answer["cause"]) == ("SchedulingGated", True)
-    world.admin.patch(world.ref(), {"spec": {"schedulingGates": None}}, None)
-    assert explained(world)["reason"] == "PodsNotReady"
+    ns.admin.patch(ns.ref(), {"spec": {"schedulingGates": None}}, None)
+    assert explained(ns)["reason"] == "PodsNotReady"
 
 
-def test_a_driver_that_can_never_fit_ends_a_wait(world):
-    queues(world)
-    world.queued(workers=9)
-    assert waited(world).exit_code == Exit.NEVER_ADMITTED
+def test_a_driver_that_can_never_fit_ends_a_wait(ns, steps):
+    queues(ns)
+    steps.queued(workers=9)
+    assert waited(ns).exit_code == Exit.NEVER_ADMITTED

@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tests.harness.drivers import DriverWorld, container
+from tests.harness.drivers import DriverPods, container
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import SECRET
+from tests.harness.steps import Steps
 from usher_cli.commands.demo.objects import SPARK_APPLICATIONS
 from usher_cli.commands.record.redact import redact
 from usher_cli.commands.replay import capture
@@ -398,7 +400,7 @@ def test_a_capture_past_a_limit_is_refused(monkeypatch, limit, value):
 def without_an_operator(sandbox):
     """The redacted events of a driver, of its executors and of one in client mode, and then of an eviction.
 
-    The world plays Kueue, Spark and the admission policy.
+    The test plays Kueue, Spark and the admission policy.
     """
     seen, events = {}, []
 
@@ -409,7 +411,7 @@ def without_an_operator(sandbox):
                 {"apiVersion": resource.api_version, "kind": resource.kind, **each},
             )
             for resource in (WORKLOADS, PODS)
-            for each in world.admin.list(resource, world.namespace)
+            for each in ns.admin.list(resource, ns.name)
         }
         changes = [
             ("update" if uid in seen else "add", *new) for uid, new in now.items() if seen.get(uid) != new
@@ -417,33 +419,34 @@ def without_an_operator(sandbox):
         changes += [("delete", *old) for uid, old in seen.items() if uid not in now]
         for verb, resource, manifest in changes:
             event = json.dumps(change_event("host", verb, resource, redact(manifest)))
-            events.append(json.loads(event.replace(world.namespace, "default")))
+            events.append(json.loads(event.replace(ns.name, "default")))
         seen.clear()
         seen.update(now)
         return list(events)
 
-    with DriverWorld(sandbox) as world:
+    with Namespace(sandbox, DriverPods()) as ns:
+        steps = Steps.of(ns)
         toleration = {"key": "spot", "operator": "Exists"}
         template = {"spec": {"tolerations": [toleration], "containers": [container("executor")]}}
-        world.create(CONFIG_MAPS, "job-template", data={"podspec-configmap-key": json.dumps(template)})
+        ns.create(CONFIG_MAPS, "job-template", data={"podspec-configmap-key": json.dumps(template)})
         spark = container("driver") | {"args": ["driver", "--conf", f"password={SECRET}"]}
-        world.submit(workers=1, template=True, containers=[spark])
+        ns.submit(workers=1, template=True, containers=[spark])
         capture()
         for step in (
-            world.reconcile,
-            world.kueue.admit,
-            world.reconcile,
-            lambda: world.enter("job", "Running"),
+            steps.reconcile,
+            steps.kueue.admit,
+            steps.reconcile,
+            lambda: steps.spark.enter("job", "Running"),
         ):
             step()
             capture()
-        world.running_executors(2)
-        world.admit(world.request_in_client_mode())
+        steps.running_executors(2)
+        steps.admit(steps.spark.request_in_client_mode())
         running = capture()
         events.clear()
         seen.clear()
         midway, events[:] = capture(), running
-        world.kueue.evict()
+        steps.kueue.evict()
         evicted = capture()
     return {"from the start": running, "from midway": midway, "evicted": evicted}
 

@@ -6,7 +6,10 @@ from datetime import timedelta
 import pytest
 
 from tests.cli.asking import tenant
-from tests.harness.drivers import DriverWorld
+from tests.harness.drivers import DriverPods
+from tests.harness.jobs import JOBS
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from tests.harness.usher import credentials
 from tests.rules.decisions.situation import HOUR, NEW, NOW, ago
 from usher_cli.commands.explain import timeline
@@ -245,16 +248,16 @@ def any_sandbox(sandbox):
     return sandbox
 
 
-def read(world, user=None):
-    cluster = Cluster.from_kubeconfig(credentials(world.sandbox, user)) if user else world.admin
-    return timeline.section(Inspection(UserClient(cluster), Job(world.kind, world.job())))
+def read(ns, user=None):
+    cluster = Cluster.from_kubeconfig(credentials(ns.sandbox, user)) if user else ns.admin
+    return timeline.section(Inspection(UserClient(cluster), Job(ns.kind, ns.job())))
 
 
-def report(world, reason):
+def report(ns, reason):
     """As Kueue does, of the job's Workload."""
-    workload = world.workload()["metadata"]
+    workload = ns.workload()["metadata"]
     regarding = {"kind": WORKLOADS.kind, **{key: workload[key] for key in ("namespace", "name", "uid")}}
-    world.create(
+    ns.create(
         NEW_EVENTS,
         f"{workload['uid']}.{reason.lower()}",
         regarding=regarding,
@@ -267,53 +270,54 @@ def report(world, reason):
     )
 
 
-def test_every_kind_from_its_creation_to_its_eviction(any_kind):
-    world = any_kind
-    world.submit()
-    assert events_in(read(world)) == "Created"
-    world.reconcile()
-    world.kueue.admit()
-    world.reconcile()
-    world.kueue.evict()
-    world.reconcile()
-    assert events_in(read(world)) == "Created Queued Admitted Started Evicted Stopped"
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_every_kind_from_its_creation_to_its_eviction(ns, kueue, steps):
+    ns.submit()
+    assert events_in(read(ns)) == "Created"
+    steps.reconcile()
+    kueue.admit()
+    steps.reconcile()
+    kueue.evict()
+    steps.reconcile()
+    assert events_in(read(ns)) == "Created Queued Admitted Started Evicted Stopped"
 
 
 def test_the_kubelet_does_not_start_a_driver_again(sandbox):
-    with DriverWorld(sandbox) as world:
-        world.running()
-        (own,) = (event for event in world.events() if event["reason"] == "Started")
+    with Namespace(sandbox, DriverPods()) as ns:
+        steps = Steps.of(ns)
+        steps.running()
+        (own,) = (event for event in ns.events() if event["reason"] == "Started")
         same = {key: own[key] for key in ("involvedObject", "reason", "type", "firstTimestamp")}
-        world.create(EVENTS, "container", reportingComponent="kubelet", **same)
-        section = read(world)
+        ns.create(EVENTS, "container", reportingComponent="kubelet", **same)
+        section = read(ns)
         assert events_in(section) == "Created Queued Admitted Started"
         assert section.rows[-1]["detail"] == "Ungated by Usher"
 
 
-def test_an_earlier_job_of_the_same_name_is_left_out(world):
-    world.started()
-    report(world, "Admitted")
-    world.usher.notify(world.delete(), "delete")
-    world.submit()
-    assert events_in(read(world)) == "Created"
+def test_an_earlier_job_of_the_same_name_is_left_out(ns, usher, steps):
+    steps.started()
+    report(ns, "Admitted")
+    usher.notify(ns.delete(), "delete")
+    ns.submit()
+    assert events_in(read(ns)) == "Created"
 
 
-def test_a_tenant_sees_what_they_may_and_asks_only_for_the_events_of_the_job(world):
-    world.queued()
-    report(world, "Admitted")
-    user, mark = tenant(world, "events"), world.sandbox.audit_mark()
-    section = read(world, user)
+def test_a_tenant_sees_what_they_may_and_asks_only_for_the_events_of_the_job(ns, steps):
+    steps.queued()
+    report(ns, "Admitted")
+    user, mark = tenant(ns, "events"), ns.sandbox.audit_mark()
+    section = read(ns, user)
     assert (events_in(section), len(section.notes)) == ("Created Admitted", 1)
     assert "may not read its Workload" in section.notes[0]
-    lists = [each.uri for each in world.sandbox.requests(user, mark) if each.resource == "events"]
+    lists = [each.uri for each in ns.sandbox.requests(user, mark) if each.resource == "events"]
     assert ["involvedObject" in uri for uri in lists] == [True] * 3
 
 
-def test_without_events_the_workload_tells_what_it_can(world):
-    world.started()
+def test_without_events_the_workload_tells_what_it_can(ns, kueue, steps):
+    steps.started()
     counts = [{"reason": "Preempted", "underlyingCause": "", "count": 1}]
-    world.kueue.write("job", [], {"schedulingStats": {"evictions": counts}})
-    section = read(world, tenant(world, "workloads"))
+    kueue.write("job", [], {"schedulingStats": {"evictions": counts}})
+    section = read(ns, tenant(ns, "workloads"))
     assert events_in(section) == "Created Queued Admitted Started"
     assert [note.split(",")[0] for note in section.notes] == [
         "You may not list Events",

@@ -6,8 +6,9 @@ import pytest
 
 from tests.cli.asking import ask, tenant
 from tests.harness.drivers import container
-from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_cli.inspection.unqueued import survey
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
@@ -23,109 +24,106 @@ def any_sandbox(sandbox):
     return sandbox
 
 
-def pod(world, name, role, labels=None, gates=(), **metadata):
+def pod(ns, name, role, labels=None, gates=(), **metadata):
     metadata = {"labels": {"spark-role": role, **(labels or {})}, **metadata}
     spec = {"containers": [container(role)], "schedulingGates": [{"name": gate} for gate in gates]}
-    return world.create(PODS, name, metadata, spec=spec)
+    return ns.create(PODS, name, metadata, spec=spec)
 
 
-def default_queue(world):
-    world.create(LOCAL_QUEUES, "default", spec={"clusterQueue": "pool"})
+def default_queue(ns):
+    ns.create(LOCAL_QUEUES, "default", spec={"clusterQueue": "pool"})
 
 
-def label_namespace(world, labels):
-    world.admin.patch(Ref(NAMESPACES, "", world.namespace), {"metadata": {"labels": labels}}, None)
+def label_namespace(ns, labels):
+    ns.admin.patch(Ref(NAMESPACES, "", ns.name), {"metadata": {"labels": labels}}, None)
 
 
-def unqueued(world, *args, user=None):
-    listed = json.loads(ask(world, "list", "-ojson", *args, user=user).stdout)
-    return {each["name"]: each for each in listed.get("unqueued", ()) if each["namespace"] == world.namespace}
+def unqueued(ns, *args, user=None):
+    listed = json.loads(ask(ns, "list", "-ojson", *args, user=user).stdout)
+    return {each["name"]: each for each in listed.get("unqueued", ()) if each["namespace"] == ns.name}
 
 
-def test_each_application_that_runs_outside_quota_is_found_once(world):
-    of = world.kind.pod_label
+def test_each_application_that_runs_outside_quota_is_found_once(ns, operator):
+    of = ns.kind.pod_label
     for name in ("plain", "by-its-driver", "by-kueue", "ended"):
-        world.submit(name, labels={**UNLABELLED, "team": name}, suspended=False)
-    world.operator.report("succeeded", "ended")
-    world.submit("labelled")
-    pod(world, "plain-driver", "driver", {of: "plain"})
+        ns.submit(name, labels={**UNLABELLED, "team": name}, suspended=False)
+    operator.report("succeeded", "ended")
+    ns.submit("labelled")
+    pod(ns, "plain-driver", "driver", {of: "plain"})
     as_job = {of: "by-its-driver", names.QUEUED_AS_LABEL: "driver", **USHERS}
-    pod(world, "queued-driver", "driver", as_job, gates=[names.QUOTA_GATE])
-    pod(world, "kueues-step", "other", {of: "by-kueue", **KUEUES})
-    pod(world, "kueues-driver", "driver", KUEUES)
-    pod(world, "labelled-driver", "driver", {of: "labelled"})
-    pod(world, "pretender", "driver", {of: "no-such-job"})
-    pod(world, "submitted", "driver", {"spark-app-selector": "spark-1"})
-    pod(world, "submitted-exec-1", "executor", {"spark-app-selector": "spark-1"})
+    pod(ns, "queued-driver", "driver", as_job, gates=[names.QUOTA_GATE])
+    pod(ns, "kueues-step", "other", {of: "by-kueue", **KUEUES})
+    pod(ns, "kueues-driver", "driver", KUEUES)
+    pod(ns, "labelled-driver", "driver", {of: "labelled"})
+    pod(ns, "pretender", "driver", {of: "no-such-job"})
+    pod(ns, "submitted", "driver", {"spark-app-selector": "spark-1"})
+    pod(ns, "submitted-exec-1", "executor", {"spark-app-selector": "spark-1"})
     for name in ("notebook-exec-9", "notebook-exec-10", "over-exec-1"):
-        pod(world, name, "executor")
-    world.admin.patch(
-        Ref(PODS, world.namespace, "over-exec-1"), {"status": {"phase": "Failed"}}, None, "status"
-    )
-    assert unqueued(world) == {}
+        pod(ns, name, "executor")
+    ns.admin.patch(Ref(PODS, ns.name, "over-exec-1"), {"status": {"phase": "Failed"}}, None, "status")
+    assert unqueued(ns) == {}
 
-    default_queue(world)
-    found = unqueued(world)
+    default_queue(ns)
+    found = unqueued(ns)
     assert list(found) == ["notebook-exec-9", "plain", "pretender", "submitted"]
     assert (found["notebook-exec-9"]["application"], found["notebook-exec-9"]["pods"]) == ("notebook", 2)
-    assert unqueued(world, "-A") == found
-    assert list(unqueued(world, "sparkapp")) == list(unqueued(world, "-l", "team")) == ["plain"]
-    rows = [line.split()[:2] for line in ask(world, "list").stdout.splitlines()]
+    assert unqueued(ns, "-A") == found
+    assert list(unqueued(ns, "sparkapp")) == list(unqueued(ns, "-l", "team")) == ["plain"]
+    rows = [line.split()[:2] for line in ask(ns, "list").stdout.splitlines()]
     assert ["sparkapplication/plain", "Unqueued"] in rows
-    assert "plain" not in ask(world, "list", "-oname").stdout
+    assert "plain" not in ask(ns, "list", "-oname").stdout
 
 
 def test_ushers_marks_count_only_on_a_pod_that_has_quota(any_sandbox):
-    with ElasticWorld(any_sandbox, ApacheApplications()) as world:
-        default_queue(world)
-        world.with_driver()
-        placed, _ = world.running_executors(2)
-        world.request()
-        world.submit("waits")
-        of, annotations = world.kind.pod_label, world.pod(placed)["metadata"]["annotations"]
-        pod(world, "earlier-release", "driver", {of: "job"}, annotations=annotations)
-        assert unqueued(world) == {}
+    with Namespace(any_sandbox, ApacheApplications()) as ns:
+        steps = Steps.of(ns)
+        default_queue(ns)
+        steps.with_driver()
+        placed, _ = steps.running_executors(2)
+        steps.spark.request()
+        ns.submit("waits")
+        of, annotations = ns.kind.pod_label, ns.pod(placed)["metadata"]["annotations"]
+        pod(ns, "earlier-release", "driver", {of: "job"}, annotations=annotations)
+        assert unqueued(ns) == {}
 
-        pod(world, "plain", "other", USHERS)
-        pod(world, "annotated", "driver", annotations=annotations)
-        pod(world, "of-a-waiting-job", "driver", {of: "waits", **USHERS})
-        pod(
-            world, "copy-exec-1", "executor", world.pod(placed)["metadata"]["labels"], annotations=annotations
-        )
-        assert list(unqueued(world)) == ["annotated", "copy-exec-1", "of-a-waiting-job", "plain"]
+        pod(ns, "plain", "other", USHERS)
+        pod(ns, "annotated", "driver", annotations=annotations)
+        pod(ns, "of-a-waiting-job", "driver", {of: "waits", **USHERS})
+        pod(ns, "copy-exec-1", "executor", ns.pod(placed)["metadata"]["labels"], annotations=annotations)
+        assert list(unqueued(ns)) == ["annotated", "copy-exec-1", "of-a-waiting-job", "plain"]
 
 
-def test_where_pods_are_held_an_application_counts_only_with_a_driver_outside_quota(world):
-    label_namespace(world, {names.QUEUEING_LABEL: "required", names.HOLD_LABEL: "pods"})
+def test_where_pods_are_held_an_application_counts_only_with_a_driver_outside_quota(ns):
+    label_namespace(ns, {names.QUEUEING_LABEL: "required", names.HOLD_LABEL: "pods"})
     for name in ("new", "old"):
-        world.submit(name, labels=UNLABELLED, suspended=False)
-    pod(world, "old-driver", "driver", {world.kind.pod_label: "old"})
-    assert list(unqueued(world)) == ["old"]
+        ns.submit(name, labels=UNLABELLED, suspended=False)
+    pod(ns, "old-driver", "driver", {ns.kind.pod_label: "old"})
+    assert list(unqueued(ns)) == ["old"]
 
 
-def test_it_claims_less_without_a_right_and_asks_no_more_for_more_jobs(world):
-    default_queue(world)
-    world.submit("a", labels=UNLABELLED, suspended=False)
-    user = tenant(world, "localqueues")
-    assert [each["certain"] for each in unqueued(world, user=user).values()] == [False]
-    assert "pods" not in ask(world, "list", user=user).stderr
+def test_it_claims_less_without_a_right_and_asks_no_more_for_more_jobs(ns):
+    default_queue(ns)
+    ns.submit("a", labels=UNLABELLED, suspended=False)
+    user = tenant(ns, "localqueues")
+    assert [each["certain"] for each in unqueued(ns, user=user).values()] == [False]
+    assert "pods" not in ask(ns, "list", user=user).stderr
 
     def requests():
         made = []
-        world.admin.on_request = made.append
-        survey(world.admin, BUILT_IN, world.namespace)
-        world.admin.on_request = lambda _: None
+        ns.admin.on_request = made.append
+        survey(ns.admin, BUILT_IN, ns.name)
+        ns.admin.on_request = lambda _: None
         return [request.path for request in made]
 
     few = requests()
     for name in "bcd":
-        world.submit(name, labels=UNLABELLED, suspended=False)
-        pod(world, f"{name}-driver", "driver", {world.kind.pod_label: name})
+        ns.submit(name, labels=UNLABELLED, suspended=False)
+        pod(ns, f"{name}-driver", "driver", {ns.kind.pod_label: name})
     assert requests() == few != []
 
 
-def test_the_reason_is_a_code(world):
-    default_queue(world)
-    world.submit(labels=UNLABELLED, suspended=False)
-    entry = unqueued(world)["job"]
+def test_the_reason_is_a_code(ns):
+    default_queue(ns)
+    ns.submit(labels=UNLABELLED, suspended=False)
+    entry = unqueued(ns)["job"]
     assert (entry["reason"], entry["message"]) == ("NotQueued", "It has no queue label.")

@@ -4,8 +4,10 @@ import pytest
 
 from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
 from tests.conformance.installation import install
-from tests.conformance.live_world import LiveWorld
-from tests.harness.jobs import BUILT_IN_JOBS, ApacheApplications
+from tests.conformance.judge import Judge
+from tests.conformance.live import Quota, live_namespace
+from tests.conformance.played_spark import PlayedSpark
+from tests.conformance.waiting import LiveSteps, Wait
 
 
 @pytest.fixture(scope="session")
@@ -24,15 +26,32 @@ def enforcing_installation():
 
 
 @pytest.fixture
-def world(installation):
-    with LiveWorld(installation, ApacheApplications()) as world:
-        yield world
-        world.check_promises()
+def ns(installation, jobs):
+    with live_namespace(installation, jobs) as ns:
+        yield ns
+        Judge(ns, installation).check_promises()
 
 
-@pytest.fixture(params=BUILT_IN_JOBS, ids=str)
-def any_kind(request, installation):
-    """Not a described kind, since this installation has no USHER_KINDS_DIR."""
-    with LiveWorld(installation, request.param) as world:
-        yield world
-        world.check_promises()
+@pytest.fixture
+def quota(ns):
+    return Quota(ns)
+
+
+@pytest.fixture
+def wait(ns, installation):
+    return Wait(ns, installation)
+
+
+@pytest.fixture
+def judge(ns, installation):
+    return Judge(ns, installation)
+
+
+@pytest.fixture
+def steps(ns, wait, operator):
+    return LiveSteps(ns, wait, operator)
+
+
+@pytest.fixture
+def spark(ns, wait, operator):
+    return PlayedSpark(ns, wait, operator)

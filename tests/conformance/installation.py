@@ -15,6 +15,7 @@ from usher_cli.sandbox import Kueue, Sandbox
 from usher_cli.sandbox.functions import run_functions
 from usher_core.client.cluster import Cluster
 from usher_functions.standalone.broker import Broker
+from usher_functions.standalone.events import ping_event
 from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
@@ -28,6 +29,10 @@ class Installation:
     history: History
     complaints: list
     """Dropped events and broken watches."""
+
+    def sweep(self):
+        self.broker.publish(ping_event())
+        assert self.broker.drain(300)
 
 
 def program(variable, what):

@@ -33,7 +33,7 @@ class Gate:
 
 
 @contextmanager
-def delayed_reservations(world):
+def delayed_reservations(ns):
     gate = Gate()
 
     class Handler(BaseHTTPRequestHandler):
@@ -51,31 +51,31 @@ def delayed_reservations(world):
             pass
 
     # The sandbox's own certificate is good for loopback.
-    certificate = serving_certificate(world.sandbox.directory)
+    certificate = serving_certificate(ns.sandbox.directory)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, certificate.with_suffix(".key"))
     with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
-            _register(world, f"https://{LOOPBACK}:{server.server_port}", certificate)
+            _register(ns, f"https://{LOOPBACK}:{server.server_port}", certificate)
             yield gate
         finally:
             gate.opened.set()
             server.shutdown()
 
 
-def _register(world, url, certificate):
+def _register(ns, url, certificate):
     rule = {"apiGroups": [WORKLOADS.group], "apiVersions": [WORKLOADS.version], "operations": ["UPDATE"]}
     reserves = "object.?status.?admission.hasValue() && !oldObject.?status.?admission.hasValue()"
     webhook = {
         "name": "slow.example.com",
         "clientConfig": {"url": url, "caBundle": base64.b64encode(certificate.read_bytes()).decode()},
         "rules": [rule | {"resources": ["workloads/status"]}],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.namespace}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
         "matchConditions": [{"name": "reserves-quota", "expression": reserves}],
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "timeoutSeconds": _LONGEST_SECONDS,
     }
-    world.create(_CONFIGURATIONS, world.namespace, webhooks=[webhook])
+    ns.create(_CONFIGURATIONS, ns.name, webhooks=[webhook])

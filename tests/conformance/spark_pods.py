@@ -20,11 +20,11 @@ def pod_from_template(jobs, job, role, name):
     }
 
 
-def create_pods_as_written(world):
-    job = world.job()
-    roles = [pod_set.name for pod_set in world.kind.pod_sets(job) for _ in range(pod_set.count)]
-    pods = (pod_from_template(world.jobs, job, role, f"job-{n}") for n, role in enumerate(roles))
-    return [world.admin.create(PODS, pod) for pod in pods]
+def create_pods_as_written(ns):
+    job = ns.job()
+    roles = [pod_set.name for pod_set in ns.kind.pod_sets(job) for _ in range(pod_set.count)]
+    pods = (pod_from_template(ns.jobs, job, role, f"job-{n}") for n, role in enumerate(roles))
+    return [ns.admin.create(PODS, pod) for pod in pods]
 
 
 def reference_to(owner, **flags):

@@ -11,121 +11,121 @@ from usher_core.model.resources import ADMISSION_CHECKS, Resource
 GATED_BY = "kueue.x-k8s.io/admission-gated-by"
 
 
-def test_jobs_start_in_order_of_priority_as_quota_comes_free(world):
-    world.queue(cpus=0)
+def test_jobs_start_in_order_of_priority_as_quota_comes_free(ns, operator, steps, quota, wait, judge):
+    quota.queue(cpus=0)
     for name, value in {"low": 1, "high": 100, "middle": 10}.items():
-        world.submit(name, priority=world.priority(name, value))
-        world.until(lambda name=name: "insufficient quota" in (world.message(name) or ""), name)
+        ns.submit(name, priority=quota.priority(name, value))
+        wait.until(lambda name=name: "insufficient quota" in (ns.message(name) or ""), name)
 
-    world.set_quota(3)
+    quota.set_quota(3)
     for name in ("high", "middle", "low"):
-        world.runs(name)
-        world.operator.stop(name, "succeeded")
-        world.reaches("Finished", name)
-    world.settles()
-    assert world.started_in_order() == ["high", "middle", "low"]
+        steps.runs(name)
+        operator.stop(name, "succeeded")
+        wait.reaches("Finished", name)
+    wait.settles()
+    assert judge.started_in_order() == ["high", "middle", "low"]
 
 
-def test_a_frozen_priority_is_applied_before_the_readmission(world):
-    world.queue(cpus=3)
-    world.submit()
-    world.runs()
-    world.label(names.PRIORITY_CLASS_LABEL, world.priority("high", 100))
-    world.until(lambda: "PriorityClassFrozen" in world.warnings())
-    assert (world.workload()["spec"]["priority"], world.suspended()) == (0, False)
+def test_a_frozen_priority_is_applied_before_the_readmission(ns, operator, steps, quota, wait, judge):
+    quota.queue(cpus=3)
+    ns.submit()
+    steps.runs()
+    ns.label(names.PRIORITY_CLASS_LABEL, quota.priority("high", 100))
+    wait.until(lambda: "PriorityClassFrozen" in ns.warnings())
+    assert (ns.workload()["spec"]["priority"], ns.suspended()) == (0, False)
 
     # The quota that a resize gives back is free at once, so Kueue races Usher for the Workload.
-    world.edit(world.jobs.resized(1))
-    world.reaches("Stopping")
-    world.operator.stop()
-    world.runs(workers=1)
-    world.settles()
+    ns.edit(ns.jobs.resized(1))
+    wait.reaches("Stopping")
+    operator.stop()
+    steps.runs(workers=1)
+    wait.settles()
     priorities = [
-        (w["spec"]["priority"], dig(w, "spec", "priorityClassRef", "name")) for _, w in world.starts()
+        (w["spec"]["priority"], dig(w, "spec", "priorityClassRef", "name")) for _, w in judge.starts()
     ]
-    assert priorities == [(0, None), (100, world.own("high"))]
+    assert priorities == [(0, None), (100, ns.own("high"))]
 
 
-def test_a_resize_replaces_the_workload_so_that_a_check_must_pass_again(world):
+def test_a_resize_replaces_the_workload_so_that_a_check_must_pass_again(ns, operator, steps, quota, wait):
     def pass_check(workers, ticket):
-        update = {"name": world.jobs.workers, "annotations": {"ticket": ticket}}
-        answer_check(world, "Ready", workers, podSetUpdates=[update])
-        world.reaches("Running")
-        return world.workload()["metadata"]
+        update = {"name": ns.jobs.workers, "annotations": {"ticket": ticket}}
+        answer_check(ns, wait, "Ready", workers, podSetUpdates=[update])
+        wait.reaches("Running")
+        return ns.workload()["metadata"]
 
     def tickets():
-        return [dig(pod, "metadata", "annotations", "ticket") for pod in world.operator.pods(role="executor")]
+        return [dig(pod, "metadata", "annotations", "ticket") for pod in operator.pods(role="executor")]
 
-    queue_with_check(world, cpus=10)
-    world.submit()
+    queue_with_check(ns, quota, cpus=10)
+    ns.submit()
     first = pass_check(workers=2, ticket="for-two")
-    world.runs(workers=2)
+    steps.runs(workers=2)
 
-    world.edit(world.jobs.resized(5))
-    world.reaches("Stopping")
-    world.operator.stop()
+    ns.edit(ns.jobs.resized(5))
+    wait.reaches("Stopping")
+    operator.stop()
     second = pass_check(workers=5, ticket="for-five")
-    create_pods_as_written(world)
-    world.until(lambda: tickets() == ["for-five"] * 5)
+    create_pods_as_written(ns)
+    wait.until(lambda: tickets() == ["for-five"] * 5)
     assert first["name"] == second["name"]
     assert first["uid"] != second["uid"]
 
 
-def test_a_job_waits_until_its_last_admission_gate_is_lifted(world):
-    world.queue(cpus=3)
-    world.submit(annotations={GATED_BY: "example.com/budget,example.com/review"})
+def test_a_job_waits_until_its_last_admission_gate_is_lifted(ns, steps, quota, wait):
+    quota.queue(cpus=3)
+    ns.submit(annotations={GATED_BY: "example.com/budget,example.com/review"})
     for remaining in ("example.com/review", None):
-        world.reaches("Waiting")
-        world.settles()
-        assert (world.suspended(), world.has_quota()) == (True, False)
-        assert "example.com/review" in world.message()
-        world.annotate(GATED_BY, remaining)
+        wait.reaches("Waiting")
+        wait.settles()
+        assert (ns.suspended(), ns.has_quota()) == (True, False)
+        assert "example.com/review" in ns.message()
+        ns.annotate(GATED_BY, remaining)
 
-    world.runs()
+    steps.runs()
 
 
-def test_the_class_named_default_applies_to_a_new_job_as_to_kueues_own(world):
-    world.queue(cpus=0)
-    world.submit("earlier")
-    world.reaches("Pending", "earlier")
-    world.workload_priority_class("default", 50)
-    world.settles()
+def test_the_class_named_default_applies_to_a_new_job_as_to_kueues_own(ns, quota, wait):
+    quota.queue(cpus=0)
+    ns.submit("earlier")
+    wait.reaches("Pending", "earlier")
+    ns.workload_priority_class("default", 50)
+    wait.settles()
 
-    world.submit()
+    ns.submit()
     container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}
     template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
     batch_jobs = Resource("batch", "v1", "Job", "jobs")
-    world.create(batch_jobs, "batch", {"labels": {names.QUEUE_LABEL: "team"}}, spec={"template": template})
-    world.until(lambda: world.workload() and world.workload("batch"))
+    ns.create(batch_jobs, "batch", {"labels": {names.QUEUE_LABEL: "team"}}, spec={"template": template})
+    wait.until(lambda: ns.workload() and ns.workload("batch"))
 
     def priority(name):
-        spec = world.workload(name)["spec"]
+        spec = ns.workload(name)["spec"]
         return spec["priority"], dig(spec, "priorityClassRef", "name")
 
     assert [priority(name) for name in ("job", "batch", "earlier")] == [(50, "default")] * 2 + [(0, None)]
 
 
-def test_a_job_in_a_multikueue_queue_never_starts_here_and_is_told_why(world):
+def test_a_job_in_a_multikueue_queue_never_starts_here_and_is_told_why(ns, quota, wait, judge):
     """The sandbox is its own worker cluster, which is enough to make the check active."""
-    name = world.own("multikueue")
-    kubeconfig = world.sandbox.kubectl("config", "view", "--raw", "--flatten").stdout
+    name = ns.own("multikueue")
+    kubeconfig = ns.sandbox.kubectl("config", "view", "--raw", "--flatten").stdout
     secret = {
         "metadata": {"namespace": "kueue-system", "name": name},
         "stringData": {"kubeconfig": kubeconfig},
     }
-    world.sandbox.apply([{"apiVersion": "v1", "kind": "Secret", **secret}])
+    ns.sandbox.apply([{"apiVersion": "v1", "kind": "Secret", **secret}])
     clusters = replace(ADMISSION_CHECKS, kind="MultiKueueCluster", plural="multikueueclusters")
     configs = replace(ADMISSION_CHECKS, kind="MultiKueueConfig", plural="multikueueconfigs")
     source = {"kubeConfig": {"locationType": "Secret", "location": name}}
-    world.create(clusters, name, spec={"clusterSource": source})
-    world.create(configs, name, spec={"clusters": [name]})
+    ns.create(clusters, name, spec={"clusterSource": source})
+    ns.create(configs, name, spec={"clusters": [name]})
     parameters = {"apiGroup": configs.group, "kind": configs.kind, "name": name}
     spec = {"controllerName": "kueue.x-k8s.io/multikueue", "parameters": parameters}
-    world.create(ADMISSION_CHECKS, name, spec=spec)
-    world.queue(cpus=3, admissionChecksStrategy={"admissionChecks": [{"name": name}]})
+    ns.create(ADMISSION_CHECKS, name, spec=spec)
+    quota.queue(cpus=3, admissionChecksStrategy={"admissionChecks": [{"name": name}]})
 
-    world.submit()
-    world.until(lambda: dig(world.workload(), "spec", "active") is False and not world.has_quota())
-    world.settles()
-    assert (world.state(), world.started_in_order()) == ("Pending", [])
-    assert "No multikueue adapter found" in world.message()
+    ns.submit()
+    wait.until(lambda: dig(ns.workload(), "spec", "active") is False and not ns.has_quota())
+    wait.settles()
+    assert (ns.state(), judge.started_in_order()) == ("Pending", [])
+    assert "No multikueue adapter found" in ns.message()

@@ -14,7 +14,7 @@ from tests.deploy.spark_pods import (
     QUOTA,
     REQUIRED,
     TOPOLOGY,
-    Namespace,
+    PodNamespace,
     driver,
     executor,
     gates_of,
@@ -53,7 +53,7 @@ def box():
 
 @pytest.fixture(scope="module", params=["default", "required"])
 def space(box, request):
-    space = Namespace(box, f"team-{request.param}", REQUIRED if request.param == "required" else {}, True)
+    space = PodNamespace(box, f"team-{request.param}", REQUIRED if request.param == "required" else {}, True)
     assert poll(lambda: is_claimed(space.create(pod())) and gates_of(space.create(executor())) == [QUOTA], 30)
     return space
 

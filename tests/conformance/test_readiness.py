@@ -3,6 +3,7 @@
 import pytest
 
 from tests.conformance.installation import install
+from tests.conformance.live import resume_as_advised
 from tests.harness.scripted import condition
 from usher_core.model.manifest import dig
 
@@ -22,30 +23,32 @@ def installation():
         yield installed
 
 
-def test_only_the_job_without_its_pods_is_evicted_and_it_returns_after_the_backoff(world):
-    world.queue(cpus=6)
-    world.submit("ready")
-    world.runs("ready")
-    world.submit("stuck")
-    world.reaches("Running", "stuck")
-    world.operator.run("stuck", workers=0)
+def test_only_the_job_without_its_pods_is_evicted_and_it_returns_after_the_backoff(
+    ns, operator, steps, quota, wait, judge
+):
+    quota.queue(cpus=6)
+    ns.submit("ready")
+    steps.runs("ready")
+    ns.submit("stuck")
+    wait.reaches("Running", "stuck")
+    operator.run("stuck", workers=0)
 
     # The ready job was admitted first, so its own timeout has passed too.
-    world.is_evicted("PodsReadyTimeout", "stuck")
-    world.runs("stuck")
-    assert dig(world.workload("stuck"), "status", "requeueState", "count") == 1
-    assert (world.suspended("ready"), condition(world.workload("ready"), "Evicted")) == (False, None)
-    assert world.started_in_order() == ["ready", "stuck", "stuck"]
+    steps.is_evicted("PodsReadyTimeout", "stuck")
+    steps.runs("stuck")
+    assert dig(ns.workload("stuck"), "status", "requeueState", "count") == 1
+    assert (ns.suspended("ready"), condition(ns.workload("ready"), "Evicted")) == (False, None)
+    assert judge.started_in_order() == ["ready", "stuck", "stuck"]
 
 
-def test_a_job_at_the_requeue_limit_waits_until_it_is_resumed(world):
-    world.queue(cpus=3)
-    world.submit()
+def test_a_job_at_the_requeue_limit_waits_until_it_is_resumed(ns, operator, steps, quota, wait):
+    quota.queue(cpus=3)
+    ns.submit()
     for reason in ("PodsReadyTimeout", "DeactivatedDueToRequeuingLimitExceeded"):
-        world.reaches("Running")
-        world.operator.run(workers=0)
-        world.is_evicted(reason)
-    world.stays_deactivated()
+        wait.reaches("Running")
+        operator.run(workers=0)
+        steps.is_evicted(reason)
+    wait.stays_deactivated()
 
-    world.resume_as_advised()
-    world.runs()
+    resume_as_advised(ns)
+    steps.runs()

@@ -31,17 +31,17 @@ def acting_as(sandbox, user, *groups):
 
 
 @contextmanager
-def bound(world, manifests, *other_namespaces):
-    selector = selector_of((world.namespace, *other_namespaces))
-    scoped = [_scoped(manifest, world.namespace, selector) for manifest in manifests]
-    world.sandbox.apply(scoped)
+def bound(ns, manifests, *other_namespaces):
+    selector = selector_of((ns.name, *other_namespaces))
+    scoped = [_scoped(manifest, ns.name, selector) for manifest in manifests]
+    ns.sandbox.apply(scoped)
     try:
         yield
     finally:
         for each in scoped:
             plural = each["kind"].lower().replace("policy", "policie").replace("policieb", "policyb") + "s"
             resource = Resource(*each["apiVersion"].split("/"), each["kind"], plural, namespaced=False)
-            world.admin.delete(Ref(resource, "", each["metadata"]["name"]), None)
+            ns.admin.delete(Ref(resource, "", each["metadata"]["name"]), None)
 
 
 def _scoped(manifest, suffix, selector):
@@ -52,13 +52,13 @@ def _scoped(manifest, suffix, selector):
     return manifest | {"metadata": {"name": name}, "spec": spec}
 
 
-def manifest_of(world, name="probe", queue="team", resource=None, **spec):
-    resource = resource or world.kind.resource
+def manifest_of(ns, name="probe", queue="team", resource=None, **spec):
+    resource = resource or ns.kind.resource
     labels = {} if queue is None else {QUEUE_LABEL: queue}
     return {
         "apiVersion": resource.api_version,
         "kind": resource.kind,
-        "metadata": {"namespace": world.namespace, "name": name, "labels": labels},
+        "metadata": {"namespace": ns.name, "name": name, "labels": labels},
         "spec": {"runtimeVersions": {"sparkVersion": "4.0.0"}, **spec},
     }
 
@@ -76,8 +76,8 @@ def assert_outcome(write, want):
     assert (want in message) if want else (message == "")
 
 
-def wait_until_refused(world, resource=None):
+def wait_until_refused(ns, resource=None):
     """The API server loads policies about once a second."""
-    resource = resource or world.kind.resource
-    probe = manifest_of(world, resource=resource)
-    assert poll(lambda: refusal(lambda: world.admin.create(resource, probe, dry_run=True)), 30)
+    resource = resource or ns.kind.resource
+    probe = manifest_of(ns, resource=resource)
+    assert poll(lambda: refusal(lambda: ns.admin.create(resource, probe, dry_run=True)), 30)

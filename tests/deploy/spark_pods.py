@@ -58,7 +58,7 @@ def required_pods():
     return shipped("base/required-pods.yaml")
 
 
-class Namespace:
+class PodNamespace:
     """Each user of `_RIGHTS` has those rights in it, and no others."""
 
     def __init__(self, sandbox, name, labels=None, default_queue=False):

@@ -12,10 +12,11 @@ import yaml
 
 from tests.conftest import ROOT, SHARED
 from tests.deploy.policies import GROUP, ORPHAN_OPTIONS, acting_as, assert_outcome, bound, refusal
-from tests.faults.judged_world import EXHAUSTIVE
+from tests.faults.rig import EXHAUSTIVE
 from tests.harness.jobs import ApacheApplications, ApacheClusters, KubeflowApplications, RenderJobs
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from tests.harness.usher import SERVICE_ACCOUNT
-from tests.harness.world import World
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests
 from usher_cli.installation.hold_field import hold_field
@@ -99,16 +100,21 @@ def site(upstream_sandbox):
     box.apply(yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in crds)
     with ExitStack() as stack:
         jobs = {"default, kubeflow": KubeflowApplications(), "plain, cluster": ApacheClusters()}
-        worlds = {
-            n: stack.enter_context(World(box, jobs.get(n, ApacheApplications()))) for n in NAMESPACES_WANTED
+        namespaces = {
+            n: stack.enter_context(Namespace(box, jobs.get(n, ApacheApplications())))
+            for n in NAMESPACES_WANTED
         }
         for name, (labels, has_default) in NAMESPACES_WANTED.items():
-            furnish(worlds[name], labels, has_default)
-        first, *others = worlds.values()
-        stack.enter_context(bound(first, policies(), *(world.namespace for world in others)))
+            furnish(namespaces[name], labels, has_default)
+        first, *others = namespaces.values()
+        stack.enter_context(bound(first, policies(), *(each.name for each in others)))
         kubeconfig = box.kubeconfig_for("tenant")
         site = SimpleNamespace(
-            box=box, worlds=worlds, kubeconfig=kubeconfig, tenant=Cluster.from_kubeconfig(kubeconfig), made=[]
+            box=box,
+            namespaces=namespaces,
+            kubeconfig=kubeconfig,
+            tenant=Cluster.from_kubeconfig(kubeconfig),
+            made=[],
         )
         assert poll(lambda: all(is_in_force(site, kind) for kind in KINDS.values()), 30)
         yield site
@@ -116,18 +122,18 @@ def site(upstream_sandbox):
             box.cluster.delete(ref, None)
 
 
-def furnish(world, labels, has_default):
-    world.admin.patch(Ref(NAMESPACES, "", world.namespace), {"metadata": {"labels": labels}}, None)
-    world.create(LOCAL_QUEUES, "default" if has_default else "team", spec={"clusterQueue": "shared"})
+def furnish(ns, labels, has_default):
+    ns.admin.patch(Ref(NAMESPACES, "", ns.name), {"metadata": {"labels": labels}}, None)
+    ns.create(LOCAL_QUEUES, "default" if has_default else "team", spec={"clusterQueue": "shared"})
     resources = [kind.resource for kind in KINDS.values()]
     rules = [{"apiGroups": [each.group], "resources": [each.plural], "verbs": ["*"]} for each in resources]
-    named = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "tenant", "namespace": world.namespace}}
+    named = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "tenant", "namespace": ns.name}}
     role, subjects = (
         {"apiGroup": RBAC, "kind": "Role", "name": "tenant"},
         [{"kind": "User", "name": "tenant"}],
     )
     binding = named | {"kind": "RoleBinding", "roleRef": role, "subjects": subjects}
-    world.sandbox.apply([named | {"kind": "Role", "rules": rules}, binding])
+    ns.sandbox.apply([named | {"kind": "Role", "rules": rules}, binding])
 
 
 def is_in_force(site, kind):
@@ -160,7 +166,7 @@ def kind_of(job):
 
 
 def placed(site, where, job):
-    return with_value(job, ("metadata", "namespace"), site.worlds[where].namespace)
+    return with_value(job, ("metadata", "namespace"), site.namespaces[where].name)
 
 
 def try_creating(site, where, job, dry_run=True):
@@ -169,7 +175,7 @@ def try_creating(site, where, job, dry_run=True):
 
 
 def ref_of(site, where, job):
-    site.made.append(Ref(kind_of(job).resource, site.worlds[where].namespace, job["metadata"]["name"]))
+    site.made.append(Ref(kind_of(job).resource, site.namespaces[where].name, job["metadata"]["name"]))
     return site.made[-1]
 
 
@@ -487,23 +493,25 @@ PLACING = {
 @pytest.mark.parametrize(("kind", "where", "name"), PLACING.values(), ids=list(PLACING))
 def test_usher_starts_an_example_whose_own_placement_then_undoes_nothing(site, kind, where, name, options):
     """The test plays Kueue."""
-    world, unique = site.worlds[where], uuid4().hex[:8]
+    ns = site.namespaces[where]
+    steps = Steps.of(ns)
+    unique = uuid4().hex[:8]
     (job,) = (
         each for each in upstream_examples() if (kind_of(each), each["metadata"]["name"]) == (kind, name)
     )
     job = with_value(placed(site, where, job), ("metadata", "name"), unique)
-    world.flavor(unique, nodeLabels={"pool": "spot"}, tolerations=[{"key": "spot", "operator": "Exists"}])
+    ns.flavor(unique, nodeLabels={"pool": "spot"}, tolerations=[{"key": "spot", "operator": "Exists"}])
 
     apply(site, [job], *options)
-    world.reconcile(unique)
-    assert (world.workload(unique)["spec"]["queueName"], world.suspended(unique)) == ("default", True)
-    world.kueue.admit(unique, flavors={"driver": unique, "executor": unique})
-    world.reconcile(unique)
-    started = world.job(unique)
+    steps.reconcile(unique)
+    assert (ns.workload(unique)["spec"]["queueName"], ns.suspended(unique)) == ("default", True)
+    steps.kueue.admit(unique, flavors={"driver": unique, "executor": unique})
+    steps.reconcile(unique)
+    started = ns.job(unique)
     apply(site, [job], *options)
 
-    assert (world.suspended(unique), "spot" in str(started["spec"])) == (False, True)
-    assert (world.job(unique)["spec"], world.job(unique)["metadata"]["labels"]) == (
+    assert (ns.suspended(unique), "spot" in str(started["spec"])) == (False, True)
+    assert (ns.job(unique)["spec"], ns.job(unique)["metadata"]["labels"]) == (
         started["spec"],
         started["metadata"]["labels"],
     )
@@ -530,12 +538,14 @@ def example(site, where, name):
 def test_a_shipped_example_is_applied_again_while_it_runs(site, name, options):
     """The test plays Kueue."""
     where = EXAMPLES[name]
-    job, world = example(site, where, name), site.worlds[where]
+    job = example(site, where, name)
+    ns = site.namespaces[where]
+    steps = Steps.of(ns)
     ref = ref_of(site, where, job)
     apply(site, [job], *options)
-    world.reconcile(ref.name)
-    world.kueue.admit(ref.name)
-    world.reconcile(ref.name)
+    steps.reconcile(ref.name)
+    steps.kueue.admit(ref.name)
+    steps.reconcile(ref.name)
     started = site.tenant.get(ref)
     assert not outcome(kind_of(job), started)[1]
 

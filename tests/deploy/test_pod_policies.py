@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 from tests.deploy.manifests import ROOT, of_kind
 from tests.deploy.policies import ORPHAN_OPTIONS, acting_as, assert_outcome, bound, refusal, validating
-from tests.harness.elastic import ElasticWorld
 from tests.harness.jobs import ApacheApplications
-from tests.harness.usher import SERVICE_ACCOUNT
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
+from tests.harness.usher import SERVICE_ACCOUNT, Usher
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests
 from usher_cli.installation.pod_policies import DELETIONS_POLICY
@@ -42,30 +42,30 @@ ALLOWED, NOT_ITS_OWN = "", "may delete only the pods of its own jobs"
 
 @pytest.fixture(scope="module")
 def guarded(any_sandbox):
-    with World(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_enforced(world)
-        yield world
-        acting_as(any_sandbox, *BREAK_GLASS).request("DELETE", workloads_of(world))
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        wait_until_enforced(ns)
+        yield ns
+        acting_as(any_sandbox, *BREAK_GLASS).request("DELETE", workloads_of(ns))
 
 
-def workloads_of(world):
-    return f"/apis/{WORKLOADS.api_version}/namespaces/{world.namespace}/workloads"
+def workloads_of(ns):
+    return f"/apis/{WORKLOADS.api_version}/namespaces/{ns.name}/workloads"
 
 
-def wait_until_enforced(world):
+def wait_until_enforced(ns):
     """The API server loads policies about once a second, and this one's binding is the last."""
-    assert poll(lambda: refusal(lambda: acting_as(world.sandbox, *USHER).delete(pod(world), None)), 30)
+    assert poll(lambda: refusal(lambda: acting_as(ns.sandbox, *USHER).delete(pod(ns), None)), 30)
 
 
 def containers(name="main", **requests):
     return [{"name": name, "image": "none", "resources": {"requests": {"cpu": "1"} | requests}}]
 
 
-def pod(world, labels=None, gates=(), workload=None, **spec):
+def pod(ns, labels=None, gates=(), workload=None, **spec):
     name = f"pod-{uuid4().hex[:8]}"
     metadata = {"labels": labels, "annotations": workload and {names.WORKLOAD_ANNOTATION: workload}}
-    world.create(PODS, name, metadata, spec={"containers": containers(), **gated(*gates)["spec"], **spec})
-    return Ref(PODS, world.namespace, name)
+    ns.create(PODS, name, metadata, spec={"containers": containers(), **gated(*gates)["spec"], **spec})
+    return Ref(PODS, ns.name, name)
 
 
 def gated(*gates, **spec):
@@ -268,14 +268,14 @@ ORPHANING = {
 @pytest.mark.parametrize("options", ORPHAN_OPTIONS, ids=str)
 @pytest.mark.parametrize(("before", "want"), ORPHANING.values(), ids=list(ORPHANING))
 def test_orphaning_what_a_pod_owns(guarded, before, want, options):
-    path = f"/api/v1/namespaces/{guarded.namespace}/pods/{pod(guarded, **before).name}"
+    path = f"/api/v1/namespaces/{guarded.name}/pods/{pod(guarded, **before).name}"
     assert_outcome(lambda: acting_as(guarded.sandbox, *TENANT).request("DELETE", path, body=options), want)
 
 
 @pytest.mark.parametrize("options", [*ORPHAN_OPTIONS, {}], ids=str)
 def test_an_eviction_does_not_orphan(guarded, options):
     name = pod(guarded, **JOB).name
-    path = f"/api/v1/namespaces/{guarded.namespace}/pods/{name}/eviction"
+    path = f"/api/v1/namespaces/{guarded.name}/pods/{name}/eviction"
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
@@ -303,11 +303,11 @@ def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_descriptio
     policy, binding = (each for each in installed if each["metadata"]["name"] == DELETIONS_POLICY)
     own, functions = {"app": "a", "type": "render"}, acting_as(any_sandbox, *USHER)
 
-    with World(any_sandbox, ApacheApplications()) as world, bound(world, [policy, binding]):
-        wait_until_enforced(world)
-        assert_outcome(lambda: functions.delete(pod(world, own), None), ALLOWED)
-        assert_outcome(lambda: functions.delete(pod(world, own | {"type": "web"}), None), NOT_ITS_OWN)
-        assert_outcome(lambda: functions.delete(pod(world, own, workload="job-a-01234"), None), NOT_ITS_OWN)
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, [policy, binding]):
+        wait_until_enforced(ns)
+        assert_outcome(lambda: functions.delete(pod(ns, own), None), ALLOWED)
+        assert_outcome(lambda: functions.delete(pod(ns, own | {"type": "web"}), None), NOT_ITS_OWN)
+        assert_outcome(lambda: functions.delete(pod(ns, own, workload="job-a-01234"), None), NOT_ITS_OWN)
 
     printed = (
         CliRunner()
@@ -318,15 +318,15 @@ def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_descriptio
     assert patch["spec"]["matchConditions"] == policy["spec"]["matchConditions"][-1:]
 
 
-def extra(world, conditions, labels=MANAGED | {names.GUARANTEE_LABEL: "job"}):
-    ref = Ref(WORKLOADS, world.namespace, f"pod-{uuid4().hex[:8]}")
+def extra(ns, conditions, labels=MANAGED | {names.GUARANTEE_LABEL: "job"}):
+    ref = Ref(WORKLOADS, ns.name, f"pod-{uuid4().hex[:8]}")
     pod_set = {"name": "executor", "count": 1, "template": {"spec": {"containers": containers()}}}
     metadata = {"labels": labels, "annotations": {names.POD_ANNOTATION: "job-exec-2"}}
-    world.create(WORKLOADS, ref.name, metadata, spec={"podSets": [pod_set]})
+    ns.create(WORKLOADS, ref.name, metadata, spec={"podSets": [pod_set]})
     common = {"reason": "Any", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}
     written = [common | {"type": type_, "status": str(value)} for type_, value in conditions.items()]
     if written:
-        world.admin.patch(ref, {"status": {"conditions": written}}, None, "status")
+        ns.admin.patch(ref, {"status": {"conditions": written}}, None, "status")
     return ref
 
 
@@ -367,16 +367,17 @@ def test_a_workload_with_quota_keeps_its_owner(guarded):
 
 
 def test_a_pod_that_usher_may_not_delete_holds_up_no_eviction(any_sandbox):
-    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_enforced(world)
-        world.running()
-        owner = {"apiVersion": "v1", "kind": "Job", "name": "job", "uid": world.job()["metadata"]["uid"]}
-        metadata = {"labels": {world.kind.pod_label: "job"}, "ownerReferences": [owner]}
-        world.create(PODS, "a-shell", metadata, spec={"containers": [{"name": "shell", "image": "none"}]})
-        world.kueue.evict()
-        world.replica(eviction_seconds=0).sweep()
-        left = [pod["metadata"]["name"] for pod in world.operator.pods()]
-        assert (left, world.has_quota()) == (["a-shell"], False)
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        steps = Steps.of(ns)
+        wait_until_enforced(ns)
+        steps.running()
+        owner = {"apiVersion": "v1", "kind": "Job", "name": "job", "uid": ns.job()["metadata"]["uid"]}
+        metadata = {"labels": {ns.kind.pod_label: "job"}, "ownerReferences": [owner]}
+        ns.create(PODS, "a-shell", metadata, spec={"containers": [{"name": "shell", "image": "none"}]})
+        steps.kueue.evict()
+        Usher.of(ns, eviction_seconds=0).sweep()
+        left = [pod["metadata"]["name"] for pod in steps.operator.pods()]
+        assert (left, ns.has_quota()) == (["a-shell"], False)
 
 
 ADMITTED, TOO_EARLY = RESERVED | {"Admitted": True}, "first lowers this job's waiting executors"
@@ -415,56 +416,59 @@ def test_changing_a_jobs_priority(guarded, who, conditions, record, new, want):
 
 def test_kueue_can_lower_a_class_once_usher_has_lowered_the_waiting_extras(any_sandbox):
     kueue = acting_as(any_sandbox, *KUEUE)
-    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_enforced(world)
-        world.workload_priority_class(world.namespace, 100)
-        world.with_driver(priority=world.namespace)
-        _, waiting = world.request(2)
-        changed = world.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", world.namespace), {"value": 10}, None)
-        copy_value = partial(kueue.patch, world.workload_ref(), {"spec": {"priority": 10}}, None)
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        steps = Steps.of(ns)
+        wait_until_enforced(ns)
+        ns.workload_priority_class(ns.name, 100)
+        steps.with_driver(priority=ns.name)
+        _, waiting = steps.spark.request(2)
+        changed = ns.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", ns.name), {"value": 10}, None)
+        copy_value = partial(kueue.patch, ns.workload_ref(), {"spec": {"priority": 10}}, None)
         assert_outcome(copy_value, TOO_EARLY)
-        world.usher.notify(changed)
-        assert world.workload(waiting)["spec"]["priority"] == 9
+        steps.usher.notify(changed)
+        assert ns.workload(waiting)["spec"]["priority"] == 9
         assert_outcome(copy_value, ALLOWED)
 
 
 def test_usher_ends_a_driver_whose_executors_keep_crashing_under_them(any_sandbox):
-    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_enforced(world)
-        world.with_driver()
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        steps = Steps.of(ns)
+        wait_until_enforced(ns)
+        steps.with_driver()
 
         def deadline_after_a_crash(ago):
-            world.crash(*world.request(), ago=ago)
-            world.usher.notify(world.workload())
-            (driver,) = world.operator.pods(role="driver")
+            steps.spark.crash(*steps.spark.request(), ago=ago)
+            steps.usher.notify(ns.workload())
+            (driver,) = steps.operator.pods(role="driver")
             return driver["spec"].get("activeDeadlineSeconds")
 
         assert [deadline_after_a_crash(ago) for ago in (80, 60, 40, 20)] == [None, None, None, 1]
-        (verdict,) = (each for each in world.events() if each["reason"] == "ExecutorsKeepCrashing")
+        (verdict,) = (each for each in ns.events() if each["reason"] == "ExecutorsKeepCrashing")
         assert (verdict["type"], "4 times in a row" in verdict["message"]) == ("Warning", True)
-        assert world.usher.writes_during(world.usher.sweep) == []
+        assert steps.usher.writes_during(steps.usher.sweep) == []
 
 
 def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace(any_sandbox):
     controller = acting_as(any_sandbox, *NAMESPACE_CONTROLLER)
-    with ElasticWorld(any_sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_enforced(world)
-        world.flavor(world.namespace, nodeLabels={"zone": "a"}, tolerations=[{"key": "a", "value": "b"}])
-        world.with_driver(admission={"flavors": {"executor": world.namespace}})
-        placed, kept, evicted = world.running_executors(3)
-        (fenced,) = world.request()
-        world.kueue.admit(fenced)
+    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        steps = Steps.of(ns)
+        wait_until_enforced(ns)
+        ns.flavor(ns.name, nodeLabels={"zone": "a"}, tolerations=[{"key": "a", "value": "b"}])
+        steps.with_driver(admission={"flavors": {"executor": ns.name}})
+        placed, kept, evicted = steps.running_executors(3)
+        (fenced,) = steps.spark.request()
+        steps.kueue.admit(fenced)
         for executor in (evicted, fenced):
-            world.evict(executor)
-        assert (world.gated(placed), world.gated(kept), world.pod(evicted)) == (False, False, None)
-        assert names.FENCE_LABEL in world.pod(fenced)["metadata"]["labels"]
+            steps.evict(executor)
+        assert (ns.gated(placed), ns.gated(kept), ns.pod(evicted)) == (False, False, None)
+        assert names.FENCE_LABEL in ns.pod(fenced)["metadata"]["labels"]
 
-        world.admin.patch(world.workload_ref(), {"metadata": {"finalizers": None}}, None)
-        path = workloads_of(world)
+        ns.admin.patch(ns.workload_ref(), {"metadata": {"finalizers": None}}, None)
+        path = workloads_of(ns)
         assert_outcome(lambda: controller.request("DELETE", path), EVICT)
-        world.admin.delete(Ref(NAMESPACES, "", world.namespace), None)
+        ns.admin.delete(Ref(NAMESPACES, "", ns.name), None)
         assert poll(lambda: not refusal(lambda: controller.request("DELETE", path)), 10)
-        assert world.workloads() == []
+        assert ns.workloads() == []
 
 
 def test_an_overlay_finds_the_same_exemptions_first_in_every_policy_but_the_one_for_kueue():

@@ -1,6 +1,7 @@
 """The admission policies on a real API server. Scripted writes play Kueue and the operator."""
 
 import json
+from contextlib import contextmanager
 from dataclasses import replace
 from uuid import uuid4
 
@@ -16,8 +17,10 @@ from tests.deploy.policies import (
     wait_until_refused,
 )
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
+from tests.harness.scripted import ScriptedOperator
+from tests.harness.steps import Steps
 from tests.harness.usher import SERVICE_ACCOUNT
-from tests.harness.world import World
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core.model.errors import ClusterError, NotFound
@@ -33,32 +36,32 @@ RESOURCE = ApacheApplications.kind.resource
 V1BETA1 = replace(RESOURCE, version="v1beta1")
 
 
-def guarded_world(sandbox):
-    with World(sandbox, ApacheApplications()) as world, bound(world, validating()):
-        wait_until_refused(world)
-        yield world
+@contextmanager
+def guarded_namespace(sandbox):
+    with Namespace(sandbox, ApacheApplications()) as ns, bound(ns, validating()):
+        wait_until_refused(ns)
+        yield ns
 
 
 @pytest.fixture(scope="module")
 def guarded(any_sandbox):
-    yield from guarded_world(any_sandbox)
+    with guarded_namespace(any_sandbox) as ns:
+        yield ns
 
 
 @pytest.fixture(scope="module")
 def upstream(upstream_sandbox):
-    for world in guarded_world(upstream_sandbox):
-        wait_until_refused(world, V1BETA1)
-        yield world
+    with guarded_namespace(upstream_sandbox) as ns:
+        wait_until_refused(ns, V1BETA1)
+        yield ns
 
 
-def existing(world, queue, suspended, phase=None):
+def existing(ns, queue, suspended, phase=None):
     name = f"job-{uuid4().hex[:8]}"
-    acting_as(world.sandbox, *BREAK_GLASS).create(
-        RESOURCE, manifest_of(world, name, queue, suspend=suspended)
-    )
+    acting_as(ns.sandbox, *BREAK_GLASS).create(RESOURCE, manifest_of(ns, name, queue, suspend=suspended))
     if phase:
-        world.operator.report(phase, name)
-    return world.ref(name)
+        ScriptedOperator(ns).report(phase, name)
+    return ns.ref(name)
 
 
 CREATIONS = {
@@ -133,23 +136,24 @@ def test_deletion_and_an_operators_finalizer_pass(guarded, job):
 
 
 def test_the_whole_lifecycle_runs_under_the_policy(guarded):
-    guarded.running()
-    guarded.kueue.evict()
-    guarded.reconcile()
+    steps = Steps.of(guarded)
+    steps.running()
+    steps.kueue.evict()
+    steps.reconcile()
     guarded.label(QUEUE_LABEL, "other")
-    guarded.reconcile()
+    steps.reconcile()
     assert (guarded.suspended(), guarded.state(), guarded.has_quota()) == (True, "Stopping", True)
 
-    guarded.operator.stop()
-    guarded.reconcile()
+    steps.operator.stop()
+    steps.reconcile()
     assert (guarded.state(), guarded.workload()["spec"]["queueName"]) == ("Pending", "other")
 
-    guarded.kueue.admit()
-    guarded.reconcile()
+    steps.kueue.admit()
+    steps.reconcile()
     assert not guarded.suspended()
 
-    guarded.operator.stop(phase="succeeded")
-    guarded.reconcile()
+    steps.operator.stop(phase="succeeded")
+    steps.reconcile()
     assert (guarded.state(), guarded.has_quota()) == ("Finished", False)
 
 
@@ -174,15 +178,15 @@ def test_writing_through_v1beta1(upstream, queue, patch, part, want):
 def test_creating_through_v1beta1(upstream):
     assert_outcome(lambda: upstream.admin.create(V1BETA1, manifest_of(upstream, resource=V1BETA1)), USE_V1)
     # Without strict validation, the field is dropped before the policy sees it.
-    path = f"/apis/{V1BETA1.api_version}/namespaces/{upstream.namespace}/{V1BETA1.plural}"
+    path = f"/apis/{V1BETA1.api_version}/namespaces/{upstream.name}/{V1BETA1.plural}"
     job = manifest_of(upstream, resource=V1BETA1, suspend=True)
     assert_outcome(lambda: upstream.admin.request("POST", path, body=job), USE_V1)
 
 
-def test_the_mutation_suspends_only_new_queued_jobs(world):
+def test_the_mutation_suspends_only_new_queued_jobs(ns, steps):
     def stored_hold(who=USER, **options):
-        job = manifest_of(world, **options)
-        return acting_as(world.sandbox, *who).create(RESOURCE, job, dry_run=True)["spec"].get("suspend")
+        job = manifest_of(ns, **options)
+        return acting_as(ns.sandbox, *who).create(RESOURCE, job, dry_run=True)["spec"].get("suspend")
 
     def is_active():
         try:
@@ -190,13 +194,13 @@ def test_the_mutation_suspends_only_new_queued_jobs(world):
         except ClusterError:
             return False
 
-    with bound(world, validating() + mutating()):
+    with bound(ns, validating() + mutating()):
         assert poll(is_active, 30)
         assert stored_hold(suspend=False)
         assert not any([stored_hold(queue=None), stored_hold(queue=""), stored_hold(BREAK_GLASS)])
-        world.started(suspended=False)
-        world.edit(world.jobs.harmless_edit())
-        assert not world.suspended()
+        steps.started(suspended=False)
+        ns.edit(ns.jobs.harmless_edit())
+        assert not ns.suspended()
 
 
 def labelling(name):
@@ -209,31 +213,30 @@ def labelling(name):
     return [policy, binding]
 
 
-def test_the_mutation_sees_a_queue_label_that_another_policy_adds(world):
+def test_the_mutation_sees_a_queue_label_that_another_policy_adds(ns):
     """Policies run in no set order. Of this many, some are likely to come after Usher's."""
     names = [f"labeller-{number}" for number in range(12)]
 
     def is_queued_and_held(name):
         try:
-            stored = world.admin.create(RESOURCE, manifest_of(world, name, queue=None), dry_run=True)
+            stored = ns.admin.create(RESOURCE, manifest_of(ns, name, queue=None), dry_run=True)
         except ClusterError:
             return False
         return stored["metadata"].get("labels") == {QUEUE_LABEL: "team"} and stored["spec"].get("suspend")
 
-    with bound(world, [*mutating(), *(each for name in names for each in labelling(name))]):
+    with bound(ns, [*mutating(), *(each for name in names for each in labelling(name))]):
         assert poll(lambda: all(map(is_queued_and_held, names)), 30)
 
 
 def test_a_crd_without_suspend_stores_no_queued_job(shared):
-    with Sandbox(crds=[shared / "upstream/crds-without-suspend"]) as box:
-        for world in guarded_world(box):
-            job = json.dumps(manifest_of(world, suspend=True))
+    with Sandbox(crds=[shared / "upstream/crds-without-suspend"]) as box, guarded_namespace(box) as ns:
+        job = json.dumps(manifest_of(ns, suspend=True))
 
-            def create(job=job):
-                return box.kubectl("create", "--validate=false", "-f-", input=job, check=False).stderr
+        def create(job=job):
+            return box.kubectl("create", "--validate=false", "-f-", input=job, check=False).stderr
 
-            assert "the CRD is too old" in create()
-            with bound(world, mutating()):
-                # Nothing shows when a mutation that fails has been loaded, which takes about a second.
-                assert not poll(lambda: not create(), 2)
-            assert list(box.cluster.list(RESOURCE)) == []
+        assert "the CRD is too old" in create()
+        with bound(ns, mutating()):
+            # Nothing shows when a mutation that fails has been loaded, which takes about a second.
+            assert not poll(lambda: not create(), 2)
+        assert list(box.cluster.list(RESOURCE)) == []

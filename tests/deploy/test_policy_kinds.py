@@ -8,8 +8,8 @@ import pytest
 from tests.deploy.manifests import example, run_of
 from tests.deploy.policies import acting_as, assert_outcome, bound, mutating, refusal, validating
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
 from tests.harness.usher import SERVICE_ACCOUNT
-from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core.model.manifest import with_value
 from usher_core.model.names import QUEUE_LABEL
@@ -31,22 +31,22 @@ USE_V1 = "Use apiVersion"
 
 @pytest.fixture(scope="module")
 def guarded(upstream_sandbox):
-    with World(upstream_sandbox, ApacheApplications()) as world, bound(world, validating()):
+    with Namespace(upstream_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
         for job in JOBS:
-            assert poll(lambda job=job: refusal(lambda: try_creating(world, job, suspended=None)), 30)
-        old = manifest(world, "cluster", suspended=None) | {"apiVersion": OLD_CLUSTER.api_version}
-        assert poll(lambda: USE_V1 in refusal(lambda: world.admin.create(OLD_CLUSTER, old, dry_run=True)), 30)
-        yield world
+            assert poll(lambda job=job: refusal(lambda: try_creating(ns, job, suspended=None)), 30)
+        old = manifest(ns, "cluster", suspended=None) | {"apiVersion": OLD_CLUSTER.api_version}
+        assert poll(lambda: USE_V1 in refusal(lambda: ns.admin.create(OLD_CLUSTER, old, dry_run=True)), 30)
+        yield ns
 
 
-def manifest(world, job, suspended=True, queue="team"):
+def manifest(ns, job, suspended=True, queue="team"):
     labels = {QUEUE_LABEL: queue} if queue else {}
-    metadata = {"namespace": world.namespace, "name": f"job-{uuid4().hex[:8]}", "labels": labels}
+    metadata = {"namespace": ns.name, "name": f"job-{uuid4().hex[:8]}", "labels": labels}
     return with_value(JOBS[job][1] | {"metadata": metadata}, ("spec", "suspend"), suspended)
 
 
-def try_creating(world, job, **options):
-    return world.admin.create(JOBS[job][0], manifest(world, job, **options), dry_run=True)
+def try_creating(ns, job, **options):
+    return ns.admin.create(JOBS[job][0], manifest(ns, job, **options), dry_run=True)
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def existing(guarded):
     def create(job, suspended, state, queue="team"):
         resource, written = JOBS[job][0], manifest(guarded, job, suspended, queue)
         acting_as(guarded.sandbox, "bob", "kueue-usher.dev:break-glass").create(resource, written)
-        refs.append(Ref(resource, guarded.namespace, written["metadata"]["name"]))
+        refs.append(Ref(resource, guarded.name, written["metadata"]["name"]))
         if state:
             guarded.admin.patch(refs[-1], status(job, state), None, "status")
         return refs[-1]
@@ -76,7 +76,7 @@ def status(job, state):
 @pytest.mark.parametrize("job", JOBS)
 def test_an_example_is_accepted_as_written_and_refused_unsuspended(guarded, job):
     resource, written = JOBS[job]
-    here = with_value(written, ("metadata", "namespace"), guarded.namespace)
+    here = with_value(written, ("metadata", "namespace"), guarded.name)
 
     stored = guarded.admin.create(resource, here, dry_run=True)
 
@@ -148,12 +148,12 @@ def test_a_cluster_is_not_written_through_v1beta1(guarded, existing, patch, part
 
 
 def test_the_mutation_suspends_each_kind_and_changes_nothing_else(upstream_sandbox):
-    with World(upstream_sandbox, ApacheApplications()) as world:
-        wanted = {job: try_creating(world, job)["spec"] for job in JOBS}
+    with Namespace(upstream_sandbox, ApacheApplications()) as ns:
+        wanted = {job: try_creating(ns, job)["spec"] for job in JOBS}
 
         def stored():
-            return {job: try_creating(world, job, suspended=None)["spec"] for job in JOBS}
+            return {job: try_creating(ns, job, suspended=None)["spec"] for job in JOBS}
 
         assert stored() != wanted
-        with bound(world, mutating()):
+        with bound(ns, mutating()):
             assert poll(lambda: stored() == wanted, 30)

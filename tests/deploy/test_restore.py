@@ -8,7 +8,8 @@ import yaml
 
 from tests.deploy.policies import bound, refusal, validating
 from tests.harness.jobs import BUILT_IN_JOBS
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_cli.sandbox.process import poll
 from usher_core.model import names
 from usher_core.model.manifest import with_value
@@ -16,19 +17,19 @@ from usher_core.model.manifest import with_value
 MODIFIERS = yaml.safe_load((Path(__file__).parents[2] / "deploy/velero/resource-modifiers.yaml").read_text())
 
 
-def backed_up(world, name):
+def backed_up(ns, name):
     """As Velero restores it: with its labels and annotations, and with no identity or status."""
-    job = world.delete(name)
+    job = ns.delete(name)
     metadata = {key: job["metadata"][key] for key in ("namespace", "name", "labels", "annotations")}
     return with_value(job | {"metadata": metadata}, ("status",), None)
 
 
-def modified(world, job):
+def modified(ns, job):
     labels = job["metadata"]["labels"]
     for rule in MODIFIERS["resourceModifierRules"]:
         selector = rule["conditions"]["labelSelector"]
         if (
-            rule["conditions"]["groupResource"] == world.kind.resource.qualified_name
+            rule["conditions"]["groupResource"] == ns.kind.resource.qualified_name
             and selector.get("matchLabels", {}).items() <= labels.items()
             and all(each["key"] in labels for each in selector.get("matchExpressions", ()))
         ):
@@ -45,25 +46,26 @@ def merged(base, patch):
 
 @pytest.mark.parametrize("jobs", BUILT_IN_JOBS, ids=str)
 def test_a_started_job_is_queued_again_and_a_finished_one_is_not(any_sandbox, jobs):
-    with World(any_sandbox, jobs) as world:
-        world.flavor("spot", nodeLabels={"pool": "spot"})
-        written = world.submit("twin")["spec"]
-        world.running("started", admission={"flavors": {jobs.workers: "spot"}})
-        world.running("finished")
-        world.operator.stop("finished", "failed")
-        world.reconcile("finished")
-        world.operator.remove_pods("started")
-        started, finished = backed_up(world, "started"), backed_up(world, "finished")
+    with Namespace(any_sandbox, jobs) as ns:
+        steps = Steps.of(ns)
+        ns.flavor("spot", nodeLabels={"pool": "spot"})
+        written = ns.submit("twin")["spec"]
+        steps.running("started", admission={"flavors": {jobs.workers: "spot"}})
+        steps.running("finished")
+        steps.operator.stop("finished", "failed")
+        steps.reconcile("finished")
+        steps.operator.remove_pods("started")
+        started, finished = backed_up(ns, "started"), backed_up(ns, "finished")
 
         def create(job, **options):
-            return world.admin.create(world.kind.resource, job, **options)
+            return ns.admin.create(ns.kind.resource, job, **options)
 
-        with bound(world, validating()):
+        with bound(ns, validating()):
             assert poll(lambda: refusal(lambda: create(started, dry_run=True)), 30)
             assert "backup" in refusal(lambda: create(started))
-            create(modified(world, started))
-            create(modified(world, finished))
-            world.usher.sweep()
-        assert (world.state("started"), world.job("started")["spec"]) == ("Pending", written)
-        assert (world.suspended("finished"), world.workload("finished")) == (True, None)
-        assert names.QUEUE_LABEL not in world.job("finished")["metadata"].get("labels", {})
+            create(modified(ns, started))
+            create(modified(ns, finished))
+            steps.usher.sweep()
+        assert (ns.state("started"), ns.job("started")["spec"]) == ("Pending", written)
+        assert (ns.suspended("finished"), ns.workload("finished")) == (True, None)
+        assert names.QUEUE_LABEL not in ns.job("finished")["metadata"].get("labels", {})

@@ -20,7 +20,7 @@ from tests.deploy.spark_pods import (
     QUOTA,
     REQUIRED,
     TOPOLOGY,
-    Namespace,
+    PodNamespace,
     driver,
     executor,
     gates_of,
@@ -32,7 +32,9 @@ from tests.deploy.spark_pods import (
     settings_of,
     spark_submit,
 )
-from tests.harness.drivers import DriverWorld
+from tests.harness.drivers import DriverPods
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_cli.sandbox.process import poll
 from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.model import names, spark_settings
@@ -56,18 +58,18 @@ def spaces(any_sandbox):
     """The mutating policies are bound to kube-system too, which they must leave out by themselves."""
     suffix = uuid4().hex[:8]
     any_sandbox.apply(rights := rights_for_described_kinds())
-    made = {key: Namespace(any_sandbox, f"{key}-{suffix}", *row) for key, row in NAMESPACES.items()}
+    made = {key: PodNamespace(any_sandbox, f"{key}-{suffix}", *row) for key, row in NAMESPACES.items()}
     *mutated, unmutated = (each.name for each in made.values())
     guards = [each for each in validating() if each["metadata"]["name"] != "usher-required-pods"]
-    with DriverWorld(any_sandbox) as world:
-        others = SimpleNamespace(sandbox=any_sandbox, admin=world.admin, namespace=unmutated)
+    with Namespace(any_sandbox, DriverPods()) as ns:
+        others = SimpleNamespace(sandbox=any_sandbox, admin=ns.admin, name=unmutated)
         with (
-            bound(others, [*guards, *required_pods()], world.namespace, *mutated),
-            bound(world, [*kueue_claims(), *spark_submit()], "kube-system", *mutated),
+            bound(others, [*guards, *required_pods()], ns.name, *mutated),
+            bound(ns, [*kueue_claims(), *spark_submit()], "kube-system", *mutated),
         ):
             assert poll(lambda: gates_of(made["default"].create(driver())), 30)
             assert poll(lambda: refusal(lambda: made["unmutated"].create(driver())), 30)
-            yield made | {"usher": world}
+            yield made | {"usher": ns}
     any_sandbox.kubectl("delete", "-f-", input=yaml.safe_dump_all(rights))
 
 
@@ -336,12 +338,13 @@ def test_a_tenant_edits_a_pod(spaces, written, patch, part, want):
 
 
 def test_usher_runs_a_driver_to_its_end_under_them(spaces):
-    world = spaces["usher"]
-    world.running(workers=1)
-    stored = world.job()
+    ns = spaces["usher"]
+    steps = Steps.of(ns)
+    steps.running(workers=1)
+    stored = ns.job()
     assert settings_of(stored) == {
         f"spark.kubernetes.executor.label.{names.MANAGED_LABEL}": "true",
-        f"spark.kubernetes.executor.label.{names.GUARANTEE_LABEL}": world.workload()["metadata"]["name"],
+        f"spark.kubernetes.executor.label.{names.GUARANTEE_LABEL}": ns.workload()["metadata"]["name"],
         f"spark.kubernetes.executor.label.{names.OWNER_LABEL}": stored["metadata"]["labels"][
             names.OWNER_LABEL
         ],
@@ -353,18 +356,18 @@ def test_usher_runs_a_driver_to_its_end_under_them(spaces):
         spark_settings.FAILURE_WINDOW: "60s",
         "spark.usher.unused": "true",
     }
-    assert_outcome(lambda: world.label(names.QUEUE_LABEL, "other"), "delete the pod and submit")
-    placed, extra = world.running_executors(2)
-    assert (world.places(), world.extras()) == ([placed], [extra])
-    world.enter("job", "Succeeded")
+    assert_outcome(lambda: ns.label(names.QUEUE_LABEL, "other"), "delete the pod and submit")
+    placed, extra = steps.running_executors(2)
+    assert (ns.slots(), ns.extras()) == ([placed], [extra])
+    steps.spark.enter("job", "Succeeded")
     for each in (placed, extra):
-        world.remove(each)
-    world.usher.sweep()
-    assert (world.state(), world.has_quota()) == ("Finished", False)
+        steps.spark.remove(each)
+    steps.usher.sweep()
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
-    world.running("evicted")
-    world.evict("evicted")
-    assert (world.pod("evicted"), world.workload("evicted")) == (None, None)
+    steps.running("evicted")
+    steps.evict("evicted")
+    assert (ns.pod("evicted"), ns.workload("evicted")) == (None, None)
 
 
 def claimed(written):

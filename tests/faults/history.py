@@ -4,8 +4,8 @@ import os
 from random import Random
 
 from tests.faults import moves
-from tests.faults.judged_world import EXHAUSTIVE
 from tests.faults.replica import at
+from tests.faults.rig import EXHAUSTIVE
 from tests.harness.wire import ERRORS, crash, stall
 
 HISTORIES = int(os.environ.get("USHER_TEST_HISTORIES", 200 if EXHAUSTIVE else 4))
@@ -13,9 +13,9 @@ FAULTS = {**ERRORS, "crash": crash}
 
 
 class History:
-    def __init__(self, world, seed):
-        self.world, self.random, self.events = world, Random(seed), []
-        self.job = world.subject
+    def __init__(self, rig, seed):
+        self.rig, self.random, self.events = rig, Random(seed), []
+        self.job = rig.subject
 
     def step(self):
         self.move()
@@ -34,7 +34,7 @@ class History:
     def move(self):
         # A race needs several moves of one job in a row.
         if self.random.random() < 0.15:
-            self.job = self.random.choice(list(self.world.tracked.values()))
+            self.job = self.random.choice(list(self.rig.tracked.values()))
         name, move = moves.choose(self.job, self.random)
         print(f"{self.job.name[-5:]}: {name}")
         if changed := move():
@@ -42,7 +42,7 @@ class History:
 
     def send(self, event, replica=None, sabotage=None):
         mode = self.random.choice(["resource", "resource", "ref"])
-        (replica or self.world.first).notify(event, self.world.action_for(event), mode, sabotage=sabotage)
+        (replica or self.rig.first).notify(event, self.rig.action_for(event), mode, sabotage=sabotage)
 
     def lose(self):
         pass
@@ -54,7 +54,7 @@ class History:
         self.send(self.random.choice(self.events))
 
     def sweep(self):
-        self.world.first.sweep()
+        self.rig.first.sweep()
 
     def fail(self):
         position, name = self.random.randrange(9), self.random.choice(list(FAULTS))
@@ -67,7 +67,7 @@ class History:
             for _ in range(self.random.randint(1, 3)):
                 self.move()
                 if self.random.random() < 0.7:
-                    self.send(self.events[-1], self.world.second)
+                    self.send(self.events[-1], self.rig.second)
             print("    it goes on")
 
         position = self.random.randrange(1, 9)

@@ -4,8 +4,8 @@ import json
 from functools import partial
 from uuid import uuid4
 
-from tests.faults.judged_world import CLASSES, SIZES
 from tests.faults.promises import REWRITE_LABEL, admissible, deleting, has_quota, is_true, uid
+from tests.faults.rig import CLASSES, SIZES
 from usher_core.model import names
 from usher_core.model.manifest import dig
 
@@ -44,7 +44,7 @@ def choose(job, random):
         moves.append((20, "create", partial(job.arrive, 2, random.choice([None, *CLASSES]))))
     else:
         manifest, workload = job.manifest(), job.workload()
-        moves += _classes(job.world, random) + _kueue(job, workload, random) + _operator(job, manifest)
+        moves += _classes(job.rig, random) + _kueue(job, workload, random) + _operator(job, manifest)
         moves += _user(job, manifest, workload, random) + _tenant(job, manifest, random)
     ((_, name, move),) = random.choices(moves, [weight for weight, *_ in moves])
     return name, move
@@ -65,11 +65,11 @@ def duties(job):
 
 
 def _next_status(job, manifest):
-    if job.world.operator.statuses.would_invalidate(manifest):
+    if job.rig.operator.statuses.would_invalidate(manifest):
         return {"notice the edit": job.notice_edit}
     if job.over:
         return {}
-    if job.world.kind.observe(manifest).suspended:
+    if job.rig.ns.kind.observe(manifest).suspended:
         return {} if job.phase in (None, "stopped") else {"answer the hold": job.wind_down}
     if job.phase == "hung":
         # Only the user's own write can have done that. The judge sees to Usher's.
@@ -80,19 +80,19 @@ def _next_status(job, manifest):
 
 
 def _operator(job, manifest):
-    if job.phase != "running" or job.world.operator.statuses.would_invalidate(manifest):
+    if job.phase != "running" or job.rig.operator.statuses.would_invalidate(manifest):
         return []
     return [(1.5, "restart", partial(job.report, "restarting")), (1, "finish", job.conclude)]
 
 
-def _classes(world, random):
+def _classes(rig, random):
     def toggle_access():
-        world.classes_unreadable ^= True
+        rig.classes_unreadable ^= True
 
     name = random.choice(list(CLASSES))
     return [
-        (0.2 if name in world.classes else 3, f"toggle {name}", partial(world.toggle_class, name)),
-        (3 if world.classes_unreadable else 0.2, "toggle access to classes", toggle_access),
+        (0.2 if name in rig.classes else 3, f"toggle {name}", partial(rig.toggle_class, name)),
+        (3 if rig.classes_unreadable else 0.2, "toggle access to classes", toggle_access),
     ]
 
 
@@ -120,13 +120,13 @@ def _user(job, manifest, workload, random):
 
     workers, queue = random.choice(SIZES), random.choice(["team", "other"])
     priority, pool = random.choice([None, *CLASSES]), random.choice([None, "dedicated"])
-    suspended = job.world.kind.observe(manifest).suspended
+    suspended = job.rig.ns.kind.observe(manifest).suspended
     # A finished job without a queue is no longer Usher's, and an edit could run it again.
     in_reach = suspended or bool(job.queue)
     return [
         (1.2 * in_reach, f"resize to {workers}", partial(job.resize, workers)),
         (0.6 * in_reach, f"pin to {pool}", partial(job.pin, pool)),
-        (0.6 * in_reach, "edit harmlessly", partial(job.patch, {"spec": job.world.jobs.harmless_edit()})),
+        (0.6 * in_reach, "edit harmlessly", partial(job.patch, {"spec": job.rig.ns.jobs.harmless_edit()})),
         (0.7 if job.queue else 4, f"move to {queue}", partial(job.move_to, queue)),
         (0.3 * (job.has_quota() or suspended), "remove the queue label", partial(job.move_to, None)),
         (0.8, f"prioritize as {priority}", partial(job.prioritize, priority)),
@@ -142,7 +142,7 @@ def _wishes(job, random):
     for (section, key), values in WISHES.items():
         value = random.choice(values)
         # These would make an application elastic, which has histories of its own.
-        is_application = job.world.jobs.workers == "executor"
+        is_application = job.rig.ns.jobs.workers == "executor"
         if is_application and key == names.MIN_EXECUTORS_ANNOTATION and value in ("0", "1"):
             value = "100"
         yield 0.25, f"set {key} to {value}", partial(job.set, section, key, value)
@@ -159,7 +159,7 @@ def _tenant(job, manifest, random):
         "labels": dict.fromkeys(names.MARK_LABELS),
         "annotations": dict.fromkeys(names.MARK_ANNOTATIONS),
     }
-    other = job.world.tracked[random.choice(list(job.world.tracked))]
+    other = job.rig.tracked[random.choice(list(job.rig.tracked))]
     moves = [
         (2.5, f"set {key} to {value}", partial(job.set, section, key, value)),
         (0.6, "remove every mark", partial(job.patch, {"metadata": stripped})),
@@ -191,7 +191,7 @@ def _pass_off_a_pin(job, record):
 
 
 def _pass_off_a_resize(job, record, workers):
-    forged, resized = json.loads(record), job.world.jobs.resized
+    forged, resized = json.loads(record), job.rig.ns.jobs.resized
     for part, count in (("placed", workers), ("replaced", job.workers)):
         for field, value in resized(count).items():
             forged[part][field] = forged[part].get(field, {}) | value

@@ -1,6 +1,6 @@
-"""Judges each of Usher's writes as it lands, by what the world knows to be true. Uses none of the rules.
+"""Judges each of Usher's writes as it lands, by what the rig knows to be true. Uses none of the rules.
 
-Convergence is about many writes: see `JudgedWorld.settle`, and `rest.py`.
+Convergence is about many writes: see `Rig.settle`, and `rest.py`.
 """
 
 from tests.harness.scripted import condition
@@ -52,7 +52,7 @@ def lands_on(pool, selector, tolerations):
 
 
 def is_sized_as(job, grant):
-    return (job.world.sizes[job.workers], job.pinned) == (grant.size, grant.pinned)
+    return (job.rig.sizes[job.workers], job.pinned) == (grant.size, grant.pinned)
 
 
 def size(workload):
@@ -75,22 +75,22 @@ def judge_precondition(call, seen):
 
 
 def judge_job_write(job, before, after, seen):
-    world = job.world
-    was_suspended, suspended = world.kind.observe(before).suspended, world.kind.observe(after).suspended
+    rig = job.rig
+    was_suspended, suspended = rig.ns.kind.observe(before).suspended, rig.ns.kind.observe(after).suspended
     assert before.get("status") == after.get("status"), "the status is the operator's"
-    if job.submitting == job.uid and world.operator.statuses.loses_conflicts:
+    if job.submitting == job.uid and rig.operator.statuses.loses_conflicts:
         assert suspended, "7: the operator loses its status write, and not to a stop"
     if was_suspended and not suspended:
         judge_start(job, after, seen)
         job.started_under, job.excused, job.submissions = job.granted, False, 0
         # A policy may have rewritten the start.
         job.check_cover(after)
-        world.tally["start"] += 1
+        rig.tally["start"] += 1
     elif suspended and not was_suspended and not job.over:
         workload = job.workload()
         lost = not has_quota(workload) or deleting(workload) or is_true(workload, "Evicted")
         assert lost or job.excused, "7: stopped without a cause"
-        world.tally["stop"] += 1
+        rig.tally["stop"] += 1
     elif not suspended:
         assert before["spec"] == after["spec"], "7: edited the spec of a run"
 
@@ -114,28 +114,40 @@ def judge_start(job, after, seen):
     assert job.unprompted_starts <= 2, "6: it is started in a loop"
 
 
-def judge_workload_write(world, before, after, seen):
+def judge_write(rig, call, before, after, seen):
+    """Judge a write of Usher's on a job, a Workload or a pod."""
+    if call.plural == "pods":
+        judge_pod_write(rig, call, before)
+    elif call.plural == "workloads":
+        judge_workload_write(rig, before, after, seen)
+        if before and after and before["spec"] != after["spec"] and not has_quota(before):
+            rig.job_of(before).cached = before
+    else:
+        judge_job_write(rig.tracked[call.name], before, after, seen)
+
+
+def judge_workload_write(rig, before, after, seen):
     """`before` is None for a create, and `after` is None once it is gone."""
     assert dig(before or after, "metadata", "labels", names.MANAGED_LABEL), "3: not Usher's Workload"
-    job = world.job_of(before or after)
+    job = rig.job_of(before or after)
     if before is None:
-        judge_new_workload(world, after)
+        judge_new_workload(rig, after)
     if has_quota(before) and not has_quota(after):
         _judge_release(job, before)
-        world.tally["release"] += 1
+        rig.tally["release"] += 1
     elif after and _reclaimed(after) != _reclaimed(before):
         _judge_reclaim(job, after)
     if after and (before is None or dig(before, "spec", "priority") != dig(after, "spec", "priority")):
-        _judge_priority(world, after, before is None, seen)
+        _judge_priority(rig, after, before is None, seen)
 
 
-def judge_new_workload(world, workload):
-    assert [owner(w) for w in world.workloads()].count(owner(workload)) == 1, "3: a second Workload"
+def judge_new_workload(rig, workload):
+    assert [owner(w) for w in rig.workloads()].count(owner(workload)) == 1, "3: a second Workload"
 
 
-def judge_pod_write(world, call, pod):
+def judge_pod_write(rig, call, pod):
     assert call.method == "DELETE", "7: edited a pod that is no elastic executor"
-    job = world.tracked[pod["metadata"]["labels"][world.kind.pod_label]]
+    job = rig.tracked[pod["metadata"]["labels"][rig.ns.kind.pod_label]]
     own = job.pods.get(job.uid, [])
     assert uid(pod) in map(uid, own), "7: deleted a pod of an earlier job"
     assert job.over, "7: deleted a pod of a job that has not ended"
@@ -151,7 +163,7 @@ def _judge_release(job, workload):
     assert job.submitting != job_uid or unknowable, "2: released while the operator is creating a pod"
     if job_uid == job.uid and not job.over:
         assert job.suspended(), "2: released while the job may create pods"
-        drains = job.world.kind.suspend_effect is SuspendEffect.DRAINS
+        drains = job.rig.ns.kind.suspend_effect is SuspendEffect.DRAINS
         assert drains or job.phase not in ("submitted", "running"), "2: released before the operator stopped"
 
 
@@ -161,13 +173,13 @@ def _reclaimed(workload):
 
 def _judge_reclaim(job, workload):
     for role, count, _ in size(workload):
-        labels = job.world.jobs.pod_labels(job.name, role)
+        labels = job.rig.ns.jobs.pod_labels(job.name, role)
         pods = job.pods.get(owner(workload), ())
         live = [p for p in pods if labels.items() <= p["metadata"]["labels"].items()]
         assert _reclaimed(workload).get(role, 0) <= max(0, count - len(live)), "2: a live pod lost its quota"
 
 
-def _judge_priority(world, workload, new, seen):
+def _judge_priority(rig, workload, new, seen):
     # A reconcile that cleans up after an earlier job reads this one twice, and may see two labels.
     jobs = [each for each in seen.values() if uid(each) == owner(workload)]
     asked = {job["metadata"]["labels"].get(names.PRIORITY_CLASS_LABEL) for job in jobs}
@@ -179,4 +191,4 @@ def _judge_priority(world, workload, new, seen):
         assert (new, None in asked, priority) == (True, True, None), "4: a priority from a failed read"
     else:
         assert priority in values, "4: not the priority of its class"
-        world.tally["priority change"] += not new
+        rig.tally["priority change"] += not new

@@ -4,12 +4,13 @@ import json
 from contextlib import suppress
 
 from tests.faults import promises
+from tests.harness.usher import Usher
 from tests.harness.wire import Crash, TappedCluster, answer
 
 
 class Replica:
-    def __init__(self, world, **settings):
-        self.world, self.usher = world, world.replica(cluster_class=TappedCluster, warm=True, **settings)
+    def __init__(self, rig, **settings):
+        self.rig, self.usher = rig, Usher.of(rig.ns, cluster_class=TappedCluster, warm=True, **settings)
         self.usher.cluster.tap = self._tap
         # It knows its own writes again. Whether it still knew a class would depend on the machine's speed.
         memory = self.usher.context.cache
@@ -24,7 +25,7 @@ class Replica:
         """Delivers every event that waits, and those that its own writes cause. Retries none."""
 
         def deliver_all():
-            events = self.world.store.events
+            events = self.rig.store.events
             while events:
                 assert len(self.calls) < 2000, "6: its writes and their events never end"
                 self._seen = {}
@@ -50,7 +51,7 @@ class Replica:
     def _tap(self, call, send):
         fault = self._sabotage and self._sabotage(len(self.calls), call)
         self.calls.append(call)
-        if self.world.classes_unreadable and call.plural.endswith("priorityclasses"):
+        if self.rig.classes_unreadable and call.plural.endswith("priorityclasses"):
             fault = answer(403)
         try:
             return fault(lambda: self._watch(call, send)) if fault else self._watch(call, send)
@@ -60,8 +61,8 @@ class Replica:
             raise Crash from None
 
     def _watch(self, call, send):
-        world = self.world
-        judged = call.writes and call.plural in ("workloads", "pods", world.kind.resource.plural)
+        rig = self.rig
+        judged = call.writes and call.plural in ("workloads", "pods", rig.ns.kind.resource.plural)
         if judged:
             promises.judge_precondition(call, self._seen)
         response = send()
@@ -69,15 +70,15 @@ class Replica:
             return response
         after = json.loads(response.data)
         if call.plural == "events" and after["type"] == "Warning":
-            world.warned.append(after["reason"])
+            rig.warned.append(after["reason"])
         if judged:
-            before, after = world.store.record(call, after)
+            before, after = rig.store.record(call, after)
             print(
                 f"      {call} {(before or after)['metadata']['name'][-24:]}: {json.dumps(call.body)[:400]}"
             )
-            world.tally["write"] += 1
-            world.tally[call.method] += call.plural == "workloads"
-            world.judge(call, before, after, self._seen)
+            rig.tally["write"] += 1
+            rig.tally[call.method] += call.plural == "workloads"
+            rig.judge(call, before, after, self._seen)
         # Of Workloads, only the list of a ClusterQueue's is live.
         is_live = call.plural == "pods" or "status.admission.clusterQueue" in call.query
         for each in (after.get("items") or ()) if is_live and after else ():

@@ -1,7 +1,6 @@
 """Promise 6: whatever the way there, the sweep alone reaches the state that the last wishes call for."""
 
 from tests.faults import moves
-from tests.faults.judged_world import CLASSES
 from tests.faults.promises import (
     admissible,
     deleting,
@@ -11,43 +10,44 @@ from tests.faults.promises import (
     pool_asked_for,
     size,
 )
+from tests.faults.rig import CLASSES
 from tests.faults.tracked_job import OWN_TOLERATION
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.manifest import dig
 
 
-def check_convergence(world):
-    world.restore_classes()
-    _come_to_rest(world)
-    jobs = [job for job in world.tracked.values() if job.uid]
+def check_convergence(rig):
+    rig.restore_classes()
+    _come_to_rest(rig)
+    jobs = [job for job in rig.tracked.values() if job.uid]
     for job in jobs:
         _check(job)
         _lift_obstacles(job)
-    _come_to_rest(world, admitting=True)
+    _come_to_rest(rig, admitting=True)
     for job in jobs:
         _check(job)
         if job.queue and not job.over and not _failed_to_start(job.workload()):
             assert not job.suspended(), f"6: it is never started: {job.message()}"
         if job.has_quota():
             job.evict()
-    _come_to_rest(world)
+    _come_to_rest(rig)
     for job in jobs:
         _check(job)
-    world.check_store()
+    rig.check_store()
 
 
-def _come_to_rest(world, admitting=False):
-    jobs = world.tracked.values()
+def _come_to_rest(rig, admitting=False):
+    jobs = rig.tracked.values()
     for _ in range(40):
         # Time passes only for an operator that has no submission under way.
-        world.settle(world.second if any(job.submitting for job in jobs) else world.much_later)
+        rig.settle(rig.second if any(job.submitting for job in jobs) else rig.much_later)
         due = [next(iter(duties.values())) for job in jobs if (duties := moves.duties(job))]
         if admitting:
             due += [job.admit for job in jobs if job.uid and admissible(job.workload())]
-        due += world.duties(admitting)
+        due += rig.duties(admitting)
         if not due:
-            assert world.orphans() == [], "6: an orphan is left"
+            assert rig.orphans() == [], "6: an orphan is left"
             return
         for move in due:
             move()
@@ -116,7 +116,7 @@ def _check_as_written(job):
 def _check_queued(job, workload):
     assert job.state() == "Pending", "6: it is not queued"
     spec = workload["spec"]
-    assert (size(workload), pool_asked_for(workload)) == (job.world.sizes[job.workers], job.pinned)
+    assert (size(workload), pool_asked_for(workload)) == (job.rig.sizes[job.workers], job.pinned)
     assert (spec["queueName"], spec["priority"]) == (job.queue, CLASSES.get(job.priority, 0))
     assert _provisioning(workload["metadata"]["annotations"]) == _provisioning(job.wishes)
     assert admissible(workload) or not spec["active"]
@@ -124,7 +124,7 @@ def _check_queued(job, workload):
 
 def _has_obstacle(job):
     # Only Spark's kinds read the minimum.
-    ignored = names.MIN_EXECUTORS_ANNOTATION if job.world.kind.resource.group == "example.com" else None
+    ignored = names.MIN_EXECUTORS_ANNOTATION if job.rig.ns.kind.resource.group == "example.com" else None
     return any(job.wishes.get(key) in moves.OBSTACLES for _, key in moves.WISHES if key != ignored)
 
 

@@ -6,9 +6,9 @@ from operator import methodcaller as move
 
 import pytest
 
-from tests.faults.judged_world import EXHAUSTIVE
 from tests.faults.promises import deleting
 from tests.faults.replica import at
+from tests.faults.rig import EXHAUSTIVE
 from tests.harness.jobs import JOBS
 from usher_core.model import names
 from usher_core.model.kind import SuspendEffect
@@ -72,67 +72,65 @@ class Run:
     """Each as (act, position, call)."""
 
 
-def arrange(world, scenario):
-    world.clear()
+def arrange(rig, scenario):
+    rig.clear()
     for given in scenario.given:
-        world.first.notify(given(world.subject))
-    world.tally.clear()
+        rig.first.notify(given(rig.subject))
+    rig.tally.clear()
 
 
-def play(world, scenario, act=None, position=None, fault=None):
+def play(rig, scenario, act=None, position=None, fault=None):
     """Nothing is redelivered, so only the sweep can repair what the fault leaves."""
-    arrange(world, scenario)
-    world.acts, requests = list(scenario.acts), []
-    while world.acts:
-        number = len(scenario.acts) - len(world.acts)
+    arrange(rig, scenario)
+    rig.acts, requests = list(scenario.acts), []
+    while rig.acts:
+        number = len(scenario.acts) - len(rig.acts)
         sabotage = at(position, fault) if number == act else None
-        act_out(world, world.first, sabotage)
-        requests += [(number, *numbered) for numbered in enumerate(world.first.calls)]
+        act_out(rig, rig.first, sabotage)
+        requests += [(number, *numbered) for numbered in enumerate(rig.first.calls)]
         if sabotage:
-            assert len(world.first.calls) > position, "the fault was never reached"
-        if sabotage or not world.acts:
-            world.settle()
+            assert len(rig.first.calls) > position, "the fault was never reached"
+        if sabotage or not rig.acts:
+            rig.settle()
     return requests
 
 
-def act_out(world, replica, sabotage=None):
+def act_out(rig, replica, sabotage=None):
     # If no event tells of a pod's end, the Broker redelivers the one that got a 503.
-    world.event = world.acts.pop(0)(world.subject) or world.event
-    replica.notify(world.event, world.action_for(world.event), sabotage=sabotage)
+    rig.event = rig.acts.pop(0)(rig.subject) or rig.event
+    replica.notify(rig.event, rig.action_for(rig.event), sabotage=sabotage)
 
 
-def clean_run(world, scenario):
-    requests = play(world, scenario)
-    runs_on = scenario.stops and world.kind.suspend_effect is SuspendEffect.NOTHING
-    assert (world.subject.state() if world.subject.uid else None) == (
-        "Finished" if runs_on else scenario.state
-    )
-    return Run(_outcome(world.subject), world.tally.copy(), list(world.warned), requests)
+def clean_run(rig, scenario):
+    requests = play(rig, scenario)
+    runs_on = scenario.stops and rig.ns.kind.suspend_effect is SuspendEffect.NOTHING
+    assert (rig.subject.state() if rig.subject.uid else None) == ("Finished" if runs_on else scenario.state)
+    return Run(_outcome(rig.subject), rig.tally.copy(), list(rig.warned), requests)
 
 
-def compare(world, clean, *, forbidden):
-    assert _outcome(world.subject) == clean.outcome
-    assert world.tally["POST"] <= clean.tally["POST"], "more Workloads were created"
-    assert world.tally["DELETE"] <= clean.tally["DELETE"], "more Workloads were deleted"
-    assert len(world.warned) == len(set(world.warned)), f"a repeated Warning: {world.warned}"
+def compare(rig, clean, *, forbidden):
+    assert _outcome(rig.subject) == clean.outcome
+    assert rig.tally["POST"] <= clean.tally["POST"], "more Workloads were created"
+    assert rig.tally["DELETE"] <= clean.tally["DELETE"], "more Workloads were deleted"
+    assert len(rig.warned) == len(set(rig.warned)), f"a repeated Warning: {rig.warned}"
     unreadable = ["PriorityClassUnreadable", "PodDefaultsUnreadable"] if forbidden else []
-    assert set(world.warned) <= {*clean.warned, *unreadable}
+    assert set(rig.warned) <= {*clean.warned, *unreadable}
 
 
-def check(world, scenario, clean, trials):
+def check(rig, scenario, clean, trials):
     """Each trial is (request, name, fault)."""
     for (act, position, call), name, fault in trials:
         try:
-            play(world, scenario, act, position, fault)
-            compare(world, clean, forbidden=name == "403")
+            play(rig, scenario, act, position, fault)
+            compare(rig, clean, forbidden=name == "403")
         except AssertionError as failure:
             failure.add_note(f"With {name} at request {position} ({call}) of act {act}.")
             raise
 
 
-def share(world, trials, *, first, further):
+def share(rig, trials, *, first, further):
     """Every `first`th trial for the first kind; every `further`th for the others, each at its own offset."""
-    index = JOBS.index(world.jobs)
+    index = JOBS.index(rig.ns.jobs)
     stride = 1 if EXHAUSTIVE else further if index else first
     if stride is None:
         return []
@@ -142,7 +140,7 @@ def share(world, trials, *, first, further):
 def _outcome(job):
     """What two runs must agree on."""
     shown = [job.manifest()["spec"], job.state(), job.message()] if job.uid else []
-    text = repr([shown, [_gist(workload) for workload in job.world.workloads()]])
+    text = repr([shown, [_gist(workload) for workload in job.rig.workloads()]])
     # The name is a hash of the job's UID.
     return text.replace(dig(job.workload(), "metadata", "name") or "\0", "WORKLOAD")
 

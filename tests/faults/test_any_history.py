@@ -22,10 +22,10 @@ STEPS = 60
 
 
 @pytest.fixture(scope="module")
-def rewriting_policy(shared_world):
+def rewriting_policy(shared_rig):
     """A real mutating policy, which resets the workers' tolerations on each job that has its label."""
-    world = shared_world
-    resource, path = world.kind.resource, world.subject.pod_field("tolerations")
+    rig = shared_rig
+    resource, path = rig.ns.kind.resource, rig.subject.pod_field("tolerations")
     rule = {"apiGroups": [resource.group], "apiVersions": ["*"], "resources": [resource.plural]}
     patch = f'[JSONPatch{{op: "add", path: "/{"/".join(path)}", value: {json.dumps([OWN_TOLERATION])}}}]'
     policy = {
@@ -43,30 +43,30 @@ def rewriting_policy(shared_world):
         {**common, "kind": "MutatingAdmissionPolicy", "spec": policy},
         {**common, "kind": "MutatingAdmissionPolicyBinding", "spec": {"policyName": "house-tolerations"}},
     ]
-    world.clear()
-    world.subject.arrive()
-    world.subject.set("labels", REWRITE_LABEL, "true")
+    rig.clear()
+    rig.subject.arrive()
+    rig.subject.set("labels", REWRITE_LABEL, "true")
 
     def takes_effect():
         # The API server refuses the write until it has loaded the schema of a new CRD.
         with suppress(Unavailable):
-            return dig(world.subject.patch({"spec": world.jobs.worker_pods(tolerations=[])}), *path)
+            return dig(rig.subject.patch({"spec": rig.ns.jobs.worker_pods(tolerations=[])}), *path)
         return None
 
-    with bound(world, manifests):
+    with bound(rig, manifests):
         assert poll(takes_effect, 60)
         yield
 
 
 @pytest.mark.usefixtures("rewriting_policy")
 @pytest.mark.parametrize("number", range(-(-HISTORIES // len(JOBS))))
-def test_the_promises_hold_in_any_history(world, number):
-    history = History(world, f"{world.jobs} {number}")
+def test_the_promises_hold_in_any_history(rig, number):
+    history = History(rig, f"{rig.ns.jobs} {number}")
     for steps in range(1, 5 * STEPS):
         history.step()
-        if steps >= STEPS and world.tally["start"] and world.tally["release"]:
+        if steps >= STEPS and rig.tally["start"] and rig.tally["release"]:
             break
     else:
         pytest.fail("the history never got a job to run and stop")
-    print(dict(world.tally))
-    check_convergence(world)
+    print(dict(rig.tally))
+    check_convergence(rig)

@@ -3,34 +3,34 @@
 import pytest
 
 from tests.harness.jobs import KubeflowApplications
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
 
 
 @pytest.fixture
-def world(any_sandbox):
-    with World(any_sandbox, KubeflowApplications()) as world:
-        world.submit(suspended=False)
-        yield world
+def ns(any_sandbox):
+    with Namespace(any_sandbox, KubeflowApplications()) as ns:
+        ns.submit(suspended=False)
+        yield ns
 
 
-def test_a_write_during_a_submission_costs_it_the_status_until_the_spec_changes(world):
-    world.operator.begin_submit()
-    world.annotate("note", "anything")
-    assert not world.operator.finish_submit()
-    assert (len(world.operator.pods()), "status" in world.job(), world.operator.hangs()) == (1, False, True)
-    world.set_suspend(True)
-    assert not world.operator.hangs()
+def test_a_write_during_a_submission_costs_it_the_status_until_the_spec_changes(ns, operator):
+    operator.begin_submit()
+    ns.annotate("note", "anything")
+    assert not operator.finish_submit()
+    assert (len(operator.pods()), "status" in ns.job(), operator.hangs()) == (1, False, True)
+    ns.set_suspend(True)
+    assert not operator.hangs()
 
 
-def test_a_resume_counts_as_an_attempt_and_an_edit_resets_the_count(world):
+def test_a_resume_counts_as_an_attempt_and_an_edit_resets_the_count(ns, operator):
     def run_again(**edit):
-        world.set_suspend(True)
-        world.operator.stop()
-        world.edit({"suspend": False, **edit})
-        world.operator.run()
-        return world.job()["status"]
+        ns.set_suspend(True)
+        operator.stop()
+        ns.edit({"suspend": False, **edit})
+        operator.run()
+        return ns.job()["status"]
 
-    world.operator.run()
+    operator.run()
     resumed, edited = run_again(), run_again(arguments=["--verbose"])
     assert (resumed["executionAttempts"], edited["executionAttempts"]) == (2, 1)
     assert resumed["submissionID"] != edited["submissionID"]

@@ -1,4 +1,4 @@
-"""One job's name on a judged world, with what its user, Kueue and its operator really did.
+"""One job's name in the rig, with what its user, Kueue and its operator really did.
 
 Kueue, the operator and the garbage collector are scripted. A move returns the object whose event it causes.
 """
@@ -33,27 +33,27 @@ class Grant:
 
 
 class TrackedJob:
-    def __init__(self, world, name):
-        self.world, self.name, self.uid = world, name, None
+    def __init__(self, rig, name):
+        self.rig, self.name, self.uid = rig, name, None
         # These outlive a deletion: the pods by their job's UID, and the UID of a submission under way.
         self.pods, self.submitting, self.restarting = {}, None, False
 
     # What is stored.
 
     def manifest(self):
-        return self.world.job(self.name)
+        return self.rig.job(self.name)
 
     def workload(self):
-        return self.world.workload(self.name)
+        return self.rig.workload(self.name)
 
     def suspended(self):
-        return self.world.suspended(self.name)
+        return self.rig.ns.suspended(self.name)
 
     def state(self):
-        return self.world.state(self.name)
+        return self.rig.ns.state(self.name)
 
     def message(self):
-        return self.world.message(self.name)
+        return self.rig.ns.message(self.name)
 
     def has_quota(self):
         return has_quota(self.workload())
@@ -64,7 +64,7 @@ class TrackedJob:
 
     def pod_field(self, field):
         """Where the spec has a field of the workers' pods."""
-        path, patch = [], self.world.jobs.worker_pods(**{field: "here"})
+        path, patch = [], self.rig.ns.jobs.worker_pods(**{field: "here"})
         while patch != "here":
             ((key, patch),) = patch.items()
             path.append(key)
@@ -83,17 +83,17 @@ class TrackedJob:
         self.excused = self.displaced = False
         self.wishes, self.unprompted_starts, self.submissions = {}, 0, 0
         selector = {"disk": "ssd", **({"pool": pinned} if pinned else {})}
-        spec = self.world.jobs.worker_pods(nodeSelector=selector, tolerations=[OWN_TOLERATION])
-        job = self.world.submit(self.name, workers=workers, priority=priority, spec=spec)
+        spec = self.rig.ns.jobs.worker_pods(nodeSelector=selector, tolerations=[OWN_TOLERATION])
+        job = self.rig.ns.submit(self.name, workers=workers, priority=priority, spec=spec)
         self.uid = uid(job)
         return job
 
     def depart(self):
         self.uid = None
-        return self.world.delete(self.name)
+        return self.rig.ns.delete(self.name)
 
     def patch(self, patch):
-        job = self.world.admin.patch(self.world.ref(self.name), patch, None)
+        job = self.rig.ns.admin.patch(self.rig.ns.ref(self.name), patch, None)
         self.unprompted_starts = 0
         self.check_cover(job)
         return job
@@ -103,17 +103,17 @@ class TrackedJob:
         if grant := self.started_under:
             displaced = not self.is_placed(job, grant)
             self.excused |= displaced or not is_sized_as(self, grant)
-            self.displaced |= displaced and not self.world.kind.observe(job).suspended
+            self.displaced |= displaced and not self.rig.ns.kind.observe(job).suspended
 
     def resize(self, workers, **metadata):
         self.workers = workers
-        return self.patch({"metadata": metadata, "spec": self.world.jobs.resized(workers)})
+        return self.patch({"metadata": metadata, "spec": self.rig.ns.jobs.resized(workers)})
 
     def pin(self, pool, **metadata):
         """None also removes the pool that a start has placed."""
         self.pinned = pool
         return self.patch(
-            {"metadata": metadata, "spec": self.world.jobs.worker_pods(nodeSelector={"pool": pool})}
+            {"metadata": metadata, "spec": self.rig.ns.jobs.worker_pods(nodeSelector={"pool": pool})}
         )
 
     def set(self, section, key, value):
@@ -131,22 +131,22 @@ class TrackedJob:
     def suspend(self):
         """As a manifest that is applied again does."""
         self.unprompted_starts = 0
-        return self.world.set_suspend(True, self.name)
+        return self.rig.ns.set_suspend(True, self.name)
 
     def delete_workload(self):
         workload, self.unprompted_starts = self.workload(), 0
-        self.world.admin.delete(self.world.workload_ref(self.name), None)
+        self.rig.ns.admin.delete(self.rig.ns.workload_ref(self.name), None)
         return self.workload() or workload
 
     # Kueue.
 
     def admit(self, view=None, pool="spot"):
         """`view` is the Workload as Kueue's cache has it."""
-        world, view = self.world, view or self.workload()
+        rig, view = self.rig, view or self.workload()
         pinned = pool_asked_for(view)
         pool = pinned if pinned in FLAVORS else pool
         self.granted, self.cached = Grant(size(view), view["spec"]["queueName"], pinned, pool), None
-        world.kueue.admit(
+        rig.kueue.admit(
             self.name,
             flavors=self.flavors(pool),
             counts={name: count for name, count, _ in size(view)},
@@ -155,15 +155,15 @@ class TrackedJob:
         return self.workload()
 
     def flavors(self, pool):
-        return {self.world.jobs.workers: f"faults-{pool}"}
+        return {self.rig.ns.jobs.workers: f"faults-{pool}"}
 
     def evict(self, reason="Preempted"):
         self.unprompted_starts = 0
-        self.world.kueue.evict(self.name, reason)
+        self.rig.kueue.evict(self.name, reason)
         return self.workload()
 
     def set_active(self, active):
-        workload = self.world.edit_workload({"spec": {"active": active}}, self.name)
+        workload = self.rig.ns.edit_workload({"spec": {"active": active}}, self.name)
         return self.evict("Deactivated") if has_quota(workload) and not active else workload
 
     # The operator.
@@ -174,25 +174,25 @@ class TrackedJob:
         # Pods carry the Workload's name, as they would get it from the placed template.
         name = dig(self.workload(), "metadata", "name")
         self._pod = {"annotations": {names.WORKLOAD_ANNOTATION: name} if name else {}}
-        return self.world.operator.begin_submit(self.name)
+        return self.rig.operator.begin_submit(self.name)
 
     def finish_submit(self):
-        operator, job_uid, self.submitting = self.world.operator, self.submitting, None
+        operator, job_uid, self.submitting = self.rig.operator, self.submitting, None
         if job_uid != self.uid:
-            self.pods[job_uid] = operator.add_pods(self.name, self.world.jobs.leader, 1, **self._pod)
+            self.pods[job_uid] = operator.add_pods(self.name, self.rig.ns.jobs.leader, 1, **self._pod)
             return None
         self.phase = "submitted" if operator.finish_submit(self.name, **self._pod) else "hung"
         known = {uid(pod) for pods in self.pods.values() for pod in pods}
-        leaders = self.world.jobs.pod_labels(self.name, self.world.jobs.leader).items()
-        stored = (pod for pod in self.world.store.all("pods") if leaders <= pod["metadata"]["labels"].items())
+        leaders = self.rig.ns.jobs.pod_labels(self.name, self.rig.ns.jobs.leader).items()
+        stored = (pod for pod in self.rig.store.all("pods") if leaders <= pod["metadata"]["labels"].items())
         self.pods[job_uid] = [pod for pod in stored if uid(pod) not in known]
-        self.world.tally["lost status"] += self.phase == "hung"
+        self.rig.tally["lost status"] += self.phase == "hung"
         return self.manifest()
 
     def add_workers(self):
-        world = self.world
-        self.pods[self.uid] += world.operator.add_pods(
-            self.name, world.jobs.workers, self.workers, **self._pod
+        rig = self.rig
+        self.pods[self.uid] += rig.operator.add_pods(
+            self.name, rig.ns.jobs.workers, self.workers, **self._pod
         )
         return self.report("running")
 
@@ -203,18 +203,18 @@ class TrackedJob:
 
     def notice_edit(self):
         self.phase = "invalidated"
-        return self.world.operator.notice_edit(self.name)
+        return self.rig.operator.notice_edit(self.name)
 
     def report(self, phase):
         self.phase = phase
-        return self.world.operator.report(phase, self.name)
+        return self.rig.operator.report(phase, self.name)
 
     def conclude(self):
-        return self.report("succeeded" if self.world.jobs.can_succeed else "failed")
+        return self.report("succeeded" if self.rig.ns.jobs.can_succeed else "failed")
 
     def wind_down(self):
         """The operator's answer to a stop. Its pods linger."""
-        runs_on = self.world.kind.suspend_effect is SuspendEffect.NOTHING
+        runs_on = self.rig.ns.kind.suspend_effect is SuspendEffect.NOTHING
         return self.conclude() if runs_on else self.report("stopped")
 
     def reap(self, job_uid=None):
@@ -222,6 +222,6 @@ class TrackedJob:
         event = None
         for key in [job_uid] if job_uid else list(self.pods):
             for pod in self.pods.pop(key):
-                self.world.admin.delete(Ref(PODS, self.world.namespace, pod["metadata"]["name"]), None)
+                self.rig.ns.admin.delete(Ref(PODS, self.rig.ns.name, pod["metadata"]["name"]), None)
                 event = pod if names.MANAGED_LABEL in pod["metadata"]["labels"] else event
         return event

@@ -11,10 +11,10 @@ from flask import Request
 
 from tests.functions.test_targets import environment
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
 from tests.harness.tokens import ACCOUNTS, token_for
-from tests.harness.usher import event_about
+from tests.harness.usher import Usher, event_about
 from tests.harness.wire import TappedCluster, answer, time_out
-from tests.harness.world import World
 from usher_cli.commands.install.authentication import authenticated
 from usher_cli.installation.deployed import NAMESPACE, may
 from usher_cli.sandbox.functions import run_functions
@@ -35,15 +35,17 @@ def _rights_that_the_install_adds(sandbox):
 
 
 @pytest.fixture
-def world(sandbox):
+def ns(sandbox):
     """Its namespace stands for Usher's own, and `trigger` is the one sender."""
-    with World(sandbox, ApacheApplications()) as world:
+    with Namespace(sandbox, ApacheApplications()) as ns:
         for name in ("trigger", "other"):
-            world.create(ACCOUNTS, name)
-        world.usher = world.replica(
-            cluster_class=TappedCluster, system_namespace=world.namespace, senders="trigger"
-        )
-        yield world
+            ns.create(ACCOUNTS, name)
+        yield ns
+
+
+@pytest.fixture
+def usher(ns):
+    return Usher.of(ns, cluster_class=TappedCluster, system_namespace=ns.name, senders="trigger")
 
 
 @pytest.fixture
@@ -53,74 +55,74 @@ def clock(monkeypatch):
     return clock
 
 
-def bearer(world, account="trigger", audience=AUDIENCE):
-    return f"Bearer {token_for(world.sandbox, world.namespace, account, audience)}"
+def bearer(ns, account="trigger", audience=AUDIENCE):
+    return f"Bearer {token_for(ns.sandbox, ns.name, account, audience)}"
 
 
-def send(world, authorization):
+def send(ns, usher, authorization):
     request = Request.from_values(
         method="POST",
-        data=json.dumps(event_about(world.job())),
+        data=json.dumps(event_about(ns.job())),
         content_type="application/cloudevents+json",
         headers={"Authorization": authorization} if authorization else {},
     )
-    return handle_any(world.usher.context, request)
+    return handle_any(usher.context, request)
 
 
-def namesake(world):
-    with World(world.sandbox, world.jobs) as elsewhere:
+def namesake(ns):
+    with Namespace(ns.sandbox, ns.jobs) as elsewhere:
         elsewhere.create(ACCOUNTS, "trigger")
         return bearer(elsewhere)
 
 
-def borrowed_signature(world):
-    return f"{bearer(world).rpartition('.')[0]}.{bearer(world, 'other').rpartition('.')[2]}"
+def borrowed_signature(ns):
+    return f"{bearer(ns).rpartition('.')[0]}.{bearer(ns, 'other').rpartition('.')[2]}"
 
 
 STRANGERS = {
     "no token": lambda _: None,
     "an empty token": lambda _: "Bearer",
     "not a token": lambda _: "Bearer made-up",
-    "another scheme": lambda world: bearer(world).replace("Bearer", "Token"),
-    "another ServiceAccount": lambda world: bearer(world, "other"),
+    "another scheme": lambda ns: bearer(ns).replace("Bearer", "Token"),
+    "another ServiceAccount": lambda ns: bearer(ns, "other"),
     "the same name in another namespace": namesake,
-    "the sender's token for the API server": lambda world: bearer(world, audience=None),
-    "the sender's token for another service": lambda world: bearer(world, audience="another"),
+    "the sender's token for the API server": lambda ns: bearer(ns, audience=None),
+    "the sender's token for another service": lambda ns: bearer(ns, audience="another"),
     "the signature of another token": borrowed_signature,
 }
 
 
 @pytest.mark.parametrize("stranger", STRANGERS.values(), ids=list(STRANGERS))
-def test_a_stranger_gets_401_and_moves_nothing(world, stranger):
-    world.submit()
-    response = send(world, stranger(world))
+def test_a_stranger_gets_401_and_moves_nothing(ns, usher, stranger):
+    ns.submit()
+    response = send(ns, usher, stranger(ns))
     assert (response.status_code, response.headers["WWW-Authenticate"], response.data) == (401, "Bearer", b"")
-    assert world.state() is None
+    assert ns.state() is None
 
 
-def test_a_senders_event_is_handled_and_its_token_reviewed_once_a_minute(world, clock):
-    world.submit()
-    token, reviews = bearer(world), []
+def test_a_senders_event_is_handled_and_its_token_reviewed_once_a_minute(ns, usher, clock):
+    ns.submit()
+    token, reviews = bearer(ns), []
     for seconds in (0, REMEMBERED_SECONDS - 1, REMEMBERED_SECONDS):
         clock.now = seconds
-        reviews.append(world.usher.requests_during(lambda: send(world, token)).count("create tokenreviews"))
-    assert (world.state(), reviews) == ("Pending", [1, 0, 1])
+        reviews.append(usher.requests_during(lambda: send(ns, usher, token)).count("create tokenreviews"))
+    assert (ns.state(), reviews) == ("Pending", [1, 0, 1])
 
 
 @pytest.mark.parametrize("fault", [time_out, answer(500), answer(403)], ids=["timeout", "500", "403"])
-def test_a_review_that_fails_is_a_503_and_the_redelivery_works(world, fault):
-    world.submit()
-    token = bearer(world)
-    world.usher.cluster.tap = lambda call, go: fault(go) if call.plural == "tokenreviews" else go()
-    assert (send(world, token).status_code, world.state()) == (503, None)
-    world.usher.cluster.tap = lambda _, go: go()
-    assert (send(world, token).status_code, world.state()) == (204, "Pending")
+def test_a_review_that_fails_is_a_503_and_the_redelivery_works(ns, usher, fault):
+    ns.submit()
+    token = bearer(ns)
+    usher.cluster.tap = lambda call, go: fault(go) if call.plural == "tokenreviews" else go()
+    assert (send(ns, usher, token).status_code, ns.state()) == (503, None)
+    usher.cluster.tap = lambda _, go: go()
+    assert (send(ns, usher, token).status_code, ns.state()) == (204, "Pending")
 
 
-def test_the_server_refuses_without_waiting_for_the_body_and_logs_no_token(world):
-    settings = {"USHER_SYSTEM_NAMESPACE": world.namespace, "USHER_SENDERS": "trigger"}
-    tokens = [bearer(world, "other"), bearer(world, audience="another")]
-    with run_functions(environment(world.sandbox, **settings)) as functions:
+def test_the_server_refuses_without_waiting_for_the_body_and_logs_no_token(ns):
+    settings = {"USHER_SYSTEM_NAMESPACE": ns.name, "USHER_SENDERS": "trigger"}
+    tokens = [bearer(ns, "other"), bearer(ns, audience="another")]
+    with run_functions(environment(ns.sandbox, **settings)) as functions:
         for token in tokens:
             with closing(HTTPConnection(urlsplit(functions.url).netloc, timeout=30)) as client:
                 client.request("POST", "/", headers={"Authorization": token, "Content-Length": "1000"})

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.harness.jobs import ApacheApplications
+from tests.harness.namespace import Namespace
 from tests.harness.odd import nested, patch_raw
+from tests.harness.usher import Usher
 from tests.harness.wire import TappedCluster, time_out
-from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core.client import cluster
 from usher_core.model import errors
@@ -22,10 +23,10 @@ VALUES = st.recursive(TRICKY | st.integers(), lambda inner: st.lists(inner) | st
 
 
 @pytest.fixture
-def world(sandbox):
+def ns(sandbox):
     """On the built-in CRDs, which store anything in a template."""
-    with World(sandbox, ApacheApplications()) as world:
-        yield world
+    with Namespace(sandbox, ApacheApplications()) as ns:
+        yield ns
 
 
 @given(VALUES)
@@ -55,61 +56,61 @@ def test_of_too_many_collections_the_largest_are_left_out(lists):
     assert sum(map(len, levels(decoded))) < MAX_COLLECTIONS + 30
 
 
-def test_a_deep_job_reads_the_same_alone_in_a_list_and_in_a_watch(world):
-    since = world.submit()["metadata"]["resourceVersion"]
-    patch_raw(world, DEEP_SPEC)
-    _, watched = next(world.admin.watch(world.kind.resource, since, world.namespace))
-    assert [world.job(), watched] == [*world.admin.list(world.kind.resource, world.namespace)] * 2
+def test_a_deep_job_reads_the_same_alone_in_a_list_and_in_a_watch(ns):
+    since = ns.submit()["metadata"]["resourceVersion"]
+    patch_raw(ns, DEEP_SPEC)
+    _, watched = next(ns.admin.watch(ns.kind.resource, since, ns.name))
+    assert [ns.job(), watched] == [*ns.admin.list(ns.kind.resource, ns.name)] * 2
     assert not is_whole(watched["spec"])
 
 
-def test_what_was_left_out_is_never_written_back(world):
-    world.submit()
-    patch_raw(world, DEEP_SPEC)
-    before = world.job()
+def test_what_was_left_out_is_never_written_back(ns):
+    ns.submit()
+    patch_raw(ns, DEEP_SPEC)
+    before = ns.job()
     with pytest.raises(errors.Refused, match="too deep"):
-        world.edit(before["spec"])
-    assert world.job() == before
+        ns.edit(before["spec"])
+    assert ns.job() == before
 
 
 @pytest.mark.parametrize("how", ["list", "search"])
-def test_a_page_is_bounded_in_bytes(world, monkeypatch, how):
+def test_a_page_is_bounded_in_bytes(ns, monkeypatch, how):
     monkeypatch.setattr(cluster, "MAX_PAGE_BYTES", 50_000)
     sizes = {f"job-{n}": 60_000 if n == 3 else 20_000 for n in range(8)}
     for name, size in sizes.items():
-        world.submit(name, annotations={"padding": "x" * size})
+        ns.submit(name, annotations={"padding": "x" * size})
     options = {"cached": True, "metadata_only": True} if how == "search" else {}
-    pages = [page["items"] for page in world.admin.pages(world.kind.resource, world.namespace, **options)]
+    pages = [page["items"] for page in ns.admin.pages(ns.kind.resource, ns.name, **options)]
     assert [job["metadata"]["name"] for page in pages for job in page] == list(sizes)
     assert max(map(len, pages)) <= 2
 
 
-def test_a_page_that_takes_too_long_is_asked_for_in_parts(world):
-    world.submit()
-    tapped, faults = world.replica(cluster_class=TappedCluster).cluster, [time_out]
+def test_a_page_that_takes_too_long_is_asked_for_in_parts(ns):
+    ns.submit()
+    tapped, faults = Usher.of(ns, cluster_class=TappedCluster).cluster, [time_out]
     tapped.tap = lambda _, send: faults.pop()(send) if faults else send()
-    assert list(tapped.list(world.kind.resource, world.namespace)) == [world.job()]
+    assert list(tapped.list(ns.kind.resource, ns.name)) == [ns.job()]
     tapped.tap = lambda _, send: time_out(send)
     with pytest.raises(errors.TimedOut):
-        list(tapped.list(world.kind.resource, world.namespace))
+        list(tapped.list(ns.kind.resource, ns.name))
 
 
 @pytest.mark.parametrize("mebibytes", [1.6, 2.5, 3.5], ids=["etcd", "its client", "the API server"])
-def test_an_object_that_is_too_large_is_refused_for_good(world, mebibytes):
+def test_an_object_that_is_too_large_is_refused_for_good(ns, mebibytes):
     with pytest.raises(errors.TooLarge):
-        world.submit(spec={"mainClass": "x" * int(mebibytes * 2**20)})
+        ns.submit(spec={"mainClass": "x" * int(mebibytes * 2**20)})
 
 
-def test_a_terminating_namespace_is_not_retried(world):
-    job = world.submit()
-    world.admin.delete(Ref(NAMESPACES, "", world.namespace), None)
+def test_a_terminating_namespace_is_not_retried(ns, usher):
+    job = ns.submit()
+    ns.admin.delete(Ref(NAMESPACES, "", ns.name), None)
 
     def refused():
         try:
-            event = {"metadata": {"namespace": world.namespace, "name": "a"}}
-            world.admin.create(EVENTS, event | {"involvedObject": event["metadata"]}, dry_run=True)
+            event = {"metadata": {"namespace": ns.name, "name": "a"}}
+            ns.admin.create(EVENTS, event | {"involvedObject": event["metadata"]}, dry_run=True)
         except errors.NamespaceTerminating:
             return True
 
     assert poll(refused, 30)
-    assert (world.usher.notify(job), world.workloads()) == (204, [])
+    assert (usher.notify(job), ns.workloads()) == (204, [])

@@ -19,10 +19,11 @@ from tests.cli.asking import ask, queues
 from tests.conftest import grant_shipped_rbac
 from tests.harness.jobs import JOBS
 from tests.harness.jobs.render_job import DESCRIPTION
+from tests.harness.namespace import Namespace
 from tests.harness.odd import nested, odd_metadata_patch, odd_patch, patch_raw
-from tests.harness.usher import SERVICE_ACCOUNT
+from tests.harness.steps import Steps
+from tests.harness.usher import SERVICE_ACCOUNT, Usher
 from tests.harness.wire import TappedCluster
-from tests.harness.world import World
 from tests.kinds.shipped import EXAMPLES, described, sample
 from usher_cli.commands.uninstall import cleanup
 from usher_cli.main import usher
@@ -133,38 +134,38 @@ def capture(box, tmp_path_factory):
             record.terminate()
 
 
-def submit(world, name):
+def submit(ns, name):
     """A job with many of the fields that Usher reads."""
-    spec = world.jobs.worker_pods(**_POD)
-    if "Spark" in world.kind.resource.kind:
+    spec = ns.jobs.worker_pods(**_POD)
+    if "Spark" in ns.kind.resource.kind:
         spec["sparkConf"] = {f"spark.{key}": value for key, value in _SPARK.items()}
-    world.submit(name, spec=spec, annotations=getattr(world.jobs, "annotations", None))
+    ns.submit(name, spec=spec, annotations=getattr(ns.jobs, "annotations", None))
 
 
-def make_odd(world, name, random):
+def make_odd(ns, name, random):
     for _ in range(100):
         section = random.choice(["spec", "spec", "spec", "status", "metadata"])
         if section == "metadata":
             patch = odd_metadata_patch(random)
         else:
-            usual = world.job(name)["spec"] if section == "spec" else world.jobs.status("running")
+            usual = ns.job(name)["spec"] if section == "spec" else ns.jobs.status("running")
             patch = odd_patch(random, section, usual)
-        if patch_raw(world, patch, name, "status" if section == "status" else "").status == 200:
+        if patch_raw(ns, patch, name, "status" if section == "status" else "").status == 200:
             return patch
     raise AssertionError("The API server stores none of them.")
 
 
-def counted(world, deliver, jobs=1):
+def counted(usher, deliver, jobs=1):
     calls = []
-    world.usher.cluster.tap = lambda call, send: calls.append(call) or send()
+    usher.cluster.tap = lambda call, send: calls.append(call) or send()
     assert deliver() in (204, 503)
     assert len(calls) <= MAX_REQUESTS * jobs
 
 
-def is_stopped(world, name):
+def is_stopped(ns, name):
     """Or in one of the states in which no job is held."""
-    job = Job(world.kind, world.job(name))
-    unstoppable = not job.has_suspend_field or world.kind.suspend_effect is SuspendEffect.NOTHING
+    job = Job(ns.kind, ns.job(name))
+    unstoppable = not job.has_suspend_field or ns.kind.suspend_effect is SuspendEffect.NOTHING
     return (
         job.progress.suspended
         or job.progress.finished
@@ -173,87 +174,88 @@ def is_stopped(world, name):
     )
 
 
-def try_odd_job(world, name, random):
+def try_odd_job(steps, name, random):
     def notify():
-        counted(world, lambda: world.usher.notify(world.job(name)))
+        counted(steps.usher, lambda: steps.usher.notify(steps.ns.job(name)))
 
-    submit(world, name)
+    submit(steps.ns, name)
     if random.random() < 1 / 3:
         notify()
-        world.kueue.admit(name)
+        steps.kueue.admit(name)
         notify()
-        assert not world.suspended(name), world.message(name)
-        world.admin.patch(world.ref(name), {"status": world.jobs.status("running")}, None, "status")
-    print(name, make_odd(world, name, random)[:3000])
+        assert not steps.ns.suspended(name), steps.ns.message(name)
+        steps.ns.admin.patch(steps.ns.ref(name), {"status": steps.ns.jobs.status("running")}, None, "status")
+    print(name, make_odd(steps.ns, name, random)[:3000])
     notify()
-    if world.workload(name) and not world.has_quota(name):
-        world.kueue.admit(name)
+    if steps.ns.workload(name) and not steps.ns.has_quota(name):
+        steps.kueue.admit(name)
         notify()
-    if world.has_quota(name):
-        world.kueue.evict(name)
-        counted(world, lambda: world.usher.notify(world.workload(name)))
-        assert is_stopped(world, name), world.message(name)
+    if steps.ns.has_quota(name):
+        steps.kueue.evict(name)
+        counted(steps.usher, lambda: steps.usher.notify(steps.ns.workload(name)))
+        assert is_stopped(steps.ns, name), steps.ns.message(name)
 
 
-def run_commands(world, jobs, tmp_path):
-    resource = world.kind.resource
-    listed = json.loads(ask(world, "list", "-o", "json").stdout)["items"]
+def run_commands(ns, jobs, tmp_path):
+    resource = ns.kind.resource
+    listed = json.loads(ask(ns, "list", "-o", "json").stdout)["items"]
     assert len(listed) == len(jobs)
-    assert ask(world, "list").exit_code == 0
+    assert ask(ns, "list").exit_code == 0
     for name in jobs:
-        assert ask(world, "explain", f"{resource.qualified_name}/{name}").exit_code == 0
-    path = f"/apis/{resource.api_version}/namespaces/{world.namespace}/{resource.plural}"
-    with world.admin._open("GET", path, {}, 60) as response:
+        assert ask(ns, "explain", f"{resource.qualified_name}/{name}").exit_code == 0
+    path = f"/apis/{resource.api_version}/namespaces/{ns.name}/{resource.plural}"
+    with ns.admin._open("GET", path, {}, 60) as response:
         (tmp_path / "jobs.json").write_bytes(response.data)
     planned = CliRunner().invoke(usher, ["plan", "-f", str(tmp_path / "jobs.json")], catch_exceptions=False)
     assert all(name in planned.stdout for name in jobs), planned.stderr
-    assert "double-counting" in ask(world, "doctor", "-n", "usher-system").stdout
-    assert ask(world, "uninstall", "--dry-run").exit_code == 0
+    assert "double-counting" in ask(ns, "doctor", "-n", "usher-system").stdout
+    assert ask(ns, "uninstall", "--dry-run").exit_code == 0
 
 
 @pytest.mark.parametrize("jobs", KINDS, ids=str)
 def test_an_odd_job_can_be_stopped_and_harms_no_other(box, capture, jobs, tmp_path, caplog):
-    with World(box, jobs) as world:
-        world.usher = world.replica(cluster_class=TappedCluster)
-        queues(world)
+    with Namespace(box, jobs) as ns:
+        steps = Steps.of(ns, Usher.of(ns, cluster_class=TappedCluster))
+        queues(ns)
         odd = [f"odd-{number}" for number in range(COUNT)]
         for name in odd:
-            try_odd_job(world, name, Random(f"{jobs} {name}"))
+            try_odd_job(steps, name, Random(f"{jobs} {name}"))
 
-        submit(world, "plain")
-        counted(world, world.usher.sweep, COUNT + 1)
-        world.kueue.admit("plain")
-        counted(world, world.usher.sweep, COUNT + 1)
-        assert not world.suspended("plain")
+        submit(ns, "plain")
+        counted(steps.usher, steps.usher.sweep, COUNT + 1)
+        steps.kueue.admit("plain")
+        counted(steps.usher, steps.usher.sweep, COUNT + 1)
+        assert not ns.suspended("plain")
         # Each exception is logged with its traceback, or else as an error.
         assert [r.getMessage() for r in caplog.records if r.exc_info or r.levelname == "ERROR"] == []
 
-        run_commands(world, [*odd, "plain"], tmp_path)
-        last = world.label("last", world.namespace, "plain")["metadata"]["resourceVersion"]
+        run_commands(ns, [*odd, "plain"], tmp_path)
+        last = ns.label("last", ns.name, "plain")["metadata"]["resourceVersion"]
         assert poll(lambda: f'"resourceVersion":"{last}"' in capture.read_text(), 60)
 
 
 @pytest.mark.parametrize("section", ["spec", "status"])
 def test_a_running_job_that_gets_too_deep_is_evicted_and_uninstalled_whole(box, section):
-    with World(box, JOBS[0]) as world:
-        world.running()
+    with Namespace(box, JOBS[0]) as ns:
+        steps = Steps.of(ns)
+        steps.running()
         deep = nested(1100)
         patch_raw(
-            world,
+            ns,
             f'{{"{section}":{{"driverSpec":{{"extra":{deep}}}}}}}',
             subresource=section.replace("spec", ""),
         )
-        before = world.job()[section]["driverSpec"]["extra"]
+        before = ns.job()[section]["driverSpec"]["extra"]
         assert not is_whole(before)
-        world.kueue.evict()
-        world.usher.sweep()
-        world.admin.patch(world.ref(), {"status": world.jobs.status("stopped")}, None, "status")
-        world.operator.remove_pods()
-        assert (world.usher.sweep(), world.suspended(), world.state()) == (
+        steps.kueue.evict()
+        steps.usher.sweep()
+        ns.admin.patch(ns.ref(), {"status": ns.jobs.status("stopped")}, None, "status")
+        steps.operator.remove_pods()
+        assert (steps.usher.sweep(), ns.suspended(), ns.state()) == (
             204,
             True,
             "SchedulingFailure" if section == "spec" else "Pending",
         )
-        found = cleanup.find(world.admin, [world.kind], world.namespace)
-        cleanup.restore(world.admin, *found.jobs)
-        assert (world.state(), world.job()[section]["driverSpec"]["extra"]) == (None, before)
+        found = cleanup.find(ns.admin, [ns.kind], ns.name)
+        cleanup.restore(ns.admin, *found.jobs)
+        assert (ns.state(), ns.job()[section]["driverSpec"]["extra"]) == (None, before)

@@ -17,9 +17,9 @@ from tests.deploy.policies import refusal
 from tests.deploy.test_installing import loose_crd, thing
 from tests.functions.test_targets import environment
 from tests.harness.jobs import ApacheApplications
-from tests.harness.usher import event_about, event_of_type
+from tests.harness.namespace import Namespace
+from tests.harness.usher import Usher, event_about, event_of_type
 from tests.harness.wire import TappedCluster, answer
-from tests.harness.world import World
 from usher_cli.installation.deployed import NAMESPACE, may, settings_of
 from usher_cli.installation.installed import ref_of, remove
 from usher_cli.sandbox import Sandbox
@@ -66,46 +66,50 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def world(box, clock):
+def ns(box, clock):
     box.apply(shipped_sources())
-    with World(box, ApacheApplications()) as world:
-        world.usher = world.replica(cluster_class=TappedCluster, source_tokens=True, work_seconds=0)
-        yield world
+    with Namespace(box, ApacheApplications()) as ns:
+        yield ns
     remove(box.cluster, map(ref_of, shipped_sources()), lambda _: None)
 
 
-def send(world, event, token=None):
+@pytest.fixture
+def usher(ns):
+    return Usher.of(ns, cluster_class=TappedCluster, source_tokens=True, work_seconds=0)
+
+
+def send(usher, event, token=None):
     """In binary mode, as Knative delivers."""
     attributes = {key: value for key, value in event.items() if key != "data"}
     attributes |= {"datacontenttype": "application/json"} | ({} if token is None else {ATTRIBUTE: token})
     headers, body = to_binary(CloudEvent(attributes, event.get("data")), json.dumps)
     request = Request.from_values(method="POST", data=body, headers=headers)
-    return handle_any(world.usher.context, request)
+    return handle_any(usher.context, request)
 
 
-def tokens(world):
-    return [token_of(world.admin.get(ref_of(each))) for each in shipped_sources()]
+def tokens(ns):
+    return [token_of(ns.admin.get(ref_of(each))) for each in shipped_sources()]
 
 
-def issued(world):
-    assert send(world, event_of_type(PING)).status_code == 401
-    return tokens(world)
+def issued(ns, usher):
+    assert send(usher, event_of_type(PING)).status_code == 401
+    return tokens(ns)
 
 
 def test_the_shipped_service_asks_for_tokens():
     assert settings_of(container(render()), NAMESPACE, lambda _: None).source_tokens
 
 
-def test_each_source_gets_a_token_that_is_accepted_and_outlasts_another_apply(world, clock):
-    world.submit()
-    first = issued(world)
+def test_each_source_gets_a_token_that_is_accepted_and_outlasts_another_apply(ns, usher, clock):
+    ns.submit()
+    first = issued(ns, usher)
     assert len(set(filter(None, first))) == len(shipped_sources())
-    assert {send(world, event_about(world.job()), token).status_code for token in first} == {204}
-    assert world.state() == "Pending"
+    assert {send(usher, event_about(ns.job()), token).status_code for token in first} == {204}
+    assert ns.state() == "Pending"
 
-    world.sandbox.apply(shipped_sources())
+    ns.sandbox.apply(shipped_sources())
     clock.now = REMEMBERED_SECONDS
-    assert issued(world) == first
+    assert issued(ns, usher) == first
 
 
 STRANGERS = {
@@ -119,73 +123,73 @@ STRANGERS = {
 
 
 @pytest.mark.parametrize("stranger", STRANGERS.values(), ids=list(STRANGERS))
-def test_a_stranger_gets_401_and_moves_nothing(world, stranger):
-    world.submit()
-    response = send(world, event_about(world.job()), stranger(issued(world)[0]))
-    assert (response.status_code, response.data, world.state()) == (401, b"", None)
+def test_a_stranger_gets_401_and_moves_nothing(ns, usher, stranger):
+    ns.submit()
+    response = send(usher, event_about(ns.job()), stranger(issued(ns, usher)[0]))
+    assert (response.status_code, response.data, ns.state()) == (401, b"", None)
 
 
 @pytest.mark.parametrize(
     ("address", "status"), [("127.0.0.1", 400), ("::1", 400), ("::ffff:127.0.0.1", 400), ("192.0.2.1", 401)]
 )
-def test_with_no_setting_only_this_machine_may_send(world, address, status):
+def test_with_no_setting_only_this_machine_may_send(ns, address, status):
     request = Request.from_values(method="POST", environ_base={"REMOTE_ADDR": address})
-    assert handle_any(world.replica().context, request).status_code == status
+    assert handle_any(Usher.of(ns).context, request).status_code == status
 
 
-def test_a_request_that_a_local_proxy_passes_on_is_not_this_machines(world):
+def test_a_request_that_a_local_proxy_passes_on_is_not_this_machines(ns):
     headers, proxy = {"X-Forwarded-For": "192.0.2.1"}, {"REMOTE_ADDR": "127.0.0.1"}
     request = Request.from_values(method="POST", headers=headers, environ_base=proxy)
-    assert handle_any(world.replica().context, request).status_code == 401
+    assert handle_any(Usher.of(ns).context, request).status_code == 401
 
 
-def test_a_reply_event_carries_the_token_on(world):
+def test_a_reply_event_carries_the_token_on(ns, usher):
     for name in "abc":
-        world.submit(name)
-    token = issued(world)[-1]
-    response = send(world, event_of_type(PING), token)
+        ns.submit(name)
+    token = issued(ns, usher)[-1]
+    response = send(usher, event_of_type(PING), token)
     assert (response.status_code, response.headers[HEADER]) == (200, token)
 
 
-def test_strangers_cause_one_reading_a_second(world, clock):
-    issued(world)
+def test_strangers_cause_one_reading_a_second(ns, usher, clock):
+    issued(ns, usher)
     clock.now = REREAD_SECONDS
-    requests = world.usher.requests_during(lambda: [send(world, event_of_type(PING), "x") for _ in range(9)])
+    requests = usher.requests_during(lambda: [send(usher, event_of_type(PING), "x") for _ in range(9)])
     assert requests == ["list apiserversources", "list pingsources"]
 
 
 @pytest.mark.parametrize("replacement", [None, "short"])
-def test_a_token_that_is_removed_is_replaced_and_expires(world, clock, replacement):
-    issued(world)
-    old = token_of(world.admin.get(SWEEP))
-    world.admin.patch(SWEEP, with_value({}, TOKEN_FIELD[:-1], {ATTRIBUTE: replacement}), None)
+def test_a_token_that_is_removed_is_replaced_and_expires(ns, usher, clock, replacement):
+    issued(ns, usher)
+    old = token_of(ns.admin.get(SWEEP))
+    ns.admin.patch(SWEEP, with_value({}, TOKEN_FIELD[:-1], {ATTRIBUTE: replacement}), None)
     clock.now = REMEMBERED_SECONDS
-    statuses = [send(world, event_of_type(PING), each).status_code for each in (old, replacement)]
-    assert (statuses, token_of(world.admin.get(SWEEP)) in ("", old)) == ([401, 401], False)
+    statuses = [send(usher, event_of_type(PING), each).status_code for each in (old, replacement)]
+    assert (statuses, token_of(ns.admin.get(SWEEP)) in ("", old)) == ([401, 401], False)
 
 
 @pytest.mark.parametrize("sink", [{"name": "audit"}, {"name": "usher", "namespace": "default"}], ids=str)
-def test_a_source_that_sends_elsewhere_gets_no_token(world, sink):
-    world.admin.patch(SWEEP, {"spec": {"sink": {"ref": sink}}}, None)
-    issued(world)
-    assert token_of(world.admin.get(SWEEP)) == ""
+def test_a_source_that_sends_elsewhere_gets_no_token(ns, usher, sink):
+    ns.admin.patch(SWEEP, {"spec": {"sink": {"ref": sink}}}, None)
+    issued(ns, usher)
+    assert token_of(ns.admin.get(SWEEP)) == ""
 
 
-def test_a_failed_reading_is_a_503_and_one_failed_write_holds_up_no_other_source(world):
+def test_a_failed_reading_is_a_503_and_one_failed_write_holds_up_no_other_source(ns, usher):
     def failing(plural, method):
         return lambda call, go: answer(500)(go) if (call.plural, call.method) == (plural, method) else go()
 
-    world.usher.cluster.tap = failing("pingsources", "GET")
-    assert send(world, event_of_type(PING), "x").status_code == 503
-    world.usher.cluster.tap = failing("pingsources", "PATCH")
-    world.submit()
-    assert send(world, event_about(world.job()), tokens(world)[0]).status_code == 204
-    assert send(world, event_of_type(PING), "").status_code == 401
+    usher.cluster.tap = failing("pingsources", "GET")
+    assert send(usher, event_of_type(PING), "x").status_code == 503
+    usher.cluster.tap = failing("pingsources", "PATCH")
+    ns.submit()
+    assert send(usher, event_about(ns.job()), tokens(ns)[0]).status_code == 204
+    assert send(usher, event_of_type(PING), "").status_code == 401
 
 
-def test_the_server_issues_tokens_as_it_starts_reads_no_strangers_body_and_logs_no_token(world):
-    with run_functions(environment(world.sandbox, USHER_SOURCE_TOKENS="true")) as functions:
-        given = tokens(world)
+def test_the_server_issues_tokens_as_it_starts_reads_no_strangers_body_and_logs_no_token(ns):
+    with run_functions(environment(ns.sandbox, USHER_SOURCE_TOKENS="true")) as functions:
+        given = tokens(ns)
         assert all(given)
         statuses = []
         for token, length in ((given[0] + "0", "1000"), (given[0], "0")):

@@ -1,10 +1,7 @@
-"""A world whose jobs are driver pods. It plays spark-submit, the driver, and the admission policy's part."""
-
-import itertools
+"""Driver pods as a kind of job, in the form that spark-submit and the admission policy give them."""
 
 import javaproperties
 
-from tests.harness.elastic import ElasticWorld
 from tests.harness.scripted import SECRET
 from usher_core.kinds import DRIVER_POD
 from usher_core.model import names
@@ -28,6 +25,11 @@ class DriverPods:
 
     def pod_labels(self, name, role):
         return {"spark-app-selector": name[:63], "spark-role": role}
+
+    def submit(self, ns, name, *, workers=2, settings=None, **options):
+        driver = create_driver(ns, name, **options)
+        create_settings(ns, name, {"spark.executor.instances": str(workers), **(settings or {})})
+        return driver
 
 
 def container(role, cpu="1", memory="1408Mi"):
@@ -55,46 +57,10 @@ def properties(settings=None):
     return {"spark.properties": javaproperties.dumps(SETTINGS | (settings or {}))}
 
 
-class DriverWorld(ElasticWorld):
-    def __init__(self, sandbox):
-        super().__init__(sandbox, DriverPods())
-        self._executor_ids = itertools.count(1)
+def create_driver(ns, name="job", **options):
+    pod = driver_pod(name, **options)
+    return ns.create(PODS, name, pod["metadata"], spec=pod["spec"])
 
-    def create_driver(self, name="job", **options):
-        pod = driver_pod(name, **options)
-        return self.create(PODS, name, pod["metadata"], spec=pod["spec"])
 
-    def create_settings(self, name="job", settings=None):
-        return self.create(CONFIG_MAPS, f"{name}-conf", data=properties(settings))
-
-    def submit(self, name="job", *, workers=2, settings=None, **options):
-        driver = self.create_driver(name, **options)
-        self.create_settings(name, {"spark.executor.instances": str(workers), **(settings or {})})
-        return driver
-
-    def running(self, name="job", **options):
-        self.started(name, **options)
-        self.enter(name, "Running")
-
-    def create_executor(self, labels, owners=(), **requests):
-        name = f"exec-{next(self._executor_ids)}"
-        labels = {"spark-role": "executor", names.MANAGED_LABEL: "true", **labels}
-        spec = {"containers": [container("executor", **requests)], "schedulingGates": [GATE]}
-        return self.create(PODS, name, {"labels": labels, "ownerReferences": list(owners)}, spec=spec)
-
-    def request(self, count=1, name="job", **requests):
-        driver = self.job(name)["metadata"]
-        labels = {
-            names.OWNER_LABEL: driver["labels"][names.OWNER_LABEL],
-            names.GUARANTEE_LABEL: driver["annotations"][names.WORKLOAD_ANNOTATION],
-        }
-        owner = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": driver["uid"], "controller": True}
-        return self._added([self.create_executor(labels, [owner], **requests) for _ in range(count)])
-
-    def request_in_client_mode(self, labels=None):
-        own = {names.GUARANTEE_LABEL: names.NO_GUARANTEE, names.QUEUE_LABEL: "team"}
-        return self._added([self.create_executor(own | (labels or {}))])[0]
-
-    def _added(self, pods):
-        assert {self.usher.notify(pod, "add") for pod in pods} == {204}
-        return [pod["metadata"]["name"] for pod in pods]
+def create_settings(ns, name="job", settings=None):
+    return ns.create(CONFIG_MAPS, f"{name}-conf", data=properties(settings))

@@ -15,11 +15,11 @@ def nested_maps(depth):
     return '{"f:a":' * depth + "{}" + "}" * depth
 
 
-def patch_raw(world, text, name="job", subresource=""):
+def patch_raw(ns, text, name="job", subresource=""):
     """A merge patch, sent as it is written. Returns the HTTP response."""
-    api, content = world.admin._api, {"Content-Type": "application/merge-patch+json"}
+    api, content = ns.admin._api, {"Content-Type": "application/merge-patch+json"}
     # A warning for each unknown field would be more headers than the client takes.
-    path = _path(world.kind.resource, world.namespace, name, subresource) + "?fieldValidation=Ignore"
+    path = _path(ns.kind.resource, ns.name, name, subresource) + "?fieldValidation=Ignore"
     _, url, headers, _, _ = api.param_serialize(
         "PATCH", path, header_params=content, auth_settings=["BearerToken"]
     )

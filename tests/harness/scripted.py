@@ -19,8 +19,8 @@ SECRET = "hunter2"
 class ScriptedKueue:
     """Writes Workload status the way Kueue's scheduler and controllers do."""
 
-    def __init__(self, world):
-        self.world = world
+    def __init__(self, ns):
+        self.ns = ns
 
     def admit(
         self,
@@ -35,7 +35,7 @@ class ScriptedKueue:
         ago=0,
     ):
         """`generation` plays an admission from a cache that is behind."""
-        workload = self.world.workload(name)
+        workload = self.ns.workload(name)
         assignments = [
             {
                 "name": pod_set["name"],
@@ -64,7 +64,7 @@ class ScriptedKueue:
         self.write(name, [("QuotaReserved", False, reason, message)])
 
     def write(self, name, changes, status=None, *, generation=None, ago=0):
-        workload = self.world.workload(name)
+        workload = self.ns.workload(name)
         conditions = {entry["type"]: entry for entry in dig(workload, "status", "conditions") or ()}
         for type_, value, reason, *message in changes:
             conditions[type_] = {
@@ -76,8 +76,8 @@ class ScriptedKueue:
                 "lastTransitionTime": _time(ago),
             }
         patch = {"status": {**(status or {}), "conditions": list(conditions.values())}}
-        ref = Ref(WORKLOADS, self.world.namespace, workload["metadata"]["name"])
-        self.world.admin.patch(ref, patch, None, "status")
+        ref = Ref(WORKLOADS, self.ns.name, workload["metadata"]["name"])
+        self.ns.admin.patch(ref, patch, None, "status")
 
 
 class ScriptedOperator:
@@ -86,23 +86,23 @@ class ScriptedOperator:
     A submission takes two moves, so that a test can act while it is under way.
     """
 
-    def __init__(self, world):
-        self.world, self.statuses = world, status_keeper(world.jobs)
+    def __init__(self, ns):
+        self.ns, self.statuses = ns, status_keeper(ns.jobs)
         self._submitting, self._hung = {}, {}
         self._executor_ids = defaultdict(lambda: itertools.count(1))
 
     def report(self, phase, name="job"):
-        return self._write(name, self.statuses.reported(self.world.job(name), phase))
+        return self._write(name, self.statuses.reported(self.ns.job(name), phase))
 
     def notice_edit(self, name="job"):
         """Kubeflow's operator discards the run at any edit of the spec. Returns the job if it did."""
-        edited = self.statuses.would_invalidate(self.world.job(name))
+        edited = self.statuses.would_invalidate(self.ns.job(name))
         return self.report("INVALIDATING", name) if edited else None
 
     def begin_submit(self, name="job"):
         """Returns the job as the operator read it."""
         assert not self.hangs(name), "the operator lost a status write, and waits for its own driver to go"
-        job = self.notice_edit(name) or self.world.job(name)
+        job = self.notice_edit(name) or self.ns.job(name)
         if status := self.statuses.about_to_submit(job):
             job = self._write(name, status)
         self._submitting[name] = job
@@ -111,9 +111,9 @@ class ScriptedOperator:
     def finish_submit(self, name="job", **pod):
         """Creates the leader's pod, even if the job is held by now. Says whether its status write landed."""
         read = self._submitting.pop(name)
-        self.add_pods(name, self.world.jobs.leader, 1, **pod)
+        self.add_pods(name, self.ns.jobs.leader, 1, **pod)
         if not self.statuses.loses_conflicts:
-            self._write(name, self.statuses.submitted(self.world.job(name)))
+            self._write(name, self.statuses.submitted(self.ns.job(name)))
             return True
         try:
             self._write(name, self.statuses.submitted(read), read["metadata"]["resourceVersion"])
@@ -124,12 +124,12 @@ class ScriptedOperator:
 
     def hangs(self, name="job"):
         """After a lost status write, only a hold or another edit of the spec moves the operator."""
-        return name in self._hung and self._hung[name] == _revision(self.world.job(name))
+        return name in self._hung and self._hung[name] == _revision(self.ns.job(name))
 
     def run(self, name="job", workers=2, **pod):
         self.begin_submit(name)
         assert self.finish_submit(name, **pod), "the operator lost its status write"
-        self.add_pods(name, self.world.jobs.workers, workers, **pod)
+        self.add_pods(name, self.ns.jobs.workers, workers, **pod)
         self.report("running", name)
 
     def stop(self, name="job", phase="stopped"):
@@ -138,18 +138,18 @@ class ScriptedOperator:
 
     def add_pods(self, name, role, count, requests=None, **metadata):
         """Running pods, which have Usher's label and name their Workload if the job's template does."""
-        world, made = self.world, []
+        ns, made = self.ns, []
         placed = self._template(name, role).get("metadata")
         managed = {names.MANAGED_LABEL: "true"} if dig(placed, "labels", names.MANAGED_LABEL) else {}
         if workload := dig(placed, "annotations", names.WORKLOAD_ANNOTATION):
             metadata = {"annotations": {names.WORKLOAD_ANNOTATION: workload}, **metadata}
         for _ in range(count):
-            labels = world.jobs.pod_labels(name, role) | managed
+            labels = ns.jobs.pod_labels(name, role) | managed
             pod = {
                 "apiVersion": "v1",
                 "kind": "Pod",
                 "metadata": {
-                    "namespace": world.namespace,
+                    "namespace": ns.name,
                     "generateName": f"{name}-",
                     "labels": labels,
                     **metadata,
@@ -158,21 +158,21 @@ class ScriptedOperator:
                     "containers": [{"name": "main", "image": "none", "resources": _resources(requests)}]
                 },
             }
-            made.append(world.admin.create(PODS, pod))
+            made.append(ns.admin.create(PODS, pod))
             self.set_phase(made[-1], "Running")
         return made
 
     def request_executors(self, name="job", count=1, requests=None, **spec):
         """Plays a Spark driver: pending pods from the job's template, gates included, numbered from 1."""
-        world, template, made = self.world, self._template(name, "executor"), []
+        ns, template, made = self.ns, self._template(name, "executor"), []
         *others, spark = template["spec"]["containers"]
         spark = {**spark, "name": "spark", "image": "none", "env": [{"name": "TOKEN", "value": SECRET}]}
         containers = [*others, spark | ({"resources": _resources(requests)} if requests else {})]
         drivers = [pod["metadata"] for pod in self.pods(name, "driver")]
         for number in itertools.islice(self._executor_ids[name], count):
-            labels = world.jobs.pod_labels(name, "executor") | {"spark-exec-id": str(number)}
+            labels = ns.jobs.pod_labels(name, "executor") | {"spark-exec-id": str(number)}
             metadata = {
-                "namespace": world.namespace,
+                "namespace": ns.name,
                 "name": f"{name}-exec-{number}",
                 "labels": (dig(template, "metadata", "labels") or {}) | labels,
                 "annotations": dig(template, "metadata", "annotations") or {},
@@ -182,12 +182,12 @@ class ScriptedOperator:
                 ],
             }
             pod = {"metadata": metadata, "spec": {**template["spec"], "containers": containers, **spec}}
-            made.append(world.admin.create(PODS, {"apiVersion": "v1", "kind": "Pod", **pod}))
+            made.append(ns.admin.create(PODS, {"apiVersion": "v1", "kind": "Pod", **pod}))
         return made
 
     def set_phase(self, pod, phase):
         ready = [{"type": "Ready", "status": str(phase == "Running")}]
-        return self.world.admin.patch(
+        return self.ns.admin.patch(
             self._ref(pod), {"status": {"phase": phase, "conditions": ready}}, None, "status"
         )
 
@@ -196,30 +196,30 @@ class ScriptedOperator:
         ended = {"exitCode": exit_code, "reason": reason, "message": SECRET, "finishedAt": _time(ago)}
         container = {"name": pod["spec"]["containers"][-1]["name"], "state": {"terminated": ended}}
         status = {"phase": "Failed", "startTime": _time(ago + 1), "containerStatuses": [container]}
-        return self.world.admin.patch(self._ref(pod), {"status": status}, None, "status")
+        return self.ns.admin.patch(self._ref(pod), {"status": status}, None, "status")
 
     def pods(self, name="job", role=None):
-        jobs = self.world.jobs
+        jobs = self.ns.jobs
         labels = jobs.pod_labels(name, role) if role else {jobs.kind.pod_label: name}
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
-        return list(self.world.admin.list(PODS, self.world.namespace, selector))
+        return list(self.ns.admin.list(PODS, self.ns.name, selector))
 
     def remove_pods(self, name="job", role=None):
         for pod in self.pods(name, role):
-            self.world.admin.delete(self._ref(pod), None)
+            self.ns.admin.delete(self._ref(pod), None)
 
     def _template(self, name, role):
         """Empty if the job is gone or cannot be sized."""
         with suppress(NotFound, InvalidJob):
-            pod_sets = self.world.kind.pod_sets(self.world.job(name))
+            pod_sets = self.ns.kind.pod_sets(self.ns.job(name))
             return next((pod_set.template for pod_set in pod_sets if pod_set.name == role), {})
         return {}
 
     def _write(self, name, status, version=None):
-        return self.world.admin.patch(self.world.ref(name), {"status": status}, version, "status")
+        return self.ns.admin.patch(self.ns.ref(name), {"status": status}, version, "status")
 
     def _ref(self, pod):
-        return Ref(PODS, self.world.namespace, pod["metadata"]["name"])
+        return Ref(PODS, self.ns.name, pod["metadata"]["name"])
 
 
 def condition(workload, type_):

@@ -3,18 +3,25 @@
 import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from uuid import uuid4
 
+import yaml
 from flask import Request
 
 from tests.harness.wire import PromptCluster
+from usher_cli.sandbox.process import poll
 from usher_core.engine.cache import Cache
+from usher_core.model.resources import Resource
 from usher_core.model.settings import Settings
 from usher_functions.context import Context
 from usher_functions.events import PING
 from usher_functions.handler import handle_any
 
 SERVICE_ACCOUNT = "system:serviceaccount:usher-system:usher"
+_DEPLOY = Path(__file__).parents[2] / "deploy"
+_ROLES = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
+_BINDINGS = Resource(_ROLES.group, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 
 
 @cache
@@ -50,7 +57,41 @@ class Usher:
     ):
         self.sandbox, self.user, self.warm = sandbox, user, warm
         self.cluster = cluster_class.from_kubeconfig(credentials(sandbox, user))
-        self.context = Context(self.cluster, Settings(**settings), kinds)
+        self._kinds, self._settings = kinds, {}
+        self.restart(**settings)
+
+    @classmethod
+    def of(cls, ns, **options):
+        """Return a replica that serves the test's namespace and its kind of job."""
+        return cls(ns.sandbox, [ns.kind], **{"namespaces": [ns.name], **options})
+
+    @classmethod
+    def forbidden(cls, ns, *plurals):
+        """Return a replica that has the shipped RBAC, less every rule about these resources."""
+        user = f"{ns.name}-{uuid4().hex[:5]}"
+        documents = (d for path in _DEPLOY.rglob("rbac.yaml") for d in yaml.safe_load_all(path.read_text()))
+        roles = (
+            d for d in documents if d["kind"] == "ClusterRole" and "sources" not in d["metadata"]["name"]
+        )
+        rules = [
+            {**rule, "resources": kept}
+            for role in roles
+            for rule in role["rules"]
+            if (kept := [resource for resource in rule["resources"] if resource not in plurals])
+        ]
+        ns.create(_ROLES, user, rules=rules)
+        role = {"apiGroup": _ROLES.group, "kind": _ROLES.kind, "name": user}
+        ns.create(_BINDINGS, user, roleRef=role, subjects=[{"kind": "User", "name": user}])
+        kept = "pods" if "limitranges" in plurals else "limitranges"
+        review = {"spec": {"user": user, "resourceAttributes": {"verb": "list", "resource": kept}}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        assert poll(lambda: ns.admin.request("POST", path, body=review)["status"]["allowed"], 10)
+        return cls.of(ns, user=user)
+
+    def restart(self, **settings):
+        """Forget everything, and go on with these settings changed."""
+        self._settings |= settings
+        self.context = Context(self.cluster, Settings(**self._settings), self._kinds)
 
     def post(self, event):
         request = Request.from_values(

@@ -42,7 +42,7 @@ def install(sandbox, crd_file, kind):
     assert poll(lambda: sandbox.cluster.request("POST", path, body=review)["status"]["allowed"], 10)
 
 
-def spot_flavor(world):
-    name = f"{world.namespace}-spot"
-    world.flavor(name, nodeLabels={"pool": "spot"}, tolerations=[SPOT])
+def spot_flavor(ns):
+    name = f"{ns.name}-spot"
+    ns.flavor(name, nodeLabels={"pool": "spot"}, tolerations=[SPOT])
     return name

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
-from tests.harness.world import World
 from tests.kinds.refusals import refusing_test
 from tests.kinds.shipped import SPOT, described, install, sample, spot_flavor
 from usher_core.model.names import WORKLOAD_ANNOTATION
@@ -31,134 +31,136 @@ def installed(shared, sandbox):
 
 
 @pytest.fixture
-def argo(installed):
-    with World(installed, Workflows()) as world:
-        yield world
+def ns(installed):
+    with Namespace(installed, Workflows()) as ns:
+        yield ns
 
 
-def report(world, phase, *steps):
+def report(ns, steps, phase, *phases):
     """The CRD has no status subresource."""
-    nodes = {f"step-{n}": {"type": "Pod", "phase": step} for n, step in enumerate(steps)}
-    world.admin.patch(world.ref(), {"status": {"phase": phase, "nodes": nodes or None}}, None)
-    world.reconcile()
+    nodes = {f"step-{n}": {"type": "Pod", "phase": step} for n, step in enumerate(phases)}
+    ns.admin.patch(ns.ref(), {"status": {"phase": phase, "nodes": nodes or None}}, None)
+    steps.reconcile()
 
 
-def add_steps(world, count):
+def add_steps(ns, operator, count):
     owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Workflow", "name": "job"}
-    return world.operator.add_pods(
-        "job", "step", count, ownerReferences=[owner | {"uid": world.job()["metadata"]["uid"]}]
+    return operator.add_pods(
+        "job", "step", count, ownerReferences=[owner | {"uid": ns.job()["metadata"]["uid"]}]
     )
 
 
-def run(world, **options):
-    world.started(annotations=BUDGET, **options)
-    (pod,) = add_steps(world, 1)
-    report(world, "Running", "Running")
+def run(steps, **options):
+    steps.started(annotations=BUDGET, **options)
+    (pod,) = add_steps(steps.ns, steps.operator, 1)
+    report(steps.ns, steps, "Running", "Running")
     return pod
 
 
-def test_it_waits_in_phase_running_and_starts_on_its_flavor(argo):
-    (pod_set,) = argo.queued(annotations=BUDGET)["spec"]["podSets"]
+def test_it_waits_in_phase_running_and_starts_on_its_flavor(ns, kueue, steps):
+    (pod_set,) = steps.queued(annotations=BUDGET)["spec"]["podSets"]
     requests = pod_set["template"]["spec"]["containers"][0]["resources"]["requests"]
     assert (pod_set["count"], requests) == (1, {"cpu": "2500m", "memory": "3Gi"})
-    report(argo, "Running")
-    assert argo.state() == "Pending"
+    report(ns, steps, "Running")
+    assert ns.state() == "Pending"
 
-    argo.kueue.admit(flavors={"budget": spot_flavor(argo)})
-    argo.reconcile()
-    spec = argo.job()["spec"]
+    kueue.admit(flavors={"budget": spot_flavor(ns)})
+    steps.reconcile()
+    spec = ns.job()["spec"]
     assert "suspend" not in spec
     assert (spec["nodeSelector"], spec["tolerations"]) == ({"pool": "spot"}, [SPOT])
-    assert spec["podMetadata"]["annotations"] == {WORKLOAD_ANNOTATION: argo.workload_ref().name}
+    assert spec["podMetadata"]["annotations"] == {WORKLOAD_ANNOTATION: ns.workload_ref().name}
 
 
-def test_it_is_ready_from_its_first_step_on_even_between_steps(argo):
-    argo.started(annotations=BUDGET)
-    report(argo, "Running", "Pending")
-    assert condition(argo.workload(), "PodsReady") is None
-    for steps in (["Running"], ["Succeeded"], ["Succeeded", "Pending"]):
-        report(argo, "Running", *steps)
-        argo.usher.sweep()
-        assert condition(argo.workload(), "PodsReady") == ("True", "Started")
+def test_it_is_ready_from_its_first_step_on_even_between_steps(ns, usher, steps):
+    steps.started(annotations=BUDGET)
+    report(ns, steps, "Running", "Pending")
+    assert condition(ns.workload(), "PodsReady") is None
+    for phases in (["Running"], ["Succeeded"], ["Succeeded", "Pending"]):
+        report(ns, steps, "Running", *phases)
+        usher.sweep()
+        assert condition(ns.workload(), "PodsReady") == ("True", "Started")
 
 
-def test_the_empty_fields_that_the_controller_writes_back_stop_nothing(argo):
-    run(argo)
+def test_the_empty_fields_that_the_controller_writes_back_stop_nothing(ns, steps):
+    run(steps)
     templates = [{**t, "inputs": {}, "outputs": {}, "metadata": {}} for t in SAMPLE["spec"]["templates"]]
     templates[1]["container"] = {**templates[1]["container"], "name": ""}
-    argo.edit({"arguments": {}, "templates": templates})
-    argo.reconcile()
-    assert (argo.suspended(), argo.state()) == (False, "Running")
+    ns.edit({"arguments": {}, "templates": templates})
+    steps.reconcile()
+    assert (ns.suspended(), ns.state()) == (False, "Running")
 
 
-def test_an_eviction_keeps_its_quota_until_its_pods_end(argo):
-    pod = run(argo, admission={"flavors": {"budget": spot_flavor(argo)}})
-    argo.kueue.evict()
-    argo.reconcile()
-    assert (argo.suspended(), argo.state(), argo.has_quota()) == (True, "Stopping", True)
-    argo.operator.set_phase(pod, "Succeeded")
-    report(argo, "Running", "Succeeded")
-    assert (argo.state(), argo.has_quota()) == ("Pending", False)
+def test_an_eviction_keeps_its_quota_until_its_pods_end(ns, kueue, operator, steps):
+    pod = run(steps, admission={"flavors": {"budget": spot_flavor(ns)}})
+    kueue.evict()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state(), ns.has_quota()) == (True, "Stopping", True)
+    operator.set_phase(pod, "Succeeded")
+    report(ns, steps, "Running", "Succeeded")
+    assert (ns.state(), ns.has_quota()) == ("Pending", False)
 
-    argo.kueue.admit()
-    argo.reconcile()
-    assert (argo.suspended(), argo.state()) == (False, "Running")
-    assert "nodeSelector" not in argo.job()["spec"]
+    kueue.admit()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state()) == (False, "Running")
+    assert "nodeSelector" not in ns.job()["spec"]
 
 
 @pytest.mark.parametrize(("phase", "outcome"), [("Succeeded",) * 2, ("Failed",) * 2, ("Error", "Failed")])
-def test_it_ends_held_so_that_a_retry_is_queued(argo, phase, outcome):
-    argo.operator.set_phase(run(argo), outcome)
-    report(argo, phase, outcome)
-    assert (argo.suspended(), argo.state()) == (True, "Finished")
-    assert condition(argo.workload(), "Finished") == ("True", outcome)
+def test_it_ends_held_so_that_a_retry_is_queued(ns, kueue, operator, steps, phase, outcome):
+    operator.set_phase(run(steps), outcome)
+    report(ns, steps, phase, outcome)
+    assert (ns.suspended(), ns.state()) == (True, "Finished")
+    assert condition(ns.workload(), "Finished") == ("True", outcome)
 
-    report(argo, "Running", "Succeeded")
-    assert (argo.suspended(), argo.state()) == (True, "Pending")
-    argo.kueue.admit()
-    argo.reconcile()
-    assert (argo.suspended(), argo.has_quota()) == (False, True)
+    report(ns, steps, "Running", "Succeeded")
+    assert (ns.suspended(), ns.state()) == (True, "Pending")
+    kueue.admit()
+    steps.reconcile()
+    assert (ns.suspended(), ns.has_quota()) == (False, True)
 
 
 @pytest.mark.parametrize("admitted", [False, True])
-def test_a_waiting_workflow_that_is_terminated_leaves_the_queue_until_that_is_taken_back(argo, admitted):
-    argo.queued(annotations=BUDGET)
+def test_a_waiting_workflow_that_is_terminated_leaves_the_queue_until_that_is_taken_back(
+    ns, usher, kueue, steps, admitted
+):
+    steps.queued(annotations=BUDGET)
     if admitted:
-        argo.kueue.admit()
-    argo.usher.notify(argo.edit({"shutdown": "Terminate"}))
-    assert (argo.suspended(), argo.state(), argo.workloads()) == (True, "Finished", [])
+        kueue.admit()
+    usher.notify(ns.edit({"shutdown": "Terminate"}))
+    assert (ns.suspended(), ns.state(), ns.workloads()) == (True, "Finished", [])
 
-    argo.usher.notify(argo.edit({"shutdown": None}))
-    assert (argo.suspended(), argo.state(), len(argo.workloads())) == (True, "Pending", 1)
-
-
-def test_a_running_workflow_that_is_stopped_keeps_its_quota_for_its_exit_handler(argo):
-    run(argo)
-    argo.usher.notify(argo.edit({"shutdown": "Stop"}))
-    assert (argo.suspended(), argo.state(), argo.has_quota()) == (False, "Running", True)
+    usher.notify(ns.edit({"shutdown": None}))
+    assert (ns.suspended(), ns.state(), len(ns.workloads())) == (True, "Pending", 1)
 
 
-def test_an_eviction_deletes_the_pods_that_have_not_started_and_waits_for_the_others(argo):
-    running = run(argo)
-    with_wrong_image, *_ = (argo.operator.set_phase(pod, "Pending") for pod in add_steps(argo, 8))
+def test_a_running_workflow_that_is_stopped_keeps_its_quota_for_its_exit_handler(ns, usher, steps):
+    run(steps)
+    usher.notify(ns.edit({"shutdown": "Stop"}))
+    assert (ns.suspended(), ns.state(), ns.has_quota()) == (False, "Running", True)
+
+
+def test_an_eviction_deletes_the_pods_that_have_not_started_and_waits_for_the_others(
+    ns, kueue, operator, steps
+):
+    running = run(steps)
+    with_wrong_image, *_ = (operator.set_phase(pod, "Pending") for pod in add_steps(ns, operator, 8))
     scheduled = {"status": {"conditions": [{"type": "PodScheduled", "status": "True"}]}}
-    argo.admin.patch(
-        Ref(PODS, argo.namespace, with_wrong_image["metadata"]["name"]), scheduled, None, "status"
-    )
-    argo.kueue.evict()
-    argo.reconcile()
-    assert [pod["metadata"]["name"] for pod in argo.operator.pods()] == [running["metadata"]["name"]]
-    assert argo.has_quota()
-    argo.operator.set_phase(running, "Succeeded")
-    argo.reconcile()
-    assert (argo.state(), argo.has_quota()) == ("Pending", False)
+    ns.admin.patch(Ref(PODS, ns.name, with_wrong_image["metadata"]["name"]), scheduled, None, "status")
+    kueue.evict()
+    steps.reconcile()
+    assert [pod["metadata"]["name"] for pod in operator.pods()] == [running["metadata"]["name"]]
+    assert ns.has_quota()
+    operator.set_phase(running, "Succeeded")
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("Pending", False)
 
 
-def test_without_a_budget_it_stays_held_and_says_why(argo):
-    argo.submit()
-    argo.reconcile()
-    assert (argo.suspended(), argo.state(), argo.workload()) == (True, "SchedulingFailure", None)
-    assert "kueue-usher.dev/budget" in argo.message()
+def test_without_a_budget_it_stays_held_and_says_why(ns, steps):
+    ns.submit()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state(), ns.workload()) == (True, "SchedulingFailure", None)
+    assert "kueue-usher.dev/budget" in ns.message()
 
 
 def with_spec(**fields):

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.harness.jobs import RenderJobs
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
 
 BESIDE = RenderJobs(cancel={"path": "spec.shutdown", "values": ["Now"]}).kind
 SAME_FIELD = {"hold": {"held": "Pending"}, "cancel": {"path": "spec.paused", "values": ["Cancelled", 0]}}
@@ -46,35 +46,39 @@ class Runs(RenderJobs):
 
 
 @pytest.fixture
-def runs(sandbox):
+def ns(sandbox):
     """The tests play Kueue and the operator, and no admission policy is on."""
-    with World(sandbox, Runs()) as world:
-        yield world
+    with Namespace(sandbox, Runs()) as ns:
+        yield ns
 
 
 @pytest.mark.parametrize("admitted", [False, True])
-def test_a_cancel_in_the_hold_field_leaves_the_queue_and_undoing_it_starts_nothing(runs, admitted):
-    runs.queued()
+def test_a_cancel_in_the_hold_field_leaves_the_queue_and_undoing_it_starts_nothing(
+    ns, usher, kueue, steps, admitted
+):
+    steps.queued()
     if admitted:
-        runs.kueue.admit()
-    runs.usher.notify(runs.edit({"scene": "Cancelled"}))
-    assert (runs.job()["spec"]["scene"], runs.state(), runs.workloads()) == ("Cancelled", "Finished", [])
+        kueue.admit()
+    usher.notify(ns.edit({"scene": "Cancelled"}))
+    assert (ns.job()["spec"]["scene"], ns.state(), ns.workloads()) == ("Cancelled", "Finished", [])
 
-    runs.usher.notify(runs.edit({"scene": None}))
-    assert (runs.job()["spec"]["scene"], runs.state(), runs.has_quota()) == ("Pending", "Pending", False)
+    usher.notify(ns.edit({"scene": None}))
+    assert (ns.job()["spec"]["scene"], ns.state(), ns.has_quota()) == ("Pending", "Pending", False)
 
 
-def test_a_cancelled_run_keeps_its_cancel_and_its_quota_through_an_eviction_until_it_ends(runs):
-    runs.running()
-    runs.usher.notify(runs.edit({"scene": "Cancelled"}))
-    runs.kueue.evict()
-    runs.reconcile()
-    assert (runs.job()["spec"]["scene"], runs.has_quota()) == ("Cancelled", True)
+def test_a_cancelled_run_keeps_its_cancel_and_its_quota_through_an_eviction_until_it_ends(
+    ns, usher, kueue, operator, steps
+):
+    steps.running()
+    usher.notify(ns.edit({"scene": "Cancelled"}))
+    kueue.evict()
+    steps.reconcile()
+    assert (ns.job()["spec"]["scene"], ns.has_quota()) == ("Cancelled", True)
 
-    runs.operator.remove_pods()
-    runs.admin.patch(runs.ref(), {"status": runs.jobs.status("failed")}, None, "status")
-    runs.reconcile()
-    assert (runs.state(), runs.has_quota()) == ("Finished", False)
+    operator.remove_pods()
+    ns.admin.patch(ns.ref(), {"status": ns.jobs.status("failed")}, None, "status")
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
 
 def test_a_cancel_must_differ_from_the_hold():

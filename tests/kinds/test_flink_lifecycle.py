@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
-from tests.harness.world import World
 from tests.kinds.shipped import SPOT, described, install, sample, spot_flavor
 from usher_core.model.names import QUEUE_LABEL
 
@@ -26,71 +26,71 @@ def installed(shared, sandbox):
 
 
 @pytest.fixture
-def flink(installed):
-    with World(installed, FlinkDeployments()) as world:
-        yield world
+def ns(installed):
+    with Namespace(installed, FlinkDeployments()) as ns:
+        yield ns
 
 
-def report(world, lifecycle, job_state, **more):
+def report(ns, steps, lifecycle, job_state, **more):
     status = {
         **more,
         "lifecycleState": lifecycle,
         "jobStatus": {"state": job_state},
-        "observedGeneration": world.job()["metadata"]["generation"],
+        "observedGeneration": ns.job()["metadata"]["generation"],
         "reconciliationStatus": {"lastReconciledSpec": "{}"},
     }
-    world.admin.patch(world.ref(), {"status": status}, None, "status")
-    world.reconcile()
+    ns.admin.patch(ns.ref(), {"status": status}, None, "status")
+    steps.reconcile()
 
 
-def run(world, **options):
-    world.started(**options)
-    world.operator.add_pods("job", "jobmanager", 1)
-    world.operator.add_pods("job", "taskmanager", 2)
-    report(world, "STABLE", "RUNNING")
+def run(steps, **options):
+    steps.started(**options)
+    steps.operator.add_pods("job", "jobmanager", 1)
+    steps.operator.add_pods("job", "taskmanager", 2)
+    report(steps.ns, steps, "STABLE", "RUNNING")
 
 
-def test_it_starts_on_its_flavor_and_is_ready_once_it_has_a_task_manager(flink):
-    flink.started(admission={"flavors": {"taskmanager": spot_flavor(flink)}})
-    spec = flink.job()["spec"]
-    assert (flink.counts(), spec["job"]["state"]) == ([1, 2], "running")
+def test_it_starts_on_its_flavor_and_is_ready_once_it_has_a_task_manager(ns, usher, operator, steps):
+    steps.started(admission={"flavors": {"taskmanager": spot_flavor(ns)}})
+    spec = ns.job()["spec"]
+    assert (ns.counts(), spec["job"]["state"]) == ([1, 2], "running")
     placed = spec["taskManager"]["podTemplate"]["spec"]
     assert placed == {"nodeSelector": {"pool": "spot"}, "tolerations": [SPOT]}
 
-    flink.operator.add_pods("job", "jobmanager", 1)
-    report(flink, "STABLE", "RUNNING")
-    flink.usher.sweep()
-    assert condition(flink.workload(), "PodsReady") is None
-    flink.operator.add_pods("job", "taskmanager", 1)
-    flink.reconcile()
-    assert condition(flink.workload(), "PodsReady") == ("True", "Started")
+    operator.add_pods("job", "jobmanager", 1)
+    report(ns, steps, "STABLE", "RUNNING")
+    usher.sweep()
+    assert condition(ns.workload(), "PodsReady") is None
+    operator.add_pods("job", "taskmanager", 1)
+    steps.reconcile()
+    assert condition(ns.workload(), "PodsReady") == ("True", "Started")
 
 
 @pytest.mark.parametrize("cluster_type", ["flink-native-kubernetes", "flink-standalone-kubernetes"])
-def test_the_finished_of_a_suspend_is_not_its_end(flink, cluster_type):
-    flink.jobs.cluster_type = cluster_type
+def test_the_finished_of_a_suspend_is_not_its_end(ns, kueue, operator, steps, cluster_type):
+    ns.jobs.cluster_type = cluster_type
     common = {"podTemplate": {"spec": {"tolerations": [{"key": "theirs", "operator": "Exists"}]}}}
-    run(flink, spec=common, admission={"flavors": {"taskmanager": spot_flavor(flink)}})
-    assert flink.job()["spec"]["taskManager"]["podTemplate"]["spec"]["tolerations"] == [{}, SPOT]
-    assert flink.state() == "Running"
+    run(steps, spec=common, admission={"flavors": {"taskmanager": spot_flavor(ns)}})
+    assert ns.job()["spec"]["taskManager"]["podTemplate"]["spec"]["tolerations"] == [{}, SPOT]
+    assert ns.state() == "Running"
 
-    flink.kueue.evict()
-    flink.reconcile()
+    kueue.evict()
+    steps.reconcile()
     for lifecycle in ("STABLE", "SUSPENDED"):
-        report(flink, lifecycle, "FINISHED")
-        assert (flink.suspended(), flink.state(), flink.has_quota()) == (True, "Stopping", True)
+        report(ns, steps, lifecycle, "FINISHED")
+        assert (ns.suspended(), ns.state(), ns.has_quota()) == (True, "Stopping", True)
         # The operator reads this from the current spec, for as long as the JobManager is there.
-        assert flink.job()["spec"]["flinkConfiguration"]["kubernetes.operator.jm-deployment.shutdown-ttl"]
-    flink.operator.remove_pods()
-    flink.operator.add_pods("job", "web", 1, labels={"app": "job"})
-    flink.reconcile()
-    assert (flink.state(), flink.has_quota()) == ("Pending", False)
+        assert ns.job()["spec"]["flinkConfiguration"]["kubernetes.operator.jm-deployment.shutdown-ttl"]
+    operator.remove_pods()
+    operator.add_pods("job", "web", 1, labels={"app": "job"})
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("Pending", False)
 
-    flink.kueue.admit()
-    flink.reconcile()
-    flink.reconcile()
-    assert (flink.suspended(), flink.state(), flink.has_quota()) == (False, "Running", True)
-    assert "spec" not in flink.job()["spec"]["taskManager"]["podTemplate"]
+    kueue.admit()
+    steps.reconcile()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state(), ns.has_quota()) == (False, "Running", True)
+    assert "spec" not in ns.job()["spec"]["taskManager"]["podTemplate"]
 
 
 @pytest.mark.parametrize(
@@ -101,28 +101,30 @@ def test_the_finished_of_a_suspend_is_not_its_end(flink, cluster_type):
         ("FAILED", "RECONCILING", "Failed"),
     ],
 )
-def test_an_end_frees_its_quota_and_outlasts_a_reapplied_manifest(flink, lifecycle, job_state, outcome):
-    run(flink)
-    flink.operator.remove_pods(role="taskmanager")
-    report(flink, lifecycle, job_state)
-    assert flink.has_quota()
-    flink.operator.remove_pods()
-    flink.reconcile()
-    assert (flink.state(), flink.has_quota()) == ("Finished", False)
+def test_an_end_frees_its_quota_and_outlasts_a_reapplied_manifest(
+    ns, operator, steps, lifecycle, job_state, outcome
+):
+    run(steps)
+    operator.remove_pods(role="taskmanager")
+    report(ns, steps, lifecycle, job_state)
+    assert ns.has_quota()
+    operator.remove_pods()
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
-    flink.set_suspend(True)
-    flink.reconcile()
-    report(flink, "SUSPENDED", "FINISHED")
-    assert condition(flink.workload(), "Finished") == ("True", outcome)
-    assert flink.state() == "Finished"
-    assert outcome.lower() in flink.message()
+    ns.set_suspend(True)
+    steps.reconcile()
+    report(ns, steps, "SUSPENDED", "FINISHED")
+    assert condition(ns.workload(), "Finished") == ("True", outcome)
+    assert ns.state() == "Finished"
+    assert outcome.lower() in ns.message()
 
 
-def test_a_failure_that_the_operator_retries_keeps_its_quota(flink):
-    run(flink, spec={"flinkConfiguration": {"kubernetes.operator.job.restart.failed": True}})
-    flink.operator.remove_pods()
-    report(flink, "FAILED", "FAILED")
-    assert (flink.state(), flink.has_quota()) == ("Running", True)
+def test_a_failure_that_the_operator_retries_keeps_its_quota(ns, operator, steps):
+    run(steps, spec={"flinkConfiguration": {"kubernetes.operator.job.restart.failed": True}})
+    operator.remove_pods()
+    report(ns, steps, "FAILED", "FAILED")
+    assert (ns.state(), ns.has_quota()) == ("Running", True)
 
 
 HEALTH_CHECK = "kubernetes.operator.cluster.health-check.enabled"
@@ -131,30 +133,32 @@ HEALTH_CHECK = "kubernetes.operator.cluster.health-check.enabled"
 @pytest.mark.parametrize(
     "conf", [{HEALTH_CHECK: "true"}, {"kubernetes.operator.cluster": {"health-check.enabled": True}}]
 )
-def test_the_finished_of_a_health_restart_is_not_its_end(flink, conf):
-    run(flink, spec={"flinkConfiguration": conf})
-    flink.operator.remove_pods()
-    report(flink, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING")
-    assert (flink.state(), flink.has_quota()) == ("Running", True)
+def test_the_finished_of_a_health_restart_is_not_its_end(ns, operator, steps, conf):
+    run(steps, spec={"flinkConfiguration": conf})
+    operator.remove_pods()
+    report(ns, steps, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING")
+    assert (ns.state(), ns.has_quota()) == ("Running", True)
 
-    flink.operator.add_pods("job", "jobmanager", 1)
-    report(flink, "STABLE", "FINISHED", jobManagerDeploymentStatus="READY")
-    flink.operator.remove_pods()
-    report(flink, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING")
-    assert (flink.state(), flink.has_quota()) == ("Finished", False)
+    operator.add_pods("job", "jobmanager", 1)
+    report(ns, steps, "STABLE", "FINISHED", jobManagerDeploymentStatus="READY")
+    operator.remove_pods()
+    report(ns, steps, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING")
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
 
-def test_an_end_that_is_first_seen_after_its_job_manager_left_is_told_by_its_health_record(flink):
-    run(flink, spec={"flinkConfiguration": {HEALTH_CHECK: "true"}})
-    flink.operator.remove_pods()
+def test_an_end_that_is_first_seen_after_its_job_manager_left_is_told_by_its_health_record(
+    ns, operator, steps
+):
+    run(steps, spec={"flinkConfiguration": {HEALTH_CHECK: "true"}})
+    operator.remove_pods()
     record = {"ClusterHealthInfo": "{}"}
-    report(flink, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING", clusterInfo=record)
-    assert (flink.state(), flink.has_quota()) == ("Finished", False)
+    report(ns, steps, "STABLE", "FINISHED", jobManagerDeploymentStatus="MISSING", clusterInfo=record)
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
 
-def test_a_session_cluster_is_refused_and_never_given_a_job(flink):
-    spec = {key: value for key, value in flink.jobs.spec(2).items() if key != "job"}
-    flink.create(flink.kind.resource, "job", {"labels": {QUEUE_LABEL: "team"}}, spec=spec)
-    flink.reconcile()
-    assert (flink.job()["spec"], flink.workload(), flink.state()) == (spec, None, "SchedulingFailure")
-    assert described("flink-deployment").description.refuse[0].message in flink.message()
+def test_a_session_cluster_is_refused_and_never_given_a_job(ns, steps):
+    spec = {key: value for key, value in ns.jobs.spec(2).items() if key != "job"}
+    ns.create(ns.kind.resource, "job", {"labels": {QUEUE_LABEL: "team"}}, spec=spec)
+    steps.reconcile()
+    assert (ns.job()["spec"], ns.workload(), ns.state()) == (spec, None, "SchedulingFailure")
+    assert described("flink-deployment").description.refuse[0].message in ns.message()

@@ -2,36 +2,37 @@
 
 import pytest
 
+from tests.harness.jobs import JOBS
 from tests.harness.starts import DEFAULTS, requests_to_start
 
 
-def finished(world):
-    world.running()
-    world.operator.stop(phase="failed")
-    world.reconcile()
+def finished(steps):
+    steps.running()
+    steps.operator.stop(phase="failed")
+    steps.reconcile()
 
 
 SETTLED = {
-    "pending": (lambda world: world.queued(), ["get workloads"]),
-    "running": (lambda world: world.running(), ["get workloads"]),
+    "pending": (lambda steps: steps.queued(), ["get workloads"]),
+    "running": (lambda steps: steps.running(), ["get workloads"]),
     "finished": (finished, []),
 }
 
 
 @pytest.mark.parametrize(("reach", "want"), SETTLED.values(), ids=list(SETTLED))
-def test_an_event_that_changes_nothing_costs_at_most_one_request(any_kind, reach, want):
-    world = any_kind
-    reach(world)
-    assert world.usher.requests_during(world.reconcile) == want
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_an_event_that_changes_nothing_costs_at_most_one_request(ns, usher, steps, reach, want):
+    reach(steps)
+    assert usher.requests_during(steps.reconcile) == want
     # A finished run also looks for executors that are still gated.
     most = 2 if reach is finished else 1
-    assert len(world.usher.requests_during(lambda: world.usher.notify(world.workload()))) <= most
+    assert len(usher.requests_during(lambda: usher.notify(ns.workload()))) <= most
 
 
-def test_submit_to_start_takes_five_writes(any_kind):
-    world = any_kind
-    plural = world.kind.resource.plural
-    writes = world.usher.writes_during(world.started)
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_submit_to_start_takes_five_writes(ns, usher, steps):
+    plural = ns.kind.resource.plural
+    writes = usher.writes_during(steps.started)
     assert writes == [
         "create workloads",
         f"patch {plural}",
@@ -49,13 +50,13 @@ ABSENCES = {
 
 
 @pytest.mark.parametrize("case", DEFAULTS)
-def test_a_warm_start_reads_the_job_and_its_workload_twice_and_searches_once(world, case):
-    requests = requests_to_start(world, DEFAULTS[case](world))
+def test_a_warm_start_reads_the_job_and_its_workload_twice_and_searches_once(ns, kueue, steps, case):
+    requests = requests_to_start(ns, kueue, DEFAULTS[case](steps.ns))
     both = ["get sparkapplications", "get workloads"]
     reads = [each for each in requests if each.startswith(("get ", "list "))]
     assert reads == [*both, "list workloads", *ABSENCES[case], *both]
 
 
-def test_an_application_as_large_as_etcd_takes_is_queued_and_started(world):
-    world.started(spec={"driverArgs": ["x" * (1536 - 8) * 1024]})
-    assert world.state() == "Running"
+def test_an_application_as_large_as_etcd_takes_is_queued_and_started(ns, steps):
+    steps.started(spec={"driverArgs": ["x" * (1536 - 8) * 1024]})
+    assert ns.state() == "Running"

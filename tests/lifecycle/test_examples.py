@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
 from usher_core.kinds import installed_kinds
 from usher_core.model import names
 from usher_core.model.quantity import parse_amounts
@@ -87,8 +88,8 @@ REFUSED = [
 
 
 @pytest.fixture
-def submitted(shared, upstream_sandbox, example):
-    """A world in which the example is the job, and Usher has heard of it."""
+def ns(shared, upstream_sandbox, example):
+    """A namespace in which the example is the job, and Usher has heard of it."""
     text = (shared / f"upstream/examples/{example}.yaml").read_text()
     # One example leaves a placeholder for its reader to fill in, and is not YAML until then.
     documents = yaml.safe_load_all(text.replace("{IMAGE_REGISTRY}/{IMAGE_REPOSITORY}/", ""))
@@ -99,12 +100,13 @@ def submitted(shared, upstream_sandbox, example):
         if (document["apiVersion"].partition("/")[0], document["kind"])
         == (kind.resource.group, kind.resource.kind)
     ]
-    with World(upstream_sandbox, SimpleNamespace(kind=kind)) as world:
+    with Namespace(upstream_sandbox, SimpleNamespace(kind=kind)) as ns:
+        steps = Steps.of(ns)
         labels = {names.QUEUE_LABEL: "team"}
         # Always in Usher's version of the kind: Apache's v1beta1 has no spec.suspend.
-        world.create(kind.resource, "job", {"labels": labels}, spec=kind.with_suspend(job, True)["spec"])
-        assert world.reconcile() == 204
-        yield world
+        ns.create(kind.resource, "job", {"labels": labels}, spec=kind.with_suspend(job, True)["spec"])
+        assert steps.reconcile() == 204
+        yield ns
 
 
 def test_every_example_has_an_expectation(shared):
@@ -114,17 +116,17 @@ def test_every_example_has_an_expectation(shared):
 
 
 @pytest.mark.parametrize("example", QUEUED)
-def test_it_is_charged_what_its_pods_request_and_starts_on_its_flavor(submitted, example):
-    world, (counts, cpu, mebibytes) = submitted, QUEUED[example]
-    assert world.state() == "Pending", world.message()
-    charge = json.loads(world.job()["metadata"]["annotations"][names.REQUESTS_ANNOTATION])
+def test_it_is_charged_what_its_pods_request_and_starts_on_its_flavor(ns, kueue, steps, example):
+    counts, cpu, mebibytes = QUEUED[example]
+    assert ns.state() == "Pending", ns.message()
+    charge = json.loads(ns.job()["metadata"]["annotations"][names.REQUESTS_ANNOTATION])
     want = {"cpu": cpu, "memory": f"{mebibytes}Mi"}
-    assert (world.counts(), parse_amounts(charge)) == (counts, parse_amounts(want))
+    assert (ns.counts(), parse_amounts(charge)) == (counts, parse_amounts(want))
 
-    world.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
-    world.kueue.admit(flavors={pod_set["name"]: "spot" for pod_set in world.workload()["spec"]["podSets"]})
-    assert (world.reconcile(), world.suspended(), world.state()) == (204, False, "Running"), world.message()
-    pods = [pod_set.template["spec"] for pod_set in world.kind.pod_sets(world.job())]
+    ns.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
+    kueue.admit(flavors={pod_set["name"]: "spot" for pod_set in ns.workload()["spec"]["podSets"]})
+    assert (steps.reconcile(), ns.suspended(), ns.state()) == (204, False, "Running"), ns.message()
+    pods = [pod_set.template["spec"] for pod_set in ns.kind.pod_sets(ns.job())]
     if example in ELASTIC:
         assert pods.pop()["schedulingGates"] == [{"name": names.QUOTA_GATE}]
     placed = [(pod["nodeSelector"]["pool"], SPOT in pod["tolerations"]) for pod in pods]
@@ -132,6 +134,6 @@ def test_it_is_charged_what_its_pods_request_and_starts_on_its_flavor(submitted,
 
 
 @pytest.mark.parametrize("example", REFUSED)
-def test_it_is_refused_before_it_takes_a_place(submitted, example):
-    assert (submitted.state(), submitted.workloads()) == ("SchedulingFailure", [])
-    assert submitted.reasons()[0] == "SchedulingFailure"
+def test_it_is_refused_before_it_takes_a_place(ns, example):
+    assert (ns.state(), ns.workloads()) == ("SchedulingFailure", [])
+    assert ns.reasons()[0] == "SchedulingFailure"

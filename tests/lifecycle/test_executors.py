@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from tests.harness.elastic import ElasticWorld, dynamic
-from tests.harness.jobs import ApacheApplications, KubeflowApplications
+from tests.harness.elastic import dynamic
+from tests.harness.jobs import JOBS, ApacheApplications, KubeflowApplications
 from tests.harness.scripted import SECRET, condition
+from tests.harness.usher import Usher
 from usher_cli.sandbox.process import poll
 from usher_core.engine.reconcile import Reconciler
 from usher_core.model import names
@@ -17,69 +18,61 @@ from usher_core.rules.records.slots import Slots
 from usher_core.rules.snapshot import Snapshot
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
-BOTH_OPERATORS = pytest.mark.parametrize(
-    "world", [ApacheApplications(), KubeflowApplications()], ids=str, indirect=True
-)
+BOTH_OPERATORS = pytest.mark.parametrize("jobs", [ApacheApplications(), KubeflowApplications()], ids=str)
 
 
-@pytest.fixture
-def world(request, any_sandbox):
-    with ElasticWorld(any_sandbox, getattr(request, "param", ApacheApplications())) as world:
-        yield world
+def is_quiet(usher):
+    return usher.writes_during(usher.sweep) == []
 
 
-def is_quiet(world):
-    return world.usher.writes_during(world.usher.sweep) == []
-
-
-def is_over_quota(world):
-    copy = world.workload() | {"metadata": {"namespace": world.namespace, "name": "copy"}}
+def is_over_quota(ns):
+    copy = ns.workload() | {"metadata": {"namespace": ns.name, "name": "copy"}}
     try:
-        return not world.admin.create(WORKLOADS, copy, dry_run=True)
+        return not ns.admin.create(WORKLOADS, copy, dry_run=True)
     except OverQuota:
         return True
 
 
 @BOTH_OPERATORS
-def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(world):
-    world.with_driver()
-    (first,) = world.running_executors(1)
-    assert (world.counts(), condition(world.workload(), "PodsReady")) == ([1, 1], ("True", "Started"))
-    version = world.job()["metadata"]["resourceVersion"]
+def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(ns, usher, spark, steps):
+    steps.with_driver()
+    (first,) = steps.running_executors(1)
+    assert (ns.counts(), condition(ns.workload(), "PodsReady")) == ([1, 1], ("True", "Started"))
+    version = ns.job()["metadata"]["resourceVersion"]
 
-    second, third = world.request(2)
-    assert (world.slots(), world.extras()) == ([first], [second, third])
-    assert (world.gated(first), world.gated(second), world.workload(second)["spec"]["priority"]) == (
+    second, third = spark.request(2)
+    assert (ns.slots(), ns.extras()) == ([first], [second, third])
+    assert (ns.gated(first), ns.gated(second), ns.workload(second)["spec"]["priority"]) == (
         False,
         True,
         -1,
     )
-    assert SECRET not in json.dumps(world.workloads())
+    assert SECRET not in json.dumps(ns.workloads())
     for executor in (second, third):
-        world.admit(executor)
-        world.enter(executor, "Running")
-        assert condition(world.workload(executor), "PodsReady") == ("True", "Started")
+        steps.admit(executor)
+        spark.enter(executor, "Running")
+        assert condition(ns.workload(executor), "PodsReady") == ("True", "Started")
 
-    world.evict(third)
-    assert (world.pod(third), world.extras()) == (None, [second])
+    steps.evict(third)
+    assert (ns.pod(third), ns.extras()) == (None, [second])
 
-    world.remove(first)
-    world.usher.notify(world.workload())
-    assert (world.slots(), world.extras()) == ([second], [])
-    assert world.job()["metadata"]["resourceVersion"] == version
-    assert is_quiet(world)
+    spark.remove(first)
+    usher.notify(ns.workload())
+    assert (ns.slots(), ns.extras()) == ([second], [])
+    assert ns.job()["metadata"]["resourceVersion"] == version
+    assert is_quiet(usher)
 
 
-def test_an_extra_costs_four_writes_and_reads_neither_the_job_nor_a_list(world):
-    world.with_driver()
-    world.running_executors(1)
+def test_an_extra_costs_four_writes_and_reads_neither_the_job_nor_a_list(usher, spark, steps):
+    steps.with_driver()
+    steps.running_executors(1)
 
     def life():
-        (extra,) = world.running_executors(1)
-        world.enter(extra, "Succeeded")
-        world.remove(extra)
+        (extra,) = steps.running_executors(1)
+        spark.enter(extra, "Succeeded")
+        spark.remove(extra)
 
-    requests = world.usher.requests_during(life)
+    requests = usher.requests_during(life)
     assert [request for request in requests if not request.startswith("get ")] == [
         "create workloads",
         "patch pods",
@@ -90,14 +83,14 @@ def test_an_extra_costs_four_writes_and_reads_neither_the_job_nor_a_list(world):
     assert reads == {"pods", "workloads", "clusterqueues"}
 
 
-def test_each_executor_is_placed_on_the_flavor_of_its_own_quota(world):
+def test_each_executor_is_placed_on_the_flavor_of_its_own_quota(ns, usher, spark, steps):
     own = {"key": "team", "operator": "Equal", "value": "a", "effect": "NoExecute", "tolerationSeconds": 0}
-    world.flavor("on-demand", nodeLabels={"pool": "on-demand"})
-    world.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
-    world.with_driver(admission={"flavors": {"executor": "on-demand"}})
-    placed, extra = world.request(2, tolerations=[own], nodeSelector={"disk": "ssd"})
-    world.admit(extra, "spot")
-    first, second = world.pod(placed)["spec"], world.pod(extra)["spec"]
+    ns.flavor("on-demand", nodeLabels={"pool": "on-demand"})
+    ns.flavor("spot", nodeLabels={"pool": "spot"}, tolerations=[SPOT])
+    steps.with_driver(admission={"flavors": {"executor": "on-demand"}})
+    placed, extra = spark.request(2, tolerations=[own], nodeSelector={"disk": "ssd"})
+    steps.admit(extra, "spot")
+    first, second = ns.pod(placed)["spec"], ns.pod(extra)["spec"]
     assert (first["nodeSelector"], SPOT in first["tolerations"]) == (
         {"disk": "ssd", "pool": "on-demand"},
         False,
@@ -109,234 +102,235 @@ def test_each_executor_is_placed_on_the_flavor_of_its_own_quota(world):
         False,
     )
 
-    world.remove(placed)
-    world.usher.notify(world.workload())
-    assert (world.slots(), world.extras()) == ([], [extra])
+    spark.remove(placed)
+    usher.notify(ns.workload())
+    assert (ns.slots(), ns.extras()) == ([], [extra])
 
 
-def test_an_executor_that_is_larger_than_its_place_is_charged_for_what_it_is(world):
-    world.with_driver()
-    (large,) = world.request(requests={"cpu": "1500m", "memory": "1Gi"})
-    (container,) = world.workload(large)["spec"]["podSets"][0]["template"]["spec"]["containers"]
-    assert (world.slots(), world.gated(large), container["resources"]["requests"]["cpu"]) == (
+def test_an_executor_that_is_larger_than_its_place_is_charged_for_what_it_is(ns, spark, steps):
+    steps.with_driver()
+    (large,) = spark.request(requests={"cpu": "1500m", "memory": "1Gi"})
+    (container,) = ns.workload(large)["spec"]["podSets"][0]["template"]["spec"]["containers"]
+    assert (ns.slots(), ns.gated(large), container["resources"]["requests"]["cpu"]) == (
         [],
         True,
         "1500m",
     )
 
 
-def test_a_job_whose_executors_fit_no_place_is_warned_once(world):
-    world.with_driver()
-    world.request(2, requests={"cpu": "1500m"})
-    world.usher.notify(world.workload())
-    assert (world.warnings(), "1500m cpu where 1 is reserved" in world.message()) == (
+def test_a_job_whose_executors_fit_no_place_is_warned_once(ns, usher, spark, steps):
+    steps.with_driver()
+    spark.request(2, requests={"cpu": "1500m"})
+    usher.notify(ns.workload())
+    assert (ns.warnings(), "1500m cpu where 1 is reserved" in ns.message()) == (
         ["PlacesTooSmall"],
         True,
     )
-    assert is_quiet(world)
+    assert is_quiet(usher)
 
 
-def test_a_replica_that_starts_the_job_a_second_time_leaves_its_places_alone(world):
-    world.queued(workers=1, spec=dynamic())
-    world.kueue.admit()
-    old_job, late = world.job(), world.replica()
-    world.operator.report("stopped")
-    world.reconcile()
-    (holder,) = world.request()
-    snapshot = Snapshot(world.kind, world.ref())
+def test_a_replica_that_starts_the_job_a_second_time_leaves_its_places_alone(
+    ns, kueue, operator, spark, steps
+):
+    steps.queued(workers=1, spec=dynamic())
+    kueue.admit()
+    old_job, late = ns.job(), Usher.of(ns)
+    operator.report("stopped")
+    steps.reconcile()
+    (holder,) = spark.request()
+    snapshot = Snapshot(ns.kind, ns.ref())
     Reconciler(late.cluster).reconcile(snapshot.knowing(snapshot.job_read(), old_job))
-    assert world.slots() == [holder]
+    assert ns.slots() == [holder]
 
 
-def test_a_claim_reads_neither_the_job_nor_its_pods(world):
-    world.with_driver(guarantee=2)
-    world.running_executors(2)
-    requests = world.usher.requests_during(lambda: world.usher.notify(world.workload()))
+def test_a_claim_reads_neither_the_job_nor_its_pods(ns, usher, steps):
+    steps.with_driver(guarantee=2)
+    steps.running_executors(2)
+    requests = usher.requests_during(lambda: usher.notify(ns.workload()))
     assert requests == []
 
 
-def test_the_pods_are_counted_only_once_no_ready_extra_makes_up_for_a_lost_holder(world):
-    world.with_driver(guarantee=3)
-    first, second, *_ = world.running_executors(4)
-    assert "list pods" not in world.usher.requests_during(lambda: world.remove(first))
-    assert condition(world.workload(), "PodsReady") == ("True", "Started")
-    world.remove(second)
-    assert condition(world.workload(), "PodsReady") == ("False", "WaitForRecovery")
+def test_the_pods_are_counted_only_once_no_ready_extra_makes_up_for_a_lost_holder(ns, usher, spark, steps):
+    steps.with_driver(guarantee=3)
+    first, second, *_ = steps.running_executors(4)
+    assert "list pods" not in usher.requests_during(lambda: spark.remove(first))
+    assert condition(ns.workload(), "PodsReady") == ("True", "Started")
+    spark.remove(second)
+    assert condition(ns.workload(), "PodsReady") == ("False", "WaitForRecovery")
 
 
-def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(world):
-    world.with_driver()
-    holder, waiting = world.request(2)
-    world.remove(holder)
-    freed = world.workload()
-    slots = str(Slots.of([waiting], world.pod(waiting)["metadata"]["uid"]))
-    world.edit_workload({"metadata": {"annotations": {names.SLOTS_ANNOTATION: slots}}})
-    world.usher.notify(freed)
-    assert (world.gated(waiting), world.extras()) == (False, [])
+def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(ns, usher, spark, steps):
+    steps.with_driver()
+    holder, waiting = spark.request(2)
+    spark.remove(holder)
+    freed = ns.workload()
+    slots = str(Slots.of([waiting], ns.pod(waiting)["metadata"]["uid"]))
+    ns.edit_workload({"metadata": {"annotations": {names.SLOTS_ANNOTATION: slots}}})
+    usher.notify(freed)
+    assert (ns.gated(waiting), ns.extras()) == (False, [])
 
 
-def test_a_place_that_no_extra_took_is_offered_again_as_they_go(world):
-    world.with_driver()
-    holder, leaving, staying = world.running_executors(3)
-    world.remove(holder)
-    extra = world.workload(leaving)
-    world.remove(leaving)
-    world.usher.notify(extra, "delete")
-    assert (world.slots(), world.extras()) == ([staying], [])
+def test_a_place_that_no_extra_took_is_offered_again_as_they_go(ns, usher, spark, steps):
+    steps.with_driver()
+    holder, leaving, staying = steps.running_executors(3)
+    spark.remove(holder)
+    extra = ns.workload(leaving)
+    spark.remove(leaving)
+    usher.notify(extra, "delete")
+    assert (ns.slots(), ns.extras()) == ([staying], [])
 
 
-def test_a_refused_write_on_a_pod_does_not_quote_its_environment(world):
-    world.with_driver()
-    (pod,) = world.operator.request_executors()
+def test_a_refused_write_on_a_pod_does_not_quote_its_environment(ns, usher, operator, steps):
+    steps.with_driver()
+    (pod,) = operator.request_executors()
     (container,) = pod["spec"]["containers"]
     container["env"].append({"name": "INJECTED", "value": "by a webhook"})
     with pytest.raises(Refused, match="may not change") as refusal:
-        world.usher.cluster.patch(world.pod_ref("job-exec-1"), {"spec": {"containers": [container]}}, None)
+        usher.cluster.patch(ns.pod_ref("job-exec-1"), {"spec": {"containers": [container]}}, None)
     assert SECRET not in str(refusal.value)
 
 
-def test_waiting_extras_are_lowered_before_their_job_is(world):
-    world.workload_priority_class("before", 100)
-    world.workload_priority_class("after", 10)
-    world.with_driver(priority="before")
-    _, waiting = world.request(2)
-    world.usher.notify(world.label(names.PRIORITY_CLASS_LABEL, "after"))
-    extra, own = world.workload(waiting), world.workload()
+def test_waiting_extras_are_lowered_before_their_job_is(ns, usher, spark, steps):
+    ns.workload_priority_class("before", 100)
+    ns.workload_priority_class("after", 10)
+    steps.with_driver(priority="before")
+    _, waiting = spark.request(2)
+    usher.notify(ns.label(names.PRIORITY_CLASS_LABEL, "after"))
+    extra, own = ns.workload(waiting), ns.workload()
     assert (extra["spec"]["priority"], own["spec"]["priority"]) == (9, 10)
     assert int(extra["metadata"]["resourceVersion"]) < int(own["metadata"]["resourceVersion"])
 
 
-def test_extras_follow_the_priority_of_their_job(world):
-    world.with_driver()
-    _, running = world.running_executors(2)
-    (waiting,) = world.request()
-    world.usher.notify(world.edit_workload({"spec": {"priority": 500}}))
-    assert [world.workload(each)["spec"]["priority"] for each in (running, waiting)] == [499, 499]
+def test_extras_follow_the_priority_of_their_job(ns, usher, spark, steps):
+    steps.with_driver()
+    _, running = steps.running_executors(2)
+    (waiting,) = spark.request()
+    usher.notify(ns.edit_workload({"spec": {"priority": 500}}))
+    assert [ns.workload(each)["spec"]["priority"] for each in (running, waiting)] == [499, 499]
 
 
 @pytest.mark.parametrize(("priority", "in_turn"), [(500, "run run wait"), (-500, "wait run run")])
-def test_a_new_priority_never_puts_a_waiting_extra_above_a_running_one(world, priority, in_turn):
-    world.with_driver()
-    _, first, _, last = world.request(4)
+def test_a_new_priority_never_puts_a_waiting_extra_above_a_running_one(
+    ns, usher, spark, steps, priority, in_turn
+):
+    steps.with_driver()
+    _, first, _, last = spark.request(4)
     for running in (first, last):
-        world.admit(running)
-    world.usher.notify(world.edit_workload({"spec": {"priority": priority}}))
-    written = sorted(
-        world.extras(), key=lambda each: int(world.workload(each)["metadata"]["resourceVersion"])
-    )
-    assert ["run" if world.has_quota(each) else "wait" for each in written] == in_turn.split()
+        steps.admit(running)
+    usher.notify(ns.edit_workload({"spec": {"priority": priority}}))
+    written = sorted(ns.extras(), key=lambda each: int(ns.workload(each)["metadata"]["resourceVersion"]))
+    assert ["run" if ns.has_quota(each) else "wait" for each in written] == in_turn.split()
 
 
-def test_an_extra_that_is_evicted_before_it_runs_keeps_its_pod_and_its_workload(world):
-    world.with_driver()
-    _, extra = world.request(2)
-    world.admit(extra, checks=[{"name": "capacity", "state": "Pending"}])
-    world.evict(extra, "AdmissionCheck")
-    assert (world.gated(extra), world.has_quota(extra)) == (True, False)
-    assert condition(world.workload(extra), "Requeued") == ("False", "AdmissionCheck")
-    assert is_quiet(world)
+def test_an_extra_that_is_evicted_before_it_runs_keeps_its_pod_and_its_workload(ns, usher, spark, steps):
+    steps.with_driver()
+    _, extra = spark.request(2)
+    steps.admit(extra, checks=[{"name": "capacity", "state": "Pending"}])
+    steps.evict(extra, "AdmissionCheck")
+    assert (ns.gated(extra), ns.has_quota(extra)) == (True, False)
+    assert condition(ns.workload(extra), "Requeued") == ("False", "AdmissionCheck")
+    assert is_quiet(usher)
 
 
 @BOTH_OPERATORS
-def test_an_evicted_job_gives_its_quota_back_as_its_last_own_pod_goes(world):
-    world.with_driver()
-    holder, extra = world.running_executors(2)
-    (waiting,) = world.request()
-    world.evict("job")
-    assert (world.state(), world.extras(), world.gated(waiting)) == ("Stopping", [extra], True)
+def test_an_evicted_job_gives_its_quota_back_as_its_last_own_pod_goes(ns, operator, spark, steps):
+    steps.with_driver()
+    holder, extra = steps.running_executors(2)
+    (waiting,) = spark.request()
+    steps.evict("job")
+    assert (ns.state(), ns.extras(), ns.gated(waiting)) == ("Stopping", [extra], True)
 
-    world.operator.report("stopped")
-    world.remove(world.operator.pods(role="driver")[0]["metadata"]["name"])
-    assert world.has_quota()
-    world.remove(holder)
-    assert (world.state(), world.has_quota(), world.has_quota(extra)) == ("Pending", False, True)
-    world.remove(extra)
-    assert world.extras() == []
-
-
-def test_nothing_is_left_of_a_job_whose_driver_died(world):
-    world.with_driver()
-    running = world.running_executors(2)
-    world.request(2)
-    world.operator.report("failed")
-    for pod in (world.operator.pods(role="driver")[0]["metadata"]["name"], *running):
-        world.enter(pod, "Failed")
-    world.usher.notify(world.workload())
-    assert (world.state(), world.has_quota(), world.extras()) == ("Finished", False, [])
-    assert {pod["status"]["phase"] for pod in world.operator.pods()} == {"Failed"}
+    operator.report("stopped")
+    spark.remove(operator.pods(role="driver")[0]["metadata"]["name"])
+    assert ns.has_quota()
+    spark.remove(holder)
+    assert (ns.state(), ns.has_quota(), ns.has_quota(extra)) == ("Pending", False, True)
+    spark.remove(extra)
+    assert ns.extras() == []
 
 
-def test_sweeps_alone_do_what_the_events_would_have(world):
-    world.with_driver()
-    first, second, third = (pod["metadata"]["name"] for pod in world.operator.request_executors(count=3))
+def test_nothing_is_left_of_a_job_whose_driver_died(ns, usher, operator, spark, steps):
+    steps.with_driver()
+    running = steps.running_executors(2)
+    spark.request(2)
+    operator.report("failed")
+    for pod in (operator.pods(role="driver")[0]["metadata"]["name"], *running):
+        spark.enter(pod, "Failed")
+    usher.notify(ns.workload())
+    assert (ns.state(), ns.has_quota(), ns.extras()) == ("Finished", False, [])
+    assert {pod["status"]["phase"] for pod in operator.pods()} == {"Failed"}
+
+
+def test_sweeps_alone_do_what_the_events_would_have(ns, usher, operator, steps):
+    steps.with_driver()
+    first, second, third = (pod["metadata"]["name"] for pod in operator.request_executors(count=3))
     # With no time to work in, each executor is visited by a request of its own.
-    world.usher = world.replica(work_seconds=0)
-    world.usher.sweep()
-    assert (world.slots(), world.extras()) == ([first], [second, third])
+    usher.restart(work_seconds=0)
+    usher.sweep()
+    assert (ns.slots(), ns.extras()) == ([first], [second, third])
     for gone in (first, third):
-        world.admin.delete(world.pod_ref(gone), None)
-    world.usher.sweep()
-    world.usher.sweep()
-    assert (world.slots(), world.extras(), world.gated(second)) == ([second], [], False)
-    assert is_quiet(world)
+        ns.admin.delete(ns.pod_ref(gone), None)
+    usher.sweep()
+    usher.sweep()
+    assert (ns.slots(), ns.extras(), ns.gated(second)) == ([second], [], False)
+    assert is_quiet(usher)
 
 
-def test_a_sweep_of_settled_executors_reads_none_of_them(world):
-    world.with_driver()
-    world.running_executors(3)
-    world.request(2)
-    world.usher.sweep()
-    assert not {"get pods", "get workloads"} & set(world.usher.requests_during(world.usher.sweep))
+def test_a_sweep_of_settled_executors_reads_none_of_them(usher, spark, steps):
+    steps.with_driver()
+    steps.running_executors(3)
+    spark.request(2)
+    usher.sweep()
+    assert not {"get pods", "get workloads"} & set(usher.requests_during(usher.sweep))
 
 
-def test_events_that_carry_only_names_serve_too(world):
-    world.with_driver()
-    pods = world.operator.request_executors(count=2)
+def test_events_that_carry_only_names_serve_too(ns, usher, operator, steps):
+    steps.with_driver()
+    pods = operator.request_executors(count=2)
     for pod in pods:
-        world.usher.notify(pod, "add", "ref")
-    assert (world.slots(), world.extras()) == (["job-exec-1"], ["job-exec-2"])
-    world.admin.delete(world.pod_ref("job-exec-2"), None)
-    world.usher.notify(pods[1], "delete", "ref")
-    assert world.extras() == []
+        usher.notify(pod, "add", "ref")
+    assert (ns.slots(), ns.extras()) == (["job-exec-1"], ["job-exec-2"])
+    ns.admin.delete(ns.pod_ref("job-exec-2"), None)
+    usher.notify(pods[1], "delete", "ref")
+    assert ns.extras() == []
 
 
-def test_a_pod_that_cannot_get_its_workload_is_told_why_once(world):
-    world.with_driver()
-    world.request()
+def test_a_pod_that_cannot_get_its_workload_is_told_why_once(ns, usher, spark, steps):
+    steps.with_driver()
+    spark.request()
     quota = Resource("", "v1", "ResourceQuota", "resourcequotas")
     limit = {f"count/{WORKLOADS.qualified_name}": "1"}
-    world.create(quota, "workloads", spec={"hard": limit})
+    ns.create(quota, "workloads", spec={"hard": limit})
     status = {"status": {"hard": limit, "used": limit}}
-    world.admin.patch(Ref(quota, world.namespace, "workloads"), status, None, "status")
-    assert poll(lambda: is_over_quota(world), 10)
-    (odd,) = world.request()
-    world.usher.sweep()
-    assert (world.gated(odd), world.extras(), world.warnings(odd)) == (True, [], ["SchedulingFailure"])
+    ns.admin.patch(Ref(quota, ns.name, "workloads"), status, None, "status")
+    assert poll(lambda: is_over_quota(ns), 10)
+    (odd,) = spark.request()
+    usher.sweep()
+    assert (ns.gated(odd), ns.extras(), ns.warnings(odd)) == (True, [], ["SchedulingFailure"])
 
 
-def test_the_pods_of_any_job_move_it_on_with_no_retry_or_sweep(any_kind):
-    world = any_kind
-    world.started()
-    world.operator.run(workers=3, requests={"cpu": "4"})
-    pods = [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in world.operator.pods()]
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_the_pods_of_any_job_move_it_on_with_no_retry_or_sweep(ns, usher, kueue, operator, steps):
+    steps.started()
+    operator.run(workers=3, requests={"cpu": "4"})
+    pods = [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in operator.pods()]
     assert pods[0]["metadata"]["labels"][names.MANAGED_LABEL] == "true"
-    assert world.usher.notify(pods[0]) == 204
-    assert condition(world.workload(), "PodsReady") == ("True", "Started")
-    assert world.warnings() == ["PodsExceedReservation"]
+    assert usher.notify(pods[0]) == 204
+    assert condition(ns.workload(), "PodsReady") == ("True", "Started")
+    assert ns.warnings() == ["PodsExceedReservation"]
 
-    world.kueue.evict()
-    assert world.reconcile() == 204
-    world.operator.stop()
-    assert world.usher.notify(pods[0], "delete") == 204
-    assert (world.state(), world.has_quota()) == ("Pending", False)
+    kueue.evict()
+    assert steps.reconcile() == 204
+    operator.stop()
+    assert usher.notify(pods[0], "delete") == 204
+    assert (ns.state(), ns.has_quota()) == ("Pending", False)
 
 
-def test_an_usher_for_chosen_namespaces_has_the_rights_to_fit_a_job_to_its_surroundings(world):
-    world.flavor("small")
-    world.queue(["small"], cpu=3)
-    quota = world.create(RESOURCE_QUOTAS, "pods", spec={"hard": {"pods": "9"}})
-    ref = Ref(RESOURCE_QUOTAS, world.namespace, "pods")
-    world.admin.patch(ref, {"status": quota["spec"]}, None, "status")
-    world.usher = world.replica(namespaces=[world.namespace])
-    world.started(workers=1, spec=dynamic(driver={}))
-    assert (world.counts(), world.job()["spec"]["sparkConf"][MAX_PENDING]) == ([1, 2], "3")
+def test_an_usher_for_chosen_namespaces_has_the_rights_to_fit_a_job_to_its_surroundings(ns, steps):
+    ns.flavor("small")
+    ns.queue(["small"], cpu=3)
+    quota = ns.create(RESOURCE_QUOTAS, "pods", spec={"hard": {"pods": "9"}})
+    ref = Ref(RESOURCE_QUOTAS, ns.name, "pods")
+    ns.admin.patch(ref, {"status": quota["spec"]}, None, "status")
+    steps.started(workers=1, spec=dynamic(driver={}))
+    assert (ns.counts(), ns.job()["spec"]["sparkConf"][MAX_PENDING]) == ([1, 2], "3")

@@ -8,9 +8,10 @@ from urllib.parse import unquote
 import pytest
 
 from tests.harness.jobs import ApacheApplications
-from tests.harness.usher import event_of_type
+from tests.harness.namespace import Namespace
+from tests.harness.steps import Steps
+from tests.harness.usher import Usher, event_of_type
 from tests.harness.wire import TappedCluster, answer, time_out
-from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core.client import cluster
 from usher_core.engine.journal import Journal
@@ -27,18 +28,23 @@ from usher_functions.events import CONTINUE, PING
 
 
 @pytest.fixture
-def world(sandbox, monkeypatch):
-    """With a Lease of its own."""
+def ns(sandbox, monkeypatch):
     monkeypatch.setattr(cluster, "PAGE_SIZE", 2)
-    with World(sandbox, ApacheApplications()) as world:
-        world.usher = replica(world)
-        sandbox.apply(_lease_rights(world, world.usher.user))
-        assert poll(lambda: _may_read_the_lease(world.usher), 10)
-        yield world
+    with Namespace(sandbox, ApacheApplications()) as ns:
+        yield ns
 
 
-def replica(world, **options):
-    return world.replica(**{"system_namespace": world.namespace, "cluster_class": TappedCluster, **options})
+@pytest.fixture(autouse=True)
+def usher(ns):
+    """A replica with a Lease of its own."""
+    own = replica(ns)
+    ns.sandbox.apply(_lease_rights(ns, own.user))
+    assert poll(lambda: _may_read_the_lease(own), 10)
+    return own
+
+
+def replica(ns, **options):
+    return Usher.of(ns, **{"system_namespace": ns.name, "cluster_class": TappedCluster, **options})
 
 
 def _may_read_the_lease(usher):
@@ -47,8 +53,8 @@ def _may_read_the_lease(usher):
     return False
 
 
-def _lease_rights(world, user):
-    rbac, metadata = "rbac.authorization.k8s.io", {"name": "lease", "namespace": world.namespace}
+def _lease_rights(ns, user):
+    rbac, metadata = "rbac.authorization.k8s.io", {"name": "lease", "namespace": ns.name}
     rules = [{"apiGroups": [LEASES.group], "resources": [LEASES.plural], "verbs": ["get", "create", "patch"]}]
     binding = {
         "roleRef": {"apiGroup": rbac, "kind": "Role", "name": "lease"},
@@ -58,15 +64,15 @@ def _lease_rights(world, user):
         yield {"apiVersion": f"{rbac}/v1", "kind": kind, "metadata": metadata, **body}
 
 
-def lease(world):
-    return heartbeat.annotations(world.admin, Settings(system_namespace=world.namespace))
+def lease(ns):
+    return heartbeat.annotations(ns.admin, Settings(system_namespace=ns.name))
 
 
-def finish(world, *job_names):
+def finish(steps, *job_names):
     for name in job_names:
-        world.started(name)
-        world.operator.stop(name, "succeeded")
-        assert (world.reconcile(name), world.state(name)) == (204, "Finished")
+        steps.started(name)
+        steps.operator.stop(name, "succeeded")
+        assert (steps.reconcile(name), steps.ns.state(name)) == (204, "Finished")
 
 
 def listed_during(usher, action):
@@ -84,28 +90,28 @@ def listed_during(usher, action):
     return seen
 
 
-def test_finished_jobs_add_one_request_and_one_page(world):
-    world.queued("live")
-    world.usher.sweep()
-    beside_none = len(world.usher.requests_during(world.usher.sweep))
-    finish(world, *"abcde")
-    world.usher.sweep()
-    assert len(world.usher.requests_during(world.usher.sweep)) == beside_none + 1
-    seen = listed_during(world.usher, world.usher.sweep)
-    workload = world.workload("live")["metadata"]["name"]
+def test_finished_jobs_add_one_request_and_one_page(ns, usher, steps):
+    steps.queued("live")
+    usher.sweep()
+    beside_none = len(usher.requests_during(usher.sweep))
+    finish(steps, *"abcde")
+    usher.sweep()
+    assert len(usher.requests_during(usher.sweep)) == beside_none + 1
+    seen = listed_during(usher, usher.sweep)
+    workload = ns.workload("live")["metadata"]["name"]
     assert set(seen) == {("sparkapplications", "e"), ("sparkapplications", "live"), ("workloads", workload)}
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
-def test_a_lost_edit_of_a_finished_job_is_found_when_its_page_comes(world, seconds):
-    finish(world, *"abcde")
-    usher, said = replica(world, work_seconds=seconds), world.message("a")
+def test_a_lost_edit_of_a_finished_job_is_found_when_its_page_comes(ns, steps, seconds):
+    finish(steps, *"abcde")
+    usher, said = replica(ns, work_seconds=seconds), ns.message("a")
     for name in "ae":
-        world.annotate(names.MESSAGE_ANNOTATION, "edited", name)
+        ns.annotate(names.MESSAGE_ANNOTATION, "edited", name)
     repaired = []
     for _ in range(3):
         assert usher.sweep() == 204
-        repaired.append([name for name in "ae" if world.message(name) == said])
+        repaired.append([name for name in "ae" if ns.message(name) == said])
     assert repaired == [["a"], ["a"], ["a", "e"]]
 
 
@@ -117,58 +123,58 @@ def census_of_a_sweep(usher):
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
-def test_finished_jobs_are_counted_from_the_last_round(world, seconds):
-    finish(world, *"abcde")
-    world.queued("live")
-    usher = replica(world, work_seconds=seconds)
+def test_finished_jobs_are_counted_from_the_last_round(ns, steps, seconds):
+    finish(steps, *"abcde")
+    steps.queued("live")
+    usher = replica(ns, work_seconds=seconds)
     assert [census_of_a_sweep(usher)["Finished"] for _ in range(4)] == [2, 4, 5, 5]
 
 
-def test_a_list_that_fits_a_page_again_leaves_no_record(world):
-    finish(world, *"abc")
-    world.usher.sweep()
-    assert finished.ANNOTATION in lease(world)
-    world.delete("c")
+def test_a_list_that_fits_a_page_again_leaves_no_record(ns, usher, steps):
+    finish(steps, *"abc")
+    usher.sweep()
+    assert finished.ANNOTATION in lease(ns)
+    ns.delete("c")
     for _ in range(3):
-        world.usher.sweep()
-    assert (finished.ANNOTATION in lease(world), world.workload("c")) == (False, None)
+        usher.sweep()
+    assert (finished.ANNOTATION in lease(ns), ns.workload("c")) == (False, None)
 
 
-def test_an_expired_token_costs_one_sweep_and_not_the_round(world):
-    finish(world, *"abcde")
-    world.usher.sweep()
-    (record,) = json.loads(lease(world)[finished.ANNOTATION]).values()
+def test_an_expired_token_costs_one_sweep_and_not_the_round(ns, usher, steps):
+    finish(steps, *"abcde")
+    usher.sweep()
+    (record,) = json.loads(lease(ns)[finished.ANNOTATION]).values()
     heartbeat.annotate(
-        world.admin,
-        world.usher.context.settings,
-        {finished.ANNOTATION: lease(world)[finished.ANNOTATION].replace(record["token"], "old")},
+        ns.admin,
+        usher.context.settings,
+        {finished.ANNOTATION: lease(ns)[finished.ANNOTATION].replace(record["token"], "old")},
     )
     faults = [answer(410, metadata={"continue": record["token"]})]
-    world.usher.cluster.tap = lambda call, send: (
+    usher.cluster.tap = lambda call, send: (
         faults.pop()(send) if faults and call.plural == "sparkapplications" else send()
     )
-    assert world.usher.sweep() == 204
-    assert {name for _, name in listed_during(world.usher, world.usher.sweep)} == {"c", "d"}
+    assert usher.sweep() == 204
+    assert {name for _, name in listed_during(usher, usher.sweep)} == {"c", "d"}
 
 
-def test_a_token_that_never_works_stops_no_live_job_and_is_given_up(world):
-    finish(world, *"abc")
-    world.usher.sweep()
+def test_a_token_that_never_works_stops_no_live_job_and_is_given_up(ns, usher, steps):
+    finish(steps, *"abc")
+    usher.sweep()
     heartbeat.annotate(
-        world.admin,
-        world.usher.context.settings,
-        {finished.ANNOTATION: lease(world)[finished.ANNOTATION].replace('"token":"', '"token":"bad')},
+        ns.admin,
+        usher.context.settings,
+        {finished.ANNOTATION: lease(ns)[finished.ANNOTATION].replace('"token":"', '"token":"bad')},
     )
-    world.submit("new")
-    assert (world.usher.sweep(), world.state("new")) == (204, "Pending")
-    seen = [listed_during(world.usher, world.usher.sweep) for _ in range(finished.MAX_FAILURES)]
+    ns.submit("new")
+    assert (usher.sweep(), ns.state("new")) == (204, "Pending")
+    seen = [listed_during(usher, usher.sweep) for _ in range(finished.MAX_FAILURES)]
     assert [("sparkapplications", "a") in each for each in seen] == [False, False, True]
 
 
-def test_of_two_deliveries_of_a_continuation_only_one_hands_on(world):
+def test_of_two_deliveries_of_a_continuation_only_one_hands_on(ns, steps):
     for name in "abcd":
-        world.queued(name)
-    slow, quick = (replica(world, work_seconds=0) for _ in range(2))
+        steps.queued(name)
+    slow, quick = (replica(ns, work_seconds=0) for _ in range(2))
     event, replies = {**event_of_type(CONTINUE), "data": json.loads(quick.post(event_of_type(PING)).data)}, []
 
     def overtaken(call, send):
@@ -181,29 +187,31 @@ def test_of_two_deliveries_of_a_continuation_only_one_hands_on(world):
     assert quick.post(event).status_code == 200
 
 
-def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(world):
-    finish(world, *"abc")
-    world.running("z")
-    world.kueue.evict("z")
-    world.label(names.STATE_LABEL, "Finished", "z")
-    assert (world.usher.sweep(), world.suspended("z")) == (204, True)
+def test_beside_many_a_forged_finished_mark_still_keeps_no_quota(ns, usher, kueue, steps):
+    finish(steps, *"abc")
+    steps.running("z")
+    kueue.evict("z")
+    ns.label(names.STATE_LABEL, "Finished", "z")
+    assert (usher.sweep(), ns.suspended("z")) == (204, True)
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
-def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(world, monkeypatch, seconds):
-    world.usher = replica(world, work_seconds=seconds)
+def test_workloads_that_an_earlier_release_finished_are_labelled_some_at_a_time(
+    ns, usher, steps, monkeypatch, seconds
+):
+    usher.restart(work_seconds=seconds)
     monkeypatch.setattr(unclaimed, "MAX_RELABELLED", 2)
-    finish(world, *"abc")
+    finish(steps, *"abc")
     for name in "abc":
-        world.edit_workload({"metadata": {"labels": {names.FINISHED_LABEL: None}}}, name)
-    writes = [world.usher.writes_during(world.usher.sweep).count("patch workloads") for _ in range(3)]
+        ns.edit_workload({"metadata": {"labels": {names.FINISHED_LABEL: None}}}, name)
+    writes = [usher.writes_during(usher.sweep).count("patch workloads") for _ in range(3)]
     assert writes == [2, 1, 0]
 
 
-def test_going_on_lists_only_the_page_where_it_stopped_again(world):
+def test_going_on_lists_only_the_page_where_it_stopped_again(ns, steps):
     for number in range(12):
-        world.queued(f"job-{number:02}")
-    hurried = replica(world, work_seconds=0)
+        steps.queued(f"job-{number:02}")
+    hurried = replica(ns, work_seconds=0)
     reply, most = hurried.post(event_of_type(PING)), 0
     while reply.status_code == 200:
         event, replies = {**event_of_type(CONTINUE), "data": json.loads(reply.data)}, []
@@ -216,49 +224,49 @@ def test_going_on_lists_only_the_page_where_it_stopped_again(world):
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
-def test_among_names_that_sort_otherwise_than_their_workloads_only_the_orphan_is_read(world, seconds):
+def test_among_names_that_sort_otherwise_than_their_workloads_only_the_orphan_is_read(ns, steps, seconds):
     alike = [f"nightly-revenue-report-for-every-region-part{number}" for number in range(5)]
     for name in ("a", "a-0", "a-z", *alike):
-        world.queued(name)
-    world.delete(alike[2])
-    usher, mark = replica(world, work_seconds=seconds), world.sandbox.audit_mark()
-    assert (usher.sweep(), len(world.workloads())) == (204, 7)
-    read = (each for each in world.sandbox.requests(usher.user, mark) if each.resource == "sparkapplications")
+        steps.queued(name)
+    ns.delete(alike[2])
+    usher, mark = replica(ns, work_seconds=seconds), ns.sandbox.audit_mark()
+    assert (usher.sweep(), len(ns.workloads())) == (204, 7)
+    read = (each for each in ns.sandbox.requests(usher.user, mark) if each.resource == "sparkapplications")
     assert {each.uri.rpartition("/")[2] for each in read if each.verb == "get"} == {alike[2]}
 
 
-def test_a_list_whose_selector_times_out_is_sifted_here(world):
-    finish(world, "a", "b", "c")
-    world.submit("z")
+def test_a_list_whose_selector_times_out_is_sifted_here(ns, usher, steps):
+    finish(steps, "a", "b", "c")
+    ns.submit("z")
     # The first list is that of the finished jobs.
     faults = [time_out, lambda send: send()]
-    world.usher.cluster.tap = lambda call, send: (
+    usher.cluster.tap = lambda call, send: (
         faults.pop()(send) if faults and call.plural == "sparkapplications" else send()
     )
-    assert (census_of_a_sweep(world.usher), faults) == ({"Finished": 2, "Pending": 1}, [])
+    assert (census_of_a_sweep(usher), faults) == ({"Finished": 2, "Pending": 1}, [])
 
 
-def test_a_ping_starts_no_sweep_beside_one_that_is_under_way(world, monkeypatch):
+def test_a_ping_starts_no_sweep_beside_one_that_is_under_way(ns, usher, monkeypatch):
     for name in "abc":
-        world.submit(name)
+        ns.submit(name)
     clock = iter(range(0, 10**6, 100))
     with monkeypatch.context() as slow:
         slow.setattr("usher_core.sweep.run.monotonic", lambda: next(clock))
-        rest = world.usher.post(event_of_type(PING))
-    assert (rest.status_code, world.usher.sweep(), world.state("c")) == (200, 204, None)
-    assert world.usher.deliver({**event_of_type(CONTINUE), "data": json.loads(rest.data)}) == 204
-    world.submit("d")
-    assert (world.usher.sweep(), world.state("d")) == (204, "Pending")
+        rest = usher.post(event_of_type(PING))
+    assert (rest.status_code, usher.sweep(), ns.state("c")) == (200, 204, None)
+    assert usher.deliver({**event_of_type(CONTINUE), "data": json.loads(rest.data)}) == 204
+    ns.submit("d")
+    assert (usher.sweep(), ns.state("d")) == (204, "Pending")
 
 
-def test_the_api_servers_cache_serves_the_pages(world):
+def test_the_api_servers_cache_serves_the_pages(ns):
     for name in "abcde":
-        world.submit(name)
-    usher, mark = replica(world, cluster_class=cluster.Cluster), world.sandbox.audit_mark()
-    assert poll(lambda: usher.sweep() == 204 and world.state("e") == "Pending", 10)
+        ns.submit(name)
+    usher, mark = replica(ns, cluster_class=cluster.Cluster), ns.sandbox.audit_mark()
+    assert poll(lambda: usher.sweep() == 204 and ns.state("e") == "Pending", 10)
     lists = [
         unquote(each.uri)
-        for each in world.sandbox.requests(usher.user, mark)
+        for each in ns.sandbox.requests(usher.user, mark)
         if each.verb == "list" and each.resource in ("sparkapplications", "workloads", "pods")
     ]
     assert any("continue=" in uri for uri in lists)
@@ -266,19 +274,19 @@ def test_the_api_servers_cache_serves_the_pages(world):
 
 
 @pytest.mark.parametrize("strangers", [250, 0], ids=["in one list", "by namespace"])
-def test_jobs_of_one_name_in_several_namespaces_each_get_their_own_pods(world, monkeypatch, strangers):
+def test_jobs_of_one_name_in_several_namespaces_each_get_their_own_pods(ns, usher, monkeypatch, strangers):
     monkeypatch.setattr(index, "PAGE_SIZE", strangers)
-    with World(world.sandbox, world.jobs) as second, World(world.sandbox, world.jobs) as third:
-        worlds = sorted((world, second, third), key=lambda each: each.namespace)
-        for workers, each in enumerate(worlds, 1):
-            each.running(workers=workers)
-        first, _, last = worlds
-        defaults = index.ClusterDefaults(world.admin, [""])
-        page = index.JobIndex(world.usher.cluster, defaults, world.kind, [first.job(), last.job()])
+    with Namespace(ns.sandbox, ns.jobs) as second, Namespace(ns.sandbox, ns.jobs) as third:
+        namespaces = sorted((ns, second, third), key=lambda each: each.name)
+        for workers, each in enumerate(namespaces, 1):
+            Steps.of(each).running(workers=workers)
+        first, _, last = namespaces
+        defaults = index.ClusterDefaults(ns.admin, [""])
+        page = index.JobIndex(usher.cluster, defaults, ns.kind, [first.job(), last.job()])
         assert [len(page.answer(pods_read(each))) for each in (first, last)] == [2, 4]
 
 
-def pods_read(world):
+def pods_read(ns):
     with pytest.raises(Unread) as unread:
-        Snapshot(world.kind, world.ref()).pods()
+        Snapshot(ns.kind, ns.ref()).pods()
     return unread.value.read

@@ -8,108 +8,105 @@ import pytest
 from tests.deploy.policies import GROUP, bound
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.scripted import condition
+from tests.harness.usher import Usher
 from tests.harness.wire import TappedCluster, time_out
-from tests.harness.world import World
 from usher_cli.sandbox.process import poll
 from usher_core.model import names
 from usher_core.model.manifest import dig
 
 SPOT = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
+ON_KUBEFLOW = pytest.mark.parametrize("jobs", [KubeflowApplications()], ids=str)
 
 
-@pytest.fixture
-def kubeflow(any_sandbox):
-    with World(any_sandbox, KubeflowApplications()) as world:
-        yield world
+@ON_KUBEFLOW
+def test_nothing_is_written_on_a_job_while_its_operator_submits_it(ns, usher, operator, steps):
+    steps.running()
+    operator.stop(phase="restarting")
+    operator.begin_submit()
+    assert (steps.reconcile(), usher.sweep()) == (204, 204)
+    assert condition(ns.workload(), "PodsReady") == ("False", "WaitForRecovery")
+    assert operator.finish_submit()
+    steps.reconcile()
+    assert ns.state() == "Running"
 
 
-def test_nothing_is_written_on_a_job_while_its_operator_submits_it(kubeflow):
-    world = kubeflow
-    world.running()
-    world.operator.stop(phase="restarting")
-    world.operator.begin_submit()
-    assert (world.reconcile(), world.usher.sweep()) == (204, 204)
-    assert condition(world.workload(), "PodsReady") == ("False", "WaitForRecovery")
-    assert world.operator.finish_submit()
-    world.reconcile()
-    assert world.state() == "Running"
+@ON_KUBEFLOW
+def test_a_hold_by_another_during_a_submission_is_lifted_only_once_it_is_answered(ns, usher, operator, steps):
+    steps.started()
+    operator.begin_submit()
+    usher.notify(ns.set_suspend(True))
+    assert (ns.suspended(), operator.finish_submit()) == (True, False)
+    operator.stop()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state()) == (False, "Running")
 
 
-def test_a_hold_by_another_during_a_submission_is_lifted_only_once_it_is_answered(kubeflow):
-    world = kubeflow
-    world.started()
-    world.operator.begin_submit()
-    world.usher.notify(world.set_suspend(True))
-    assert (world.suspended(), world.operator.finish_submit()) == (True, False)
-    world.operator.stop()
-    world.reconcile()
-    assert (world.suspended(), world.state()) == (False, "Running")
-
-
-def test_quota_waits_for_an_operator_that_has_said_nothing_since_the_start(world):
-    world.started()
-    world.kueue.evict()
-    assert (world.reconcile(), world.suspended(), world.has_quota()) == (503, True, True)
-    assert world.usher.writes_during(world.reconcile) == []
-    world.operator.report("stopped")
-    assert (world.reconcile(), world.has_quota()) == (204, False)
+def test_quota_waits_for_an_operator_that_has_said_nothing_since_the_start(ns, usher, kueue, operator, steps):
+    steps.started()
+    kueue.evict()
+    assert (steps.reconcile(), ns.suspended(), ns.has_quota()) == (503, True, True)
+    assert usher.writes_during(steps.reconcile) == []
+    operator.report("stopped")
+    assert (steps.reconcile(), ns.has_quota()) == (204, False)
 
 
 @pytest.mark.parametrize("at_once", [False, True], ids=["readmitted later", "readmitted at once"])
-def test_a_start_after_an_eviction_changes_the_spec_so_that_it_costs_no_retry(kubeflow, at_once):
-    world = kubeflow
-    world.running()
-    world.kueue.evict()
-    world.reconcile()
-    world.operator.stop()
-    stopped = world.job()["metadata"]["generation"]
+@ON_KUBEFLOW
+def test_a_start_after_an_eviction_changes_the_spec_so_that_it_costs_no_retry(
+    ns, kueue, operator, steps, at_once
+):
+    steps.running()
+    kueue.evict()
+    steps.reconcile()
+    operator.stop()
+    stopped = ns.job()["metadata"]["generation"]
     if at_once:
-        world.kueue.write("job", [("PodsReady", False, "WaitForStart")])
+        kueue.write("job", [("PodsReady", False, "WaitForStart")])
     else:
-        world.reconcile()
-    world.kueue.admit(ago=-5)
-    world.reconcile()
+        steps.reconcile()
+    kueue.admit(ago=-5)
+    steps.reconcile()
     # One edit restored the spec, so the other changed more than spec.suspend.
-    assert (world.suspended(), world.job()["metadata"]["generation"]) == (False, stopped + 2)
+    assert (ns.suspended(), ns.job()["metadata"]["generation"]) == (False, stopped + 2)
 
 
-def test_after_the_end_only_the_pods_that_live_hold_quota(kubeflow):
-    world = kubeflow
-    world.running(workers=3)
-    world.operator.report("succeeded")
-    first, *_ = world.operator.pods(role="executor")
-    world.operator.set_phase(first, "Succeeded")
-    world.reconcile()
-    assert world.workload()["status"]["reclaimablePods"] == [{"name": "executor", "count": 1}]
+@ON_KUBEFLOW
+def test_after_the_end_only_the_pods_that_live_hold_quota(ns, usher, operator, steps):
+    steps.running(workers=3)
+    operator.report("succeeded")
+    first, *_ = operator.pods(role="executor")
+    operator.set_phase(first, "Succeeded")
+    steps.reconcile()
+    assert ns.workload()["status"]["reclaimablePods"] == [{"name": "executor", "count": 1}]
 
-    world.operator.remove_pods(role="executor")
-    world.reconcile()
-    assert world.workload()["status"]["reclaimablePods"] == [{"name": "executor", "count": 3}]
-    assert world.has_quota()
-    assert world.usher.writes_during(world.usher.sweep) == []
+    operator.remove_pods(role="executor")
+    steps.reconcile()
+    assert ns.workload()["status"]["reclaimablePods"] == [{"name": "executor", "count": 3}]
+    assert ns.has_quota()
+    assert usher.writes_during(usher.sweep) == []
 
-    world.operator.remove_pods()
-    world.reconcile()
-    assert (world.state(), world.has_quota()) == ("Finished", False)
-
-
-def test_pods_beyond_the_reservation_run_on_with_a_lasting_warning(world):
-    world.started()
-    world.operator.run(requests={"cpu": "1"})
-    world.usher.sweep()
-    assert world.warnings() == []
-    world.operator.remove_pods(role="executor")
-    world.operator.add_pods("job", "executor", 6, requests={"cpu": "4"})
-    world.usher.sweep()
-    world.usher.notify(world.annotate(names.MESSAGE_ANNOTATION, None))
-    assert (world.suspended(), world.warnings()) == (False, ["PodsExceedReservation"])
-    assert world.reasons() == ["PodsExceedReservation"]
-    assert world.usher.writes_during(world.usher.sweep) == []
+    operator.remove_pods()
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("Finished", False)
 
 
-def rewriting(world, path, value):
+def test_pods_beyond_the_reservation_run_on_with_a_lasting_warning(ns, usher, operator, steps):
+    steps.started()
+    operator.run(requests={"cpu": "1"})
+    usher.sweep()
+    assert ns.warnings() == []
+    operator.remove_pods(role="executor")
+    operator.add_pods("job", "executor", 6, requests={"cpu": "4"})
+    usher.sweep()
+    usher.notify(ns.annotate(names.MESSAGE_ANNOTATION, None))
+    assert (ns.suspended(), ns.warnings()) == (False, ["PodsExceedReservation"])
+    assert ns.reasons() == ["PodsExceedReservation"]
+    assert usher.writes_during(usher.sweep) == []
+
+
+def rewriting(ns, path, value):
     """A policy that sets a field of the spec on each write."""
-    resource, version = world.kind.resource, f"{GROUP}/v1beta1"
+    resource, version = ns.kind.resource, f"{GROUP}/v1beta1"
     rule = {
         "apiGroups": [resource.group],
         "apiVersions": [resource.version],
@@ -124,7 +121,7 @@ def rewriting(world, path, value):
     }
     kind, metadata = "MutatingAdmissionPolicy", {"name": "rewrite"}
     return bound(
-        world,
+        ns,
         [
             {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec},
             {
@@ -144,76 +141,80 @@ REWRITES = {
 
 
 @pytest.mark.parametrize(("path", "value"), REWRITES.values(), ids=list(REWRITES))
-def test_a_start_that_a_policy_rewrites_fails_once(kubeflow, path, value):
-    world = kubeflow
-    world.flavor("spot", tolerations=[SPOT])
-    world.submit()
-    with rewriting(world, f"/spec/{'/'.join(path)}", value):
+@ON_KUBEFLOW
+def test_a_start_that_a_policy_rewrites_fails_once(ns, usher, kueue, operator, steps, path, value):
+    ns.flavor("spot", tolerations=[SPOT])
+    ns.submit()
+    with rewriting(ns, f"/spec/{'/'.join(path)}", value):
         undone = {"suspend": False} if path == ("suspend",) else {"executor": {"tolerations": None}}
-        assert poll(lambda: dig(world.edit(undone), "spec", *path), 20)
-        world.reconcile()
-        world.kueue.admit(flavors={"executor": "spot"})
-        world.reconcile()
-        world.usher.notify(world.operator.report("stopped"))
-        assert (world.suspended(), world.state(), world.has_quota()) == (True, "SchedulingFailure", False)
-        assert world.warnings() == world.reasons() == ["SchedulingFailure"]
-        assert world.usher.writes_during(world.usher.sweep) == []
+        assert poll(lambda: dig(ns.edit(undone), "spec", *path), 20)
+        steps.reconcile()
+        kueue.admit(flavors={"executor": "spot"})
+        steps.reconcile()
+        usher.notify(operator.report("stopped"))
+        assert (ns.suspended(), ns.state(), ns.has_quota()) == (True, "SchedulingFailure", False)
+        assert ns.warnings() == ns.reasons() == ["SchedulingFailure"]
+        assert usher.writes_during(usher.sweep) == []
 
 
-def test_a_placement_that_is_reverted_after_each_start_fails_the_third_time(world):
-    world.queued()
+def test_a_placement_that_is_reverted_after_each_start_fails_the_third_time(
+    ns, usher, kueue, operator, steps
+):
+    steps.queued()
     states = []
     for _ in range(3):
-        world.kueue.admit()
-        world.reconcile()
-        world.operator.run()
-        world.usher.notify(world.edit({"executorSpec": None}))
-        world.operator.stop()
-        world.reconcile()
-        states.append(world.state())
+        kueue.admit()
+        steps.reconcile()
+        operator.run()
+        usher.notify(ns.edit({"executorSpec": None}))
+        operator.stop()
+        steps.reconcile()
+        states.append(ns.state())
     assert states == ["Pending", "Pending", "SchedulingFailure"]
 
 
-def test_a_job_that_is_suspended_again_after_each_start_fails_after_five(world):
-    world.running()
+def test_a_job_that_is_suspended_again_after_each_start_fails_after_five(ns, usher, operator, steps):
+    steps.running()
     for _ in range(5):
-        assert not world.suspended()
-        world.usher.notify(world.set_suspend(True))
-    world.operator.stop()
-    world.reconcile()
-    assert (world.state(), world.has_quota()) == ("SchedulingFailure", False)
+        assert not ns.suspended()
+        usher.notify(ns.set_suspend(True))
+    operator.stop()
+    steps.reconcile()
+    assert (ns.state(), ns.has_quota()) == ("SchedulingFailure", False)
 
 
-def test_an_eviction_deletes_the_pods_that_outlive_a_job(kubeflow):
-    world = kubeflow
-    world.running()
-    world.usher.notify(world.operator.report("succeeded"))
-    world.kueue.evict()
-    world.reconcile()
-    assert (world.operator.pods(), world.state(), world.has_quota()) == ([], "Finished", False)
+@ON_KUBEFLOW
+def test_an_eviction_deletes_the_pods_that_outlive_a_job(ns, usher, kueue, operator, steps):
+    steps.running()
+    usher.notify(operator.report("succeeded"))
+    kueue.evict()
+    steps.reconcile()
+    assert (operator.pods(), ns.state(), ns.has_quota()) == ([], "Finished", False)
 
 
-def test_an_edit_after_a_failed_start_stays_even_if_it_equals_the_placement(world):
-    world.flavor("spot", nodeLabels={"pool": "spot"})
-    world.running(admission={"flavors": {"executor": "spot"}})
-    world.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "FailedToStart: no"}}})
-    world.set_suspend(True)
-    world.operator.stop()
-    world.reconcile()
-    assert world.state() == "SchedulingFailure"
-    edited = world.edit(world.jobs.worker_pods(nodeSelector={"pool": "spot"}))
-    world.reconcile()
-    assert (world.state(), world.job()["spec"]) == ("Pending", edited["spec"])
+def test_an_edit_after_a_failed_start_stays_even_if_it_equals_the_placement(ns, operator, steps):
+    ns.flavor("spot", nodeLabels={"pool": "spot"})
+    steps.running(admission={"flavors": {"executor": "spot"}})
+    ns.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "FailedToStart: no"}}})
+    ns.set_suspend(True)
+    operator.stop()
+    steps.reconcile()
+    assert ns.state() == "SchedulingFailure"
+    edited = ns.edit(ns.jobs.worker_pods(nodeSelector={"pool": "spot"}))
+    steps.reconcile()
+    assert (ns.state(), ns.job()["spec"]) == ("Pending", edited["spec"])
 
 
-def test_an_unsuspend_in_place_of_a_start_that_was_only_recorded_blames_no_policy(world):
-    world.queued()
-    world.kueue.admit()
-    crashing = world.replica(cluster_class=TappedCluster)
+def test_an_unsuspend_in_place_of_a_start_that_was_only_recorded_blames_no_policy(
+    ns, usher, kueue, operator, steps
+):
+    steps.queued()
+    kueue.admit()
+    crashing = Usher.of(ns, cluster_class=TappedCluster)
     crashing.cluster.tap = lambda call, send: (
         time_out(send) if str(call) == "PATCH sparkapplications" else send()
     )
-    assert crashing.notify(world.workload()) == 503
-    world.usher.notify(world.set_suspend(False))
-    world.usher.notify(world.operator.report("stopped"))
-    assert (world.state(), world.warnings()) == ("Pending", [])
+    assert crashing.notify(ns.workload()) == 503
+    usher.notify(ns.set_suspend(False))
+    usher.notify(operator.report("stopped"))
+    assert (ns.state(), ns.warnings()) == ("Pending", [])

@@ -3,124 +3,123 @@
 import json
 
 from tests.harness.jobs import ApacheClusters
+from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
-from tests.harness.world import World
+from tests.harness.steps import Steps
+from tests.harness.usher import Usher
 from usher_core.model import names
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES, Ref
 
 SIDECAR = {"containers": [{"name": "spark"}, {"name": "logs"}]}
 
 
-def figure(world):
-    return json.loads(world.job()["metadata"]["annotations"].get(names.REQUESTS_ANNOTATION, "null"))
+def figure(ns):
+    return json.loads(ns.job()["metadata"]["annotations"].get(names.REQUESTS_ANNOTATION, "null"))
 
 
-def limit_range(world, **limit):
-    return world.create(LIMIT_RANGES, "house-rules", spec={"limits": [{"type": "Container", **limit}]})
+def limit_range(ns, **limit):
+    return ns.create(LIMIT_RANGES, "house-rules", spec={"limits": [{"type": "Container", **limit}]})
 
 
-def remove(world, manifest, resource):
+def remove(ns, usher, manifest, resource):
     metadata = manifest["metadata"]
-    world.admin.delete(Ref(resource, metadata.get("namespace", ""), metadata["name"]), None)
-    return world.usher.notify(manifest, "delete")
+    ns.admin.delete(Ref(resource, metadata.get("namespace", ""), metadata["name"]), None)
+    return usher.notify(manifest, "delete")
 
 
-def test_the_figure_follows_a_limit_range_and_the_workload_does_not(world):
-    workload = world.queued(spec=world.jobs.worker_pods(**SIDECAR))
-    assert figure(world) == {"cpu": "3", "memory": "4224Mi"}
+def test_the_figure_follows_a_limit_range_and_the_workload_does_not(ns, usher, steps):
+    workload = steps.queued(spec=ns.jobs.worker_pods(**SIDECAR))
+    assert figure(ns) == {"cpu": "3", "memory": "4224Mi"}
 
-    rules = limit_range(world, defaultRequest={"cpu": "250m"})
-    assert world.usher.notify(rules, "add") == 204
-    assert (figure(world), world.workload()) == ({"cpu": "3500m", "memory": "4224Mi"}, workload)
-    assert world.usher.requests_during(world.reconcile) == ["get workloads"]
+    rules = limit_range(ns, defaultRequest={"cpu": "250m"})
+    assert usher.notify(rules, "add") == 204
+    assert (figure(ns), ns.workload()) == ({"cpu": "3500m", "memory": "4224Mi"}, workload)
+    assert usher.requests_during(steps.reconcile) == ["get workloads"]
 
-    remove(world, rules, LIMIT_RANGES)
-    assert (figure(world)["cpu"], world.workload()) == ("3", workload)
-
-
-def test_the_figure_follows_an_edit_and_a_lost_event(world):
-    world.queued(spec=world.jobs.worker_pods(**SIDECAR))
-    world.usher.notify(world.edit(world.jobs.resized(4)))
-    assert figure(world)["cpu"] == "5"
-    limit_range(world, defaultRequest={"cpu": "250m"})
-    world.usher.sweep()
-    assert figure(world)["cpu"] == "6"
+    remove(ns, usher, rules, LIMIT_RANGES)
+    assert (figure(ns)["cpu"], ns.workload()) == ("3", workload)
 
 
-def test_once_quota_is_reserved_the_figure_is_the_admissions(world):
-    world.queued(spec=world.jobs.worker_pods(**SIDECAR))
+def test_the_figure_follows_an_edit_and_a_lost_event(ns, usher, steps):
+    steps.queued(spec=ns.jobs.worker_pods(**SIDECAR))
+    usher.notify(ns.edit(ns.jobs.resized(4)))
+    assert figure(ns)["cpu"] == "5"
+    limit_range(ns, defaultRequest={"cpu": "250m"})
+    usher.sweep()
+    assert figure(ns)["cpu"] == "6"
+
+
+def test_once_quota_is_reserved_the_figure_is_the_admissions(ns, usher, kueue, operator, steps):
+    steps.queued(spec=ns.jobs.worker_pods(**SIDECAR))
     usage = {"driver": {"cpu": "1"}, "executor": {"cpu": "2200m"}}
-    world.kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Pending"}])
-    world.usher.notify(world.workload())
-    assert world.usher.requests_during(world.reconcile) == ["get workloads"]
-    world.usher.notify(limit_range(world, defaultRequest={"cpu": "250m"}), "add")
-    assert figure(world) == {"cpu": "3200m"}
+    kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Pending"}])
+    usher.notify(ns.workload())
+    assert usher.requests_during(steps.reconcile) == ["get workloads"]
+    usher.notify(limit_range(ns, defaultRequest={"cpu": "250m"}), "add")
+    assert figure(ns) == {"cpu": "3200m"}
 
-    world.kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Ready"}])
-    world.usher.sweep()
-    assert (world.suspended(), figure(world)) == (False, {"cpu": "3200m"})
+    kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Ready"}])
+    usher.sweep()
+    assert (ns.suspended(), figure(ns)) == (False, {"cpu": "3200m"})
 
-    world.kueue.evict()
-    world.reconcile()
-    world.operator.stop()
-    world.reconcile()
-    assert (world.state(), figure(world)["cpu"]) == ("Pending", "3500m")
-
-
-def test_a_missing_runtime_class_is_named_and_clears_when_it_is_created(world):
-    world.usher.notify(world.submit(spec=world.jobs.worker_pods(runtimeClassName="sandboxed")))
-    assert (world.state(), world.warnings(), world.workloads()) == ("Waiting", ["RuntimeClassNotFound"], [])
-    assert world.reasons() == ["RuntimeClassNotFound"]
-
-    created = world.create(
-        RUNTIME_CLASSES, "sandboxed", handler="kata", overhead={"podFixed": {"cpu": "250m"}}
-    )
-    world.usher.notify(created, "add", "ref")
-    assert (world.state(), figure(world)["cpu"]) == ("Pending", "3500m")
-    assert "overhead" not in json.dumps(world.workload()["spec"])
+    kueue.evict()
+    steps.reconcile()
+    operator.stop()
+    steps.reconcile()
+    assert (ns.state(), figure(ns)["cpu"]) == ("Pending", "3500m")
 
 
-def test_a_limit_range_that_would_reject_the_pods_parks_the_same_workload(world):
-    uid = world.queued()["metadata"]["uid"]
-    rules = limit_range(world, max={"memory": "1Gi"})
-    world.usher.notify(rules, "add")
-    assert (world.state(), world.warnings()) == ("Waiting", ["LimitRangeViolated"])
-    assert world.reasons() == ["LimitRangeViolated"]
-    assert condition(world.workload(), "QuotaReserved") == ("False", "OnHold")
+def test_a_missing_runtime_class_is_named_and_clears_when_it_is_created(ns, usher):
+    usher.notify(ns.submit(spec=ns.jobs.worker_pods(runtimeClassName="sandboxed")))
+    assert (ns.state(), ns.warnings(), ns.workloads()) == ("Waiting", ["RuntimeClassNotFound"], [])
+    assert ns.reasons() == ["RuntimeClassNotFound"]
 
-    remove(world, rules, LIMIT_RANGES)
-    assert (world.state(), world.workload()["metadata"]["uid"]) == ("Pending", uid)
-    assert condition(world.workload(), "QuotaReserved") == ("False", "PendingEvaluation")
+    created = ns.create(RUNTIME_CLASSES, "sandboxed", handler="kata", overhead={"podFixed": {"cpu": "250m"}})
+    usher.notify(created, "add", "ref")
+    assert (ns.state(), figure(ns)["cpu"]) == ("Pending", "3500m")
+    assert "overhead" not in json.dumps(ns.workload()["spec"])
+
+
+def test_a_limit_range_that_would_reject_the_pods_parks_the_same_workload(ns, usher, steps):
+    uid = steps.queued()["metadata"]["uid"]
+    rules = limit_range(ns, max={"memory": "1Gi"})
+    usher.notify(rules, "add")
+    assert (ns.state(), ns.warnings()) == ("Waiting", ["LimitRangeViolated"])
+    assert ns.reasons() == ["LimitRangeViolated"]
+    assert condition(ns.workload(), "QuotaReserved") == ("False", "OnHold")
+
+    remove(ns, usher, rules, LIMIT_RANGES)
+    assert (ns.state(), ns.workload()["metadata"]["uid"]) == ("Pending", uid)
+    assert condition(ns.workload(), "QuotaReserved") == ("False", "PendingEvaluation")
 
 
 def test_workers_that_request_nothing_are_refused_until_a_limit_range_sizes_them(any_sandbox):
-    with World(any_sandbox, ApacheClusters()) as world:
-        world.usher.notify(
-            world.submit(workers=500, spec=world.jobs.worker_pods(containers=[{"name": "worker"}]))
-        )
-        assert (world.state(), world.workloads()) == ("SchedulingFailure", [])
-        assert world.reasons() == ["SchedulingFailure", "SizeEstimated"]
+    with Namespace(any_sandbox, ApacheClusters()) as ns:
+        steps = Steps.of(ns)
+        steps.usher.notify(ns.submit(workers=500, spec=ns.jobs.worker_pods(containers=[{"name": "worker"}])))
+        assert (ns.state(), ns.workloads()) == ("SchedulingFailure", [])
+        assert ns.reasons() == ["SchedulingFailure", "SizeEstimated"]
 
-        rules = limit_range(world, defaultRequest={"cpu": "1"})
-        world.usher.notify(rules, "add")
-        assert (world.state(), figure(world)["cpu"]) == ("Pending", "501")
+        rules = limit_range(ns, defaultRequest={"cpu": "1"})
+        steps.usher.notify(rules, "add")
+        assert (ns.state(), figure(ns)["cpu"]) == ("Pending", "501")
 
-        world.admin.delete(Ref(LIMIT_RANGES, world.namespace, rules["metadata"]["name"]), None)
-        world.kueue.admit()
-        world.usher.notify(world.workload())
-        assert (world.suspended(), world.state()) == (True, "SchedulingFailure")
-
-
-def test_unreadable_defaults_show_no_figure_rather_than_a_wrong_one(world):
-    blind = world.replica_forbidden("limitranges")
-    blind.notify(world.submit())
-    assert (world.state(), figure(world), world.warnings()) == ("Pending", None, ["PodDefaultsUnreadable"])
-    assert blind.requests_during(lambda: blind.notify(world.job())) == ["get workloads"]
-    world.usher.sweep()
-    assert figure(world)["cpu"] == "3"
+        ns.admin.delete(Ref(LIMIT_RANGES, ns.name, rules["metadata"]["name"]), None)
+        steps.kueue.admit()
+        steps.usher.notify(ns.workload())
+        assert (ns.suspended(), ns.state()) == (True, "SchedulingFailure")
 
 
-def test_the_figure_of_a_scheduling_failure_follows_too(world):
-    world.usher.notify(world.submit(spec=world.jobs.worker_pods(**SIDECAR, priorityClassName="nope")))
-    world.usher.notify(limit_range(world, defaultRequest={"cpu": "250m"}), "add")
-    assert (world.state(), figure(world)["cpu"]) == ("SchedulingFailure", "3500m")
+def test_unreadable_defaults_show_no_figure_rather_than_a_wrong_one(ns, usher):
+    blind = Usher.forbidden(ns, "limitranges")
+    blind.notify(ns.submit())
+    assert (ns.state(), figure(ns), ns.warnings()) == ("Pending", None, ["PodDefaultsUnreadable"])
+    assert blind.requests_during(lambda: blind.notify(ns.job())) == ["get workloads"]
+    usher.sweep()
+    assert figure(ns)["cpu"] == "3"
+
+
+def test_the_figure_of_a_scheduling_failure_follows_too(ns, usher):
+    usher.notify(ns.submit(spec=ns.jobs.worker_pods(**SIDECAR, priorityClassName="nope")))
+    usher.notify(limit_range(ns, defaultRequest={"cpu": "250m"}), "add")
+    assert (ns.state(), figure(ns)["cpu"]) == ("SchedulingFailure", "3500m")

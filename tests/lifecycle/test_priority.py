@@ -2,14 +2,15 @@
 
 import pytest
 
+from tests.harness.usher import Usher
 from usher_core.model.errors import Refused
 from usher_core.model.names import PRIORITY_CLASS_LABEL
 
 WPC, PC = "WorkloadPriorityClass", "PriorityClass"
 
 
-def priority(world, name="job"):
-    spec = world.workload(name)["spec"]
+def priority(ns, name="job"):
+    spec = ns.workload(name)["spec"]
     ref = spec.get("priorityClassRef")
     return spec.get("priority"), ref and (ref["kind"], ref["name"])
 
@@ -24,16 +25,16 @@ def pods_of_class(driver=None, executor=None):
 
 
 @pytest.fixture(autouse=True)
-def _classes(world):
-    world.workload_priority_class("low", 10)
-    world.workload_priority_class("high", 1000)
-    world.priority_class("batch", 5)
-    world.priority_class("critical", 500)
+def _classes(ns):
+    ns.workload_priority_class("low", 10)
+    ns.workload_priority_class("high", 1000)
+    ns.priority_class("batch", 5)
+    ns.priority_class("critical", 500)
 
 
-def test_an_existing_workload_is_not_created_again_nor_its_class_read(world):
-    world.queued(priority="low")
-    requests = world.usher.requests_during(lambda: world.usher.notify(world.job(), mode="ref"))
+def test_an_existing_workload_is_not_created_again_nor_its_class_read(ns, usher, steps):
+    steps.queued(priority="low")
+    requests = usher.requests_during(lambda: usher.notify(ns.job(), mode="ref"))
     assert [request for request in requests if "create" in request or "classes" in request] == []
 
 
@@ -51,112 +52,114 @@ RELABELLED = {
 
 
 @pytest.mark.parametrize(("options", "label", "want"), RELABELLED.values(), ids=list(RELABELLED))
-def test_without_quota_a_class_changes_in_place(world, options, label, want):
-    before = world.queued(**options)
-    world.usher.notify(world.label(PRIORITY_CLASS_LABEL, label))
-    assert priority(world) == want
-    assert world.workload()["metadata"]["uid"] == before["metadata"]["uid"]
+def test_without_quota_a_class_changes_in_place(ns, usher, steps, options, label, want):
+    before = steps.queued(**options)
+    usher.notify(ns.label(PRIORITY_CLASS_LABEL, label))
+    assert priority(ns) == want
+    assert ns.workload()["metadata"]["uid"] == before["metadata"]["uid"]
 
 
-def test_with_quota_one_workload_priority_class_can_replace_another(world):
-    world.running(priority="low")
-    world.usher.notify(world.label(PRIORITY_CLASS_LABEL, "high"))
-    assert (priority(world), world.suspended(), world.warnings()) == ((1000, (WPC, "high")), False, [])
+def test_with_quota_one_workload_priority_class_can_replace_another(ns, usher, steps):
+    steps.running(priority="low")
+    usher.notify(ns.label(PRIORITY_CLASS_LABEL, "high"))
+    assert (priority(ns), ns.suspended(), ns.warnings()) == ((1000, (WPC, "high")), False, [])
 
 
 FROZEN = {key: case for key, case in RELABELLED.items() if key != "one class for another"}
 
 
 @pytest.mark.parametrize(("options", "label", "want"), FROZEN.values(), ids=list(FROZEN))
-def test_with_quota_a_frozen_reference_waits_for_the_release(world, options, label, want):
-    world.running(**options)
-    before = priority(world)
+def test_with_quota_a_frozen_reference_waits_for_the_release(
+    ns, usher, kueue, operator, steps, options, label, want
+):
+    steps.running(**options)
+    before = priority(ns)
     reference = want[1] and {"kind": want[1][0], "name": want[1][1]}
     group = {"group": "kueue.x-k8s.io" if label else "scheduling.k8s.io"}
     with pytest.raises(Refused, match="immutable"):
-        world.edit_workload({"spec": {"priorityClassRef": reference and reference | group}})
+        ns.edit_workload({"spec": {"priorityClassRef": reference and reference | group}})
 
-    world.label(PRIORITY_CLASS_LABEL, label)
-    writes = world.usher.writes_during(lambda: (world.reconcile(), world.reconcile(), world.usher.sweep()))
+    ns.label(PRIORITY_CLASS_LABEL, label)
+    writes = usher.writes_during(lambda: (steps.reconcile(), steps.reconcile(), usher.sweep()))
     assert writes == ["create events", "patch sparkapplications"]
-    assert (priority(world), world.suspended(), world.warnings()) == (before, False, ["PriorityClassFrozen"])
-    assert world.reasons() == ["PriorityClassFrozen"]
+    assert (priority(ns), ns.suspended(), ns.warnings()) == (before, False, ["PriorityClassFrozen"])
+    assert ns.reasons() == ["PriorityClassFrozen"]
 
-    world.kueue.evict()
-    world.reconcile()
-    world.operator.stop()
-    world.reconcile()
-    assert (priority(world), world.state()) == (want, "Pending")
-
-
-def test_a_missing_workload_priority_class_waits_for_its_creation(world):
-    world.submit(priority="hihg")
-    assert [world.reconcile(), world.reconcile(), world.usher.sweep()] == [204, 204, 204]
-    assert (world.workloads(), world.state()) == ([], "Waiting")
-    assert world.warnings() == ["WorkloadPriorityClassNotFound"]
-    assert world.reasons() == ["WorkloadPriorityClassNotFound"]
-
-    world.usher.notify(world.workload_priority_class("hihg", 3), "add")
-    assert (priority(world), world.state()) == ((3, (WPC, "hihg")), "Pending")
-    assert world.reasons() == []
+    kueue.evict()
+    steps.reconcile()
+    operator.stop()
+    steps.reconcile()
+    assert (priority(ns), ns.state()) == (want, "Pending")
 
 
-def test_a_missing_pod_priority_class_fails_until_it_is_created(world):
-    world.submit(spec=pods_of_class("nope"))
-    assert world.reconcile() == 204
-    assert (world.workloads(), world.state()) == ([], "SchedulingFailure")
-    assert world.warnings() == ["PriorityClassNotFound"]
-    assert world.reasons() == ["PriorityClassNotFound"]
+def test_a_missing_workload_priority_class_waits_for_its_creation(ns, usher, steps):
+    ns.submit(priority="hihg")
+    assert [steps.reconcile(), steps.reconcile(), usher.sweep()] == [204, 204, 204]
+    assert (ns.workloads(), ns.state()) == ([], "Waiting")
+    assert ns.warnings() == ["WorkloadPriorityClassNotFound"]
+    assert ns.reasons() == ["WorkloadPriorityClassNotFound"]
 
-    world.usher.notify(world.priority_class("nope", 3), "add")
-    assert world.state() == "Pending"
+    usher.notify(ns.workload_priority_class("hihg", 3), "add")
+    assert (priority(ns), ns.state()) == ((3, (WPC, "hihg")), "Pending")
+    assert ns.reasons() == []
+
+
+def test_a_missing_pod_priority_class_fails_until_it_is_created(ns, usher, steps):
+    ns.submit(spec=pods_of_class("nope"))
+    assert steps.reconcile() == 204
+    assert (ns.workloads(), ns.state()) == ([], "SchedulingFailure")
+    assert ns.warnings() == ["PriorityClassNotFound"]
+    assert ns.reasons() == ["PriorityClassNotFound"]
+
+    usher.notify(ns.priority_class("nope", 3), "add")
+    assert ns.state() == "Pending"
 
 
 @pytest.fixture
-def blind(world):
-    return world.replica_forbidden("workloadpriorityclasses", "priorityclasses")
+def blind(ns):
+    return Usher.forbidden(ns, "workloadpriorityclasses", "priorityclasses")
 
 
-def test_unreadable_classes_keep_the_priority_until_the_sweep_can_read_them(world, blind):
-    world.queued(priority="low")
-    assert blind.notify(world.label(PRIORITY_CLASS_LABEL, "high")) == 204
-    assert (priority(world), world.warnings()) == ((10, (WPC, "low")), ["PriorityClassUnreadable"])
+def test_unreadable_classes_keep_the_priority_until_the_sweep_can_read_them(ns, usher, steps, blind):
+    steps.queued(priority="low")
+    assert blind.notify(ns.label(PRIORITY_CLASS_LABEL, "high")) == 204
+    assert (priority(ns), ns.warnings()) == ((10, (WPC, "low")), ["PriorityClassUnreadable"])
     assert blind.writes_during(blind.sweep) == []
-    world.usher.sweep()
-    assert priority(world) == (1000, (WPC, "high"))
+    usher.sweep()
+    assert priority(ns) == (1000, (WPC, "high"))
 
 
 REPAIRS = {
-    "without quota, reference and value": (lambda world: None, (7, (PC, "usual"))),
-    "with quota, the value alone": (lambda world: world.kueue.admit(), (7, None)),
+    "without quota, reference and value": (lambda steps: None, (7, (PC, "usual"))),
+    "with quota, the value alone": (lambda steps: steps.kueue.admit(), (7, None)),
     "set by hand meanwhile, not at all": (
-        lambda world: world.edit_workload({"spec": {"priority": 1}}),
+        lambda steps: steps.ns.edit_workload({"spec": {"priority": 1}}),
         (1, None),
     ),
 }
 
 
 @pytest.mark.parametrize(("meanwhile", "want"), REPAIRS.values(), ids=list(REPAIRS))
-def test_one_that_names_no_class_is_queued_unset_and_repaired(world, blind, meanwhile, want):
-    world.priority_class("usual", 7, default=True)
-    blind.notify(world.submit())
-    assert (priority(world), world.state(), world.warnings()) == (
+def test_one_that_names_no_class_is_queued_unset_and_repaired(ns, usher, steps, blind, meanwhile, want):
+    ns.priority_class("usual", 7, default=True)
+    blind.notify(ns.submit())
+    assert (priority(ns), ns.state(), ns.warnings()) == (
         (None, None),
         "Pending",
         ["PriorityClassUnreadable"],
     )
-    meanwhile(world)
-    world.usher.sweep()
-    assert priority(world) == want
-    assert world.reasons() == []
-    assert world.usher.writes_during(world.usher.sweep) == []
+    meanwhile(steps)
+    usher.sweep()
+    assert priority(ns) == want
+    assert ns.reasons() == []
+    assert usher.writes_during(usher.sweep) == []
 
 
-def test_pods_changed_to_a_missing_class_keep_the_priority_but_cannot_start(world):
-    before = world.queued(priority="high")
-    world.usher.notify(world.edit(pods_of_class(None, "nope")))
-    assert (priority(world), world.suspended(), world.has_quota()) == ((1000, (WPC, "high")), True, False)
-    assert (world.state(), world.warnings()) == ("SchedulingFailure", ["PriorityClassNotFound"])
+def test_pods_changed_to_a_missing_class_keep_the_priority_but_cannot_start(ns, usher, steps):
+    before = steps.queued(priority="high")
+    usher.notify(ns.edit(pods_of_class(None, "nope")))
+    assert (priority(ns), ns.suspended(), ns.has_quota()) == ((1000, (WPC, "high")), True, False)
+    assert (ns.state(), ns.warnings()) == ("SchedulingFailure", ["PriorityClassNotFound"])
 
-    world.usher.notify(world.priority_class("nope", 3), "add")
-    assert (world.state(), world.workload()["metadata"]["uid"]) == ("Pending", before["metadata"]["uid"])
+    usher.notify(ns.priority_class("nope", 3), "add")
+    assert (ns.state(), ns.workload()["metadata"]["uid"]) == ("Pending", before["metadata"]["uid"])

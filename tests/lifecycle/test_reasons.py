@@ -3,25 +3,25 @@
 from usher_core.model import names
 
 
-def test_one_cause_is_one_event_and_one_log_warning(world, caplog):
-    world.started(annotations={names.QUEUE_LABEL: "other"})
-    world.usher.sweep()
-    [event] = world.events(type_="Warning")
+def test_one_cause_is_one_event_and_one_log_warning(ns, usher, steps, caplog):
+    steps.started(annotations={names.QUEUE_LABEL: "other"})
+    usher.sweep()
+    [event] = ns.events(type_="Warning")
     assert event["reason"] == "InconsistentMetadata"
     assert [record.getMessage() for record in caplog.records if record.levelname == "WARNING"] == [
         event["message"]
     ]
 
 
-def test_garbled_reasons_are_written_again_with_no_second_event(world):
-    world.usher.notify(world.submit(priority="absent"))
-    assert world.usher.notify(world.annotate(names.REASONS_ANNOTATION, "[{")) == 204
-    assert world.reasons() == world.warnings() == ["WorkloadPriorityClassNotFound"]
-    assert world.usher.writes_during(world.usher.sweep) == []
+def test_garbled_reasons_are_written_again_with_no_second_event(ns, usher):
+    usher.notify(ns.submit(priority="absent"))
+    assert usher.notify(ns.annotate(names.REASONS_ANNOTATION, "[{")) == 204
+    assert ns.reasons() == ns.warnings() == ["WorkloadPriorityClassNotFound"]
+    assert usher.writes_during(usher.sweep) == []
 
 
-def test_an_unknown_key_under_ushers_prefix_is_one_warning_and_the_job_starts(world):
-    world.started(annotations={"kueue-usher.dev/min-executor": "1"})
-    world.usher.sweep()
-    [event] = world.events(type_="Warning")
+def test_an_unknown_key_under_ushers_prefix_is_one_warning_and_the_job_starts(ns, usher, steps):
+    steps.started(annotations={"kueue-usher.dev/min-executor": "1"})
+    usher.sweep()
+    [event] = ns.events(type_="Warning")
     assert (event["reason"], names.MIN_EXECUTORS_ANNOTATION in event["message"]) == ("UnknownKey", True)

@@ -2,50 +2,52 @@
 
 import pytest
 
+from tests.harness.jobs import JOBS
 from tests.harness.scripted import condition
+from tests.harness.usher import Usher
 from usher_core.model import names
 from usher_core.model.errors import Refused
 
 
-def readiness(world):
-    return condition(world.workload(), "PodsReady")
+def readiness(ns):
+    return condition(ns.workload(), "PodsReady")
 
 
-def lose_workers(world):
-    world.operator.remove_pods(role=world.jobs.workers)
-    [replacement] = world.operator.add_pods("job", world.jobs.workers, 1)
-    world.operator.set_phase(replacement, "Pending")
+def lose_workers(ns, operator):
+    operator.remove_pods(role=ns.jobs.workers)
+    [replacement] = operator.add_pods("job", ns.jobs.workers, 1)
+    operator.set_phase(replacement, "Pending")
 
 
-def test_readiness_needs_the_workers_and_reports_loss_and_recovery(any_kind):
-    world = any_kind
-    world.started()
-    world.operator.run(workers=0)
-    assert (world.reconcile(), readiness(world)) == (204, None)
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_readiness_needs_the_workers_and_reports_loss_and_recovery(ns, usher, operator, steps):
+    steps.started()
+    operator.run(workers=0)
+    assert (steps.reconcile(), readiness(ns)) == (204, None)
 
-    world.operator.add_pods("job", world.jobs.workers, 2)
-    world.usher.sweep()
-    assert readiness(world) == ("True", "Started")
+    operator.add_pods("job", ns.jobs.workers, 2)
+    usher.sweep()
+    assert readiness(ns) == ("True", "Started")
 
-    lose_workers(world)
-    world.usher.sweep()
-    assert readiness(world) == ("False", "WaitForRecovery")
+    lose_workers(ns, operator)
+    usher.sweep()
+    assert readiness(ns) == ("False", "WaitForRecovery")
 
-    world.operator.add_pods("job", world.jobs.workers, 2)
-    world.reconcile()
-    assert readiness(world) == ("True", "Recovered")
+    operator.add_pods("job", ns.jobs.workers, 2)
+    steps.reconcile()
+    assert readiness(ns) == ("True", "Recovered")
 
 
-def test_an_eviction_is_released_the_way_kueue_expects(world):
-    world.running(admission={"ago": 100})
-    world.kueue.write("job", [], {"accumulatedPastExecutionTimeSeconds": 1000, "requeueState": {"count": 2}})
-    world.kueue.evict()
-    before = world.workload()
-    world.reconcile()
-    world.operator.stop()
-    world.reconcile()
+def test_an_eviction_is_released_the_way_kueue_expects(ns, kueue, operator, steps):
+    steps.running(admission={"ago": 100})
+    kueue.write("job", [], {"accumulatedPastExecutionTimeSeconds": 1000, "requeueState": {"count": 2}})
+    kueue.evict()
+    before = ns.workload()
+    steps.reconcile()
+    operator.stop()
+    steps.reconcile()
 
-    after = world.workload()
+    after = ns.workload()
     assert (after["metadata"]["uid"], after["spec"]) == (before["metadata"]["uid"], before["spec"])
     assert {c["type"]: (c["status"], c["reason"]) for c in after["status"]["conditions"]} == {
         "QuotaReserved": ("False", "PendingEvaluation"),
@@ -58,108 +60,108 @@ def test_an_eviction_is_released_the_way_kueue_expects(world):
     assert ("admission" in after["status"], after["status"]["requeueState"]) == (False, {"count": 2})
 
 
-def test_quota_outlasts_both_the_pods_and_the_operator(any_kind):
-    world = any_kind
-    world.running()
-    world.kueue.evict()
-    assert (world.usher.notify(world.workload()), world.suspended(), world.state()) == (204, True, "Stopping")
-    assert world.usher.writes_during(world.reconcile) == []
+@pytest.mark.parametrize("jobs", JOBS, ids=str)
+def test_quota_outlasts_both_the_pods_and_the_operator(ns, usher, kueue, operator, steps):
+    steps.running()
+    kueue.evict()
+    assert (usher.notify(ns.workload()), ns.suspended(), ns.state()) == (204, True, "Stopping")
+    assert usher.writes_during(steps.reconcile) == []
 
-    world.operator.report("stopped")
-    assert (world.reconcile(), world.has_quota()) == (204, True)
-    world.operator.report("running")
-    world.operator.remove_pods()
-    assert (world.reconcile(), world.has_quota()) == (204, True)
-    world.operator.report("stopped")
-    assert (world.reconcile(), world.has_quota(), world.state()) == (204, False, "Pending")
-
-
-def test_quota_stays_while_the_pods_cannot_be_read(world):
-    world.running()
-    world.kueue.evict()
-    world.operator.stop()
-    assert (world.replica_forbidden("pods").notify(world.job()), world.has_quota()) == (503, True)
+    operator.report("stopped")
+    assert (steps.reconcile(), ns.has_quota()) == (204, True)
+    operator.report("running")
+    operator.remove_pods()
+    assert (steps.reconcile(), ns.has_quota()) == (204, True)
+    operator.report("stopped")
+    assert (steps.reconcile(), ns.has_quota(), ns.state()) == (204, False, "Pending")
 
 
-def test_the_stop_fits_when_the_user_has_filled_the_annotations(world):
-    world.running()
-    used = sum(len(key) + len(value) for key, value in world.job()["metadata"]["annotations"].items())
-    world.annotate("a", "x" * (256 * 1024 - used - 1))
-    world.kueue.evict()
-    world.reconcile()
-    assert (world.suspended(), world.state()) == (True, "Stopping")
-    world.operator.stop()
-    assert (world.reconcile(), world.has_quota()) == (204, False)
+def test_quota_stays_while_the_pods_cannot_be_read(ns, kueue, operator, steps):
+    steps.running()
+    kueue.evict()
+    operator.stop()
+    assert (Usher.forbidden(ns, "pods").notify(ns.job()), ns.has_quota()) == (503, True)
 
 
-def test_an_edit_that_keeps_the_shape_keeps_the_admission(world):
-    world.running()
-    world.label(names.QUEUE_LABEL, "other")
-    world.usher.notify(world.edit(world.jobs.harmless_edit()))
-    assert (world.suspended(), world.has_quota()) == (False, True)
-    assert world.usher.writes_during(world.usher.sweep) == []
+def test_the_stop_fits_when_the_user_has_filled_the_annotations(ns, kueue, operator, steps):
+    steps.running()
+    used = sum(len(key) + len(value) for key, value in ns.job()["metadata"]["annotations"].items())
+    ns.annotate("a", "x" * (256 * 1024 - used - 1))
+    kueue.evict()
+    steps.reconcile()
+    assert (ns.suspended(), ns.state()) == (True, "Stopping")
+    operator.stop()
+    assert (steps.reconcile(), ns.has_quota()) == (204, False)
 
 
-def test_an_edit_that_changes_the_shape_is_stopped_and_queued_again(world):
-    world.running()
-    uid = world.workload()["metadata"]["uid"]
-    assert world.usher.notify(world.edit(world.jobs.resized(5))) == 204
-    assert (world.suspended(), world.counts()) == (True, [1, 2])
-    world.operator.stop()
-    world.reconcile()
-    assert (world.state(), world.counts()) == ("Pending", [1, 5])
-    assert world.workload()["metadata"]["uid"] != uid
+def test_an_edit_that_keeps_the_shape_keeps_the_admission(ns, usher, steps):
+    steps.running()
+    ns.label(names.QUEUE_LABEL, "other")
+    usher.notify(ns.edit(ns.jobs.harmless_edit()))
+    assert (ns.suspended(), ns.has_quota()) == (False, True)
+    assert usher.writes_during(usher.sweep) == []
+
+
+def test_an_edit_that_changes_the_shape_is_stopped_and_queued_again(ns, usher, operator, steps):
+    steps.running()
+    uid = ns.workload()["metadata"]["uid"]
+    assert usher.notify(ns.edit(ns.jobs.resized(5))) == 204
+    assert (ns.suspended(), ns.counts()) == (True, [1, 2])
+    operator.stop()
+    steps.reconcile()
+    assert (ns.state(), ns.counts()) == ("Pending", [1, 5])
+    assert ns.workload()["metadata"]["uid"] != uid
 
 
 @pytest.mark.parametrize("by_force", [False, True], ids=["deleted", "deleted by force"])
-def test_one_whose_workload_is_deleted_is_stopped_and_queued_again(world, by_force):
-    world.running()
-    old = world.edit_workload({"metadata": {"finalizers": None}}) if by_force else world.workload()
-    world.admin.delete(world.workload_ref(), None)
-    assert world.usher.notify(world.workload() or old, "delete" if by_force else "update") == 204
-    assert (world.suspended(), world.has_quota()) == (True, not by_force)
-    world.operator.stop()
-    world.reconcile()
-    assert world.state() == "Pending"
-    assert world.workload()["metadata"]["uid"] != old["metadata"]["uid"]
+def test_one_whose_workload_is_deleted_is_stopped_and_queued_again(ns, usher, operator, steps, by_force):
+    steps.running()
+    old = ns.edit_workload({"metadata": {"finalizers": None}}) if by_force else ns.workload()
+    ns.admin.delete(ns.workload_ref(), None)
+    assert usher.notify(ns.workload() or old, "delete" if by_force else "update") == 204
+    assert (ns.suspended(), ns.has_quota()) == (True, not by_force)
+    operator.stop()
+    steps.reconcile()
+    assert ns.state() == "Pending"
+    assert ns.workload()["metadata"]["uid"] != old["metadata"]["uid"]
 
 
-def test_a_stop_proposed_on_an_old_read_is_withdrawn(world):
-    world.running()
-    world.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "Requeued: it changed"}}})
-    world.reconcile()
-    assert not world.suspended()
-    assert names.RELEASING_ANNOTATION not in world.workload()["metadata"]["annotations"]
+def test_a_stop_proposed_on_an_old_read_is_withdrawn(ns, steps):
+    steps.running()
+    ns.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "Requeued: it changed"}}})
+    steps.reconcile()
+    assert not ns.suspended()
+    assert names.RELEASING_ANNOTATION not in ns.workload()["metadata"]["annotations"]
 
 
-def test_a_reapplied_suspend_resumes_without_restarting_kueues_readiness_timer(world):
-    world.running(admission={"ago": 7200})
-    world.usher.notify(world.set_suspend(True))
-    assert (world.suspended(), readiness(world)) == (False, ("True", "Started"))
+def test_a_reapplied_suspend_resumes_without_restarting_kueues_readiness_timer(ns, usher, steps):
+    steps.running(admission={"ago": 7200})
+    usher.notify(ns.set_suspend(True))
+    assert (ns.suspended(), readiness(ns)) == (False, ("True", "Started"))
 
 
-def test_a_check_that_passed_for_the_old_shape_has_to_pass_again(world):
+def test_a_check_that_passed_for_the_old_shape_has_to_pass_again(ns, usher, operator, steps):
     update = {"name": "executor", "nodeSelector": {"zone": "a"}}
-    world.running(admission={"checks": [{"name": "capacity", "state": "Ready", "podSetUpdates": [update]}]})
-    world.usher.notify(world.edit(world.jobs.resized(50)))
-    world.operator.stop()
-    world.reconcile()
-    assert "status" not in world.workload()
+    steps.running(admission={"checks": [{"name": "capacity", "state": "Ready", "podSetUpdates": [update]}]})
+    usher.notify(ns.edit(ns.jobs.resized(50)))
+    operator.stop()
+    steps.reconcile()
+    assert "status" not in ns.workload()
 
 
-def test_a_job_that_is_padded_until_nothing_more_fits_is_still_stopped(world):
-    world.running()
+def test_a_job_that_is_padded_until_nothing_more_fits_is_still_stopped(ns, usher, kueue, operator, steps):
+    steps.running()
     fits, too_large = 1_500_000, 1_600_000
     while too_large - fits > 1:
         size = (fits + too_large) // 2
         try:
-            world.edit({"driverArgs": ["x" * size]})
+            ns.edit({"driverArgs": ["x" * size]})
             fits = size
         except Refused:
             too_large = size
-    world.kueue.evict()
-    world.usher.notify(world.workload())
-    assert world.suspended()
-    world.operator.stop()
-    world.usher.notify(world.workload())
-    assert not world.has_quota()
+    kueue.evict()
+    usher.notify(ns.workload())
+    assert ns.suspended()
+    operator.stop()
+    usher.notify(ns.workload())
+    assert not ns.has_quota()

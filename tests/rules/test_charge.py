@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.harness.jobs import ApacheApplications
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
 from usher_cli.sandbox.process import poll
 from usher_core.kinds.pod_resources import check_resources
 from usher_core.model.classes import LimitRange
@@ -51,10 +51,10 @@ def pod_specs(draw):
     return spec | draw(st.sampled_from([{}, {"runtimeClassName": "sandboxed"}]))
 
 
-def dry_run(world, spec):
-    pod = {"metadata": {"namespace": world.namespace, "name": "probe"}, "spec": spec}
+def dry_run(ns, spec):
+    pod = {"metadata": {"namespace": ns.name, "name": "probe"}, "spec": spec}
     try:
-        return world.admin.create(PODS, pod, dry_run=True)["spec"]
+        return ns.admin.create(PODS, pod, dry_run=True)["spec"]
     except (Refused, Forbidden):
         return None
 
@@ -85,20 +85,20 @@ def predicted(spec, ranges):
 
 
 @pytest.fixture
-def world(sandbox):
-    with World(sandbox, ApacheApplications()) as world:
-        world.create(RUNTIME_CLASSES, "sandboxed", handler="kata", overhead={"podFixed": OVERHEAD})
-        yield world
+def ns(sandbox):
+    with Namespace(sandbox, ApacheApplications()) as ns:
+        ns.create(RUNTIME_CLASSES, "sandboxed", handler="kata", overhead={"podFixed": OVERHEAD})
+        yield ns
 
 
 @pytest.mark.parametrize("limits", RANGES.values(), ids=list(RANGES))
-def test_the_charge_or_the_rejection_is_the_api_servers_own(world, limits):
-    ranges = [LimitRange.model_validate(world.create(LIMIT_RANGES, "range", spec={"limits": limits}))]
+def test_the_charge_or_the_rejection_is_the_api_servers_own(ns, limits):
+    ranges = [LimitRange.model_validate(ns.create(LIMIT_RANGES, "range", spec={"limits": limits}))]
     bare = {"containers": [{"name": "c", "image": "x"}], "runtimeClassName": "sandboxed"}
     outcomes = set()
 
     def real(spec):
-        return (stored := dry_run(world, spec)) and requested(stored)
+        return (stored := dry_run(ns, spec)) and requested(stored)
 
     # Admission plugins read from a cache.
     assert poll(lambda: real(bare) == predicted(bare, ranges), 10)
@@ -121,12 +121,12 @@ WHOLE_POD = {
 
 
 @pytest.mark.parametrize("resources", WHOLE_POD.values(), ids=list(WHOLE_POD))
-def test_resources_of_the_whole_pod(world, resources):
+def test_resources_of_the_whole_pod(ns, resources):
     spec = {
         "containers": [{"name": "c", "image": "x", "resources": {"requests": {"cpu": "1"}}}],
         "resources": resources,
     }
-    assert predicted(spec, []) == requested(dry_run(world, spec))
+    assert predicted(spec, []) == requested(dry_run(ns, spec))
 
 
 def test_an_init_container_counts_with_the_sidecars_that_start_before_it():

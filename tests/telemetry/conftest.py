@@ -2,13 +2,13 @@ import pytest
 
 from tests.harness.collector import Collector
 from tests.harness.jobs import ApacheApplications
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
 
 
 @pytest.fixture
-def world(sandbox):
-    with World(sandbox, ApacheApplications()) as world:
-        yield world
+def ns(sandbox):
+    with Namespace(sandbox, ApacheApplications()) as ns:
+        yield ns
 
 
 @pytest.fixture

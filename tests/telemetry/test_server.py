@@ -19,11 +19,11 @@ AN_HOUR = "3600000"
 
 
 @contextmanager
-def serving(world, **variables):
+def serving(ns, **variables):
     inherited = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     own = {
-        "KUBECONFIG": str(credentials(world.sandbox, SERVICE_ACCOUNT)),
-        "USHER_NAMESPACES": world.namespace,
+        "KUBECONFIG": str(credentials(ns.sandbox, SERVICE_ACCOUNT)),
+        "USHER_NAMESPACES": ns.name,
     }
     with run_functions(inherited | own | variables) as functions:
         yield functions
@@ -42,15 +42,15 @@ def scale_to_zero(functions):
     return functions._process.status
 
 
-def test_a_server_that_is_told_to_stop_sends_what_it_has(world, collector):
+def test_a_server_that_is_told_to_stop_sends_what_it_has(ns, collector):
     variables = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
         "OTEL_EXPORTER_OTLP_HEADERS": "authorization=Bearer%20hunter2,malformed hunter2",
         "OTEL_METRIC_EXPORT_INTERVAL": AN_HOUR,
         "OTEL_BSP_SCHEDULE_DELAY": AN_HOUR,
     }
-    with serving(world, **variables) as functions:
-        assert post(functions, event_about(world.submit()), traceparent=f"00-{TRACE}-{PARENT}-01") == 204
+    with serving(ns, **variables) as functions:
+        assert post(functions, event_about(ns.submit()), traceparent=f"00-{TRACE}-{PARENT}-01") == 204
         assert post(functions, event_of_type(PING)) == 204
         assert (collector.batches, collector.spans) == ([], [])
         assert "hunter2" not in "".join(functions.new_log_lines())
@@ -65,9 +65,9 @@ def test_a_server_that_is_told_to_stop_sends_what_it_has(world, collector):
     assert "POST workloads.kueue.x-k8s.io" in requests
 
 
-def test_workers_export_while_they_run_and_each_under_its_own_name(world, collector):
+def test_workers_export_while_they_run_and_each_under_its_own_name(ns, collector):
     variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_METRIC_EXPORT_INTERVAL": "50"}
-    with serving(world, **variables, OTEL_BSP_SCHEDULE_DELAY="50", WORKERS="2") as functions:
+    with serving(ns, **variables, OTEL_BSP_SCHEDULE_DELAY="50", WORKERS="2") as functions:
 
         def both_have_reported():
             post(functions, event_of_type("com.example.other"))
@@ -76,7 +76,7 @@ def test_workers_export_while_they_run_and_each_under_its_own_name(world, collec
         assert poll(both_have_reported, 60)
 
 
-def test_a_collector_that_hangs_holds_up_neither_events_nor_the_exit(world):
+def test_a_collector_that_hangs_holds_up_neither_events_nor_the_exit(ns, kueue):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         variables = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{silent.getsockname()[1]}",
@@ -86,18 +86,18 @@ def test_a_collector_that_hangs_holds_up_neither_events_nor_the_exit(world):
             "OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1",
         }
         silent.settimeout(60)
-        with serving(world, **variables) as functions:
-            assert post(functions, event_about(world.submit())) == 204
+        with serving(ns, **variables) as functions:
+            assert post(functions, event_about(ns.submit())) == 204
             with silent.accept()[0], silent.accept()[0]:
-                world.kueue.admit()
-                assert post(functions, event_about(world.workload())) == 204
-                assert world.state() == "Running"
+                kueue.admit()
+                assert post(functions, event_about(ns.workload())) == 204
+                assert ns.state() == "Running"
                 assert scale_to_zero(functions) == 0
 
 
-def test_when_it_is_off_nothing_of_it_is_imported(world):
-    with serving(world, OTEL_SERVICE_NAME="usher", PYTHONPROFILEIMPORTTIME="1") as functions:
-        assert post(functions, event_about(world.submit())) == 204
+def test_when_it_is_off_nothing_of_it_is_imported(ns):
+    with serving(ns, OTEL_SERVICE_NAME="usher", PYTHONPROFILEIMPORTTIME="1") as functions:
+        assert post(functions, event_about(ns.submit())) == 204
         assert post(functions, event_of_type(PING)) == 204
         imported = [line.rpartition("|")[2].strip() for line in functions.new_log_lines() if "|" in line]
     assert "usher_core.client.cluster" in imported

@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from tests.harness.collector import attributes, points_of
-from tests.harness.usher import event_of_type
+from tests.harness.usher import Usher, event_of_type
 from tests.harness.wire import TappedCluster, answer, time_out
 from usher_cli.sandbox.process import poll
 from usher_core.client.cluster import ApiRequest
@@ -23,19 +23,19 @@ APPLICATIONS, WORKLOADS = "sparkapplications.spark.apache.org", "workloads.kueue
 
 
 @pytest.fixture
-def replica(world, collector, monkeypatch):
+def replica(ns, collector, monkeypatch):
     """Each lives for a `with` block, and then exits as a pod would."""
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
     monkeypatch.setattr("usher_functions.telemetry.otlp.FLUSH_SECONDS", 60)
 
     @contextmanager
     def replica(name="only", **options):
-        usher = world.replica(cluster_class=TappedCluster, **options)
+        usher = Usher.of(ns, cluster_class=TappedCluster, **options)
         with ExitStack() as at_exit:
             with monkeypatch.context() as patch:
                 patch.setenv("OTEL_RESOURCE_ATTRIBUTES", f"service.instance.id={name}")
                 patch.setattr(atexit, "register", at_exit.callback)
-                usher.context = usher.context.observed_by(telemetry.start(resources_for([world.kind])))
+                usher.context = usher.context.observed_by(telemetry.start(resources_for([ns.kind])))
             yield usher
 
     return replica
@@ -49,12 +49,12 @@ def continuation(reply):
     return event_of_type(CONTINUE) | {"data": json.loads(reply.data)}
 
 
-def test_events_are_counted_by_outcome(world, collector, replica):
+def test_events_are_counted_by_outcome(ns, collector, replica):
     with replica() as usher:
-        usher.notify(world.submit("a"))
+        usher.notify(ns.submit("a"))
         usher.deliver(event_of_type("com.example.other"))
         failing(usher, "POST workloads", time_out)
-        usher.notify(world.submit("b"))
+        usher.notify(ns.submit("b"))
     assert collector.totals("usher.events", "kind", "outcome", "error") == {
         (APPLICATIONS, "done", ""): 1,
         ("other", "rejected", ""): 1,
@@ -67,8 +67,8 @@ def test_events_are_counted_by_outcome(world, collector, replica):
     assert failed == [f"POST {WORKLOADS}", f"event {APPLICATIONS}"]
 
 
-def test_api_requests_agree_with_the_audit_log(world, collector, replica):
-    job = world.submit()
+def test_api_requests_agree_with_the_audit_log(ns, collector, replica):
+    job = ns.submit()
     with replica() as usher:
         audited = usher.requests_during(lambda: (usher.notify(job), usher.sweep()))
     counted = collector.totals("usher.api.requests", "resource")
@@ -92,26 +92,26 @@ def test_a_requests_resource_names_no_object(path, resource):
     assert ApiRequest("GET", path, 200, 0).resource == resource
 
 
-def test_a_start_is_timed_from_its_admission_and_a_resumption_is_not(world, collector, replica):
-    world.queued()
-    world.kueue.admit(ago=1000)
+def test_a_start_is_timed_from_its_admission_and_a_resumption_is_not(ns, kueue, steps, collector, replica):
+    steps.queued()
+    kueue.admit(ago=1000)
     with replica() as usher:
-        usher.notify(world.workload())
-        usher.notify(world.set_suspend(True))
-    assert not world.suspended()
+        usher.notify(ns.workload())
+        usher.notify(ns.set_suspend(True))
+    assert not ns.suspended()
     [delay] = collector.points("usher.job.start.delay")
     assert (delay.count, 1000 <= delay.sum < 2000) == (1, True)
 
 
-def test_jobs_are_counted_once_across_requests_replicas_and_redeliveries(world, collector, replica):
-    world.running("a")
-    world.queued("b")
-    world.submit("c")
-    world.submit("d", priority="absent")
-    world.queued("e")
-    world.label(names.QUEUE_LABEL, None, "e")
-    world.queued("f")
-    world.delete("f")
+def test_jobs_are_counted_once_across_requests_replicas_and_redeliveries(ns, steps, collector, replica):
+    steps.running("a")
+    steps.queued("b")
+    ns.submit("c")
+    ns.submit("d", priority="absent")
+    steps.queued("e")
+    ns.label(names.QUEUE_LABEL, None, "e")
+    steps.queued("f")
+    ns.delete("f")
     with replica("first", work_seconds=0) as first, replica("second", work_seconds=0) as second:
         rest = continuation(first.post(event_of_type(PING)))
         assert [usher.post(rest).status_code for usher in (second, first)] == [200, 200]
@@ -124,27 +124,27 @@ def test_jobs_are_counted_once_across_requests_replicas_and_redeliveries(world, 
     assert collector.totals("usher.sweeps", "outcome") == {("sound",): 1}
 
 
-def test_a_count_is_sent_once_and_zeroes_what_the_last_one_had(world, collector, replica, monkeypatch):
+def test_a_count_is_sent_once_and_zeroes_what_the_last_one_had(ns, collector, replica, monkeypatch):
     def counts():
         return [points for batch in collector.batches if (points := points_of(batch, "usher.jobs"))]
 
     monkeypatch.setenv("OTEL_METRIC_EXPORT_INTERVAL", "20")
-    world.submit(priority="absent")
+    ns.submit(priority="absent")
     with replica() as usher:
         usher.sweep()
         assert poll(counts, 60)
-        world.delete()
+        ns.delete()
         usher.sweep()
     assert [sum(point.as_int for point in points) for points in counts()] == [1, 0]
     assert collector.totals("usher.jobs", "state") == {}
 
 
 @pytest.mark.parametrize("state", ["Running", "Finished", "Forged"])
-def test_forged_marks_are_not_counted_even_if_they_cannot_be_corrected(world, collector, replica, state):
+def test_forged_marks_are_not_counted_even_if_they_cannot_be_corrected(ns, steps, collector, replica, state):
     for name, reason in (("a", "Forged"), ("b", "ForeignWorkload")):
-        world.queued(name)
-        world.label(names.STATE_LABEL, state, name)
-        world.annotate(names.REASONS_ANNOTATION, json.dumps([{"reason": reason, "cause": "x"}]), name)
+        steps.queued(name)
+        ns.label(names.STATE_LABEL, state, name)
+        ns.annotate(names.REASONS_ANNOTATION, json.dumps([{"reason": reason, "cause": "x"}]), name)
     with replica() as usher:
         failing(usher, "PATCH sparkapplications", answer(422))
         usher.sweep()
@@ -156,8 +156,8 @@ def test_forged_marks_are_not_counted_even_if_they_cannot_be_corrected(world, co
     ("request_", "counted"),
     [("POST workloads", {("Unknown",): 1}), ("GET sparkapplications", {}), ("GET workloads", {})],
 )
-def test_a_sweep_that_fails_says_so(world, collector, replica, request_, counted):
-    world.submit()
+def test_a_sweep_that_fails_says_so(ns, collector, replica, request_, counted):
+    ns.submit()
     with replica() as usher:
         failing(usher, request_)
         usher.sweep()
@@ -166,13 +166,13 @@ def test_a_sweep_that_fails_says_so(world, collector, replica, request_, counted
     assert bool(collector.points("usher.jobs.counted")) == bool(counted)
 
 
-def test_a_list_that_failed_in_an_earlier_request_voids_the_count(world, collector, replica):
-    unlistable = type(world.kind)()
-    unlistable.resource = replace(world.kind.resource, kind="Other", plural="others")
-    world.submit("a")
-    world.submit("b")
+def test_a_list_that_failed_in_an_earlier_request_voids_the_count(ns, collector, replica):
+    unlistable = type(ns.kind)()
+    unlistable.resource = replace(ns.kind.resource, kind="Other", plural="others")
+    ns.submit("a")
+    ns.submit("b")
     with replica(work_seconds=0) as usher:
-        usher.context = replace(usher.context, kinds=[unlistable, world.kind])
+        usher.context = replace(usher.context, kinds=[unlistable, ns.kind])
         failing(usher, "GET others")
         rest = continuation(usher.post(event_of_type(PING)))
         failing(usher, None)
@@ -181,21 +181,21 @@ def test_a_list_that_failed_in_an_earlier_request_voids_the_count(world, collect
     assert collector.points("usher.jobs") == []
 
 
-def test_a_fan_out_is_no_sweep(world, collector, replica):
-    world.submit(priority="late")
+def test_a_fan_out_is_no_sweep(ns, collector, replica):
+    ns.submit(priority="late")
     with replica() as usher:
-        usher.notify(world.workload_priority_class("late", 1), "add")
-    assert world.state() == "Pending"
+        usher.notify(ns.workload_priority_class("late", 1), "add")
+    assert ns.state() == "Pending"
     assert collector.points("usher.sweeps") == collector.points("usher.jobs") == []
 
 
-def test_no_spec_is_sent_and_no_metric_has_a_name(world, collector, replica):
-    spec = world.jobs.worker_pods(runtimeClassName="hunter2") | {"sparkConf": {"password": "hunter2"}}
+def test_no_spec_is_sent_and_no_metric_has_a_name(ns, collector, replica):
+    spec = ns.jobs.worker_pods(runtimeClassName="hunter2") | {"sparkConf": {"password": "hunter2"}}
     with replica() as usher:
-        usher.notify(world.submit("payroll", spec=spec))
+        usher.notify(ns.submit("payroll", spec=spec))
         usher.deliver(event_of_type("hunter2") | {"kind": "hunter2", "id": "\ud800" * 10_000})
         usher.deliver(event_of_type(PING) | {"kind": "hunter2", "name": "hunter2 hunter2"})
     assert "GET runtimeclasses.node.k8s.io" in [span.name for span in collector.spans]
     assert "payroll" in [attributes(span).get("usher.object.name") for span in collector.spans]
     assert "hunter2" not in str(collector.exports)
-    assert [name for name in ("payroll", world.namespace) if name in str(collector.batches)] == []
+    assert [name for name in ("payroll", ns.name) if name in str(collector.batches)] == []

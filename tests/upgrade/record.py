@@ -14,10 +14,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from tests.harness.world import World
+
 from tests.conftest import grant_shipped_rbac
 from tests.harness.jobs import JOBS, RenderJobs
 from tests.harness.wire import Crash, TappedCluster, crash
-from tests.harness.world import World
 from usher_cli.sandbox import Sandbox
 from usher_core.model.resources import RUNTIME_CLASSES, Ref
 from usher_core.rules.job import Job
@@ -138,7 +139,7 @@ STOP = (reconcile, report("stopped"), remove_pods)
 RUNNING = (queue, admit, *RUN)
 REQUEUED = (*RUNNING, evict, *STOP, reconcile)
 FINISHED = (*RUNNING, report("failed"), remove_pods, reconcile)
-PAUSE = (lambda world: world.set_suspend(True), report("stopped"), remove_pods)
+PAUSE = (lambda world: world.set_hold(True), report("stopped"), remove_pods)
 ACCEPTS_FEWER = (partial(queue, workers=8, annotations={"kueue-usher.dev/min-executors": "2"}),)
 CAPPED = (*ACCEPTS_FEWER, admit_two, *RUN)
 RERUN = (*FINISHED, resize, report("INVALIDATING"), reconcile, report("SUSPENDED"), reconcile)
@@ -157,7 +158,7 @@ STATES = {
     "running": RUNNING,
     "running with topology and a check": (queue, admit_with_everything, *RUN),
     "running a second time": (*REQUEUED, admit, *RUN),
-    "running outside quota": (lambda world: world.submit(suspended=False), launch, reconcile),
+    "running outside quota": (lambda world: world.submit(held=False), launch, reconcile),
     "suspended by its user": (*RUNNING, *PAUSE),
     "evicted": (*RUNNING, evict),
     "evicted and held": (*RUNNING, evict, reconcile),

@@ -183,7 +183,7 @@ def start(world):
 def placed_executor(world):
     executor = world.add_executor("placed")
     world.enter(executor, "Running")
-    assert world.slots() == [executor]
+    assert world.places() == [executor]
 
 
 def running_extra(world, role="running", **options):

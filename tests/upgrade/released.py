@@ -1,4 +1,4 @@
-"""Puts the objects that `record.py` recorded into a world, as if a released version had run there.
+"""Puts the objects that `record.py` recorded into a namespace, as if a released version had run there.
 
 The API server gives new UIDs, so whatever was derived from one is derived again. The formulas and keys
 here are those of those versions, and must not follow the present code.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults.judged_world import EXHAUSTIVE
+from tests.faults.rig import EXHAUSTIVE
 from usher_core.model.manifest import merge_patch
 from usher_core.model.resources import WORKLOADS
 
@@ -65,37 +65,37 @@ def _digest(value):
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:20]
 
 
-def load(world, state):
+def load(ns, operator, state):
     """Returns the spec as the job's user wrote it."""
     # Everything has just happened, so that no timer has run out.
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-    case = json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", now, json.dumps(RECORDED[str(world.jobs)][state])))
+    case = json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", now, json.dumps(RECORDED[str(ns.jobs)][state])))
     job, workload, renamed = case["job"], case["workload"], {}
     if job:
-        job_uid = world.create(world.kind.resource, "job", spec=case["written"])["metadata"]["uid"]
-        old, new = (_derived_from_the_job(world, case, uid) for uid in (job["metadata"]["uid"], job_uid))
+        job_uid = ns.create(ns.kind.resource, "job", spec=case["written"])["metadata"]["uid"]
+        old, new = (_derived_from_the_job(ns, case, uid) for uid in (job["metadata"]["uid"], job_uid))
         renamed = dict(zip(old, new, strict=True))
     if workload:
         workload = _with_new_values(workload, renamed)
-        stored = _store_workload(world, workload)
+        stored = _store_workload(ns, workload)
         if admission := case["lastAdmission"]:
             old, new = (admission_key(w["metadata"]["uid"], admission) for w in (workload, stored))
             renamed[old] = new
             # From ac4cd32 on, the Workload has a record of the start too.
             annotations = _with_new_values(workload, renamed)["metadata"]["annotations"]
-            stored = world.edit_workload({"metadata": {"annotations": annotations}})
+            stored = ns.edit_workload({"metadata": {"annotations": annotations}})
         if job and job["metadata"]["labels"].get(_FENCE) == workload["metadata"]["resourceVersion"]:
             job = _with_fence(job, stored["metadata"]["resourceVersion"])
     if job:
-        _store_job(world, _with_new_values(job, renamed))
+        _store_job(ns, _with_new_values(job, renamed))
     annotations = {"kueue.x-k8s.io/workload": workload["metadata"]["name"]} if workload else {}
     for role in case["podRoles"]:
-        world.operator.add_pods("job", role, 1, annotations=annotations)
+        operator.add_pods("job", role, 1, annotations=annotations)
     return case["written"]
 
 
-def _derived_from_the_job(world, case, uid):
-    name = workload_name(world.kind.resource, "job", uid, case["commit"])
+def _derived_from_the_job(ns, case, uid):
+    name = workload_name(ns.kind.resource, "job", uid, case["commit"])
     return [uid, name, requests_basis(uid, case["podSets"])]
 
 
@@ -110,26 +110,26 @@ def _with_fence(job, version):
     return job | {"metadata": job["metadata"] | {"labels": job["metadata"]["labels"] | {_FENCE: version}}}
 
 
-def _store_workload(world, workload):
+def _store_workload(ns, workload):
     metadata, spec = workload["metadata"], workload["spec"]
     kept = {key: metadata.get(key) for key in ("labels", "annotations", "finalizers", "ownerReferences")}
     deleting = "deletionTimestamp" in metadata
     # Admissions name the generation. Each flip of `active` adds one, and so does a deletion.
     flips = metadata["generation"] - 1 - deleting
     active = spec["active"] ^ (flips % 2 == 1)
-    stored = world.create(WORKLOADS, metadata["name"], kept, spec=spec | {"active": active})
+    stored = ns.create(WORKLOADS, metadata["name"], kept, spec=spec | {"active": active})
     for _ in range(flips):
-        stored = world.edit_workload({"spec": {"active": not stored["spec"]["active"]}})
+        stored = ns.edit_workload({"spec": {"active": not stored["spec"]["active"]}})
     if "status" in workload:
-        world.admin.patch(world.workload_ref(), {"status": workload["status"]}, None, "status")
+        ns.admin.patch(ns.workload_ref(), {"status": workload["status"]}, None, "status")
     if deleting:
-        world.admin.delete(world.workload_ref(), None)
-    return world.workload()
+        ns.admin.delete(ns.workload_ref(), None)
+    return ns.workload()
 
 
-def _store_job(world, job):
+def _store_job(ns, job):
     marks = {key: job["metadata"].get(key) for key in ("labels", "annotations")}
-    spec = merge_patch(world.job()["spec"], job["spec"])
-    world.admin.patch(world.ref(), {"metadata": marks, "spec": spec}, None)
+    spec = merge_patch(ns.job()["spec"], job["spec"])
+    ns.admin.patch(ns.ref(), {"metadata": marks, "spec": spec}, None)
     if "status" in job:
-        world.admin.patch(world.ref(), {"status": job["status"]}, None, "status")
+        ns.admin.patch(ns.ref(), {"status": job["status"]}, None, "status")

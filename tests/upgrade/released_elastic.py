@@ -1,4 +1,4 @@
-"""Puts the objects that `record_elastic.py` recorded into a world, as if commit 2829f7a had run there.
+"""Puts the objects that `record_elastic.py` recorded into a namespace, as if commit 2829f7a had run there.
 
 The API server gives new UIDs, so whatever was derived from one is derived again. The formulas and keys
 here are those of that commit, and must not follow the present code.
@@ -21,11 +21,12 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 
 
 class Released:
-    """One recorded state, which `load` stores in a world."""
+    """One recorded state, which `load` stores in a namespace."""
 
-    def __init__(self, world, state):
-        self._world, self._case = world, _moved_to_now(RECORDED[str(world.jobs)][state])
-        self._new_values = {self._case["namespace"]: world.namespace}
+    def __init__(self, ns, usher, state):
+        self._ns, self._usher = ns, usher
+        self._case = _moved_to_now(RECORDED[str(ns.jobs)][state])
+        self._new_values = {self._case["namespace"]: ns.name}
         self.written = self._case["written"]
         """The job's spec as its user wrote it."""
         self.executors = self._case["executors"]
@@ -33,14 +34,14 @@ class Released:
 
     def load(self):
         """Create each object to learn its UID, and then write the values that are derived from UIDs."""
-        world, case, job = self._world, self._case, self._case["job"]
-        world.flavor(case["flavor"]["metadata"]["name"], **case["flavor"]["spec"])
+        ns, case, job = self._ns, self._case, self._case["job"]
+        ns.flavor(case["flavor"]["metadata"]["name"], **case["flavor"]["spec"])
         priority_class = case["priorityClass"]
-        world.workload_priority_class(priority_class["metadata"]["name"], priority_class["value"])
+        ns.workload_priority_class(priority_class["metadata"]["name"], priority_class["value"])
 
         # Each owner comes before what it owns, so that the references can name its new UID.
         pods = sorted(case["pods"], key=lambda pod: pod["metadata"]["labels"]["spark-role"] != "driver")
-        objects = [(world.kind.resource, job)] if job else []
+        objects = [(ns.kind.resource, job)] if job else []
         objects += [(PODS, pod) for pod in pods]
         objects += [(WORKLOADS, workload) for workload in case["workloads"]]
         objects += [(CONFIG_MAPS, config_map) for config_map in case["configMaps"]]
@@ -52,8 +53,8 @@ class Released:
     def request_executor(self, name):
         """Create one more executor exactly as the recorded driver does, and deliver its event."""
         pod = self._with_new_values(self._case["newExecutor"])
-        stored = self._world.create(PODS, name, _marks_and_owners(pod), spec=pod["spec"])
-        assert self._world.usher.notify(stored, "add") == 204
+        stored = self._ns.create(PODS, name, _marks_and_owners(pod), spec=pod["spec"])
+        assert self._usher.notify(stored, "add") == 204
         return name
 
     def _create(self, resource, recorded):
@@ -62,10 +63,10 @@ class Released:
         if resource == PODS and manifest["metadata"].get("generation", 1) > 1:
             # The pod was ungated. A driver's start record counts on the generation that this added.
             fields["spec"] = fields["spec"] | {"schedulingGates": [_GATE]}
-        elif resource == self._world.kind.resource != PODS:
+        elif resource == self._ns.kind.resource != PODS:
             fields["spec"] = self.written
         name = manifest["metadata"]["name"]
-        stored = self._world.create(resource, name, _marks_and_owners(manifest), **fields)
+        stored = self._ns.create(resource, name, _marks_and_owners(manifest), **fields)
         uids = recorded["metadata"]["uid"], stored["metadata"]["uid"]
         old, new = (self._derived_from(uid, resource, recorded) for uid in uids)
         self._new_values.update(zip(old, new, strict=True))
@@ -80,8 +81,8 @@ class Released:
         return values
 
     def _complete(self, resource, stored, wanted):
-        admin, metadata = self._world.admin, wanted["metadata"]
-        ref = Ref(resource, self._world.namespace, metadata["name"])
+        admin, metadata = self._ns.admin, wanted["metadata"]
+        ref = Ref(resource, self._ns.name, metadata["name"])
         if patch := merge_patch(_marks_and_spec(stored), _marks_and_spec(wanted)):
             stored = admin.patch(ref, patch, None)
         if "status" in wanted and wanted["status"] != stored.get("status"):

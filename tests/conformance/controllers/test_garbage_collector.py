@@ -3,36 +3,39 @@
 import pytest
 
 from tests.conformance.api_requests import delete
+from tests.conformance.live import extra_has
 
 
 @pytest.mark.parametrize("propagation", ["Background", "Foreground"])
-def test_the_quota_of_a_deleted_job_outlasts_its_pods_and_then_all_comes_back(world, propagation):
-    world.queue(cpus=3)
-    (placed,) = world.starts_dynamic()
-    driver, extra, waiting = world.driver_of(), world.grows(), world.asks()
-    world.bind(driver)
-    world.waits_for_quota(waiting)
+def test_the_quota_of_a_deleted_job_outlasts_its_pods_and_then_all_comes_back(
+    ns, operator, spark, quota, wait, judge, propagation
+):
+    quota.queue(cpus=3)
+    (placed,) = spark.starts_dynamic()
+    driver, extra, waiting = spark.driver_of(), spark.grows(), spark.asks()
+    spark.bind(driver)
+    wait.executor_lacks_quota(waiting)
 
-    delete(world.admin, world.ref(), propagationPolicy=propagation)
-    world.is_told_to_stop(driver)
-    world.settles()
-    world.charges(3)
+    delete(ns.admin, ns.ref(), propagationPolicy=propagation)
+    wait.is_told_to_stop(driver)
+    wait.settles()
+    wait.charges(3)
 
     # A finalizer may keep the pod, so its phase has to tell that it has ended.
-    world.operator.set_phase(world.pod(driver), "Failed")
-    world.exits(driver)
+    operator.set_phase(ns.pod(driver), "Failed")
+    spark.exits(driver)
     for executor in (placed, extra):
-        world.is_told_to_stop(executor)
-    world.until(lambda: not world.pod(waiting))
-    world.settles()
-    world.charges(3)
+        wait.is_told_to_stop(executor)
+    wait.until(lambda: not ns.pod(waiting))
+    wait.settles()
+    wait.charges(3)
 
-    world.exits(placed)
-    world.charges(1)
-    assert world.extra_has(extra, "Admitted") == "True"
+    spark.exits(placed)
+    wait.charges(1)
+    assert extra_has(ns, extra, "Admitted") == "True"
 
-    world.exits(extra)
-    world.charges(0)
-    world.until(lambda: not world.workloads() and not world.pod(driver))
-    assert not list(world.admin.list(world.kind.resource, world.namespace))
-    world.check_promises()
+    spark.exits(extra)
+    wait.charges(0)
+    wait.until(lambda: not ns.workloads() and not ns.pod(driver))
+    assert not list(ns.admin.list(ns.kind.resource, ns.name))
+    judge.check_promises()

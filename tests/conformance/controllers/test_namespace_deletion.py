@@ -3,36 +3,38 @@
 from usher_core.model.resources import NAMESPACES, Ref
 
 
-def exists(world):
-    return any(world.admin.list(NAMESPACES, fields=f"metadata.name={world.namespace}"))
+def exists(ns):
+    return any(ns.admin.list(NAMESPACES, fields=f"metadata.name={ns.name}"))
 
 
-def test_a_namespace_with_running_waiting_and_elastic_jobs_goes_and_its_quota_comes_back(world):
-    world.queue(cpus=5)
-    (placed,) = world.starts_dynamic()
-    extra = world.grows()
-    world.submit_dynamic(name="second")
-    world.driver_runs("second")
-    second = world.grows(job="second")
-    world.has("PodsReady", "True", "Started", "second")
-    guaranteed = [world.driver_of(), placed, world.driver_of("second"), second]
+def test_a_namespace_with_running_waiting_and_elastic_jobs_goes_and_its_quota_comes_back(
+    ns, spark, quota, wait, judge
+):
+    quota.queue(cpus=5)
+    (placed,) = spark.starts_dynamic()
+    extra = spark.grows()
+    spark.submit_dynamic(name="second")
+    spark.driver_runs("second")
+    second = spark.grows(job="second")
+    wait.has("PodsReady", "True", "Started", "second")
+    guaranteed = [spark.driver_of(), placed, spark.driver_of("second"), second]
     for job in ("job", "second"):
-        world.bind(world.driver_of(job))
-    world.waits_for_quota(world.asks())
-    world.submit("waiting")
-    world.reaches("Pending", "waiting")
+        spark.bind(spark.driver_of(job))
+    wait.executor_lacks_quota(spark.asks())
+    ns.submit("waiting")
+    wait.reaches("Pending", "waiting")
 
-    world.admin.delete(Ref(NAMESPACES, "", world.namespace), None)
+    ns.admin.delete(Ref(NAMESPACES, "", ns.name), None)
     for pod in (*guaranteed, extra):
-        world.is_told_to_stop(pod)
-    world.settles()
-    world.charges(len(guaranteed) + 1)
-    world.exits(extra)
-    world.charges(len(guaranteed))
+        wait.is_told_to_stop(pod)
+    wait.settles()
+    wait.charges(len(guaranteed) + 1)
+    spark.exits(extra)
+    wait.charges(len(guaranteed))
 
     # An application that has lost its pods keeps its quota for USHER_HOLD_ANSWER_SECONDS once it is deleted.
-    world.patience_seconds += 90
-    world.exits(*guaranteed)
-    world.until(lambda: not exists(world))
-    world.charges(0)
-    world.check_promises()
+    wait.patience_seconds += 90
+    spark.exits(*guaranteed)
+    wait.until(lambda: not exists(ns))
+    wait.charges(0)
+    judge.check_promises()

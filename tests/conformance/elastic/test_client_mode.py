@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.conformance.elastic.elastic_world import PREEMPTION, LiveElasticWorld
 from tests.conformance.enforcement import enforce_pod_policies
 from tests.conformance.installation import install
+from tests.conformance.live import PREEMPTION
 from tests.deploy import spark_pods
 from tests.harness.scripted import condition
 from usher_core.model.resources import PODS
@@ -13,35 +13,35 @@ ONE_CPU = [{"name": "main", "image": "none", "resources": {"requests": {"cpu": "
 
 
 @pytest.fixture
-def world():
-    with install(frameworks=["pod"]) as installation, LiveElasticWorld(installation) as world:
-        enforce_pod_policies(installation.sandbox)
-        yield world
+def installation():
+    with install(frameworks=["pod"]) as installed:
+        enforce_pod_policies(installed.sandbox)
+        yield installed
 
 
-def create(world, pod):
-    pod["metadata"]["namespace"] = world.namespace
-    return world.admin.create(PODS, pod)
+def create(ns, pod):
+    pod["metadata"]["namespace"] = ns.name
+    return ns.admin.create(PODS, pod)
 
 
-def session(world):
-    return create(world, spark_pods.pod(spark_pods.QUEUE, containers=ONE_CPU))["metadata"]
+def session(ns):
+    return create(ns, spark_pods.pod(spark_pods.QUEUE, containers=ONE_CPU))["metadata"]
 
 
-def test_new_sessions_wait_and_do_not_take_the_first_ones_executors(world):
-    world.queue(cpus=3, preemption=PREEMPTION)
-    first = session(world)
-    world.is_ungated(first["name"])
+def test_new_sessions_wait_and_do_not_take_the_first_ones_executors(ns, spark, quota, wait):
+    quota.queue(cpus=3, preemption=PREEMPTION)
+    first = session(ns)
+    wait.is_ungated(first["name"])
     owner = spark_pods.owner("v1", "Pod", first["name"], first["uid"])
     for _ in range(2):
-        executor = create(world, spark_pods.executor(spark_pods.QUEUE, owner=owner))
-        world.executor_runs(executor["metadata"]["name"])
+        executor = create(ns, spark_pods.executor(spark_pods.QUEUE, owner=owner))
+        spark.executor_runs(executor["metadata"]["name"])
 
-    later = [session(world)["name"] for _ in range(2)]
-    world.until(
-        lambda: len(world.workloads()) == 5 and all(condition(w, "QuotaReserved") for w in world.workloads())
+    later = [session(ns)["name"] for _ in range(2)]
+    wait.until(
+        lambda: len(ns.workloads()) == 5 and all(condition(w, "QuotaReserved") for w in ns.workloads())
     )
-    world.settles()
-    assert [condition(each, "Evicted") for each in world.workloads()] == [None] * 5
-    assert [spark_pods.ADMISSION in spark_pods.gates_of(world.pod(name)) for name in later] == [True, True]
-    assert world.warnings(first["name"]) == ["ClientModeSettings"]
+    wait.settles()
+    assert [condition(each, "Evicted") for each in ns.workloads()] == [None] * 5
+    assert [spark_pods.ADMISSION in spark_pods.gates_of(ns.pod(name)) for name in later] == [True, True]
+    assert ns.warnings(first["name"]) == ["ClientModeSettings"]

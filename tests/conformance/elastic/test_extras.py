@@ -1,86 +1,98 @@
 """How a real Kueue admits, orders and preempts extras, and how they end."""
 
-from tests.conformance.elastic.elastic_world import PREEMPTION
+import pytest
+
+from tests.conformance.live import PREEMPTION, extra_has, extras_of
 from tests.harness.usher import SERVICE_ACCOUNT
 
 
-def test_an_extra_takes_four_writes_and_none_is_on_the_job(enforced_world):
-    """Without the admission policy, the garbage collector may make the last one first."""
-    world = enforced_world
-    world.queue(cpus=3)
-    world.starts_dynamic()
-    world.settles()
-    mark = world.sandbox.audit_mark()
-    extra = world.grows()
-    world.until(lambda: world.extra_has(extra, "PodsReady") == "True")
-    world.exits(extra)
-    world.until(lambda: not world.extras())
-    world.settles()
+@pytest.fixture
+def installation(request):
+    """The usual one, unless a test names another fixture."""
+    return request.getfixturevalue(getattr(request, "param", "installation"))
 
-    requests = (r for r in world.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == world.namespace)
+
+@pytest.mark.parametrize("installation", ["enforcing_installation"], indirect=True)
+def test_an_extra_takes_four_writes_and_none_is_on_the_job(ns, spark, quota, wait):
+    """Without the admission policy, the garbage collector may make the last one first."""
+    quota.queue(cpus=3)
+    spark.starts_dynamic()
+    wait.settles()
+    mark = ns.sandbox.audit_mark()
+    extra = spark.grows()
+    wait.until(lambda: extra_has(ns, extra, "PodsReady") == "True")
+    spark.exits(extra)
+    wait.until(lambda: not extras_of(ns))
+    wait.settles()
+
+    requests = (r for r in ns.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == ns.name)
     writes = [f"{r.verb} {r.resource}" for r in requests if r.verb not in ("get", "list") and r.code < 300]
     assert writes == ["create workloads", "patch pods", "patch workloads", "delete workloads"]
 
 
-def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_gone(world):
-    world.queue(cpus=4, preemption=PREEMPTION)
-    world.starts_dynamic()
-    extras = [world.grows(), world.grows()]
-    world.submit("newcomer", workers=1)
+def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_gone(
+    ns, operator, spark, steps, quota, wait, judge
+):
+    quota.queue(cpus=4, preemption=PREEMPTION)
+    spark.starts_dynamic()
+    extras = [spark.grows(), spark.grows()]
+    ns.submit("newcomer", workers=1)
     for extra in extras:
-        world.is_told_to_stop(extra)
-    replacement = world.asks()
-    world.until(lambda: replacement in world.extras())
-    world.settles()
-    assert world.suspended("newcomer")
+        wait.is_told_to_stop(extra)
+    replacement = spark.asks()
+    wait.until(lambda: replacement in extras_of(ns))
+    wait.settles()
+    assert ns.suspended("newcomer")
 
-    world.exits(*extras)
-    world.runs("newcomer", workers=1)
-    world.waits_for_quota(replacement)
-    world.operator.stop("newcomer", "succeeded")
-    world.executor_runs(replacement)
-    assert world.started_in_order() == ["job", "newcomer"]
-
-
-def test_an_extra_moves_into_a_freed_place_and_its_quota_goes_to_the_next(world):
-    world.queue(cpus=3)
-    (placed,) = world.starts_dynamic()
-    extra, waiting = world.grows(), world.asks()
-    world.waits_for_quota(waiting)
-    world.exits(placed)
-    world.executor_runs(waiting)
-    world.until(lambda: len(world.extras()) == 1)
-
-    (last,) = world.extras()
-    world.exits(*{extra, waiting} - {last})
-    world.until(lambda: not world.extras())
-    assert "deletionTimestamp" not in world.pod(last)["metadata"]
+    spark.exits(*extras)
+    steps.runs("newcomer", workers=1)
+    wait.executor_lacks_quota(replacement)
+    operator.stop("newcomer", "succeeded")
+    spark.executor_runs(replacement)
+    assert judge.started_in_order() == ["job", "newcomer"]
 
 
-def full_job(world, **options):
+def test_an_extra_moves_into_a_freed_place_and_its_quota_goes_to_the_next(ns, spark, quota, wait):
+    quota.queue(cpus=3)
+    (placed,) = spark.starts_dynamic()
+    extra, waiting = spark.grows(), spark.asks()
+    wait.executor_lacks_quota(waiting)
+    spark.exits(placed)
+    spark.executor_runs(waiting)
+    wait.until(lambda: len(extras_of(ns)) == 1)
+
+    (last,) = extras_of(ns)
+    spark.exits(*{extra, waiting} - {last})
+    wait.until(lambda: not extras_of(ns))
+    assert "deletionTimestamp" not in ns.pod(last)["metadata"]
+
+
+def full_job(spark, quota, wait, **options):
     """Returns an executor with a place and a running extra. A third one waits."""
-    world.queue(cpus=3, preemption=PREEMPTION)
-    (placed,) = world.starts_dynamic(**options)
-    extra = world.grows()
-    world.waits_for_quota(world.asks())
+    quota.queue(cpus=3, preemption=PREEMPTION)
+    (placed,) = spark.starts_dynamic(**options)
+    extra = spark.grows()
+    wait.executor_lacks_quota(spark.asks())
     return placed, extra
 
 
-def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(world):
-    placed, extra = full_job(world, priority=world.priority("low", 1))
-    world.submit("high", priority=world.priority("high", 100))
-    world.is_told_to_stop(extra)
-    world.reaches("Stopping")
-    world.operator.report("stopped")
-    world.exits("job-driver", placed)
-    world.until(lambda: not world.has_quota() and list(world.extras()) == [extra])
-    world.until(lambda: [pod["metadata"]["name"] for pod in world.operator.pods()] == [extra])
-    assert world.suspended("high")
+def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(
+    ns, operator, spark, steps, quota, wait
+):
+    placed, extra = full_job(spark, quota, wait, priority=quota.priority("low", 1))
+    ns.submit("high", priority=quota.priority("high", 100))
+    wait.is_told_to_stop(extra)
+    wait.reaches("Stopping")
+    operator.report("stopped")
+    spark.exits("job-driver", placed)
+    wait.until(lambda: not ns.has_quota() and list(extras_of(ns)) == [extra])
+    wait.until(lambda: [pod["metadata"]["name"] for pod in operator.pods()] == [extra])
+    assert ns.suspended("high")
 
-    world.exits(extra)
-    world.runs("high")
-    assert world.extras() == {}
-    world.operator.stop("high", "succeeded")
-    world.driver_runs()
-    _, second = world.grows(), world.grows()
-    assert list(world.extras()) == [second]
+    spark.exits(extra)
+    steps.runs("high")
+    assert extras_of(ns) == {}
+    operator.stop("high", "succeeded")
+    spark.driver_runs()
+    _, second = spark.grows(), spark.grows()
+    assert list(extras_of(ns)) == [second]

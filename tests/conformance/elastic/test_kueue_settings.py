@@ -3,6 +3,7 @@
 import pytest
 
 from tests.conformance.installation import install
+from tests.conformance.live import extras_of
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.resources import PODS, WORKLOADS
@@ -21,38 +22,36 @@ def installation():
         yield installed
 
 
-def test_only_the_extra_that_is_not_ready_in_time_is_evicted(world):
-    world.queue(cpus=4)
-    world.starts_dynamic()
-    ready, stuck = world.grows(), world.asks()
-    world.is_ungated(stuck)
+def test_only_the_extra_that_is_not_ready_in_time_is_evicted(ns, spark, quota, wait, judge):
+    quota.queue(cpus=4)
+    spark.starts_dynamic()
+    ready, stuck = spark.grows(), spark.asks()
+    wait.is_ungated(stuck)
 
     # The others were admitted first, so their own timeouts have passed too.
-    world.until(lambda: not world.pod(stuck) and list(world.extras()) == [ready])
+    wait.until(lambda: not ns.pod(stuck) and list(extras_of(ns)) == [ready])
     evicted = {
         w["metadata"]["ownerReferences"][0]["name"]: condition(w, "Evicted")
-        for w in world.versions(WORKLOADS)
+        for w in judge.versions(WORKLOADS)
     }
     assert evicted == {"job": None, ready: None, stuck: ("True", "PodsReadyTimeout")}
 
 
-def test_kueues_own_pod_integration_leaves_executors_to_usher(world):
-    world.queue(cpus=3)
+def test_kueues_own_pod_integration_leaves_executors_to_usher(ns, operator, spark, quota, wait):
+    quota.queue(cpus=3)
     container = {"name": "main", "image": "none"}
-    metadata = {"namespace": world.namespace, "name": "plain", "labels": {names.QUEUE_LABEL: "team"}}
-    plain = world.admin.create(
-        PODS, {"metadata": metadata, "spec": {"containers": [container]}}, dry_run=True
-    )
+    metadata = {"namespace": ns.name, "name": "plain", "labels": {names.QUEUE_LABEL: "team"}}
+    plain = ns.admin.create(PODS, {"metadata": metadata, "spec": {"containers": [container]}}, dry_run=True)
     assert {"name": "kueue.x-k8s.io/admission"} in plain["spec"]["schedulingGates"]
 
-    (placed,) = world.starts_dynamic()
-    first, second = world.grows(), world.asks()
-    world.waits_for_quota(second)
-    world.settles()
-    assert (len(world.workloads()), set(world.extras())) == (3, {first, second})
-    assert [pod["metadata"].get("finalizers") for pod in world.operator.pods()] == [None] * 4
+    (placed,) = spark.starts_dynamic()
+    first, second = spark.grows(), spark.asks()
+    wait.executor_lacks_quota(second)
+    wait.settles()
+    assert (len(ns.workloads()), set(extras_of(ns))) == (3, {first, second})
+    assert [pod["metadata"].get("finalizers") for pod in operator.pods()] == [None] * 4
 
-    world.exits(first)
-    world.executor_runs(second)
-    world.exits(placed, second)
-    world.until(lambda: not world.extras())
+    spark.exits(first)
+    spark.executor_runs(second)
+    spark.exits(placed, second)
+    wait.until(lambda: not extras_of(ns))

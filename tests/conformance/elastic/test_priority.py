@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from tests.conformance.elastic.elastic_world import PREEMPTION
 from tests.conformance.installation import every_replica, install
+from tests.conformance.live import PREEMPTION, Quota, extras_of
 from tests.deploy.spark_pods import shipped
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -25,12 +25,12 @@ def installation():
         yield installed
 
 
-def by_label(world, value):
-    world.label(names.PRIORITY_CLASS_LABEL, world.priority("second", value))
+def by_label(ns, value):
+    ns.label(names.PRIORITY_CLASS_LABEL, Quota(ns).priority("second", value))
 
 
-def by_value(world, value):
-    world.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", world.own("first")), {"value": value}, None)
+def by_value(ns, value):
+    ns.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", ns.own("first")), {"value": value}, None)
 
 
 EITHER_WAY = pytest.mark.parametrize("change", [by_label, by_value])
@@ -38,50 +38,52 @@ EITHER_WAY = pytest.mark.parametrize("change", [by_label, by_value])
 REPEATED = pytest.mark.parametrize("run", range(int(os.environ.get("USHER_TEST_RACES", "3"))))
 
 
-def priorities(world):
-    return [extra["spec"]["priority"] for extra in world.extras().values()]
+def priorities(ns):
+    return [extra["spec"]["priority"] for extra in extras_of(ns).values()]
 
 
-def extras_have(world, priority):
-    world.until(lambda: priorities(world) == [priority] * (RUNNING + len(WAITING)))
+def extras_have(ns, wait, priority):
+    wait.until(lambda: priorities(ns) == [priority] * (RUNNING + len(WAITING)))
 
 
-def evicted(world):
-    return [workload["metadata"]["name"] for workload in world.workloads() if condition(workload, "Evicted")]
+def evicted(ns):
+    return [workload["metadata"]["name"] for workload in ns.workloads() if condition(workload, "Evicted")]
 
 
-def fill_queue(world, **queue):
-    world.queue(cpus=2 + RUNNING, **queue)
-    world.starts_dynamic(priority=world.priority("first", 50))
+def fill_queue(ns, spark, quota, wait, **queue):
+    quota.queue(cpus=2 + RUNNING, **queue)
+    spark.starts_dynamic(priority=quota.priority("first", 50))
     for _ in range(RUNNING):
-        world.grows()
+        spark.grows()
     for name in WAITING:
-        world.asks(name=name)
-    extras_have(world, 49)
+        spark.asks(name=name)
+    extras_have(ns, wait, 49)
 
 
 @EITHER_WAY
 @REPEATED
-def test_a_higher_priority_reaches_the_extras_and_none_preempts_another(world, change, run):
-    fill_queue(world, preemption=PREEMPTION)
-    change(world, 100)
-    world.until(lambda: evicted(world) or set(priorities(world)) == {99})
-    world.settles()
-    assert evicted(world) == []
+def test_a_higher_priority_reaches_the_extras_and_none_preempts_another(ns, spark, quota, wait, change, run):
+    fill_queue(ns, spark, quota, wait, preemption=PREEMPTION)
+    change(ns, 100)
+    wait.until(lambda: evicted(ns) or set(priorities(ns)) == {99})
+    wait.settles()
+    assert evicted(ns) == []
 
 
 @EITHER_WAY
-def test_a_lower_priority_reaches_the_extras(world, change):
-    fill_queue(world)
-    change(world, 10)
-    extras_have(world, 9)
+def test_a_lower_priority_reaches_the_extras(ns, spark, quota, wait, change):
+    fill_queue(ns, spark, quota, wait)
+    change(ns, 10)
+    extras_have(ns, wait, 9)
 
 
 @EITHER_WAY
 @REPEATED
-def test_a_waiting_extra_does_not_preempt_its_own_job_when_that_gets_a_lower_priority(world, change, run):
-    fill_queue(world, preemption=PREEMPTION)
-    change(world, 10)
-    world.until(lambda: evicted(world) or set(priorities(world)) == {9})
-    world.settles()
-    assert evicted(world) == []
+def test_a_waiting_extra_does_not_preempt_its_own_job_when_that_gets_a_lower_priority(
+    ns, spark, quota, wait, change, run
+):
+    fill_queue(ns, spark, quota, wait, preemption=PREEMPTION)
+    change(ns, 10)
+    wait.until(lambda: evicted(ns) or set(priorities(ns)) == {9})
+    wait.settles()
+    assert evicted(ns) == []

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.conformance.judge import Judge
+from tests.conformance.knative.events import Deliveries, knative_namespace
 from tests.conformance.knative.installation import knative_cluster
-from tests.conformance.knative.knative_world import KnativeWorld
 
 
 @pytest.fixture(scope="package")
@@ -14,7 +15,17 @@ def knative():
 
 
 @pytest.fixture
-def world(knative):
-    with KnativeWorld(knative) as world:
-        yield world
-        world.check_promises()
+def installation(knative):
+    return knative
+
+
+@pytest.fixture
+def ns(knative):
+    with knative_namespace(knative) as ns:
+        yield ns
+        Judge(ns, knative).check_promises()
+
+
+@pytest.fixture
+def deliveries(ns, knative):
+    return Deliveries(ns, knative)

@@ -1,7 +1,10 @@
 """What Knative's controllers make of the installed objects."""
 
+from tests.conformance.knative.events import knative_namespace
 from tests.conformance.knative.installation import BROKERS, TRIGGERS
-from tests.conformance.knative.knative_world import KnativeWorld
+from tests.conformance.live import Quota
+from tests.conformance.waiting import LiveSteps, Wait
+from tests.harness.scripted import ScriptedOperator
 from usher_cli.installation.deployed import NAMESPACE
 from usher_core.model.resources import NAMESPACES
 from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
@@ -36,11 +39,15 @@ def test_new_namespaces_cost_no_access_reviews(knative):
     mark = sandbox.audit_mark()
     for number in range(20):
         sandbox.cluster.create(NAMESPACES, {"metadata": {"name": f"churn-{number}"}})
-    with KnativeWorld(knative) as world:
-        world.queue(cpus=3)
-        world.submit()
-        world.runs()
-        world.settles()
+    with knative_namespace(knative) as ns:
+        quota = Quota(ns)
+        wait = Wait(ns, knative)
+        operator = ScriptedOperator(ns)
+        steps = LiveSteps(ns, wait, operator)
+        quota.queue(cpus=3)
+        ns.submit()
+        steps.runs()
+        wait.settles()
     reviews = [r for r in sandbox.requests(CONTROLLER, mark) if r.resource == "subjectaccessreviews"]
     replaced = knative.kubelet.started[pods:]
     print(f"21 new namespaces: {len(reviews)} access reviews, {len(replaced)} adapters replaced")

@@ -3,9 +3,12 @@
 import pytest
 
 from tests.conformance.knative import eventing
+from tests.conformance.knative.events import knative_namespace
 from tests.conformance.knative.installation import TRIGGERS
-from tests.conformance.knative.knative_world import KnativeWorld
 from tests.conformance.knative.network import FUNCTIONS
+from tests.conformance.live import Quota
+from tests.conformance.waiting import LiveSteps, Wait
+from tests.harness.scripted import ScriptedOperator
 from tests.harness.tokens import ACCOUNTS, token_for
 from usher_cli.commands.install.authentication import account_of
 from usher_cli.installation.deployed import NAMESPACE
@@ -35,10 +38,14 @@ def test_sources_without_a_token_as_kustomize_makes_them_get_one_from_the_functi
         cluster.patch(ref, {"spec": {"ceOverrides": None}}, None)
     knative.until_the_ping_source_fires()
     knative.until(lambda: all(token_of(cluster.get(ref)) for ref in sources))
-    with KnativeWorld(knative) as world:
-        world.queue(cpus=3)
-        world.submit()
-        world.runs()
+    with knative_namespace(knative) as ns:
+        quota = Quota(ns)
+        wait = Wait(ns, knative)
+        operator = ScriptedOperator(ns)
+        steps = LiveSteps(ns, wait, operator)
+        quota.queue(cpus=3)
+        ns.submit()
+        steps.runs()
 
 
 @pytest.fixture(scope="module")
@@ -54,18 +61,18 @@ def _authentication(knative):
     switch("enabled", "deny-all", "--set=USHER_WORK_SECONDS=0")
     yield
     switch("disabled", "allow-same-namespace", "--set=USHER_WORK_SECONDS=")
-    with KnativeWorld(knative) as world:
-        assert world.sweep() == ["done"]
+    with knative_namespace(knative):
+        assert knative.sweep() == ["done"]
 
 
 @pytest.mark.usefixtures("_authentication")
-def test_jobs_run_and_a_sweep_continues(world):
-    world.queue(cpus=3)
-    world.submit()
-    world.runs()
-    world.submit("second")
-    world.reaches("Pending", "second")
-    *earlier, last = world.sweep()
+def test_jobs_run_and_a_sweep_continues(installation, ns, steps, quota, wait):
+    quota.queue(cpus=3)
+    ns.submit()
+    steps.runs()
+    ns.submit("second")
+    wait.reaches("Pending", "second")
+    *earlier, last = installation.sweep()
     assert (set(earlier), last) == ({"continue"}, "done")
 
 
@@ -76,13 +83,13 @@ def test_the_ping_source_gets_through_and_doctor_agrees(knative):
 
 
 @pytest.mark.usefixtures("_authentication")
-def test_the_functions_and_the_broker_refuse_strangers(world, knative):
-    world.create(ACCOUNTS, "tenant")
+def test_the_functions_and_the_broker_refuse_strangers(ns, knative):
+    ns.create(ACCOUNTS, "tenant")
 
     def tenants(audience):
-        return token_for(world.sandbox, world.namespace, "tenant", audience)
+        return token_for(ns.sandbox, ns.name, "tenant", audience)
 
-    sources = token_for(world.sandbox, NAMESPACE, "usher-sources", AUDIENCE)
+    sources = token_for(ns.sandbox, NAMESPACE, "usher-sources", AUDIENCE)
     direct = [
         knative.post(FUNCTIONS, "/", ping_event(), token) for token in (None, tenants(AUDIENCE), sources)
     ]

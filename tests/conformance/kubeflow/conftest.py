@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conformance.kubeflow.operator_world import OperatorWorld, install_with_operator
+from tests.conformance.kubeflow.real_operator import Application, ApplicationsWithImage, install_with_operator
 from tests.conformance.kubeflow.stand_in_spark import StandInSpark
 
 
@@ -12,14 +12,22 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def operator_installation(spark):
+def installation(spark):
     with install_with_operator(spark) as installed:
         yield installed
 
 
 @pytest.fixture
-def world(operator_installation, spark):
-    with OperatorWorld(operator_installation) as world:
-        spark.expect(world.namespace)
-        yield world
-        world.check_promises()
+def jobs():
+    return ApplicationsWithImage()
+
+
+@pytest.fixture
+def ns(ns, spark):
+    spark.expect(ns.name)
+    return ns
+
+
+@pytest.fixture
+def app(ns, wait, judge):
+    return Application(ns, wait, judge)

@@ -1,14 +1,13 @@
 """Real Spark under the real operator and a real Kueue, and the shipped PySpark example to run on it."""
 
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 import yaml
 
 from tests.conformance.installation import program
-from tests.conformance.kubeflow.operator_world import OperatorWorld, install_with_operator, operator_binary
+from tests.conformance.kubeflow.real_operator import operator_binary
 from tests.conftest import ROOT
 from usher_cli.sandbox import SandboxError, Spark
 from usher_core.model import names
@@ -32,26 +31,18 @@ def version_of(spark):
     return core.stem.split("-", 2)[2]
 
 
-@contextmanager
-def world_with(spark):
-    with install_with_operator(spark) as installation, OperatorWorld(installation) as world:
-        world.patience_seconds = 600
-        yield world
-        world.check_promises()
-
-
-def submit_example(world, name, priority_class, annotations=None, **spec):
+def submit_example(ns, name, priority_class, annotations=None, **spec):
     script, job = yaml.safe_load_all((ROOT / "examples/pyspark/count-primes.yaml").read_text())
     labels = {names.QUEUE_LABEL: "team", names.PRIORITY_CLASS_LABEL: priority_class}
-    script["metadata"]["namespace"] = world.namespace
-    world.sandbox.apply([script])
+    script["metadata"]["namespace"] = ns.name
+    ns.sandbox.apply([script])
     metadata = {"labels": labels, "annotations": annotations or {}}
-    world.create(world.kind.resource, name, metadata, spec=job["spec"] | spec)
+    ns.create(ns.kind.resource, name, metadata, spec=job["spec"] | spec)
 
 
-def driver_log(world, name):
-    return world.sandbox.node.log(world.namespace, f"{name}-driver").read_text()
+def driver_log(ns, name):
+    return ns.sandbox.node.log(ns.name, f"{name}-driver").read_text()
 
 
-def answers(world, name):
-    return re.findall(r"There are \d+ primes below \d+\.", driver_log(world, name))
+def answers(ns, name):
+    return re.findall(r"There are \d+ primes below \d+\.", driver_log(ns, name))

@@ -6,7 +6,10 @@ import pytest
 
 from tests.conformance.history import is_gated, most_pods, needs_quota
 from tests.conformance.kubeflow import real_spark
+from tests.conformance.kubeflow.real_operator import install_with_operator
 from tests.conformance.kubeflow.real_spark import answers, driver_log, submit_example, version_of
+from tests.conformance.live import extras_of
+from tests.conformance.waiting import Wait
 from usher_core.model import names
 from usher_core.model.resources import PODS
 
@@ -29,70 +32,75 @@ def real(request):
 
 
 @pytest.fixture
-def world(real):
-    with real_spark.world_with(real) as world:
-        yield world
+def installation(real):
+    with install_with_operator(real) as installed:
+        yield installed
 
 
-def executors(world, counts=needs_quota):
-    return {pod["metadata"]["name"] for pod in world.pods(role="executor") if counts(pod)}
+@pytest.fixture
+def wait(ns, installation):
+    return Wait(ns, installation, patience_seconds=600)
 
 
-def works_on(world, count):
+def executors(app, counts=needs_quota):
+    return {pod["metadata"]["name"] for pod in app.pods(role="executor") if counts(pod)}
+
+
+def works_on(ns, wait, app, count):
     """Waits until the job has exactly that many executors, and its driver has given each a task."""
 
     def all_working():
-        pods, log = list(filter(needs_quota, world.pods(role="executor"))), driver_log(world, "job")
+        pods, log = list(filter(needs_quota, app.pods(role="executor"))), driver_log(ns, "job")
         numbers = [pod["metadata"]["labels"]["spark-exec-id"] for pod in pods]
         return len(numbers) == count and all(f"executor {number}, partition" in log for number in numbers)
 
-    world.until(all_working)
-    return executors(world)
+    wait.until(all_working)
+    return executors(app)
 
 
-def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(world, real, tmp_path, capsys):
-    version, priority = version_of(real), world.priority("same", 10)
-    world.queue(cpus=5, preemption={"withinClusterQueue": "LowerPriority"})
+def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(
+    ns, quota, wait, judge, app, real, tmp_path, capsys
+):
+    version, priority = version_of(real), quota.priority("same", 10)
+    quota.queue(cpus=5, preemption={"withinClusterQueue": "LowerPriority"})
     script = {"mainApplicationFile": f"local://{SCRIPT}", "arguments": [str(tmp_path)]}
     spec = {"sparkVersion": version, "sparkConf": DYNAMIC, "executor": SMALL, **script}
-    submit_example(world, "job", priority, {names.MIN_EXECUTORS_ANNOTATION: "1"}, **spec)
-    world.has("PodsReady", "True", "Started")
-    mark = world.sandbox.audit_mark()
-    grown = works_on(world, 4)
-    world.until(lambda: len(executors(world, is_gated)) >= MOST_GATED)
-    assert world.counts() == [1, 1]
+    submit_example(ns, "job", priority, {names.MIN_EXECUTORS_ANNOTATION: "1"}, **spec)
+    wait.has("PodsReady", "True", "Started")
+    mark = ns.sandbox.audit_mark()
+    grown = works_on(ns, wait, app, 4)
+    wait.until(lambda: len(executors(app, is_gated)) >= MOST_GATED)
+    assert ns.counts() == [1, 1]
 
     # The newcomer needs two CPUs, so one extra is spared.
     one = SMALL | {"instances": 1}
-    submit_example(world, "newcomer", priority, sparkVersion=version, arguments=["1000"], executor=one)
-    world.reaches("Running", "newcomer")
-    assert len(executors(world) & grown) == 2
-    world.finishes("COMPLETED", "newcomer")
-    assert answers(world, "newcomer") == ["There are 168 primes below 1000."]
-    assert len(works_on(world, 4) & grown) == 2
-    counted = "new failed executors" in driver_log(world, "job")
+    submit_example(ns, "newcomer", priority, sparkVersion=version, arguments=["1000"], executor=one)
+    wait.reaches("Running", "newcomer")
+    assert len(executors(app) & grown) == 2
+    app.finishes("COMPLETED", "newcomer")
+    assert answers(ns, "newcomer") == ["There are 168 primes below 1000."]
+    assert len(works_on(ns, wait, app, 4) & grown) == 2
+    counted = "new failed executors" in driver_log(ns, "job")
 
     (tmp_path / "work").touch()
-    world.until(lambda: answers(world, "job"))
-    world.until(lambda: len(world.pods(role="executor")) == len(executors(world)) == 1 and not world.extras())
-    assert world.writes_on_the_job(mark) == []
+    wait.until(lambda: answers(ns, "job"))
+    wait.until(lambda: len(app.pods(role="executor")) == len(executors(app)) == 1 and not extras_of(ns))
+    assert judge.writes_on_the_job(mark) == []
 
     (tmp_path / "end").touch()
-    world.finishes("COMPLETED")
-    world.until(lambda: not world.extras() and not world.live_pods())
+    app.finishes("COMPLETED")
+    wait.until(lambda: not extras_of(ns) and not app.live_pods())
     # Those that Spark let go when they were idle are no losses.
-    assert "2 executors were preempted" in world.message()
-    assert f"for SparkApplication {world.namespace}/newcomer" in world.message()
-    assert "crashed" not in world.message()
-    assert f"Spark {version} says: {ANSWER}" in driver_log(world, "job")
-    assert (world.started_in_order(), len(world.drivers())) == (["job", "newcomer"], 1)
+    assert "2 executors were preempted" in ns.message()
+    assert f"for SparkApplication {ns.name}/newcomer" in ns.message()
+    assert "crashed" not in ns.message()
+    assert f"Spark {version} says: {ANSWER}" in driver_log(ns, "job")
+    assert (judge.started_in_order(), len(app.drivers())) == (["job", "newcomer"], 1)
     # The operator has Warnings of its own, such as one for each executor that was preempted.
-    assert [
-        e["reason"] for e in world.events(type_="Warning") if e["source"].get("component") == "usher"
-    ] == []
+    assert [e["reason"] for e in ns.events(type_="Warning") if e["source"].get("component") == "usher"] == []
     # Spark goes by its own view of the pods, and 3.5 has been seen one over on a busy machine.
-    assert MOST_GATED <= most_pods(world.changes(), is_gated) <= MOST_GATED + 2
-    made = {pod["metadata"]["uid"] for pod in world.versions(PODS) if is_gated(pod)}
+    assert MOST_GATED <= most_pods(judge.changes(), is_gated) <= MOST_GATED + 2
+    made = {pod["metadata"]["uid"] for pod in judge.versions(PODS) if is_gated(pod)}
     with capsys.disabled():
-        print(f"\nSpark {version} created {len(made)} executors, and printed: {answers(world, 'job')}")
+        print(f"\nSpark {version} created {len(made)} executors, and printed: {answers(ns, 'job')}")
         print(f"It {'counted' if counted else 'did not count'} the preempted ones as failures.")

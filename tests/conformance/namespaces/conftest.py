@@ -3,8 +3,9 @@
 import pytest
 
 from tests.conformance.kubeflow.real_spark import installed_spark
-from tests.conformance.namespaces.namespace_world import NamespaceWorld, install_for_namespaces
 from tests.conformance.namespaces.runtime import RealOrPlayedSpark
+from tests.conformance.namespaces.tenant import Tenant, install_for_namespaces, judged_namespace
+from tests.conformance.waiting import Wait
 from tests.harness.drivers import DriverPods
 
 
@@ -14,7 +15,7 @@ def runtime(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def namespace_installation(runtime):
+def installation(runtime):
     with install_for_namespaces(runtime) as installed:
         yield installed
 
@@ -25,7 +26,17 @@ def jobs():
 
 
 @pytest.fixture
-def world(namespace_installation, runtime, jobs, tmp_path):
-    with NamespaceWorld(namespace_installation, jobs, runtime, tmp_path) as world:
-        yield world
-        world.check_promises()
+def ns(installation, jobs):
+    with judged_namespace(installation, jobs) as ns:
+        yield ns
+
+
+@pytest.fixture
+def wait(ns, installation):
+    return Wait(ns, installation, patience_seconds=180)
+
+
+@pytest.fixture
+def tenant(ns, wait, runtime, tmp_path):
+    with Tenant(ns, wait, runtime, tmp_path) as tenant:
+        yield tenant

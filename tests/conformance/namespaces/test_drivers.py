@@ -6,8 +6,8 @@ Spark is played: a pod is a shell that waits, and the test creates the executors
 import pytest
 
 from tests.conformance.history import is_queued_driver, most_pods, needs_quota
-from tests.conformance.live_world import granted
-from tests.conformance.namespaces.namespace_world import PREEMPTION
+from tests.conformance.live import PREEMPTION, granted
+from tests.conformance.namespaces.tenant import default_queue, pods_of, running_executors
 from tests.deploy.spark_pods import GUIDE
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -20,73 +20,73 @@ PRIORITY = f"spark.kubernetes.driver.label.{names.PRIORITY_CLASS_LABEL}"
 
 
 @pytest.fixture(autouse=True)
-def played(world):
-    world.play_spark()
+def played(tenant):
+    tenant.play_spark()
 
 
-def submit(world, name, settings=None):
-    world.succeeds(world.spark_submit("cluster", PROGRAM, SETTINGS | (settings or {}), name))
+def submit(tenant, name, settings=None):
+    tenant.succeeds(tenant.spark_submit("cluster", PROGRAM, SETTINGS | (settings or {}), name))
 
 
-def running_drivers(world):
+def running_drivers(ns):
     return {
-        pod["metadata"]["name"] for pod in world.pods("driver") if dig(pod, "status", "phase") == "Running"
+        pod["metadata"]["name"] for pod in pods_of(ns, "driver") if dig(pod, "status", "phase") == "Running"
     }
 
 
-def gets_its_executors(world, name, **metadata):
-    world.until(lambda: name in running_drivers(world), name)
-    world.play_executors(name, 2, **metadata)
-    world.until(lambda: sum(pod.startswith(f"{name}-exec") for pod in world.running_executors()) == 2, name)
-    world.has("PodsReady", "True", "Started", name)
+def gets_its_executors(ns, wait, tenant, name, **metadata):
+    wait.until(lambda: name in running_drivers(ns), name)
+    tenant.play_executors(name, 2, **metadata)
+    wait.until(lambda: sum(pod.startswith(f"{name}-exec") for pod in running_executors(ns)) == 2, name)
+    wait.has("PodsReady", "True", "Started", name)
 
 
-def ends(world, name):
-    world.runtime.stand_in.end(world.job(name), 0)
-    world.finishes(name)
+def ends(ns, wait, tenant, name):
+    tenant.runtime.stand_in.end(ns.job(name), 0)
+    wait.finishes(name)
 
 
-def test_ten_submissions_pass_through_a_queue_with_room_for_three(world):
+def test_ten_submissions_pass_through_a_queue_with_room_for_three(ns, wait, judge, tenant):
     """Charged pod by pod, nine drivers would fill this queue, and wait for executors for ever."""
-    world.default_queue(cpus=9)
+    default_queue(ns, wait, cpus=9)
     left = [f"job-{number}" for number in range(10)]
     for name in left:
-        submit(world, name)
+        submit(tenant, name)
 
     working = set()
     while left:
-        world.until(lambda: len(running_drivers(world)) == min(3, len(left)), left[0])
-        for name in running_drivers(world) - working:
-            gets_its_executors(world, name)
+        wait.until(lambda: len(running_drivers(ns)) == min(3, len(left)), left[0])
+        for name in running_drivers(ns) - working:
+            gets_its_executors(ns, wait, tenant, name)
             working.add(name)
         oldest = next(name for name in left if name in working)
-        ends(world, oldest)
+        ends(ns, wait, tenant, oldest)
         left.remove(oldest)
 
-    assert [granted(workload) for _, workload in world.starts()] == [{"driver": 1, "executor": 2}] * 10
-    assert most_pods(world.changes(), lambda pod: is_queued_driver(pod) and needs_quota(pod)) == 3
-    assert [pod["status"]["phase"] for pod in world.pods("driver")] == ["Succeeded"] * 10
+    assert [granted(workload) for _, workload in judge.starts()] == [{"driver": 1, "executor": 2}] * 10
+    assert most_pods(judge.changes(), lambda pod: is_queued_driver(pod) and needs_quota(pod)) == 3
+    assert [pod["status"]["phase"] for pod in pods_of(ns, "driver")] == ["Succeeded"] * 10
 
 
-def test_an_evicted_driver_is_deleted_and_the_preemptor_starts(world):
-    world.default_queue(cpus=3, preemption=PREEMPTION)
-    submit(world, "routine", {PRIORITY: world.priority("routine", 1)})
-    gets_its_executors(world, "routine")
-    victim = world.workload("routine")["metadata"]["uid"]
+def test_an_evicted_driver_is_deleted_and_the_preemptor_starts(ns, quota, wait, judge, tenant):
+    default_queue(ns, wait, cpus=3, preemption=PREEMPTION)
+    submit(tenant, "routine", {PRIORITY: quota.priority("routine", 1)})
+    gets_its_executors(ns, wait, tenant, "routine")
+    victim = ns.workload("routine")["metadata"]["uid"]
 
-    submit(world, "urgent", {PRIORITY: world.priority("urgent", 100)})
-    gets_its_executors(world, "urgent")
-    world.until(lambda: not world.job("routine") and not world.workload("routine"), "routine")
-    versions = (each for each in world.versions(WORKLOADS) if each["metadata"]["uid"] == victim)
+    submit(tenant, "urgent", {PRIORITY: quota.priority("urgent", 100)})
+    gets_its_executors(ns, wait, tenant, "urgent")
+    wait.until(lambda: not ns.job("routine") and not ns.workload("routine"), "routine")
+    versions = (each for each in judge.versions(WORKLOADS) if each["metadata"]["uid"] == victim)
     assert ("True", "Preempted") in [condition(each, "Evicted") for each in versions]
-    assert len(world.pods("executor")) == 2
-    ends(world, "urgent")
-    assert world.started_in_order() == ["routine", "urgent"]
+    assert len(pods_of(ns, "executor")) == 2
+    ends(ns, wait, tenant, "urgent")
+    assert judge.started_in_order() == ["routine", "urgent"]
 
 
-def test_the_flags_of_kueues_guide_are_charged_once(world):
-    world.default_queue(cpus=3)
-    submit(world, "job", {f"spark.kubernetes.driver.label.{names.QUEUE_LABEL}": "team"})
-    gets_its_executors(world, "job", **GUIDE)
-    assert len(world.workloads()) == 1
-    ends(world, "job")
+def test_the_flags_of_kueues_guide_are_charged_once(ns, wait, tenant):
+    default_queue(ns, wait, cpus=3)
+    submit(tenant, "job", {f"spark.kubernetes.driver.label.{names.QUEUE_LABEL}": "team"})
+    gets_its_executors(ns, wait, tenant, "job", **GUIDE)
+    assert len(ns.workloads()) == 1
+    ends(ns, wait, tenant, "job")

@@ -4,7 +4,9 @@ import time
 
 import pytest
 
-from tests.conformance.preemption.spark_world import MAP, ONE_SLOT, OPERATOR, SUBMIT, dynamic
+from tests.conformance.live import PREEMPTION, extras_of
+from tests.conformance.namespaces.tenant import default_queue
+from tests.conformance.preemption.shuffle import MAP, ONE_SLOT, OPERATOR, SUBMIT, dynamic
 from tests.deploy import policies, spark_pods
 from tests.harness.scripted import condition
 from usher_core.model import names
@@ -15,15 +17,15 @@ CRASHING = {"spark.executor.extraJavaOptions": "-javaagent:/opt/missing.jar"}
 REFUSAL = "No executor may run here."
 
 
-def seconds_to_fail(world, name, settings, annotations, **plan):
+def seconds_to_fail(ns, wait, shuffle, name, settings, annotations, **plan):
     """Runs the job, and returns the time from its driver's first output to its end."""
-    world.start(settings, name, annotations, **plan)
-    world.until(lambda: world.driver_log(name), name)
+    shuffle.start(settings, name, annotations, **plan)
+    wait.until(lambda: shuffle.driver_log(name), name)
     since = time.monotonic()
-    world.finishes(name)
+    wait.finishes(name)
     seconds = time.monotonic() - since
-    assert condition(world.workload(name), "Finished") == ("True", "Failed")
-    world.until(lambda: not world.extras(), name)
+    assert condition(ns.workload(name), "Finished") == ("True", "Failed")
+    wait.until(lambda: not extras_of(ns), name)
     return seconds
 
 
@@ -40,48 +42,48 @@ def refusing_executors():
 
 
 @pytest.mark.parametrize(("spark", "route"), [("installed", OPERATOR), ("second", SUBMIT)])
-def test_a_crash_loop_ends_within_three_times_what_it_takes_when_reserved(world, report):
-    world.preempting_queue(cpus=4)
-    reserved = seconds_to_fail(world, "reserved", CRASHING | dynamic(3), RESERVED)
+def test_a_crash_loop_ends_within_three_times_what_it_takes_when_reserved(ns, quota, wait, shuffle, report):
+    default_queue(ns, wait, cpus=4, preemption=PREEMPTION)
+    reserved = seconds_to_fail(ns, wait, shuffle, "reserved", CRASHING | dynamic(3), RESERVED)
 
     # With room for one executor at a time, Spark's own count of failures grows most slowly.
-    world.set_quota(2)
+    quota.set_quota(2)
     jobs = {"bounded": dynamic(3), "unbounded": dynamic()}
-    elastic = {name: seconds_to_fail(world, name, CRASHING | jobs[name], ONE_SLOT) for name in jobs}
+    elastic = {
+        name: seconds_to_fail(ns, wait, shuffle, name, CRASHING | jobs[name], ONE_SLOT) for name in jobs
+    }
     report(f"a crash loop took {reserved:.0f} s when reserved.")
     for name, seconds in elastic.items():
-        report(f"{seconds:.0f} s when elastic and {name}: {world.message(name)}")
+        report(f"{seconds:.0f} s when elastic and {name}: {ns.message(name)}")
     for name, seconds in elastic.items():
-        assert "executors crashed" in world.message(name)
-        assert "exit code 1" in world.message(name)
+        assert "executors crashed" in ns.message(name)
+        assert "exit code 1" in ns.message(name)
         assert seconds <= 3 * reserved
-    assert "ExecutorsKeepCrashing" in world.warnings("unbounded")
+    assert "ExecutorsKeepCrashing" in ns.warnings("unbounded")
 
 
 @pytest.mark.parametrize(("spark", "route"), [("installed", SUBMIT)])
-def test_executors_that_cannot_be_created_fail_their_job_as_when_reserved(world, report):
+def test_executors_that_cannot_be_created_fail_their_job_as_when_reserved(ns, wait, shuffle, report):
     """Spark 3.5 counts no refusal as a failure, so there even a reserved job goes on trying."""
-    world.preempting_queue(cpus=4)
+    default_queue(ns, wait, cpus=4, preemption=PREEMPTION)
     probe = spark_pods.executor()
-    probe["metadata"]["namespace"] = world.namespace
-    with policies.bound(world, refusing_executors()):
-        world.until(
-            lambda: REFUSAL in policies.refusal(lambda: world.admin.create(PODS, probe, dry_run=True))
-        )
-        reserved = seconds_to_fail(world, "reserved", dynamic(3), RESERVED)
-        elastic = seconds_to_fail(world, "job", dynamic(3), ONE_SLOT)
+    probe["metadata"]["namespace"] = ns.name
+    with policies.bound(ns, refusing_executors()):
+        wait.until(lambda: REFUSAL in policies.refusal(lambda: ns.admin.create(PODS, probe, dry_run=True)))
+        reserved = seconds_to_fail(ns, wait, shuffle, "reserved", dynamic(3), RESERVED)
+        elastic = seconds_to_fail(ns, wait, shuffle, "job", dynamic(3), ONE_SLOT)
 
     report(f"refused executors took {reserved:.0f} s when reserved, {elastic:.0f} s when elastic.")
-    assert "could not be created" in world.message()
-    assert REFUSAL in world.driver_log()
+    assert "could not be created" in ns.message()
+    assert REFUSAL in shuffle.driver_log()
     assert elastic <= 2 * reserved
 
 
 @pytest.mark.parametrize(("spark", "route"), [("second", OPERATOR)])
-def test_a_task_that_always_throws_fails_its_job(world, report):
-    world.preempting_queue(cpus=2)
-    seconds = seconds_to_fail(world, "job", dynamic(2), ONE_SLOT, throws=True)
+def test_a_task_that_always_throws_fails_its_job(ns, wait, shuffle, report):
+    default_queue(ns, wait, cpus=2, preemption=PREEMPTION)
+    seconds = seconds_to_fail(ns, wait, shuffle, "job", dynamic(2), ONE_SLOT, throws=True)
     report(f"a task that always throws failed its job in {seconds:.0f} s.")
-    assert "failed 10 times" in world.driver_log()
-    assert "This task always throws." in world.driver_log()
-    assert (world.tasks(MAP, finished=True), world.losses()) == ([], {})
+    assert "failed 10 times" in shuffle.driver_log()
+    assert "This task always throws." in shuffle.driver_log()
+    assert (shuffle.tasks(MAP, finished=True), shuffle.losses()) == ([], {})

@@ -16,8 +16,8 @@ _REPORTS = {"Running": "running", "Succeeded": "succeeded", "Failed": "failed"}
 class Operator(ScriptedOperator):
     """No application has a restart policy, so one whose driver is lost has failed."""
 
-    def __init__(self, world, jobs, random):
-        super().__init__(world)
+    def __init__(self, ns, jobs, random):
+        super().__init__(ns)
         self._jobs, self._random = jobs, random
         self._phases, self._submits_at = {}, {}
 
@@ -34,7 +34,7 @@ class Operator(ScriptedOperator):
             self.finish_submit(name)
 
     def add_pods(self, name, role, count):
-        create_pod(self.world.admin, self._jobs[name].driver())
+        create_pod(self.ns.admin, self._jobs[name].driver())
 
     def step(self, stored, driver):
         name, phase = stored["metadata"]["name"], self._phases.get(stored["metadata"]["name"])
@@ -72,4 +72,4 @@ class Operator(ScriptedOperator):
 
     def _delete(self, driver):
         if driver and "deletionTimestamp" not in driver["metadata"]:
-            self.world.admin.delete(ref_of(driver), None)
+            self.ns.admin.delete(ref_of(driver), None)

@@ -8,7 +8,7 @@ programs, so a failure is to be read from the moves and the history that the tes
 import os
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from random import Random
 
@@ -20,7 +20,8 @@ from tests.conformance.installation import install
 from tests.conformance.soak.delivery import unreliable_replicas
 from tests.conformance.soak.judge import evictions, violations
 from tests.conformance.soak.moves import Moves
-from tests.conformance.soak.soak_world import SoakWorld
+from tests.conformance.soak.players import Players
+from tests.conformance.waiting import Wait
 from usher_core.model.errors import NotFound
 from usher_core.model.resources import WORKLOADS
 from usher_functions.standalone.events import ping_event
@@ -46,15 +47,11 @@ def installation():
 
 
 @pytest.fixture
-def worlds(installation):
-    with ExitStack() as cleanup:
-        yield [
-            cleanup.enter_context(SoakWorld(installation, preemption, dice(preemption)))
-            for preemption in ("LowerPriority", "Never")
-        ]
+def namespaces(installation):
+    return [Players(installation, preemption, dice(preemption)) for preemption in ("LowerPriority", "Never")]
 
 
-def play(installation, worlds, seconds, sweep_seconds):
+def play(installation, namespaces, seconds, sweep_seconds):
     """Yields the time that has passed, after each turn of the players."""
     began, sweeps_at = time.monotonic(), 0
     while (passed := time.monotonic() - began) < seconds:
@@ -63,75 +60,81 @@ def play(installation, worlds, seconds, sweep_seconds):
         if passed >= sweeps_at:
             installation.broker.publish(ping_event())
             sweeps_at = passed + sweep_seconds
-        for world in worlds:
-            world.step()
+        for players in namespaces:
+            players.step()
         yield passed
         time.sleep(_STEP_SECONDS)
 
 
-def make_moves(installation, worlds):
+def make_moves(installation, namespaces):
     random, made, moves_at = dice("moves"), Counter(), 0
-    tenants = [(world, Moves(world, random)) for world in worlds]
-    for passed in play(installation, worlds, SECONDS, _SWEEP_SECONDS):
+    tenants = [(players, Moves(players, random)) for players in namespaces]
+    for passed in play(installation, namespaces, SECONDS, _SWEEP_SECONDS):
         if passed < moves_at:
             continue
         moves_at += _MOVE_SECONDS
-        world, moves = random.choice(tenants)
+        players, moves = random.choice(tenants)
         move = moves.choose()
         with suppress(NotFound):
             if what := move():
                 made[move.__name__] += 1
-                print(f"{passed:6.1f} s  {world.preemption:13}  {move.__name__}: {what}")
+                print(f"{passed:6.1f} s  {players.preemption:13}  {move.__name__}: {what}")
     return made
 
 
-def recover(installation, worlds):
+def recover(installation, namespaces):
     """Delivers nothing but sweeps until every job has ended and all quota is back, or time is up."""
     installation.broker.replicas.only_sweeps = True
-    for passed in play(installation, worlds, _RECOVERY_SECONDS, _RECOVERY_SWEEP_SECONDS):
-        if not any(world.leftovers() for world in worlds):
+    for passed in play(installation, namespaces, _RECOVERY_SECONDS, _RECOVERY_SWEEP_SECONDS):
+        if not any(players.leftovers() for players in namespaces):
             print(f"Sweeps alone ended every job in {passed:.0f} s.")
             break
     # The marks of what ended last are due one sweep later.
-    for world in worlds:
-        world.sweep()
+    for _ in namespaces:
+        installation.sweep()
 
 
-def tally(installation, worlds):
+def tally(installation, namespaces):
     extras = (
-        each for world in worlds for each in world.versions(WORKLOADS) if is_extra(each) and suspended(each)
+        each
+        for players in namespaces
+        for each in players.judge.versions(WORKLOADS)
+        if is_extra(each) and suspended(each)
     )
     return installation.broker.faults + Counter(
         {
-            "changes": sum(len(world.changes()) for world in worlds),
-            "evictions": sum(len(evictions(world.changes())) for world in worlds),
+            "changes": sum(len(players.judge.changes()) for players in namespaces),
+            "evictions": sum(len(evictions(players.judge.changes())) for players in namespaces),
             "admitted extras": len({each["metadata"]["uid"] for each in extras}),
             "killed replicas": installation.broker.replicas.kills,
         }
     )
 
 
-def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, worlds, tmp_path):
+def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, namespaces, tmp_path):
     print(f"USHER_TEST_SOAK_SEED={SEED} USHER_TEST_SOAK_SECONDS={SECONDS:g}")
     try:
-        made = make_moves(installation, worlds)
-        recover(installation, worlds)
-        for world in worlds:
-            world.settles()
+        made = make_moves(installation, namespaces)
+        recover(installation, namespaces)
+        for players in namespaces:
+            Wait(players.ns, installation).settles()
     finally:
-        for world in worlds:
-            (path := tmp_path / f"{world.preemption}.txt").write_text(story(world.changes()))
-            print(f"The history of the queue with the preemption policy {world.preemption} is in {path}")
-    happened = tally(installation, worlds)
+        for players in namespaces:
+            (path := tmp_path / f"{players.preemption}.txt").write_text(story(players.judge.changes()))
+            print(f"The history of the queue with the preemption policy {players.preemption} is in {path}")
+    happened = tally(installation, namespaces)
     print(dict(made), dict(happened), sep="\n")
 
     faults = [
-        f"{world.preemption}: {fault}"
-        for world in worlds
-        for fault in (*violations(world.changes()), *(f"Left over: {each}." for each in world.leftovers()))
+        f"{players.preemption}: {fault}"
+        for players in namespaces
+        for fault in (
+            *violations(players.judge.changes()),
+            *(f"Left over: {each}." for each in players.leftovers()),
+        )
     ]
     assert not faults, "\n".join(faults)
-    for world in worlds:
-        world.check_quiet()
+    for players in namespaces:
+        players.judge.check_quiet()
     untried = {"evictions", "admitted extras", "killed replicas", "lost events"} - set(happened)
     assert not untried, f"The soak was too short to have any {untried}. Raise USHER_TEST_SOAK_SECONDS."

@@ -5,25 +5,25 @@ from random import Random
 
 from tests.faults.elastic import moves
 from tests.faults.elastic.history import ElasticHistory
-from tests.faults.judged_world import CLASSES
 from tests.faults.promises import admissible, deleting, has_quota, is_true
+from tests.faults.rig import CLASSES
 from usher_core.model import names
 
 _MARKS = (names.EXECUTOR_SIZES_ANNOTATION, names.PLACEMENT_ANNOTATION, names.REASONS_ANNOTATION)
 
 
 class DriverHistory(ElasticHistory):
-    def __init__(self, world, seed):
-        self.world, self.random, self.late = world, Random(seed), []
-        self.job, self.events = world.subject, world.store.events
+    def __init__(self, rig, seed):
+        self.rig, self.random, self.late = rig, Random(seed), []
+        self.job, self.events = rig.subject, rig.store.events
 
     def move(self):
         job, random = self.job, self.random
         possible = [(12, *duty) for duty in duties(job).items()] + _choices(job, random)
-        for orphan in self.world.orphans():
+        for orphan in self.rig.orphans():
             possible.append((3, "Kueue finalizes an orphan", partial(job.finalize, orphan)))
         if random.random() < (0.8 if job.driver else 0.3):
-            client = self.world.notebook if random.random() < 0.2 else job
+            client = self.rig.notebook if random.random() < 0.2 else job
             possible = moves.possible(client, random) or possible
         ((_, name, move),) = random.choices(possible, [weight for weight, *_ in possible])
         print(name)

@@ -23,12 +23,12 @@ class DriverJob(TrackedJob):
 
     submitting, restarting, pinned = None, False, None
 
-    def __init__(self, world, name):
-        self.world, self.name, self.phase = world, name, None
+    def __init__(self, rig, name):
+        self.rig, self.name, self.phase = rig, name, None
 
     @property
     def pod(self):
-        return self.world.store.get("pods", self.name)
+        return self.rig.store.get("pods", self.name)
 
     @property
     def uid(self):
@@ -73,7 +73,7 @@ class DriverJob(TrackedJob):
         self.config_map, self.has_settings = f"spark-drv-{next(_SUBMISSIONS)}-conf-map", False
         volume = {"name": "spark-conf-volume-driver", "configMap": {"name": self.config_map}}
         pod = driver_pod(self.name, labels={names.PRIORITY_CLASS_LABEL: priority}, volumes=[volume])
-        self.world.create(PODS, self.name, pod["metadata"], spec=pod["spec"])
+        self.rig.ns.create(PODS, self.name, pod["metadata"], spec=pod["spec"])
         if with_settings:
             self._create_settings()
         return self.pod
@@ -81,7 +81,7 @@ class DriverJob(TrackedJob):
     def add_settings(self):
         """No event tells of it. The Broker delivers the pod's again, since that was answered with 503."""
         self._create_settings()
-        self.world.store.events.append((self.pod, "add"))
+        self.rig.store.events.append((self.pod, "add"))
 
     def _create_settings(self):
         settings = {
@@ -89,12 +89,12 @@ class DriverJob(TrackedJob):
             "spark.dynamicAllocation.minExecutors": str(self.workers),
             "spark.kubernetes.node.selector.disk": "ssd",
         }
-        self.world.create(CONFIG_MAPS, self.config_map, data=properties(settings))
+        self.rig.ns.create(CONFIG_MAPS, self.config_map, data=properties(settings))
         self.has_settings = True
 
     def depart(self):
         """One that has a node is then terminating, until `reap`."""
-        self.world.executors.delete(self.pod)
+        self.rig.executors.delete(self.pod)
 
     def lose_mark(self, key):
         self.patch({"metadata": {"annotations": {key: None}}})
@@ -111,26 +111,26 @@ class DriverJob(TrackedJob):
 
     def finalize(self, workload):
         """As its pod integration does once the driver is gone, whatever executors are left."""
-        world = self.world
-        world.executors.lost |= {uid(pod) for pod in world.executors.pods() if guarantee_of(pod, [workload])}
-        world.executors.finish(workload)
-        ref = Ref(WORKLOADS, world.namespace, name(workload))
-        world.admin.patch(ref, {"metadata": {"finalizers": None}}, None)
+        rig = self.rig
+        rig.executors.lost |= {uid(pod) for pod in rig.executors.pods() if guarantee_of(pod, [workload])}
+        rig.executors.finish(workload)
+        ref = Ref(WORKLOADS, rig.ns.name, name(workload))
+        rig.ns.admin.patch(ref, {"metadata": {"finalizers": None}}, None)
 
     # The scheduler and the kubelet.
 
     def launch(self):
         self.phase = "running"
-        self.world.executors.run(self.pod)
+        self.rig.executors.run(self.pod)
 
     def conclude(self):
         self.phase = "succeeded"
-        self.world.executors.end(self.pod)
+        self.rig.executors.end(self.pod)
 
     def reap(self):
         if self.pod:
             assert deleting(self.pod)
-            self.world.executors.remove(self.pod)
+            self.rig.executors.remove(self.pod)
 
 
 class Notebook:
@@ -145,8 +145,8 @@ class Notebook:
         }
     )
 
-    def __init__(self, world):
-        self.world, self.driver = world, {"metadata": {"name": self.name, "uid": str(uuid4())}}
+    def __init__(self, rig):
+        self.rig, self.driver = rig, {"metadata": {"name": self.name, "uid": str(uuid4())}}
 
     def workload(self):
         return None

@@ -11,7 +11,7 @@ def judge_driver_write(job, call, before, after, seen):
     elif is_gated(before) and not is_gated(after):
         promises.judge_start(job, after, seen)
         job.started_under = job.granted
-        job.world.tally["start"] += 1
+        job.rig.tally["start"] += 1
     else:
         assert before["spec"] == after["spec"], "7: edited a driver's spec, and not to start it"
 
@@ -19,14 +19,14 @@ def judge_driver_write(job, call, before, after, seen):
 def _judge_deletion(job, pod):
     assert not is_gated(pod), "7: deleted a driver that can still wait"
     assert is_live(pod), "7: deleted a driver that has ended, and its logs with it"
-    workloads = [each for each in job.world.workloads() if promises.owner(each) == promises.uid(pod)]
+    workloads = [each for each in job.rig.workloads() if promises.owner(each) == promises.uid(pod)]
     assert all(deleting(w) or is_true(w, "Evicted") for w in workloads), "7: deleted a driver for no eviction"
     holders = {holder for workload in workloads if has_quota(workload) for holder in slots(workload)}
-    running = (each for each in job.world.executors.pods() if is_live(each) and not is_gated(each))
+    running = (each for each in job.rig.executors.pods() if is_live(each) and not is_gated(each))
     left = [each for each in running if name(each) in holders and promises.owner(each) == promises.uid(pod)]
     assert not left, "2: deleted a driver before its executors, whose quota Kueue may then take"
-    job.world.tally["pod deletion"] += 1
-    job.world.tally["stop"] += 1
+    job.rig.tally["pod deletion"] += 1
+    job.rig.tally["stop"] += 1
 
 
 def judge_cover(job):

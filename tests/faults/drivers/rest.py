@@ -10,19 +10,19 @@ from tests.faults.elastic.facts import (
     name,
     slots,
 )
-from tests.faults.judged_world import CLASSES
 from tests.faults.promises import deleting, has_quota, is_true, owner, size
+from tests.faults.rig import CLASSES
 
 
 def check_driver(job):
-    world, workload = job.world, job.workload()
-    for each in world.workloads():
+    rig, workload = job.rig, job.workload()
+    for each in rig.workloads():
         has_ended = owner(each) != job.uid or job.over
-        if has_ended and each != world.rival.workload() and not is_extra(each) and not _holders(world, each):
+        if has_ended and each != rig.rival.workload() and not is_extra(each) and not _holders(rig, each):
             assert not has_quota(each), f"6: {name(each)} keeps quota that no pod uses"
             assert owner(each) == job.uid, f"6: {name(each)} outlives its driver"
-    for pod in filter(is_live, world.executors.pods()):
-        is_charged_alone = is_gated(pod) or world.executors.extra(pod) or in_client_mode(pod)
+    for pod in filter(is_live, rig.executors.pods()):
+        is_charged_alone = is_gated(pod) or rig.executors.extra(pod) or in_client_mode(pod)
         assert is_charged_alone or deleting(pod) or owner(pod) == job.uid, (
             f"6: {name(pod)} outlives its driver"
         )
@@ -35,7 +35,7 @@ def check_driver(job):
     elif job.has_settings:
         spec = workload["spec"]
         assert (job.state(), has_quota(workload)) == ("Pending", False), f"6: not queued: {job.message()}"
-        assert size(workload) == world.sizes[job.workers]
+        assert size(workload) == rig.sizes[job.workers]
         assert (spec["queueName"], spec["priority"]) == (job.queue, CLASSES[job.priority])
         assert not is_true(workload, "Finished")
     else:
@@ -46,20 +46,18 @@ def _check_started(job, workload):
     if is_usable(workload):
         assert job.state() == "Running"
         return
-    live = filter(is_live, job.world.executors.pods())
+    live = filter(is_live, job.rig.executors.pods())
     placed = [pod for pod in live if has_quota(workload) and name(pod) in slots(workload)]
     assert placed, "6: it outlives its admission"
     assert all(map(deleting, placed)), "6: its executors outlive its admission"
     assert job.state() == "Stopping"
 
 
-def _holders(world, workload):
+def _holders(rig, workload):
     """The pods that may still use its quota."""
-    job = world.job_of(workload)
-    own = [pod for pod in world.executors.pods() if is_live(pod) and guarantee_of(pod, [workload])]
+    job = rig.job_of(workload)
+    own = [pod for pod in rig.executors.pods() if is_live(pod) and guarantee_of(pod, [workload])]
     placed = [
-        pod
-        for pod in own
-        if name(pod) in slots(workload) or not (is_gated(pod) or world.executors.extra(pod))
+        pod for pod in own if name(pod) in slots(workload) or not (is_gated(pod) or rig.executors.extra(pod))
     ]
     return placed + job.pods.get(owner(workload), [])

@@ -9,9 +9,9 @@ from tests.faults.promises import deleting
 class DriverStage(Stage):
     """An empty namespace."""
 
-    def __init__(self, world):
-        self.world = world
-        world.clear()
+    def __init__(self, rig):
+        self.rig = rig
+        rig.clear()
 
     @staticmethod
     def excuses(what, call, reason):
@@ -19,7 +19,7 @@ class DriverStage(Stage):
         return what == "403" and not call.writes and reason.endswith("Unreadable")
 
     def summary(self):
-        pod = self.world.subject.pod
+        pod = self.rig.subject.pod
         driver = {"driver": "terminating" if deleting(pod) else self.job.state()} if pod else {}
         return driver | super().summary()
 
@@ -27,7 +27,7 @@ class DriverStage(Stage):
 class NotebookStage(DriverStage):
     @property
     def job(self):
-        return self.world.notebook
+        return self.rig.notebook
 
 
 _driver, _client = partial(Scenario, stage=DriverStage), partial(Scenario, stage=NotebookStage)

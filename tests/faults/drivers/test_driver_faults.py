@@ -9,16 +9,16 @@ from tests.faults.drivers.scenarios import GONE, QUEUED, RUNNING, SCENARIOS, Dri
 from tests.faults.elastic import moves
 from tests.faults.elastic.scenarios import check, play_crashing, possible_trials
 from tests.faults.history import HISTORIES
-from tests.faults.judged_world import EXHAUSTIVE
 from tests.faults.replica import first
+from tests.faults.rig import EXHAUSTIVE
 from tests.harness.wire import stall
 
 STEPS = 60 if EXHAUSTIVE else 20
 
 
 @pytest.fixture
-def stage(shared_world):
-    return DriverStage(shared_world)
+def stage(shared_rig):
+    return DriverStage(shared_rig)
 
 
 def scenarios(*sample):
@@ -27,25 +27,25 @@ def scenarios(*sample):
 
 
 @scenarios("start", "eviction", "client mode, and a lost Workload")
-def test_a_crash_after_every_write_changes_nothing(shared_world, scenario):
-    play_crashing(shared_world, scenario)
+def test_a_crash_after_every_write_changes_nothing(shared_rig, scenario):
+    play_crashing(shared_rig, scenario)
 
 
 @scenarios("a late ConfigMap")
-def test_no_crash_error_or_second_replica_changes_a_drivers_life(shared_world, scenario):
+def test_no_crash_error_or_second_replica_changes_a_drivers_life(shared_rig, scenario):
     def trials(requests):
-        kinds = possible_trials(shared_world, requests)
+        kinds = possible_trials(shared_rig, requests)
         return [trial for kind in kinds for trial in (kind if EXHAUSTIVE else [Random(0).choice(kind)])]
 
-    check(shared_world, scenario, trials)
+    check(shared_rig, scenario, trials)
 
 
 def race(stage, before, meanwhile):
     """One replica takes the events that wait, and is stalled at the first request that matches."""
     reached = []
-    stage.world.first.drain(sabotage=first(before, stall(lambda: reached.append(meanwhile()))))
+    stage.rig.first.drain(sabotage=first(before, stall(lambda: reached.append(meanwhile()))))
     assert reached, "the request was never made"
-    stage.world.settle()
+    stage.rig.settle()
     return stage.summary()
 
 
@@ -75,7 +75,7 @@ def test_a_start_loses_against(stage, meanwhile, state):
 def test_a_start_that_wins_against_an_eviction_ends_in_a_deletion(stage):
     stage.play(*QUEUED)
     stage.do("job.admit")
-    assert (race(stage, is_start, stage.job.evict), stage.world.workloads()) == ({}, [])
+    assert (race(stage, is_start, stage.job.evict), stage.rig.workloads()) == ({}, [])
 
 
 def test_a_slow_eviction_spares_a_new_driver_of_the_same_name(stage):
@@ -96,35 +96,35 @@ def test_an_executor_that_no_garbage_collector_takes_does_not_outlive_its_driver
     if finalized:
         stage.job.finalize(workload)
     stage.play(*RUNNING[:3], ("request", 2))
-    stage.world.settle()
+    stage.rig.settle()
     assert stage.summary() == {"driver": "Running", 1: "terminating", 2: "placed"}
 
 
 @pytest.mark.parametrize("number", range(-(-HISTORIES // 4)))
-def test_the_promises_hold_for_drivers_in_any_history(world, number):
-    history = DriverHistory(world, f"driver {number}")
+def test_the_promises_hold_for_drivers_in_any_history(rig, number):
+    history = DriverHistory(rig, f"driver {number}")
     for steps in range(1, 600):
         history.step()
-        if steps >= STEPS and world.tally["ungated in a place"]:
+        if steps >= STEPS and rig.tally["ungated in a place"]:
             break
     else:
         pytest.fail("the history never got an executor into a place")
-    print(dict(world.tally))
-    come_to_rest(world)
-    for job in (world.subject, world.rival):
+    print(dict(rig.tally))
+    come_to_rest(rig)
+    for job in (rig.subject, rig.rival):
         if job.pod:
             job.depart()
-    for pod in world.executors.pods():
-        world.executors.delete(pod)
-    come_to_rest(world)
-    assert world.workloads() == [], "6: something is left"
-    world.check_store()
+    for pod in rig.executors.pods():
+        rig.executors.delete(pod)
+    come_to_rest(rig)
+    assert rig.workloads() == [], "6: something is left"
+    rig.check_store()
 
 
-def come_to_rest(world):
+def come_to_rest(rig):
     for _ in range(40):
-        world.settle()
-        due = [*duties(world.subject).values(), *(move for _, move in moves.duties(world))]
+        rig.settle()
+        due = [*duties(rig.subject).values(), *(move for _, move in moves.duties(rig))]
         if not due:
             return
         due[0]()

@@ -3,16 +3,18 @@
 from copy import deepcopy
 from itertools import count
 
-from tests.faults.elastic.facts import extra_of, is_executor, is_extra, name
-from tests.faults.promises import FLAVORS, has_quota, owner, pool_asked_for, uid
+from tests.faults.elastic.facts import extra_of, in_client_mode, is_executor, is_extra, is_live, name, slots
+from tests.faults.promises import FLAVORS, deleting, has_quota, is_true, owner, pool_asked_for, uid
+from usher_core.kinds import DRIVER_POD
 from usher_core.model.resources import PODS, WORKLOADS, Ref
 
 
 class Executors:
     """A pod or an extra is passed as any version of its manifest."""
 
-    def __init__(self, world):
-        self.world, self._numbers = world, count(1)
+    def __init__(self, rig):
+        self.rig, self._numbers = rig, count(1)
+        self._job_label = "spark-app-selector" if rig.ns.kind is DRIVER_POD else rig.ns.kind.pod_label
         # The UIDs of the pods whose own quota Kueue has asked back, and of those whose quota was deleted.
         self.evicted, self.lost = set(), set()
         # The UIDs of the pods that were preempted, that crashed, and that Usher has counted.
@@ -20,16 +22,39 @@ class Executors:
         self.names_used, self.any_oversized = [], False
 
     def pods(self):
-        return [pod for pod in self.world.store.all("pods") if is_executor(pod)]
+        return [pod for pod in self.rig.store.all("pods") if is_executor(pod)]
 
     def extras(self):
-        return [workload for workload in self.world.workloads() if is_extra(workload)]
+        return [workload for workload in self.rig.workloads() if is_extra(workload)]
 
     def stored(self, pod):
         return next((each for each in self.pods() if uid(each) == uid(pod)), None)
 
     def extra(self, pod):
-        return extra_of(pod, self.world.workloads())
+        return extra_of(pod, self.rig.workloads())
+
+    def job_of(self, pod):
+        if in_client_mode(pod):
+            return self.rig.notebook
+        return self.rig.tracked[pod["metadata"]["labels"][self._job_label]]
+
+    def drivers(self):
+        """Return the drivers that can still ask for executors."""
+        clients = [*self.rig.tracked.values(), self.rig.notebook]
+        return [each.driver for each in clients if each and each.driver]
+
+    def goes_before_its_driver(self, pod, guarantee):
+        ending = guarantee and (deleting(guarantee) or is_true(guarantee, "Evicted"))
+        return self.rig.ns.kind is DRIVER_POD and ending and name(pod) in slots(guarantee)
+
+    def has_outlived_its_driver(self, pod):
+        return not in_client_mode(pod) and owner(pod) not in map(uid, self.rig.store.all("pods"))
+
+    def has_lost_its_driver(self, pod):
+        """Whether the executor's driver pod has ended or is gone."""
+        return not in_client_mode(pod) and owner(pod) not in map(
+            uid, filter(is_live, self.rig.store.all("pods"))
+        )
 
     # Spark.
 
@@ -45,33 +70,33 @@ class Executors:
             )
         metadata |= {
             "name": pod_name or f"{job.name}-exec-{next(self._numbers)}",
-            "namespace": self.world.namespace,
-            "labels": metadata["labels"] | self.world.jobs.pod_labels(job.name, "executor"),
+            "namespace": self.rig.ns.name,
+            "labels": metadata["labels"] | self.rig.ns.jobs.pod_labels(job.name, "executor"),
             "ownerReferences": [
                 {"apiVersion": "v1", "kind": "Pod", "name": driver["name"], "uid": driver["uid"]}
             ],
         }
         self.names_used.append(metadata["name"])
-        return self.world.admin.create(PODS, {"apiVersion": "v1", "kind": "Pod", **template})
+        return self.rig.ns.admin.create(PODS, {"apiVersion": "v1", "kind": "Pod", **template})
 
     def delete(self, pod):
         """One that has a node is then terminating, until `remove`."""
-        self.world.admin.delete(self._ref(PODS, pod), None)
+        self.rig.ns.admin.delete(self._ref(PODS, pod), None)
 
     # The scheduler and the kubelet.
 
     def run(self, pod):
         binding = {"metadata": {"name": name(pod)}, "target": {"kind": "Node", "name": "node-1"}}
-        self.world.admin.request("POST", f"{self._path(pod)}/binding", body=binding)
-        self.world.operator.set_phase(pod, "Running")
+        self.rig.ns.admin.request("POST", f"{self._path(pod)}/binding", body=binding)
+        self.rig.operator.set_phase(pod, "Running")
 
     def end(self, pod, phase="Succeeded"):
         if phase == "Failed":
             self.crashed.add(uid(pod))
-        self.world.operator.set_phase(pod, phase)
+        self.rig.operator.set_phase(pod, phase)
 
     def remove(self, pod):
-        self.world.admin.request("DELETE", self._path(pod), body={"gracePeriodSeconds": 0})
+        self.rig.ns.admin.request("DELETE", self._path(pod), body={"gracePeriodSeconds": 0})
 
     # Kueue.
 
@@ -79,31 +104,31 @@ class Executors:
         pinned = pool_asked_for(extra)
         flavors = {"executor": f"faults-{pinned if pinned in FLAVORS else pool}"}
         checks = [{"name": "capacity", "state": check}] if check else []
-        self.world.kueue.admit(name(extra), flavors=flavors, checks=checks)
+        self.rig.kueue.admit(name(extra), flavors=flavors, checks=checks)
 
     def evict(self, extra, reason="Preempted"):
         self.evicted.add(owner(extra))
         if reason == "Preempted":
             self.preempted.add(owner(extra))
-        self.world.kueue.evict(name(extra), reason)
+        self.rig.kueue.evict(name(extra), reason)
 
     def finish(self, extra):
         """As its pod integration does, once the owner is gone."""
-        self.world.kueue.write(name(extra), [("Finished", True, "OwnerNotFound")])
+        self.rig.kueue.write(name(extra), [("Finished", True, "OwnerNotFound")])
 
     # An administrator.
 
     def set_active(self, extra, active):
-        self.world.admin.patch(self._ref(WORKLOADS, extra), {"spec": {"active": active}}, None)
+        self.rig.ns.admin.patch(self._ref(WORKLOADS, extra), {"spec": {"active": active}}, None)
 
     def delete_extra(self, extra):
         """The admission policy refuses this while it has quota, but a cluster may be without the policy."""
-        if has_quota(self.world.workload(name(extra))):
+        if has_quota(self.rig.workload(name(extra))):
             self.lost.add(owner(extra))
-        self.world.admin.delete(self._ref(WORKLOADS, extra), None)
+        self.rig.ns.admin.delete(self._ref(WORKLOADS, extra), None)
 
     def _ref(self, resource, manifest):
-        return Ref(resource, self.world.namespace, name(manifest))
+        return Ref(resource, self.rig.ns.name, name(manifest))
 
     def _path(self, pod):
-        return f"/api/v1/namespaces/{self.world.namespace}/pods/{name(pod)}"
+        return f"/api/v1/namespaces/{self.rig.ns.name}/pods/{name(pod)}"

@@ -13,13 +13,13 @@ from tests.harness.wire import stall
 class ElasticHistory:
     """Every write has an event, Usher's own too. They wait in the store until they are delivered or lost."""
 
-    def __init__(self, world, seed):
-        self.world, self.random, self.late = world, Random(seed), []
-        self.job, self.events = world.subject, world.store.events
-        world.first.notify(self.job.arrive(self.random.choice([1, 2]), "faults-low"))
-        world.first.notify(self.job.admit())
+    def __init__(self, rig, seed):
+        self.rig, self.random, self.late = rig, Random(seed), []
+        self.job, self.events = rig.subject, rig.store.events
+        rig.first.notify(self.job.arrive(self.random.choice([1, 2]), "faults-low"))
+        rig.first.notify(self.job.admit())
         self.job.launch()
-        world.settle()
+        rig.settle()
         self.events.clear()
 
     def step(self):
@@ -67,15 +67,15 @@ class ElasticHistory:
 
     def deliver(self, replica=None, sabotage=None):
         self.random.shuffle(self.events)
-        (replica or self.world.first).drain(sabotage=sabotage)
+        (replica or self.rig.first).drain(sabotage=sabotage)
 
     def deliver_late(self):
         for event in self.random.sample(self.late, min(3, len(self.late))):
-            self.world.first.notify(*event, self.random.choice(["resource", "ref"]))
+            self.rig.first.notify(*event, self.random.choice(["resource", "ref"]))
 
     def settle(self):
         self.lose()
-        self.world.settle()
+        self.rig.settle()
 
     def fail(self):
         position, name = self.random.randrange(9), self.random.choice(list(FAULTS))
@@ -89,9 +89,9 @@ class ElasticHistory:
             self.events[:0] = waiting
             for _ in range(self.random.randint(1, 5)):
                 if self.random.random() < 0.7:
-                    self.deliver(self.world.second)
+                    self.deliver(self.rig.second)
                 self.move()
-            self.deliver(self.world.second) if self.random.random() < 0.7 else self.lose()
+            self.deliver(self.rig.second) if self.random.random() < 0.7 else self.lose()
             print("    it goes on")
 
         position, waiting = self.random.randrange(1, 7), list(self.events)

@@ -31,7 +31,7 @@ class ElasticJob(TrackedJob):
         job = super().begin_submit()
         # A driver keeps the template that it was submitted with, whatever becomes of the job.
         unannotated = job | {"metadata": job["metadata"] | {"annotations": {}}}
-        self.template = self.world.kind.pod_sets(unannotated)[-1].template
+        self.template = self.rig.ns.kind.pod_sets(unannotated)[-1].template
         return job
 
     def add_workers(self):

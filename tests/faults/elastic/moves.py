@@ -20,18 +20,18 @@ _MOST_CRASHES = 3
 
 
 def possible(job, random):
-    world = job.world
-    executors, pods = world.executors, world.executors.pods()
-    moves = [(3, *duty) for duty in duties(world)]
+    rig = job.rig
+    executors, pods = rig.executors, rig.executors.pods()
+    moves = [(3, *duty) for duty in duties(rig)]
     if job.driver and len(pods) < _MOST_PODS:
         request = partial(executors.request, job, oversized=(oversized := random.random() < 0.2))
         moves.append((2 * (_MOST_PODS - len(pods)), f"request one, {oversized=}", request))
         free = [n for n in executors.names_used if n.startswith(job.name) and n not in map(name, pods)]
         if free:
             moves.append((6, f"request {free[-1][-8:]} again, {oversized=}", partial(request, free[-1])))
-    rival = world.rival
+    rival = rig.rival
     moves.append(
-        (1, "the rival leaves", rival.depart) if rival.uid else (0.7, "a rival waits", world.add_rival)
+        (1, "the rival leaves", rival.depart) if rival.uid else (0.7, "a rival waits", rig.add_rival)
     )
     if pods:
         moves += _named(pod := random.choice(pods), _for_pod(executors, pod, random))
@@ -40,13 +40,13 @@ def possible(job, random):
     return moves
 
 
-def duties(world):
+def duties(rig):
     """What the scheduler, the kubelet, the garbage collector and Kueue will do sooner or later."""
-    executors, due = world.executors, []
-    drivers = set(map(uid, world.drivers()))
+    executors, due = rig.executors, []
+    drivers = set(map(uid, rig.executors.drivers()))
     for pod in executors.pods():
         # Once their job's Workload is there and has no quota, the gated ones are for Usher to delete.
-        guarantee = guarantee_of(pod, world.workloads())
+        guarantee = guarantee_of(pod, rig.workloads())
         ushers = is_gated(pod) and guarantee and not has_quota(guarantee)
         if deleting(pod) or (owner(pod) not in drivers and not ushers):
             due.append((f"remove {name(pod)[-8:]}", partial(executors.remove, pod)))
@@ -60,14 +60,14 @@ def duties(world):
     return due
 
 
-def replacements(world):
+def replacements(rig):
     """Spark asks for executors until it has its minimum."""
     due = []
-    for job in world.tracked.values():
+    for job in rig.tracked.values():
         if job.uid and job.driver and not job_duties(job) and is_usable(guarantee := job.workload()):
-            own = [pod for pod in world.executors.pods() if guarantee_of(pod, [guarantee])]
+            own = [pod for pod in rig.executors.pods() if guarantee_of(pod, [guarantee])]
             if sum(is_live(pod) and not is_gated(pod) for pod in own) < slot_count(guarantee):
-                due.append(partial(world.executors.request, job))
+                due.append(partial(rig.executors.request, job))
     return due
 
 

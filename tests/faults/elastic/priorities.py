@@ -10,8 +10,8 @@ from tests.faults.elastic.facts import (
     priority,
     promotions,
 )
-from tests.faults.judged_world import CLASSES
 from tests.faults.promises import admissible, has_quota, is_true, owner
+from tests.faults.rig import CLASSES
 from usher_core.model import names
 
 
@@ -35,9 +35,9 @@ def check_priority(extra, guarantee):
         assert priority(extra) == priority(guarantee) - (not promoted), "6: wrong priority"
 
 
-def judge_order(world, before, after, seen):
+def judge_order(rig, before, after, seen):
     """No write may give Kueue a new reason to preempt a job, or one of its extras, for another of them."""
-    now = world.workloads()
+    now = rig.workloads()
     guarantee = guarantee_of(after, now) if is_extra(after) else after
     if not is_usable(guarantee):
         return

@@ -25,41 +25,41 @@ from usher_core.model import names
 from usher_core.model.manifest import dig
 
 
-def check_executors(world):
-    workloads, live = world.workloads(), list(filter(is_live, world.executors.pods()))
+def check_executors(rig):
+    workloads, live = rig.workloads(), list(filter(is_live, rig.executors.pods()))
 
     def is_leaving(pod):
         """One that lost its Workload is deleted, unless its whole run is ending anyway."""
-        return uid(pod) in world.executors.lost and (
+        return uid(pod) in rig.executors.lost and (
             deleting(pod) or not (in_client_mode(pod) or is_usable(guarantee_of(pod, workloads)))
         )
 
-    judge_cover(world, excused=is_leaving)
-    for extra in world.executors.extras():
+    judge_cover(rig, excused=is_leaving)
+    for extra in rig.executors.extras():
         assert owner(extra) in map(uid, live), f"6: {name(extra)} outlives its pod"
     for pod in (each for each in live if not deleting(each)):
         extra, guarantee = extra_of(pod, workloads), guarantee_of(pod, workloads)
         if is_gated(pod):
-            _check_waiting(world, pod, extra, guarantee)
+            _check_waiting(rig, pod, extra, guarantee)
         else:
             _check_ungated(pod, extra, guarantee)
-        job = world.job_of_executor(pod)
+        job = rig.executors.job_of(pod)
         if is_usable(guarantee) and owner(guarantee) == job.uid and job.driver and not job.suspended():
-            assert not world.has_outlived_its_driver(pod), f"6: {name(pod)} is of an earlier attempt"
+            assert not rig.executors.has_outlived_its_driver(pod), f"6: {name(pod)} is of an earlier attempt"
     for guarantee in workloads:
         started = dig(guarantee, "metadata", "annotations", names.PLACEMENT_ANNOTATION)
         if not is_extra(guarantee) and started and is_usable(guarantee):
             _check_slots(guarantee, [pod for pod in live if guarantee_of(pod, [guarantee])], workloads)
 
 
-def _check_waiting(world, pod, extra, guarantee):
+def _check_waiting(rig, pod, extra, guarantee):
     if not (in_client_mode(pod) or is_usable(guarantee)):
         assert extra is None, f"6: {name(pod)} is queued for a run that is ending"
         assert guarantee is None or has_quota(guarantee), f"6: {name(pod)} is left gated after its run"
     elif is_yielding(pod):
         assert extra is None, f"6: {name(pod)} yields, and keeps its Workload"
-        assert world.rival.uid, f"6: {name(pod)} yields to a job that is gone"
-        assert admissible(world.rival.workload()), f"6: {name(pod)} yields to a job that does not wait"
+        assert rig.rival.uid, f"6: {name(pod)} yields to a job that is gone"
+        assert admissible(rig.rival.workload()), f"6: {name(pod)} yields to a job that does not wait"
         assert name(pod) not in promotions(guarantee), f"6: {name(pod)} yields although it is promoted"
     elif in_client_mode(pod) or dig(guarantee, "metadata", "annotations", names.PLACEMENT_ANNOTATION):
         assert extra, f"6: {name(pod)} waits outside the queue"

@@ -17,56 +17,54 @@ class Stage:
 
     guaranteed = 1
 
-    def __init__(self, world):
-        self.world = world
+    def __init__(self, rig):
+        self.rig = rig
         if self._is_reusable():
             # A start costs more than most scenarios do.
-            for pod in world.executors.pods():
-                world.executors.remove(pod)
-            world.second.drain()
+            for pod in rig.executors.pods():
+                rig.executors.remove(pod)
+            rig.second.drain()
         else:
             self._start()
-        world.store.events.clear()
-        world.warned.clear()
+        rig.store.events.clear()
+        rig.warned.clear()
 
     def _is_reusable(self):
-        world = self.world
-        if not (
-            world.only_executors_changed and self.job.uid and world.staged == (self.job, self.guaranteed)
-        ):
+        rig = self.rig
+        if not (rig.only_executors_changed and self.job.uid and rig.staged == (self.job, self.guaranteed)):
             return False
         return not (returned(self.job.workload()) or losses(self.job.workload()).get("crashed"))
 
     def _start(self):
-        world = self.world
-        world.clear()
-        world.first.notify(self.job.arrive(self.guaranteed, "faults-low"))
-        world.first.notify(self.job.admit())
+        rig = self.rig
+        rig.clear()
+        rig.first.notify(self.job.arrive(self.guaranteed, "faults-low"))
+        rig.first.notify(self.job.admit())
         self.job.launch()
         self.play(*placed(1), ("remove", 1))
-        world.staged, world.only_executors_changed = (self.job, self.guaranteed), True
+        rig.staged, rig.only_executors_changed = (self.job, self.guaranteed), True
 
     @property
     def job(self):
-        return self.world.subject
+        return self.rig.subject
 
     def pod(self, number):
-        return self.world.store.get("pods", f"{self.job.name}-exec-{number}")
+        return self.rig.store.get("pods", f"{self.job.name}-exec-{number}")
 
     def extra(self, number):
-        return self.world.executors.extra(self.pod(number))
+        return self.rig.executors.extra(self.pod(number))
 
     def slots(self):
         return [int(holder.rpartition("-")[2]) for holder in slots(self.job.workload())]
 
     def do(self, verb, *arguments):
-        """Make a move of the job, the rival or the world, or of the executor whose number comes first."""
+        """Make a move of the job, the rival or the rig, or of the executor whose number comes first."""
         actor, dot, move = verb.partition(".")
         if dot:
-            self.world.staged = None
-            actors = {"job": self.job, "rival": self.world.rival, "world": self.world}
+            self.rig.staged = None
+            actors = {"job": self.job, "rival": self.rig.rival, "rig": self.rig}
             return getattr(actors[actor], move)(*arguments)
-        (number, *rest), move = arguments, getattr(self.world.executors, verb)
+        (number, *rest), move = arguments, getattr(self.rig.executors, verb)
         if verb == "request":
             return move(self.job, f"{self.job.name}-exec-{number}", *rest)
         return move(
@@ -76,7 +74,7 @@ class Stage:
     def play(self, *acts, replica=None):
         for act in acts:
             self.do(*act)
-            (replica or self.world.second).drain()
+            (replica or self.rig.second).drain()
 
     @staticmethod
     def excuses(what, call, reason):
@@ -85,10 +83,10 @@ class Stage:
 
     def summary(self):
         """Of each executor: where its quota is, or that it waits for some."""
-        return {int(name(pod).rpartition("-")[2]): self._standing(pod) for pod in self.world.executors.pods()}
+        return {int(name(pod).rpartition("-")[2]): self._standing(pod) for pod in self.rig.executors.pods()}
 
     def _standing(self, pod):
-        extra = self.world.executors.extra(pod)
+        extra = self.rig.executors.extra(pod)
         if deleting(pod):
             return "terminating"
         if is_gated(pod) and not extra:
@@ -120,7 +118,7 @@ class Scenario:
 
 
 _BUSY = (*placed(1), *extra(2), ("request", 3))
-_RIVAL = ("world.add_rival",)
+_RIVAL = ("rig.add_rival",)
 _CONTESTED = (*placed(1), ("request", 2), _RIVAL)
 _STOP = (("job.wind_down",), ("job.reap",), ("remove", 1))
 SCENARIOS = {
@@ -172,36 +170,36 @@ SCENARIOS = {
 }
 
 
-def play(world, scenario, act=None, position=None, fault=None):
+def play(rig, scenario, act=None, position=None, fault=None):
     """Nothing is redelivered, so only the sweep can repair what the fault leaves.
 
     `fault(stage, acts)` gives the fault, which may play the acts that are left.
     """
-    stage = scenario.stage(world)
+    stage = scenario.stage(rig)
     stage.play(*scenario.given)
-    world.tally.clear()
+    rig.tally.clear()
     acts, requests = list(scenario.acts), []
     while acts:
         number = len(scenario.acts) - len(acts)
         stage.do(*acts.pop(0))
-        world.first.drain(sabotage=at(position, fault(stage, acts)) if number == act else None)
-        requests += [(number, *numbered) for numbered in enumerate(world.first.calls)]
+        rig.first.drain(sabotage=at(position, fault(stage, acts)) if number == act else None)
+        requests += [(number, *numbered) for numbered in enumerate(rig.first.calls)]
         if number == act:
-            assert len(world.first.calls) > position, "the fault was never reached"
-            world.store.events.clear()
-            world.settle()
-    writes = world.tally["write"]
-    world.settle()
-    assert fault or world.tally["write"] == writes, "the events left work for the sweep"
-    assert (stage.summary(), world.tally["loss"]) == (scenario.summary, scenario.losses)
-    return requests, _outcome(world)
+            assert len(rig.first.calls) > position, "the fault was never reached"
+            rig.store.events.clear()
+            rig.settle()
+    writes = rig.tally["write"]
+    rig.settle()
+    assert fault or rig.tally["write"] == writes, "the events left work for the sweep"
+    assert (stage.summary(), rig.tally["loss"]) == (scenario.summary, scenario.losses)
+    return requests, _outcome(rig)
 
 
-def play_crashing(world, scenario):
+def play_crashing(rig, scenario):
     """With a crash after every write, and the same events again after each."""
-    stage = scenario.stage(world)
+    stage = scenario.stage(rig)
     stage.play(*scenario.given)
-    world.tally.clear()
+    rig.tally.clear()
     announced = set()
 
     def changes_something(call):
@@ -214,23 +212,23 @@ def play_crashing(world, scenario):
 
     for act in scenario.acts:
         stage.do(*act)
-        while world.store.events:
-            event = world.store.events.pop(0)
-            if world.first.notify(*event, sabotage=first(changes_something, crash)) is None:
-                world.store.events.insert(0, event)
-            assert world.tally["write"] < 60, "the writes do not settle"
-    world.settle()
-    assert (stage.summary(), world.tally["loss"]) == (scenario.summary, scenario.losses)
-    return _outcome(world)
+        while rig.store.events:
+            event = rig.store.events.pop(0)
+            if rig.first.notify(*event, sabotage=first(changes_something, crash)) is None:
+                rig.store.events.insert(0, event)
+            assert rig.tally["write"] < 60, "the writes do not settle"
+    rig.settle()
+    assert (stage.summary(), rig.tally["loss"]) == (scenario.summary, scenario.losses)
+    return _outcome(rig)
 
 
-def check(world, scenario, trials_for):
+def check(rig, scenario, trials_for):
     """`trials_for(requests)` gives each trial as (request, name, fault)."""
-    requests, clean = play(world, scenario)
-    assert play_crashing(world, scenario) == clean
+    requests, clean = play(rig, scenario)
+    assert play_crashing(rig, scenario) == clean
     for (act, position, call), what, fault in trials_for(requests):
         try:
-            *outcome, warned = play(world, scenario, act, position, fault)[1]
+            *outcome, warned = play(rig, scenario, act, position, fault)[1]
             warned = [reason for reason in warned if not scenario.stage.excuses(what, call, reason)]
             assert (*outcome, warned) == clean
         except AssertionError as failure:
@@ -238,27 +236,27 @@ def check(world, scenario, trials_for):
             raise
 
 
-def possible_trials(world, requests):
+def possible_trials(rig, requests):
     """Those with a crash, those with an error, and those with a second replica."""
     writes = [request for request in requests if request[2].writes]
     return [
         [(request, "a crash", lambda *_: crash) for request in writes],
         [(request, what, lambda *_, f=f: f) for request in requests for what, f in ERRORS.items()],
         [
-            (request, f"a second replica, {to_the_end=}", _overtaken(world, to_the_end))
+            (request, f"a second replica, {to_the_end=}", _overtaken(rig, to_the_end))
             for request in requests
             for to_the_end in (False, True)
         ],
     ]
 
 
-def _overtaken(world, to_the_end):
+def _overtaken(rig, to_the_end):
     """The other replica finds the same work, and perhaps does all that follows, before this one goes on."""
 
     def fault(stage, acts):
         def meanwhile():
-            world.second.sweep()
-            world.second.drain()
+            rig.second.sweep()
+            rig.second.drain()
             while to_the_end and acts:
                 stage.play(acts.pop(0))
 
@@ -267,7 +265,7 @@ def _overtaken(world, to_the_end):
     return fault
 
 
-def _outcome(world):
+def _outcome(rig):
     """What two runs must agree on, beside the summary."""
     workloads = [
         (
@@ -276,9 +274,9 @@ def _outcome(world):
             has_quota(workload),
             sorted((c["type"], c["status"]) for c in dig(workload, "status", "conditions") or ()),
         )
-        for workload in world.workloads()
+        for workload in rig.workloads()
     ]
-    state = world.subject.state() if world.subject.uid else None
+    state = rig.subject.state() if rig.subject.uid else None
     # The Event about losses follows the record that limits its rate, so a crash between them loses it.
-    warned = [reason for reason in world.warned if reason != "ExecutorsCrashed"]
-    return state, sorted(workloads), world.tally["pod deletion"], warned
+    warned = [reason for reason in rig.warned if reason != "ExecutorsCrashed"]
+    return state, sorted(workloads), rig.tally["pod deletion"], warned

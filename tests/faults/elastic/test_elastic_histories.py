@@ -11,14 +11,14 @@ STEPS = 60
 
 
 @pytest.mark.parametrize("number", range(-(-HISTORIES // (2 * len(ELASTIC_JOBS)))))
-def test_the_promises_hold_for_executors_in_any_history(world, number):
-    history = ElasticHistory(world, f"{world.jobs} {number}")
+def test_the_promises_hold_for_executors_in_any_history(rig, number):
+    history = ElasticHistory(rig, f"{rig.ns.jobs} {number}")
     for steps in range(1, 10 * STEPS):
         history.step()
-        if steps >= STEPS and world.tally["ungated in a place"] and world.tally["ungated as an extra"]:
+        if steps >= STEPS and rig.tally["ungated in a place"] and rig.tally["ungated as an extra"]:
             break
     else:
         pytest.fail("the history never got an executor into a place and another beyond")
-    print(dict(world.tally))
-    check_convergence(world)
-    assert (world.executors.pods(), world.executors.extras()) == ([], []), "6: something is left"
+    print(dict(rig.tally))
+    check_convergence(rig)
+    assert (rig.executors.pods(), rig.executors.extras()) == ([], []), "6: something is left"

@@ -12,17 +12,17 @@ from tests.faults.replica import first
 from tests.harness.wire import crash, stall
 
 # An executor's decision never reads its application, so no kind can change it.
-pytestmark = pytest.mark.parametrize("shared_world", ELASTIC_JOBS[:1], ids=str, indirect=True)
+pytestmark = pytest.mark.parametrize("shared_rig", ELASTIC_JOBS[:1], ids=str, indirect=True)
 
 
 @pytest.fixture
-def world(shared_world):
-    return shared_world
+def rig(shared_rig):
+    return shared_rig
 
 
 @pytest.fixture
-def stage(world):
-    return Stage(world)
+def stage(rig):
+    return Stage(rig)
 
 
 def on_pod(method):
@@ -45,14 +45,14 @@ def visit(stage, number, before, fault, replica=None, pod=None):
         reached.append(True)
         return fault(send)
 
-    stage.world.store.events.clear()
+    stage.rig.store.events.clear()
     # As a deletion, the event is never screened out. It says only where to look.
-    (replica or stage.world.first).notify(pod or stage.pod(number), "delete", sabotage=first(before, noted))
+    (replica or stage.rig.first).notify(pod or stage.pod(number), "delete", sabotage=first(before, noted))
     assert reached, "the request was never made"
 
 
 def settled(stage):
-    stage.world.settle()
+    stage.rig.settle()
     return stage.summary()
 
 
@@ -72,30 +72,30 @@ def test_a_place_against_the_release_of_the_jobs_quota(stage, before):
     assert (settled(stage), stage.job.has_quota()) == ({}, False)
 
 
-def test_a_release_waits_for_a_gated_pod_that_has_claimed_a_place(world, stage):
+def test_a_release_waits_for_a_gated_pod_that_has_claimed_a_place(rig, stage):
     def stop_without_visiting_executors():
         for act in STOP:
             stage.do(*act)
-            world.second.notify(stage.job.manifest(), mode="ref")
+            rig.second.notify(stage.job.manifest(), mode="ref")
 
     stage.do("request", 1)
     visit(stage, 1, on_pod("PATCH"), stall(stop_without_visiting_executors))
     assert (stage.summary(), stage.job.has_quota()) == ({1: "placed"}, True)
 
 
-def test_a_job_is_queued_again_without_waiting_for_extras_or_gated_pods(world, stage):
+def test_a_job_is_queued_again_without_waiting_for_extras_or_gated_pods(rig, stage):
     stage.play(*placed(1), *extra(2), ("request", 3))
     for act in (*STOP, ("remove", 1)):
         stage.do(*act)
-        world.first.notify(stage.job.manifest(), mode="ref")
+        rig.first.notify(stage.job.manifest(), mode="ref")
     assert (stage.job.state(), stage.summary()) == ("Pending", {2: "extra", 3: "queued"})
 
 
-def test_a_sweep_finds_the_gated_pods_of_a_run_that_is_forgotten(world, stage):
+def test_a_sweep_finds_the_gated_pods_of_a_run_that_is_forgotten(rig, stage):
     stage.do("request", 1)
     for act in STOP:
         stage.do(*act)
-        world.first.notify(stage.job.manifest(), mode="ref")
+        rig.first.notify(stage.job.manifest(), mode="ref")
     assert (stage.job.state(), stage.summary()) == ("Pending", {1: "gated"})
     assert settled(stage) == {}
 
@@ -115,10 +115,10 @@ def test_ungating_against_an_extras_eviction_and_release(stage):
 
 
 @pytest.mark.parametrize("pool", ["spot", "on-demand"])
-def test_ungating_as_an_extra_loses_against_a_claim(world, stage, pool):
+def test_ungating_as_an_extra_loses_against_a_claim(rig, stage, pool):
     def claim():
         stage.do("remove", 1)
-        world.settle()
+        rig.settle()
 
     stage.play(*placed(1), ("request", 2))
     stage.do("admit", 2, pool)
@@ -127,11 +127,11 @@ def test_ungating_as_an_extra_loses_against_a_claim(world, stage, pool):
 
 
 @pytest.mark.parametrize(("pool", "standing"), [("spot", "placed"), ("on-demand", "extra")])
-def test_a_claim_loses_against_ungating_as_an_extra(world, stage, pool, standing):
+def test_a_claim_loses_against_ungating_as_an_extra(rig, stage, pool, standing):
     def claim():
         stage.do("remove", 1)
-        world.second.notify(holder, "delete")
-        visit(stage, 2, on_guarantee("PATCH"), crash, world.second)
+        rig.second.notify(holder, "delete")
+        visit(stage, 2, on_guarantee("PATCH"), crash, rig.second)
 
     stage.play(*placed(1), ("request", 2))
     holder = stage.pod(1)
@@ -143,7 +143,7 @@ def test_a_claim_loses_against_ungating_as_an_extra(world, stage, pool, standing
 def free_the_slot(stage):
     holder = stage.pod(1)
     stage.do("remove", 1)
-    stage.world.second.notify(holder, "delete")
+    stage.rig.second.notify(holder, "delete")
 
 
 @pytest.mark.parametrize("before", [on_guarantee("PATCH"), on_extra("DELETE")], ids=["claim", "deletion"])
@@ -183,12 +183,12 @@ def test_a_larger_pod_does_not_free_the_place_of_a_later_one_of_its_name(stage):
     assert (stage.summary(), stage.slots()) == ({1: "placed"}, [1])
 
 
-def test_a_larger_pod_is_not_charged_to_the_place_of_an_earlier_one_of_its_name(world, stage):
+def test_a_larger_pod_is_not_charged_to_the_place_of_an_earlier_one_of_its_name(rig, stage):
     stage.play(*placed(1))
     stage.do("remove", 1)
     stage.do("request", 1, True)
-    world.first.sweep()
-    assert world.warned == []
+    rig.first.sweep()
+    assert rig.warned == []
 
 
 def test_a_larger_pod_does_not_keep_the_place_of_an_earlier_one_of_its_name(stage):
@@ -199,9 +199,9 @@ def test_a_larger_pod_does_not_keep_the_place_of_an_earlier_one_of_its_name(stag
 
 
 @pytest.mark.parametrize("pool", [None, "spot", "on-demand"])
-def test_a_workload_that_is_created_late_does_not_displace_an_extra_that_has_moved(world, stage, pool):
+def test_a_workload_that_is_created_late_does_not_displace_an_extra_that_has_moved(rig, stage, pool):
     def create_late(send):
-        world.second.sweep()
+        rig.second.sweep()
         stage.play(("admit", 2), ("run", 2), ("remove", 1))
         return crash(send)
 
@@ -213,9 +213,9 @@ def test_a_workload_that_is_created_late_does_not_displace_an_extra_that_has_mov
     assert settled(stage) == {2: "placed"}
 
 
-def test_an_extra_that_lost_its_workload_does_not_run_on_under_a_later_one(world, stage):
+def test_an_extra_that_lost_its_workload_does_not_run_on_under_a_later_one(rig, stage):
     def create_late(send):
-        world.second.sweep()
+        rig.second.sweep()
         stage.play(("admit", 2), ("run", 2))
         stage.do("delete_extra", 2)
         return crash(send)
@@ -247,43 +247,43 @@ def test_a_waiting_executor_whose_workload_was_finished_is_queued_again(stage):
     assert not is_true(stage.extra(2), "Finished")
 
 
-def test_losing_a_guaranteed_executor_writes_nothing_on_the_application(world):
-    world.clear()
-    job = world.subject
-    world.first.notify(job.arrive(2))
-    world.first.notify(job.admit())
+def test_losing_a_guaranteed_executor_writes_nothing_on_the_application(rig):
+    rig.clear()
+    job = rig.subject
+    rig.first.notify(job.arrive(2))
+    rig.first.notify(job.admit())
     job.launch()
-    pods = [world.executors.request(job) for _ in range(2)]
-    world.first.drain()
+    pods = [rig.executors.request(job) for _ in range(2)]
+    rig.first.drain()
     for pod in pods:
-        world.executors.run(pod)
-    world.settle()
-    world.executors.remove(pods[0])
-    world.first.drain()
+        rig.executors.run(pod)
+    rig.settle()
+    rig.executors.remove(pods[0])
+    rig.first.drain()
     assert not is_true(job.workload(), "PodsReady")
 
 
-def test_ungating_loses_against_yielding(world, stage):
+def test_ungating_loses_against_yielding(rig, stage):
     stage.play(*placed(1), ("request", 2))
     stage.do("admit", 2)
 
     def yield_to_a_rival():
-        stage.play(("world.add_rival",))
-        world.second.sweep()
+        stage.play(("rig.add_rival",))
+        rig.second.sweep()
 
     visit(stage, 2, on_pod("PATCH"), stall(yield_to_a_rival))
     assert settled(stage) == {1: "placed", 2: "yielding"}
 
 
 @pytest.mark.parametrize("before", [on_pod("PATCH"), on_extra("DELETE")], ids=["mark", "deletion"])
-def test_yielding_takes_no_quota_from_a_pod_that_another_replica_ungates(world, stage, before):
+def test_yielding_takes_no_quota_from_a_pod_that_another_replica_ungates(rig, stage, before):
     def ungate():
         stage.play(("rival.depart",))
-        world.settle()
+        rig.settle()
         if not has_quota(stage.extra(2)):
             stage.play(("admit", 2))
 
-    stage.play(*placed(1), ("request", 2), ("world.add_rival",))
+    stage.play(*placed(1), ("request", 2), ("rig.add_rival",))
     stage.do("admit", 2)
     visit(stage, 2, before, stall(ungate))
     assert settled(stage) == {1: "placed", 2: "extra"}
@@ -301,19 +301,19 @@ def test_a_claim_loses_against_giving_the_place_back(stage):
     assert settled(stage) == {1: "queued", 2: "promoted queued"}
 
 
-def test_two_replicas_raise_the_running_extras_before_a_waiting_one(world, stage):
+def test_two_replicas_raise_the_running_extras_before_a_waiting_one(rig, stage):
     """The judge of every write checks the order. One replica is overtaken at each of its writes in turn."""
 
     def overtake():
         # Like a fresh event of the waiting extra, which must not raise it early.
-        world.second.notify(stage.extra(4), "add")
-        world.second.sweep()
+        rig.second.notify(stage.extra(4), "add")
+        rig.second.sweep()
 
     stage.play(*placed(1), *extra(2), *extra(3), ("request", 4))
     for write in range(5):
         stage.do("job.prioritize", "faults-high")
-        world.first.drain(sabotage=at_write(write, stall(overtake)))
-        assert sum(call.writes and call.plural == "workloads" for call in world.first.calls) > write
+        rig.first.drain(sabotage=at_write(write, stall(overtake)))
+        assert sum(call.writes and call.plural == "workloads" for call in rig.first.calls) > write
         assert [priority(stage.extra(number)) for number in (2, 3, 4)] == [999] * 3
         stage.play(("job.prioritize", "faults-low"))
 

@@ -6,26 +6,26 @@ import pytest
 
 from tests.faults.elastic.jobs import ELASTIC_JOBS
 from tests.faults.elastic.scenarios import SCENARIOS, check, possible_trials
-from tests.faults.judged_world import EXHAUSTIVE
+from tests.faults.rig import EXHAUSTIVE
 
 
 @pytest.fixture
-def world(shared_world):
-    return shared_world
+def rig(shared_rig):
+    return shared_rig
 
 
 # An executor's decision never reads its application. The histories play both operators' endings.
 @pytest.mark.parametrize(
-    "shared_world", ELASTIC_JOBS if EXHAUSTIVE else ELASTIC_JOBS[:1], ids=str, indirect=True
+    "shared_rig", ELASTIC_JOBS if EXHAUSTIVE else ELASTIC_JOBS[:1], ids=str, indirect=True
 )
 @pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=list(SCENARIOS))
-def test_no_crash_error_or_second_replica_changes_an_executors_life(world, scenario):
+def test_no_crash_error_or_second_replica_changes_an_executors_life(rig, scenario):
     def trials(requests):
-        kinds = possible_trials(world, requests)
+        kinds = possible_trials(rig, requests)
         if EXHAUSTIVE:
             return [trial for kind in kinds for trial in kind]
         # Every write is followed by a crash anyway.
         position = list(SCENARIOS.values()).index(scenario)
         return [Random(position).choice(kinds[1 + position % 2])]
 
-    check(world, scenario, trials)
+    check(rig, scenario, trials)

@@ -1,88 +1,63 @@
-"""One namespace on a real API server, with a user, Usher, and scripted stand-ins for the rest."""
+"""A test's namespace on a real API server: what a user does in it, and what is stored there."""
 
 import json
 from contextlib import suppress
-from pathlib import Path
 from uuid import uuid4
 
-import yaml
-
-from tests.harness.scripted import ScriptedKueue, ScriptedOperator
-from tests.harness.usher import Usher
-from usher_cli.sandbox.process import poll
 from usher_core.model import names
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import dig, merge_patch
+from usher_core.model.pod import Pod
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     EVENTS,
     LOCAL_QUEUES,
     NAMESPACES,
+    PODS,
     PRIORITY_CLASSES,
     RESOURCE_FLAVORS,
     WORKLOAD_PRIORITY_CLASSES,
     WORKLOADS,
     Ref,
-    Resource,
 )
+from usher_core.model.workload import Workload
+from usher_core.rules.records.losses import Losses
+from usher_core.rules.records.slots import Slots
 
-_DEPLOY = Path(__file__).parents[2] / "deploy"
-_ROLES = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
-_BINDINGS = Resource(_ROLES.group, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 
+class Namespace:
+    """A namespace for one kind of job. It is created on entry, and its jobs are deleted on exit.
 
-class World:
-    def __init__(self, sandbox, jobs):
-        self.sandbox, self.admin, self.jobs, self.kind = sandbox, sandbox.cluster, jobs, jobs.kind
-        self.namespace = f"test-{uuid4().hex[:10]}"
-        self.kueue, self.operator = ScriptedKueue(self), ScriptedOperator(self)
-        self._cluster_wide = []
+    A `mirror` answers the reads of jobs and Workloads in place of the API server. With `absent_ok`, a job
+    that does not exist reads as empty, for tests in which other programs create and delete it.
+    """
+
+    def __init__(self, sandbox, jobs, *, name=None, admin=None, mirror=None, absent_ok=False):
+        self.sandbox, self.jobs, self.kind = sandbox, jobs, jobs.kind
+        self.name, self.admin = name or f"test-{uuid4().hex[:10]}", admin or sandbox.cluster
+        self._mirror, self._absent_ok, self._cluster_wide = mirror, absent_ok, []
 
     def __enter__(self):
-        self.admin.create(NAMESPACES, {"metadata": {"name": self.namespace}})
-        self.usher = self.replica()
+        self.admin.create(NAMESPACES, {"metadata": {"name": self.name}})
         return self
 
     def __exit__(self, *_):
-        jobs = [
-            self.ref(job["metadata"]["name"]) for job in self.admin.list(self.kind.resource, self.namespace)
-        ]
-        workloads = [Ref(WORKLOADS, self.namespace, w["metadata"]["name"]) for w in self.workloads()]
+        jobs = [self.ref(job["metadata"]["name"]) for job in self.admin.list(self.kind.resource, self.name)]
+        workloads = [Ref(WORKLOADS, self.name, w["metadata"]["name"]) for w in self.workloads()]
         for ref in (*jobs, *workloads, *self._cluster_wide):
             with suppress(NotFound):
                 self.admin.delete(ref, None)
                 if ref.resource == WORKLOADS:
                     self.admin.patch(ref, {"metadata": {"finalizers": None}}, None)
 
-    def replica(self, **options):
-        return Usher(self.sandbox, [self.kind], **{"namespaces": [self.namespace], **options})
-
-    def replica_forbidden(self, *plurals):
-        """Usher under the shipped RBAC, less every rule about these resources."""
-        user = f"{self.namespace}-{uuid4().hex[:5]}"
-        documents = (d for path in _DEPLOY.rglob("rbac.yaml") for d in yaml.safe_load_all(path.read_text()))
-        roles = (
-            d for d in documents if d["kind"] == "ClusterRole" and "sources" not in d["metadata"]["name"]
-        )
-        rules = [
-            {**rule, "resources": kept}
-            for role in roles
-            for rule in role["rules"]
-            if (kept := [resource for resource in rule["resources"] if resource not in plurals])
-        ]
-        self.create(_ROLES, user, rules=rules)
-        role = {"apiGroup": _ROLES.group, "kind": _ROLES.kind, "name": user}
-        self.create(_BINDINGS, user, roleRef=role, subjects=[{"kind": "User", "name": user}])
-        kept = "pods" if "limitranges" in plurals else "limitranges"
-        review = {"spec": {"user": user, "resourceAttributes": {"verb": "list", "resource": kept}}}
-        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        assert poll(lambda: self.admin.request("POST", path, body=review)["status"]["allowed"], 10)
-        return self.replica(user=user)
+    def own(self, name):
+        """Return a name for a cluster-wide object that no other test has."""
+        return f"{self.name}-{name}"
 
     # What a user does.
 
     def create(self, resource, name, metadata=None, **fields):
-        ref = Ref(resource, self.namespace if resource.namespaced else "", name)
+        ref = Ref(resource, self.name if resource.namespaced else "", name)
         if not resource.namespaced:
             self._cluster_wide.append(ref)
         metadata = {"name": name, "namespace": ref.namespace, **(metadata or {})}
@@ -108,16 +83,14 @@ class World:
         self.create(CLUSTER_QUEUES, "shared", spec={"namespaceSelector": {}, "resourceGroups": [group]})
         self.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "shared"})
 
-    def submit(
-        self,
-        name="job",
-        *,
-        workers=2,
-        priority=None,
-        labels=None,
-        annotations=None,
-        spec=None,
-        suspended=True,
+    def submit(self, name="job", **options):
+        """Create a job. A kind that needs more than one manifest, such as a driver pod, submits itself."""
+        if hasattr(self.jobs, "submit"):
+            return self.jobs.submit(self, name, **options)
+        return self._submit_manifest(name, **options)
+
+    def _submit_manifest(
+        self, name, *, workers=2, priority=None, labels=None, annotations=None, spec=None, suspended=True
     ):
         labels = {names.QUEUE_LABEL: "team", names.PRIORITY_CLASS_LABEL: priority, **(labels or {})}
         metadata = {
@@ -150,36 +123,18 @@ class World:
     def edit_workload(self, patch, name="job"):
         return self.admin.patch(self.workload_ref(name), patch, None)
 
-    # Shortcuts through the lifecycle.
-
-    def reconcile(self, name="job"):
-        """Delivers the event that the job's latest change causes."""
-        return self.usher.notify(self.job(name))
-
-    def queued(self, name="job", **options):
-        self.submit(name, **options)
-        assert self.reconcile(name) == 204
-        assert self.state(name) == "Pending", self.message(name)
-        return self.workload(name)
-
-    def started(self, name="job", *, admission=None, **options):
-        self.queued(name, **options)
-        self.kueue.admit(name, **(admission or {}))
-        assert self.usher.notify(self.workload(name)) == 204
-        assert not self.suspended(name), self.message(name)
-
-    def running(self, name="job", **options):
-        self.started(name, **options)
-        self.operator.run(name, options.get("workers", 2))
-        assert self.reconcile(name) == 204
-
     # What is stored.
 
     def ref(self, name="job"):
-        return Ref(self.kind.resource, self.namespace, name)
+        return Ref(self.kind.resource, self.name, name)
 
     def job(self, name="job"):
-        return self.admin.get(self.ref(name))
+        try:
+            return self._mirror.job(name) if self._mirror else self.admin.get(self.ref(name))
+        except NotFound:
+            if self._absent_ok:
+                return {}
+            raise
 
     def suspended(self, name="job"):
         return self.kind.observe(self.job(name)).suspended
@@ -191,15 +146,17 @@ class World:
         return dig(self.job(name), "metadata", "annotations", names.MESSAGE_ANNOTATION)
 
     def reasons(self, name="job"):
-        """Of the notices that hold, as they are stored on the job."""
+        """Return the reasons of the notices that are stored on the job."""
         stored = dig(self.job(name), "metadata", "annotations", names.REASONS_ANNOTATION) or "[]"
         return [notice["reason"] for notice in json.loads(stored)]
 
     def workloads(self):
-        return list(self.admin.list(WORKLOADS, self.namespace))
+        return self._mirror.workloads() if self._mirror else list(self.admin.list(WORKLOADS, self.name))
 
     def workload(self, name="job"):
-        """The one Workload that a job of this name owns, or None."""
+        """Return the one Workload that a job or pod of this name owns, or None."""
+        if self._mirror:
+            return self._mirror.workload(name)
         owned = [
             w
             for w in self.workloads()
@@ -209,7 +166,7 @@ class World:
         return owned[0] if owned else None
 
     def workload_ref(self, name="job"):
-        return Ref(WORKLOADS, self.namespace, self.workload(name)["metadata"]["name"])
+        return Ref(WORKLOADS, self.name, self.workload(name)["metadata"]["name"])
 
     def counts(self, name="job"):
         return [pod_set["count"] for pod_set in self.workload(name)["spec"]["podSets"]]
@@ -223,10 +180,34 @@ class World:
 
     def events(self, name="job", type_=None):
         fields = f"involvedObject.name={name}" + (f",type={type_}" if type_ else "")
-        return list(self.admin.list(EVENTS, self.namespace, fields=fields))
+        return list(self.admin.list(EVENTS, self.name, fields=fields))
 
     def warnings(self, name="job"):
         return sorted(event["reason"] for event in self.events(name, "Warning"))
+
+    def pod_ref(self, name):
+        return Ref(PODS, self.name, name)
+
+    def pod(self, name):
+        try:
+            return self.admin.get(self.pod_ref(name))
+        except NotFound:
+            return None
+
+    def gated(self, executor):
+        return Pod.model_validate(self.pod(executor)).gated
+
+    def slots(self, name="job"):
+        record = dig(self.workload(name), "metadata", "annotations", names.SLOTS_ANNOTATION) or ""
+        return sorted(Slots.parse(record).holders)
+
+    def losses(self, name="job"):
+        return Losses.of(Workload.model_validate(self.workload(name)))
+
+    def extras(self):
+        """Return the names of the executors that have a Workload of their own."""
+        pods = (dig(each, "metadata", "annotations", names.POD_ANNOTATION) for each in self.workloads())
+        return sorted(filter(None, pods))
 
 
 def _merged(base, patch):

@@ -1,4 +1,4 @@
-"""A world in which real Spark runs the shuffle job, and Kueue preempts its executors for newcomers."""
+"""Real Spark runs the shuffle job, and Kueue preempts its executors for newcomers."""
 
 import json
 import re
@@ -10,10 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from tests.conformance.kubeflow.real_spark import version_of
-from tests.conformance.namespaces.namespace_world import PREEMPTION, NamespaceWorld
+from tests.conformance.live import extras_of
+from tests.conformance.namespaces.tenant import running_executors
 from tests.conformance.preemption import shuffle_job
-from tests.harness.drivers import DriverPods
-from tests.harness.jobs import KubeflowApplications
 from tests.harness.scripted import condition
 from usher_cli.sandbox.process import LOOPBACK
 from usher_core.model import names
@@ -38,22 +37,17 @@ def dynamic(most=None):
     return settings | ({"spark.dynamicAllocation.maxExecutors": str(most)} if most else {})
 
 
-class SparkWorld(NamespaceWorld):
-    """Every pod needs one CPU. Executors go by Spark's numbers for them."""
+class Shuffle:
+    """Submits and paces the shuffle job, and reads what Spark says of it.
 
-    patience_seconds = 300
+    Every pod needs one CPU. Executors go by Spark's numbers for them.
+    """
 
-    def __init__(self, installation, runtime, directory, route):
-        jobs = KubeflowApplications() if route == OPERATOR else DriverPods()
-        super().__init__(installation, jobs, runtime, directory)
-        self.route, self.waits = route, []
-        self._numbers = count(1)
+    def __init__(self, ns, wait, tenant, route):
+        self.ns, self.wait, self.tenant, self.route = ns, wait, tenant, route
 
     def __str__(self):
-        return f"Spark {version_of(self.runtime.real)}, {self.route}"
-
-    def preempting_queue(self, cpus):
-        self.default_queue(cpus, preemption=PREEMPTION)
+        return f"Spark {version_of(self.tenant.runtime.real)}, {self.route}"
 
     # What the job's owner does.
 
@@ -61,17 +55,21 @@ class SparkWorld(NamespaceWorld):
         """Submits the shuffle job. `plan` may have `throws`, and `in_program` for the settings it makes."""
         self._block_bytes = megabytes * 10**6 // shuffle_job.TASKS**2
         plan = {"throws": plan.get("throws"), "settings": plan.get("in_program", {})}
-        (self.directory / "plan.json").write_text(json.dumps(plan | {"block_bytes": self._block_bytes}))
+        (self.tenant.directory / "plan.json").write_text(
+            json.dumps(plan | {"block_bytes": self._block_bytes})
+        )
         if self.route == OPERATOR:
             self._create_application(name, settings, annotations)
         elif self.route == SUBMIT:
             own = {f"spark.kubernetes.driver.annotation.{key}": value for key, value in annotations.items()}
             own["spark.kubernetes.submission.waitAppCompletion"] = "false"
-            self.succeeds(self.spark_submit("cluster", [_PROGRAM, self.directory], settings | own, name))
+            self.tenant.succeeds(
+                self.tenant.spark_submit("cluster", [_PROGRAM, self.tenant.directory], settings | own, name)
+            )
         else:
             on_loopback = {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK}
-            self.session = self.spark_submit(
-                "client", [_PROGRAM, self.directory], settings | on_loopback, name
+            self.session = self.tenant.spark_submit(
+                "client", [_PROGRAM, self.tenant.directory], settings | on_loopback, name
             )
 
     def _create_application(self, name, settings, annotations):
@@ -80,51 +78,29 @@ class SparkWorld(NamespaceWorld):
             "type": "Python",
             "mode": "cluster",
             "image": "spark",
-            "sparkVersion": version_of(self.runtime.real),
+            "sparkVersion": version_of(self.tenant.runtime.real),
             "mainApplicationFile": _PROGRAM,
-            "arguments": [str(self.directory)],
+            "arguments": [str(self.tenant.directory)],
             "sparkConf": settings,
             "driver": small,
             "executor": small,
         }
-        self.create(self.kind.resource, name, {"annotations": annotations}, spec=spec)
+        self.ns.create(self.ns.kind.resource, name, {"annotations": annotations}, spec=spec)
 
     # The job's pace.
 
     def pause(self):
-        (self.directory / "pause").touch()
+        (self.tenant.directory / "pause").touch()
 
     @contextmanager
     def working(self):
-        (self.directory / "pause").unlink()
+        (self.tenant.directory / "pause").unlink()
         yield
         self.pause()
 
     def hurry(self, *stages):
         for stage in stages:
-            (self.directory / f"hurry-{('map', 'reduce')[stage]}").touch()
-
-    # What other users do.
-
-    def newcomer_preempts(self, cpus=1, priority=0):
-        """Creates a bare Workload in the full queue, notes how long it waits, and returns its Ref.
-
-        It has a ConfigMap for an owner, since the judges tell Workloads apart by their owners.
-        """
-        name = f"newcomer-{next(self._numbers)}"
-        uid = self.create(_CONFIG_MAPS, name)["metadata"]["uid"]
-        owner = {"apiVersion": "v1", "kind": _CONFIG_MAPS.kind, "name": name, "uid": uid}
-        container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}
-        pods = {"name": "main", "count": cpus, "template": {"spec": {"containers": [container]}}}
-        spec = {"queueName": "team", "priority": priority, "podSets": [pods]}
-        ref, since = Ref(WORKLOADS, self.namespace, name), time.monotonic()
-        self.create(WORKLOADS, name, {"ownerReferences": [owner]}, spec=spec)
-        self.until(lambda: condition(self.admin.get(ref), "Admitted") == ("True", "Admitted"))
-        self.waits.append(time.monotonic() - since)
-        return ref
-
-    def newcomer_ends(self, ref):
-        self.admin.delete(ref, None)
+            (self.tenant.directory / f"hurry-{('map', 'reduce')[stage]}").touch()
 
     # What Spark says.
 
@@ -132,19 +108,19 @@ class SparkWorld(NamespaceWorld):
         return f"{name}-driver" if self.route == OPERATOR else name
 
     def driver_log(self, name="job"):
-        in_pod = self.sandbox.node.log(self.namespace, self.driver(name))
+        in_pod = self.ns.sandbox.node.log(self.ns.name, self.driver(name))
         path = self.session.log if self.route == CLIENT else in_pod
         return path.read_text() if path.exists() else ""
 
     def executor_log(self, number):
-        (path,) = (self.sandbox.node.logs / self.namespace).glob(f"*-exec-{number}.log")
+        (path,) = (self.ns.sandbox.node.logs / self.ns.name).glob(f"*-exec-{number}.log")
         return path.read_text()
 
     def hook_logs(self):
-        return [path.read_text() for path in (self.sandbox.node.logs / self.namespace).glob("*.prestop")]
+        return [path.read_text() for path in (self.ns.sandbox.node.logs / self.ns.name).glob("*.prestop")]
 
     def executors(self):
-        return {int(name.rpartition("-")[2]) for name in self.running_executors()}
+        return {int(name.rpartition("-")[2]) for name in running_executors(self.ns)}
 
     def tasks(self, stage, finished):
         """Returns the executor and the partition of each finished try, or of each other try."""
@@ -163,14 +139,10 @@ class SparkWorld(NamespaceWorld):
 
     def losses(self, name="job"):
         return json.loads(
-            dig(self.workload(name), "metadata", "annotations", names.LOSSES_ANNOTATION) or "{}"
+            dig(self.ns.workload(name), "metadata", "annotations", names.LOSSES_ANNOTATION) or "{}"
         )
 
     # Waiting.
-
-    def until(self, happened, name="job"):
-        """Looks less often than other worlds, to leave the CPUs to the JVMs."""
-        super().until(lambda: happened() or time.sleep(0.2), name)
 
     def has_executors(self, number, stage=MAP, finished=False):
         """Waits for exactly that many, each with a task of the stage that is running, or else finished."""
@@ -180,7 +152,7 @@ class SparkWorld(NamespaceWorld):
             executors = self.executors()
             return len(executors) == number and executors <= dict(self.tasks(stage, finished)).keys()
 
-        self.until(all_have_tasks)
+        self.wait.until(all_have_tasks)
         return self.executors()
 
     def have_written(self, number):
@@ -190,15 +162,43 @@ class SparkWorld(NamespaceWorld):
             return self.has_executors(number, finished=True)
 
     def has_ended(self, name="job"):
-        return self.session.status is not None if self.route == CLIENT else self.state(name) == "Finished"
+        return self.session.status is not None if self.route == CLIENT else self.ns.state(name) == "Finished"
 
     def gives_the_right_answer(self):
         self.hurry(MAP, REDUCE)
-        self.until(self.has_ended)
+        self.wait.until(self.has_ended)
         blocks = (shuffle_job.blocks(task, self._block_bytes) for task in range(shuffle_job.TASKS))
         log = self.driver_log()
         assert shuffle_job.answer(sum(map(shuffle_job.checksum, blocks))) in log, log[-8000:]
-        self.until(lambda: not self.extras())
+        self.wait.until(lambda: not extras_of(self.ns))
+
+
+class Newcomers:
+    """Other users' Workloads, which preempt the job's executors."""
+
+    def __init__(self, ns, wait):
+        self.ns, self.wait, self.waits = ns, wait, []
+        self._numbers = count(1)
+
+    def preempt(self, cpus=1, priority=0):
+        """Creates a bare Workload in the full queue, notes how long it waits, and returns its Ref.
+
+        It has a ConfigMap for an owner, since the judges tell Workloads apart by their owners.
+        """
+        name = f"newcomer-{next(self._numbers)}"
+        uid = self.ns.create(_CONFIG_MAPS, name)["metadata"]["uid"]
+        owner = {"apiVersion": "v1", "kind": _CONFIG_MAPS.kind, "name": name, "uid": uid}
+        container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": "1"}}}
+        pods = {"name": "main", "count": cpus, "template": {"spec": {"containers": [container]}}}
+        spec = {"queueName": "team", "priority": priority, "podSets": [pods]}
+        ref, since = Ref(WORKLOADS, self.ns.name, name), time.monotonic()
+        self.ns.create(WORKLOADS, name, {"ownerReferences": [owner]}, spec=spec)
+        self.wait.until(lambda: condition(self.ns.admin.get(ref), "Admitted") == ("True", "Admitted"))
+        self.waits.append(time.monotonic() - since)
+        return ref
+
+    def end(self, ref):
+        self.ns.admin.delete(ref, None)
 
     def summary_of_waits(self):
         each = ", ".join(f"{seconds:.1f}" for seconds in self.waits)

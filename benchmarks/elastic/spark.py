@@ -7,7 +7,8 @@ from queue import SimpleQueue
 from benchmarks import rig
 from tests.conformance.spark_pods import pod_from_template
 from tests.harness.jobs import KubeflowApplications
-from tests.harness.world import World
+from tests.harness.namespace import Namespace
+from tests.harness.scripted import ScriptedOperator
 from usher_cli.sandbox import Sandbox
 from usher_core.model import names
 from usher_core.model.errors import NotFound
@@ -18,17 +19,16 @@ from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
 
-class SparkWorld(World):
-    def __init__(self, sandbox: Sandbox, cpus: int) -> None:
-        super().__init__(sandbox, KubeflowApplications())
-        self._cpus = cpus
+@contextmanager
+def spark_in_a_queue(sandbox: Sandbox, cpus: int) -> Iterator["Spark"]:
+    with Namespace(sandbox, KubeflowApplications()) as ns:
+        yield Spark(ns, cpus)
 
-    def __enter__(self) -> "SparkWorld":
-        super().__enter__()
-        rig.queue(
-            self.sandbox, self.namespace, self._cpus, preemption={"withinClusterQueue": "LowerPriority"}
-        )
-        return self
+
+class Spark:
+    def __init__(self, ns: Namespace, cpus: int) -> None:
+        self.ns, self.operator = ns, ScriptedOperator(ns)
+        rig.queue(ns.sandbox, ns.name, cpus, preemption={"withinClusterQueue": "LowerPriority"})
 
     def submit_dynamic(
         self, name: str, least: int, most: int, annotations: dict[str, str] | None = None
@@ -42,10 +42,10 @@ class SparkWorld(World):
             "executor": one_cpu,
         }
         annotations = {names.MIN_EXECUTORS_ANNOTATION: str(least)} if annotations is None else annotations
-        self.submit(name, workers=least, spec=spec, annotations=annotations)
+        self.ns.submit(name, workers=least, spec=spec, annotations=annotations)
 
     def create_pod(self, job: Manifest, role: str, name: str) -> Manifest:
-        return self.admin.create(PODS, pod_from_template(self.jobs, job, role, name))
+        return self.ns.admin.create(PODS, pod_from_template(self.ns.jobs, job, role, name))
 
     def start_driver(self, job: Manifest) -> Manifest:
         name = job["metadata"]["name"]
@@ -59,18 +59,18 @@ class SparkWorld(World):
 
     def delete_pod(self, pod: str) -> None:
         with suppress(NotFound):
-            self.admin.delete(Ref(PODS, self.namespace, pod), None)
+            self.ns.admin.delete(Ref(PODS, self.ns.name, pod), None)
 
     @contextmanager
     def watching(self) -> Iterator[SimpleQueue[Event]]:
-        """The events that Usher's sources send about this namespace."""
+        """Yield the events that Usher's sources send about this namespace."""
         events: SimpleQueue[Event] = SimpleQueue()
 
         def keep(event: Event) -> None:
-            if event["namespace"] == self.namespace:
+            if event["namespace"] == self.ns.name:
                 events.put(event)
 
-        source = Source(self.admin, keep, print)
+        source = Source(self.ns.admin, keep, print)
         source.start(each for each in subscriptions() if each.resource in (rig.JOBS, WORKLOADS, PODS))
         try:
             yield events

@@ -1,11 +1,10 @@
-"""A LiveWorld in which Kubeflow's real operator and the sandbox's node move by themselves too."""
+"""Installs Kubeflow's real operator, and follows an application that it runs on the sandbox's node."""
 
 from contextlib import contextmanager
 
 from tests.conformance.enforcement import enforce_policies
 from tests.conformance.history import is_live, needs_quota
 from tests.conformance.installation import install, program
-from tests.conformance.live_world import LiveWorld
 from tests.harness.jobs import KubeflowApplications
 from tests.harness.scripted import condition
 from usher_cli.sandbox import SparkOperator
@@ -25,34 +24,37 @@ def install_with_operator(spark, **kueue):
         yield installation
 
 
-class OperatorWorld(LiveWorld):
-    def __init__(self, installation):
-        super().__init__(installation, KubeflowApplications())
-        self.operator = None
+class ApplicationsWithImage(KubeflowApplications):
+    def spec(self, workers):
+        return super().spec(workers) | {"image": "spark"}
 
-    def submit(self, name="job", *, spec=None, **options):
-        return super().submit(name, spec={"image": "spark", **(spec or {})}, **options)
+
+class Application:
+    """Reads an application's pods and state, and waits for the operator to move them."""
+
+    def __init__(self, ns, wait, judge):
+        self.ns, self.wait, self.judge = ns, wait, judge
 
     def pods(self, name="job", role=None):
-        selector = f"{self.kind.pod_label}={name}" + (f",spark-role={role}" if role else "")
-        return list(self.admin.list(PODS, self.namespace, selector))
+        selector = f"{self.ns.kind.pod_label}={name}" + (f",spark-role={role}" if role else "")
+        return list(self.ns.admin.list(PODS, self.ns.name, selector))
 
     def live_pods(self, name="job"):
         return [pod["metadata"]["name"] for pod in self.pods(name) if is_live(pod)]
 
     def drivers(self, name="job"):
-        """The UID of each driver that the job has had, in order."""
-        pods = (pod["metadata"] for pod in self.versions(PODS))
+        """Return the UID of each driver that the job has had, in order."""
+        pods = (pod["metadata"] for pod in self.judge.versions(PODS))
         return list(dict.fromkeys(pod["uid"] for pod in pods if pod["name"] == f"{name}-driver"))
 
     def reported(self, name="job"):
-        return dig(self.job(name), "status", "applicationState", "state")
+        return dig(self.ns.job(name), "status", "applicationState", "state")
 
     def reports(self, state, name="job"):
-        self.until(lambda: self.reported(name) == state, name)
+        self.wait.until(lambda: self.reported(name) == state, name)
 
     def runs(self, name="job", workers=2, after=None):
-        """Waits until all agree that the job runs, with another driver than `after`. Returns the driver."""
+        """Wait until all agree that the job runs, with another driver than `after`. Return the driver."""
 
         def all_running():
             # The application owns the executors of an earlier driver too, so they stay after their end.
@@ -62,19 +64,19 @@ class OperatorWorld(LiveWorld):
             phases = [(pod["status"]["phase"], "deletionTimestamp" in pod["metadata"]) for pod in pods]
             return phases == [("Running", False)] * (1 + workers) and self.reported(name) == "RUNNING"
 
-        self.until(all_running, name)
-        self.reaches("Running", name)
+        self.wait.until(all_running, name)
+        self.wait.reaches("Running", name)
         ready = [("True", "Started"), ("True", "Recovered")]
-        self.until(lambda: condition(self.workload(name), "PodsReady") in ready, name)
+        self.wait.until(lambda: condition(self.ns.workload(name), "PodsReady") in ready, name)
         return self.pods(name, "driver")[0]
 
     def waits(self, name="job"):
-        """Until it is back in the queue, with nothing left of its run."""
-        self.until(lambda: self.state(name) == "Pending" and not self.has_quota(name), name)
-        assert (self.suspended(name), list(filter(needs_quota, self.pods(name)))) == (True, [])
+        """Wait until the job is back in the queue, with nothing left of its run."""
+        self.wait.until(lambda: self.ns.state(name) == "Pending" and not self.ns.has_quota(name), name)
+        assert (self.ns.suspended(name), list(filter(needs_quota, self.pods(name)))) == (True, [])
         # The release does not wait for gated executors.
-        self.until(lambda: not self.live_pods(name), name)
+        self.wait.until(lambda: not self.live_pods(name), name)
 
     def finishes(self, outcome, name="job"):
         self.reports(outcome, name)
-        self.until(lambda: self.state(name) == "Finished" and not self.has_quota(name), name)
+        self.wait.until(lambda: self.ns.state(name) == "Finished" and not self.ns.has_quota(name), name)
