@@ -10,6 +10,7 @@ from benchmarks import rig
 from benchmarks.rig import Row
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.namespace import Namespace
+from tests.harness.scripted import ScriptedKueue
 from tests.harness.starts import DEFAULTS, requests_to_start
 from tests.harness.steps import Steps
 from tests.harness.usher import event_about
@@ -53,7 +54,6 @@ def _unchanged_events(steps: Steps) -> Row:
 def _requests_to_start(sandbox: Sandbox) -> Iterator[Row]:
     for case, arrange in DEFAULTS.items():
         with Namespace(sandbox, KubeflowApplications()) as ns:
-            steps = Steps.of(ns)
             requests = requests_to_start(ns, ScriptedKueue(ns), arrange(ns))
         reads = sum(request.startswith(("get ", "list ")) for request in requests)
         figure = f"{reads}, and {len(requests) - reads} writes"

@@ -6,9 +6,6 @@ import pytest
 
 from tests.cli.asking import ask, tenant
 from tests.harness.drivers import container
-from tests.harness.jobs import ApacheApplications
-from tests.harness.namespace import Namespace
-from tests.harness.steps import Steps
 from usher_cli.inspection.unqueued import survey
 from usher_core.kinds import BUILT_IN
 from usher_core.model import names
@@ -74,23 +71,21 @@ def test_each_application_that_runs_outside_quota_is_found_once(ns, operator):
     assert "plain" not in ask(ns, "list", "-oname").stdout
 
 
-def test_ushers_marks_count_only_on_a_pod_that_has_quota(any_sandbox):
-    with Namespace(any_sandbox, ApacheApplications()) as ns:
-        steps = Steps.of(ns)
-        default_queue(ns)
-        steps.with_driver()
-        placed, _ = steps.running_executors(2)
-        steps.spark.request()
-        ns.submit("waits")
-        of, annotations = ns.kind.pod_label, ns.pod(placed)["metadata"]["annotations"]
-        pod(ns, "earlier-release", "driver", {of: "job"}, annotations=annotations)
-        assert unqueued(ns) == {}
+def test_ushers_marks_count_only_on_a_pod_that_has_quota(ns, spark, steps):
+    default_queue(ns)
+    steps.with_driver()
+    placed, _ = steps.running_executors(2)
+    spark.request()
+    ns.submit("waits")
+    of, annotations = ns.kind.pod_label, ns.pod(placed)["metadata"]["annotations"]
+    pod(ns, "earlier-release", "driver", {of: "job"}, annotations=annotations)
+    assert unqueued(ns) == {}
 
-        pod(ns, "plain", "other", USHERS)
-        pod(ns, "annotated", "driver", annotations=annotations)
-        pod(ns, "of-a-waiting-job", "driver", {of: "waits", **USHERS})
-        pod(ns, "copy-exec-1", "executor", ns.pod(placed)["metadata"]["labels"], annotations=annotations)
-        assert list(unqueued(ns)) == ["annotated", "copy-exec-1", "of-a-waiting-job", "plain"]
+    pod(ns, "plain", "other", USHERS)
+    pod(ns, "annotated", "driver", annotations=annotations)
+    pod(ns, "of-a-waiting-job", "driver", {of: "waits", **USHERS})
+    pod(ns, "copy-exec-1", "executor", ns.pod(placed)["metadata"]["labels"], annotations=annotations)
+    assert list(unqueued(ns)) == ["annotated", "copy-exec-1", "of-a-waiting-job", "plain"]
 
 
 def test_where_pods_are_held_an_application_counts_only_with_a_driver_outside_quota(ns):

@@ -12,7 +12,6 @@ from tests.deploy.manifests import ROOT, of_kind
 from tests.deploy.policies import ORPHAN_OPTIONS, acting_as, assert_outcome, bound, refusal, validating
 from tests.harness.jobs import ApacheApplications
 from tests.harness.namespace import Namespace
-from tests.harness.steps import Steps
 from tests.harness.usher import SERVICE_ACCOUNT, Usher
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests
@@ -366,17 +365,16 @@ def test_a_workload_with_quota_keeps_its_owner(guarded):
     )
 
 
-def test_a_pod_that_usher_may_not_delete_holds_up_no_eviction(any_sandbox):
-    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
-        steps = Steps.of(ns)
+def test_a_pod_that_usher_may_not_delete_holds_up_no_eviction(ns, kueue, operator, steps):
+    with bound(ns, validating()):
         wait_until_enforced(ns)
         steps.running()
         owner = {"apiVersion": "v1", "kind": "Job", "name": "job", "uid": ns.job()["metadata"]["uid"]}
         metadata = {"labels": {ns.kind.pod_label: "job"}, "ownerReferences": [owner]}
         ns.create(PODS, "a-shell", metadata, spec={"containers": [{"name": "shell", "image": "none"}]})
-        steps.kueue.evict()
+        kueue.evict()
         Usher.of(ns, eviction_seconds=0).sweep()
-        left = [pod["metadata"]["name"] for pod in steps.operator.pods()]
+        left = [pod["metadata"]["name"] for pod in operator.pods()]
         assert (left, ns.has_quota()) == (["a-shell"], False)
 
 
@@ -414,50 +412,51 @@ def test_changing_a_jobs_priority(guarded, who, conditions, record, new, want):
     )
 
 
-def test_kueue_can_lower_a_class_once_usher_has_lowered_the_waiting_extras(any_sandbox):
+def test_kueue_can_lower_a_class_once_usher_has_lowered_the_waiting_extras(
+    ns, usher, spark, steps, any_sandbox
+):
     kueue = acting_as(any_sandbox, *KUEUE)
-    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
-        steps = Steps.of(ns)
+    with bound(ns, validating()):
         wait_until_enforced(ns)
         ns.workload_priority_class(ns.name, 100)
         steps.with_driver(priority=ns.name)
-        _, waiting = steps.spark.request(2)
+        _, waiting = spark.request(2)
         changed = ns.admin.patch(Ref(WORKLOAD_PRIORITY_CLASSES, "", ns.name), {"value": 10}, None)
         copy_value = partial(kueue.patch, ns.workload_ref(), {"spec": {"priority": 10}}, None)
         assert_outcome(copy_value, TOO_EARLY)
-        steps.usher.notify(changed)
+        usher.notify(changed)
         assert ns.workload(waiting)["spec"]["priority"] == 9
         assert_outcome(copy_value, ALLOWED)
 
 
-def test_usher_ends_a_driver_whose_executors_keep_crashing_under_them(any_sandbox):
-    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
-        steps = Steps.of(ns)
+def test_usher_ends_a_driver_whose_executors_keep_crashing_under_them(ns, usher, operator, spark, steps):
+    with bound(ns, validating()):
         wait_until_enforced(ns)
         steps.with_driver()
 
         def deadline_after_a_crash(ago):
-            steps.spark.crash(*steps.spark.request(), ago=ago)
-            steps.usher.notify(ns.workload())
-            (driver,) = steps.operator.pods(role="driver")
+            spark.crash(*spark.request(), ago=ago)
+            usher.notify(ns.workload())
+            (driver,) = operator.pods(role="driver")
             return driver["spec"].get("activeDeadlineSeconds")
 
         assert [deadline_after_a_crash(ago) for ago in (80, 60, 40, 20)] == [None, None, None, 1]
         (verdict,) = (each for each in ns.events() if each["reason"] == "ExecutorsKeepCrashing")
         assert (verdict["type"], "4 times in a row" in verdict["message"]) == ("Warning", True)
-        assert steps.usher.writes_during(steps.usher.sweep) == []
+        assert usher.writes_during(usher.sweep) == []
 
 
-def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace(any_sandbox):
+def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace(
+    ns, kueue, spark, steps, any_sandbox
+):
     controller = acting_as(any_sandbox, *NAMESPACE_CONTROLLER)
-    with Namespace(any_sandbox, ApacheApplications()) as ns, bound(ns, validating()):
-        steps = Steps.of(ns)
+    with bound(ns, validating()):
         wait_until_enforced(ns)
         ns.flavor(ns.name, nodeLabels={"zone": "a"}, tolerations=[{"key": "a", "value": "b"}])
         steps.with_driver(admission={"flavors": {"executor": ns.name}})
         placed, kept, evicted = steps.running_executors(3)
-        (fenced,) = steps.spark.request()
-        steps.kueue.admit(fenced)
+        (fenced,) = spark.request()
+        kueue.admit(fenced)
         for executor in (evicted, fenced):
             steps.evict(executor)
         assert (ns.gated(placed), ns.gated(kept), ns.pod(evicted)) == (False, False, None)

@@ -8,8 +8,6 @@ import yaml
 
 from tests.deploy.policies import bound, refusal, validating
 from tests.harness.jobs import BUILT_IN_JOBS
-from tests.harness.namespace import Namespace
-from tests.harness.steps import Steps
 from usher_cli.sandbox.process import poll
 from usher_core.model import names
 from usher_core.model.manifest import with_value
@@ -45,27 +43,25 @@ def merged(base, patch):
 
 
 @pytest.mark.parametrize("jobs", BUILT_IN_JOBS, ids=str)
-def test_a_started_job_is_queued_again_and_a_finished_one_is_not(any_sandbox, jobs):
-    with Namespace(any_sandbox, jobs) as ns:
-        steps = Steps.of(ns)
-        ns.flavor("spot", nodeLabels={"pool": "spot"})
-        written = ns.submit("twin")["spec"]
-        steps.running("started", admission={"flavors": {jobs.workers: "spot"}})
-        steps.running("finished")
-        steps.operator.stop("finished", "failed")
-        steps.reconcile("finished")
-        steps.operator.remove_pods("started")
-        started, finished = backed_up(ns, "started"), backed_up(ns, "finished")
+def test_a_started_job_is_queued_again_and_a_finished_one_is_not(ns, usher, operator, steps, jobs):
+    ns.flavor("spot", nodeLabels={"pool": "spot"})
+    written = ns.submit("twin")["spec"]
+    steps.running("started", admission={"flavors": {jobs.workers: "spot"}})
+    steps.running("finished")
+    operator.stop("finished", "failed")
+    steps.reconcile("finished")
+    operator.remove_pods("started")
+    started, finished = backed_up(ns, "started"), backed_up(ns, "finished")
 
-        def create(job, **options):
-            return ns.admin.create(ns.kind.resource, job, **options)
+    def create(job, **options):
+        return ns.admin.create(ns.kind.resource, job, **options)
 
-        with bound(ns, validating()):
-            assert poll(lambda: refusal(lambda: create(started, dry_run=True)), 30)
-            assert "backup" in refusal(lambda: create(started))
-            create(modified(ns, started))
-            create(modified(ns, finished))
-            steps.usher.sweep()
-        assert (ns.state("started"), ns.job("started")["spec"]) == ("Pending", written)
-        assert (ns.suspended("finished"), ns.workload("finished")) == (True, None)
-        assert names.QUEUE_LABEL not in ns.job("finished")["metadata"].get("labels", {})
+    with bound(ns, validating()):
+        assert poll(lambda: refusal(lambda: create(started, dry_run=True)), 30)
+        assert "backup" in refusal(lambda: create(started))
+        create(modified(ns, started))
+        create(modified(ns, finished))
+        usher.sweep()
+    assert (ns.state("started"), ns.job("started")["spec"]) == ("Pending", written)
+    assert (ns.suspended("finished"), ns.workload("finished")) == (True, None)
+    assert names.QUEUE_LABEL not in ns.job("finished")["metadata"].get("labels", {})

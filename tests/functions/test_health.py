@@ -4,7 +4,6 @@ import pytest
 
 from tests.harness.jobs import ApacheApplications
 from tests.harness.namespace import Namespace
-from tests.harness.steps import Steps
 from tests.harness.usher import Usher
 from tests.harness.wire import TappedCluster, answer
 from usher_cli.installation.deployed import ADMISSION_BINDINGS, ADMISSION_POLICIES
@@ -117,16 +116,14 @@ def test_writes_on_jobs_that_are_refused_are_a_failure_only_if_all_are(ns, kueue
 
 
 @pytest.mark.parametrize("even_bare", [True, False], ids=["any ungating", "this pod's placement"])
-def test_a_refusal_to_ungate_is_a_failure_unless_it_is_the_pods_own(any_sandbox, even_bare):
-    with Namespace(any_sandbox, ApacheApplications()) as ns:
-        steps = Steps.of(ns)
-        steps.with_driver()
-        steps.operator.request_executors()
-        usher = Usher.of(ns, cluster_class=TappedCluster)
-        usher.cluster.tap = lambda call, send: (
-            answer(422)(send)
-            if str(call) == "PATCH pods" and (even_bare or "labels" in call.body["metadata"])
-            else send()
-        )
-        assert ("Executors cannot be ungated" in (failure_after(ns, usher) or "")) == even_bare
-        assert ns.warnings("job-exec-1") == ["SchedulingFailure"]
+def test_a_refusal_to_ungate_is_a_failure_unless_it_is_the_pods_own(ns, operator, steps, even_bare):
+    steps.with_driver()
+    operator.request_executors()
+    usher = Usher.of(ns, cluster_class=TappedCluster)
+    usher.cluster.tap = lambda call, send: (
+        answer(422)(send)
+        if str(call) == "PATCH pods" and (even_bare or "labels" in call.body["metadata"])
+        else send()
+    )
+    assert ("Executors cannot be ungated" in (failure_after(ns, usher) or "")) == even_bare
+    assert ns.warnings("job-exec-1") == ["SchedulingFailure"]

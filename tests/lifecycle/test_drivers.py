@@ -7,9 +7,7 @@ import pytest
 from tests.harness.drivers import DriverPods, create_driver, create_settings
 from tests.harness.elastic import dynamic
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
-from tests.harness.namespace import Namespace
 from tests.harness.scripted import SECRET, condition
-from tests.harness.steps import Steps
 from tests.harness.usher import Usher
 from usher_core.model import names
 from usher_core.model.spark_settings import MAX_PENDING
@@ -191,21 +189,19 @@ def test_one_whose_class_is_missing_waits_for_it(ns, usher, spark):
 
 @pytest.mark.parametrize("jobs", [ApacheApplications(), KubeflowApplications()], ids=str)
 @pytest.mark.parametrize("spec", [{}, dynamic(most=2)], ids=["fixed", "dynamic"])
-def test_even_reserved_executors_take_places(any_sandbox, jobs, spec):
-    with Namespace(any_sandbox, jobs) as ns:
-        steps = Steps.of(ns)
-        written = ns.submit(spec=spec, annotations={names.EXECUTORS_ANNOTATION: "reserved"})["spec"]
-        steps.reconcile()
-        steps.kueue.admit()
-        steps.reconcile()
-        steps.operator.run(workers=0)
-        *placed, beyond = steps.spark.request(3)
-        assert (ns.slots(), ns.extras(), ns.counts()) == (placed, [beyond], [1, 2])
-        steps.usher.notify(ns.edit(jobs.harmless_edit()))
-        steps.usher.sweep()
-        assert ns.state() == "Running"
+def test_even_reserved_executors_take_places(ns, usher, kueue, operator, spark, steps, jobs, spec):
+    written = ns.submit(spec=spec, annotations={names.EXECUTORS_ANNOTATION: "reserved"})["spec"]
+    steps.reconcile()
+    kueue.admit()
+    steps.reconcile()
+    operator.run(workers=0)
+    *placed, beyond = spark.request(3)
+    assert (ns.slots(), ns.extras(), ns.counts()) == (placed, [beyond], [1, 2])
+    usher.notify(ns.edit(jobs.harmless_edit()))
+    usher.sweep()
+    assert ns.state() == "Running"
 
-        steps.evict("job")
-        steps.operator.stop()
-        steps.usher.sweep()
-        assert (ns.state(), ns.job()["spec"]) == ("Pending", written | jobs.harmless_edit())
+    steps.evict("job")
+    operator.stop()
+    usher.sweep()
+    assert (ns.state(), ns.job()["spec"]) == ("Pending", written | jobs.harmless_edit())

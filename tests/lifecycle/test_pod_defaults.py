@@ -2,10 +2,10 @@
 
 import json
 
+import pytest
+
 from tests.harness.jobs import ApacheClusters
-from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
-from tests.harness.steps import Steps
 from tests.harness.usher import Usher
 from usher_core.model import names
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES, Ref
@@ -93,21 +93,20 @@ def test_a_limit_range_that_would_reject_the_pods_parks_the_same_workload(ns, us
     assert condition(ns.workload(), "QuotaReserved") == ("False", "PendingEvaluation")
 
 
-def test_workers_that_request_nothing_are_refused_until_a_limit_range_sizes_them(any_sandbox):
-    with Namespace(any_sandbox, ApacheClusters()) as ns:
-        steps = Steps.of(ns)
-        steps.usher.notify(ns.submit(workers=500, spec=ns.jobs.worker_pods(containers=[{"name": "worker"}])))
-        assert (ns.state(), ns.workloads()) == ("SchedulingFailure", [])
-        assert ns.reasons() == ["SchedulingFailure", "SizeEstimated"]
+@pytest.mark.parametrize("jobs", [ApacheClusters()], ids=str)
+def test_workers_that_request_nothing_are_refused_until_a_limit_range_sizes_them(ns, usher, kueue):
+    usher.notify(ns.submit(workers=500, spec=ns.jobs.worker_pods(containers=[{"name": "worker"}])))
+    assert (ns.state(), ns.workloads()) == ("SchedulingFailure", [])
+    assert ns.reasons() == ["SchedulingFailure", "SizeEstimated"]
 
-        rules = limit_range(ns, defaultRequest={"cpu": "1"})
-        steps.usher.notify(rules, "add")
-        assert (ns.state(), figure(ns)["cpu"]) == ("Pending", "501")
+    rules = limit_range(ns, defaultRequest={"cpu": "1"})
+    usher.notify(rules, "add")
+    assert (ns.state(), figure(ns)["cpu"]) == ("Pending", "501")
 
-        ns.admin.delete(Ref(LIMIT_RANGES, ns.name, rules["metadata"]["name"]), None)
-        steps.kueue.admit()
-        steps.usher.notify(ns.workload())
-        assert (ns.suspended(), ns.state()) == (True, "SchedulingFailure")
+    ns.admin.delete(Ref(LIMIT_RANGES, ns.name, rules["metadata"]["name"]), None)
+    kueue.admit()
+    usher.notify(ns.workload())
+    assert (ns.suspended(), ns.state()) == (True, "SchedulingFailure")
 
 
 def test_unreadable_defaults_show_no_figure_rather_than_a_wrong_one(ns, usher):
