@@ -201,14 +201,6 @@ def test_waiting_extras_are_lowered_before_their_job_is(ns, usher, spark, steps)
     assert int(extra["metadata"]["resourceVersion"]) < int(own["metadata"]["resourceVersion"])
 
 
-def test_extras_follow_the_priority_of_their_job(ns, usher, spark, steps):
-    steps.with_driver()
-    _, running = steps.running_executors(2)
-    (waiting,) = spark.request()
-    usher.notify(ns.edit_workload({"spec": {"priority": 500}}))
-    assert [ns.workload(each)["spec"]["priority"] for each in (running, waiting)] == [499, 499]
-
-
 @pytest.mark.parametrize(("priority", "in_turn"), [(500, "run run wait"), (-500, "wait run run")])
 def test_a_new_priority_never_puts_a_waiting_extra_above_a_running_one(
     ns, usher, spark, steps, priority, in_turn

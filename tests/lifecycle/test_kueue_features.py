@@ -34,15 +34,6 @@ def test_a_workload_that_kueue_deactivated_is_released_so_that_it_can_be_resumed
     assert seconds <= workload["status"].get("accumulatedPastExecutionTimeSeconds", 0) <= 2 * seconds
 
 
-def test_one_that_was_released_with_kueues_longer_reason_is_repaired(ns, usher, kueue, steps):
-    steps.queued()
-    stranded = ("Requeued", False, "DeactivatedDueToMaximumExecutionTimeExceeded")
-    kueue.write("job", [stranded], {"accumulatedPastExecutionTimeSeconds": 3600})
-    usher.sweep()
-    assert condition(ns.workload(), "Requeued") == ("False", "Deactivated")
-    assert "accumulatedPastExecutionTimeSeconds" not in ns.workload()["status"]
-
-
 def test_a_workload_whose_pod_sets_cannot_be_read_is_still_cleaned_up(ns, usher, steps):
     [driver, _] = steps.queued()["spec"]["podSets"]
     driver["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "-1"

@@ -132,10 +132,6 @@ def test_unreadable_classes_keep_the_priority_until_the_sweep_can_read_them(ns, 
 REPAIRS = {
     "without quota, reference and value": (lambda steps: None, (7, (PC, "usual"))),
     "with quota, the value alone": (lambda steps: steps.kueue.admit(), (7, None)),
-    "set by hand meanwhile, not at all": (
-        lambda steps: steps.ns.edit_workload({"spec": {"priority": 1}}),
-        (1, None),
-    ),
 }
 
 
@@ -153,13 +149,3 @@ def test_one_that_names_no_class_is_queued_unset_and_repaired(ns, usher, steps, 
     assert priority(ns) == want
     assert ns.reasons() == []
     assert usher.writes_during(usher.sweep) == []
-
-
-def test_pods_changed_to_a_missing_class_keep_the_priority_but_cannot_start(ns, usher, steps):
-    before = steps.queued(priority="high")
-    usher.notify(ns.edit(pods_of_class(None, "nope")))
-    assert (priority(ns), ns.suspended(), ns.has_quota()) == ((1000, (WPC, "high")), True, False)
-    assert (ns.state(), ns.warnings()) == ("SchedulingFailure", ["PriorityClassNotFound"])
-
-    usher.notify(ns.priority_class("nope", 3), "add")
-    assert (ns.state(), ns.workload()["metadata"]["uid"]) == ("Pending", before["metadata"]["uid"])

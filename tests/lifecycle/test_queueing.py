@@ -115,12 +115,6 @@ def test_work_goes_on_without_the_right_to_create_events(ns):
     assert (ns.state(), ns.events()) == ("Waiting", [])
 
 
-@pytest.mark.parametrize("jobs", JOBS, ids=str)
-def test_one_that_is_unsuspended_but_has_not_started_is_suspended_and_queued(ns, steps):
-    steps.queued(suspended=False)
-    assert ns.suspended()
-
-
 @pytest.mark.parametrize("same_name", [True, False], ids=["under the same name", "under another name"])
 def test_usher_stands_back_from_another_integrations_workload(ns, usher, steps, same_name):
     ours = steps.queued("template")

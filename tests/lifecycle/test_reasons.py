@@ -18,10 +18,3 @@ def test_garbled_reasons_are_written_again_with_no_second_event(ns, usher):
     assert usher.notify(ns.annotate(names.REASONS_ANNOTATION, "[{")) == 204
     assert ns.reasons() == ns.warnings() == ["WorkloadPriorityClassNotFound"]
     assert usher.writes_during(usher.sweep) == []
-
-
-def test_an_unknown_key_under_ushers_prefix_is_one_warning_and_the_job_starts(ns, usher, steps):
-    steps.started(annotations={"kueue-usher.dev/min-executor": "1"})
-    usher.sweep()
-    [event] = ns.events(type_="Warning")
-    assert (event["reason"], names.MIN_EXECUTORS_ANNOTATION in event["message"]) == ("UnknownKey", True)

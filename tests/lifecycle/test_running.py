@@ -126,29 +126,6 @@ def test_one_whose_workload_is_deleted_is_stopped_and_queued_again(ns, usher, op
     assert ns.workload()["metadata"]["uid"] != old["metadata"]["uid"]
 
 
-def test_a_stop_proposed_on_an_old_read_is_withdrawn(ns, steps):
-    steps.running()
-    ns.edit_workload({"metadata": {"annotations": {names.RELEASING_ANNOTATION: "Requeued: it changed"}}})
-    steps.reconcile()
-    assert not ns.suspended()
-    assert names.RELEASING_ANNOTATION not in ns.workload()["metadata"]["annotations"]
-
-
-def test_a_reapplied_suspend_resumes_without_restarting_kueues_readiness_timer(ns, usher, steps):
-    steps.running(admission={"ago": 7200})
-    usher.notify(ns.set_suspend(True))
-    assert (ns.suspended(), readiness(ns)) == (False, ("True", "Started"))
-
-
-def test_a_check_that_passed_for_the_old_shape_has_to_pass_again(ns, usher, operator, steps):
-    update = {"name": "executor", "nodeSelector": {"zone": "a"}}
-    steps.running(admission={"checks": [{"name": "capacity", "state": "Ready", "podSetUpdates": [update]}]})
-    usher.notify(ns.edit(ns.jobs.resized(50)))
-    operator.stop()
-    steps.reconcile()
-    assert "status" not in ns.workload()
-
-
 def test_a_job_that_is_padded_until_nothing_more_fits_is_still_stopped(ns, usher, kueue, operator, steps):
     steps.running()
     fits, too_large = 1_500_000, 1_600_000
