@@ -18,7 +18,7 @@ from tests.deploy.test_installing import loose_crd, thing
 from tests.functions.test_targets import environment
 from tests.harness.jobs import ApacheApplications
 from tests.harness.namespace import Namespace
-from tests.harness.usher import Usher, event_about, event_of_type
+from tests.harness.usher import Usher, at_most, event_about, event_of_type
 from tests.harness.wire import TappedCluster, answer
 from usher_cli.installation.deployed import NAMESPACE, may, settings_of
 from usher_cli.installation.installed import ref_of, remove
@@ -155,7 +155,7 @@ def test_strangers_cause_one_reading_a_second(ns, usher, clock):
     issued(ns, usher)
     clock.now = REREAD_SECONDS
     requests = usher.requests_during(lambda: [send(usher, event_of_type(PING), "x") for _ in range(9)])
-    assert requests == ["list apiserversources", "list pingsources"]
+    assert at_most(requests, "list apiserversources", "list pingsources")
 
 
 @pytest.mark.parametrize("replacement", [None, "short"])

@@ -1,6 +1,7 @@
 """Usher's functions in this process, reached through their HTTP layer, under the shipped RBAC."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -47,6 +48,11 @@ def event_about(manifest, action="update", mode="resource"):
 
 def event_of_type(type_):
     return {"specversion": "1.0", "id": str(uuid4()), "source": "tests", "type": type_}
+
+
+def at_most(requests, *allowed):
+    """Whether no request was made more often than `allowed` lists it. The order does not matter."""
+    return Counter(requests) <= Counter(allowed)
 
 
 class Usher:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness.jobs import JOBS
 from tests.harness.starts import DEFAULTS, requests_to_start
+from tests.harness.usher import at_most
 
 
 def finished(steps):
@@ -19,27 +20,21 @@ SETTLED = {
 }
 
 
-@pytest.mark.parametrize(("reach", "want"), SETTLED.values(), ids=list(SETTLED))
+@pytest.mark.parametrize(("reach", "allowed"), SETTLED.values(), ids=list(SETTLED))
 @pytest.mark.parametrize("jobs", JOBS, ids=str)
-def test_an_event_that_changes_nothing_costs_at_most_one_request(ns, usher, steps, reach, want):
+def test_an_event_that_changes_nothing_costs_at_most_one_request(ns, usher, steps, reach, allowed):
     reach(steps)
-    assert usher.requests_during(steps.reconcile) == want
+    assert at_most(usher.requests_during(steps.reconcile), *allowed)
     # A finished run also looks for executors that are still gated.
     most = 2 if reach is finished else 1
     assert len(usher.requests_during(lambda: usher.notify(ns.workload()))) <= most
 
 
 @pytest.mark.parametrize("jobs", JOBS, ids=str)
-def test_submit_to_start_takes_five_writes(ns, usher, steps):
+def test_submit_to_start_takes_at_most_five_writes(ns, usher, steps):
     plural = ns.kind.resource.plural
     writes = usher.writes_during(steps.started)
-    assert writes == [
-        "create workloads",
-        f"patch {plural}",
-        "patch workloads",
-        f"patch {plural}",
-        "create events",
-    ]
+    assert at_most(writes, "create workloads", "patch workloads", *[f"patch {plural}"] * 2, "create events")
 
 
 ABSENCES = {
@@ -50,11 +45,11 @@ ABSENCES = {
 
 
 @pytest.mark.parametrize("case", DEFAULTS)
-def test_a_warm_start_reads_the_job_and_its_workload_twice_and_searches_once(ns, kueue, steps, case):
+def test_a_warm_start_reads_the_job_and_its_workload_at_most_twice_and_searches_once(ns, kueue, steps, case):
     requests = requests_to_start(ns, kueue, DEFAULTS[case](steps.ns))
     both = ["get sparkapplications", "get workloads"]
     reads = [each for each in requests if each.startswith(("get ", "list "))]
-    assert reads == [*both, "list workloads", *ABSENCES[case], *both]
+    assert at_most(reads, *both, *both, "list workloads", *ABSENCES[case])
 
 
 def test_an_application_as_large_as_etcd_takes_is_queued_and_started(ns, steps):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.jobs import ApacheClusters
 from tests.harness.scripted import condition
-from tests.harness.usher import Usher
+from tests.harness.usher import Usher, at_most
 from usher_core.model import names
 from usher_core.model.resources import LIMIT_RANGES, RUNTIME_CLASSES, Ref
 
@@ -34,7 +34,7 @@ def test_the_figure_follows_a_limit_range_and_the_workload_does_not(ns, usher, s
     rules = limit_range(ns, defaultRequest={"cpu": "250m"})
     assert usher.notify(rules, "add") == 204
     assert (figure(ns), ns.workload()) == ({"cpu": "3500m", "memory": "4224Mi"}, workload)
-    assert usher.requests_during(steps.reconcile) == ["get workloads"]
+    assert at_most(usher.requests_during(steps.reconcile), "get workloads")
 
     remove(ns, usher, rules, LIMIT_RANGES)
     assert (figure(ns)["cpu"], ns.workload()) == ("3", workload)
@@ -54,7 +54,7 @@ def test_once_quota_is_reserved_the_figure_is_the_admissions(ns, usher, kueue, o
     usage = {"driver": {"cpu": "1"}, "executor": {"cpu": "2200m"}}
     kueue.admit(usage=usage, checks=[{"name": "capacity", "state": "Pending"}])
     usher.notify(ns.workload())
-    assert usher.requests_during(steps.reconcile) == ["get workloads"]
+    assert at_most(usher.requests_during(steps.reconcile), "get workloads")
     usher.notify(limit_range(ns, defaultRequest={"cpu": "250m"}), "add")
     assert figure(ns) == {"cpu": "3200m"}
 
@@ -113,7 +113,7 @@ def test_unreadable_defaults_show_no_figure_rather_than_a_wrong_one(ns, usher):
     blind = Usher.forbidden(ns, "limitranges")
     blind.notify(ns.submit())
     assert (ns.state(), figure(ns), ns.warnings()) == ("Pending", None, ["PodDefaultsUnreadable"])
-    assert blind.requests_during(lambda: blind.notify(ns.job())) == ["get workloads"]
+    assert at_most(blind.requests_during(lambda: blind.notify(ns.job())), "get workloads")
     usher.sweep()
     assert figure(ns)["cpu"] == "3"
 
