@@ -1,4 +1,4 @@
-"""Waits for what Kueue and Usher do by themselves."""
+"""Waits for what Kueue and Usher do by themselves, and plays the operator in between."""
 
 import time
 
