@@ -185,9 +185,10 @@ def test_the_tools_only_read_even_where_usher_would_write(ns, kueue, steps):
         "-n",
         ns.name,
     ]
+    mark = ns.sandbox.audit_mark()
     commands = ["explain sparkapp/unseen", "explain sparkapp/job", "list", "wait sparkapp/job --timeout 1s"]
     assert [CliRunner().invoke(usher, [*flags, *c.split()]).exit_code for c in commands] == [0, 0, 0, 7]
-    assert {request.verb for request in ns.sandbox.requests(user)} == {"get", "list", "watch"}
+    assert {request.verb for request in ns.sandbox.requests(user, mark)} == {"get", "list", "watch"}
 
 
 def test_the_plugin_is_quiet_about_a_broken_pipe(ns, steps):

@@ -69,8 +69,8 @@ def test_wording_for_a_tenant_who_cannot_read_classes_or_cluster_queues(ns, kueu
     )
 
 
-def seen(ns, usher, **options):
-    usher.notify(ns.submit(**options))
+def seen(steps, **options):
+    steps.usher.notify(steps.ns.submit(**options))
 
 
 def in_queue(name):
@@ -90,47 +90,47 @@ def inactive(ns):
 GPU = {"sparkConf": {"spark.executor.resource.gpu.amount": "1", "spark.executor.resource.gpu.vendor": "a.io"}}
 CHECK = [{"name": "capacity", "state": "Pending", "message": "No nodes yet"}]
 REASONS = {
-    "it has no queue label": (lambda steps: seen(steps.ns, steps.usher, **in_queue(None)), "NotQueued"),
+    "it has no queue label": (lambda steps: seen(steps, **in_queue(None)), "NotQueued"),
     "Usher has not seen it": (lambda steps: steps.ns.submit(), "NoWorkload"),
     "its size is no size": (
-        lambda steps: seen(steps.ns, steps.usher, spec={"sparkConf": {"spark.executor.memory": "lots"}}),
+        lambda steps: seen(steps, spec={"sparkConf": {"spark.executor.memory": "lots"}}),
         "SchedulingFailure",
     ),
     "its class is mistyped": (
         lambda steps: (
             steps.ns.workload_priority_class("urgent", 1),
-            seen(steps.ns, steps.usher, priority="urgnet"),
+            seen(steps, priority="urgnet"),
         ),
         "WorkloadPriorityClassNotFound",
     ),
     "its queue is mistyped": (
-        lambda steps: seen(steps.ns, steps.usher, **in_queue("taem")),
+        lambda steps: seen(steps, **in_queue("taem")),
         "LocalQueueNotFound",
     ),
     "it names a ClusterQueue": (
-        lambda steps: seen(steps.ns, steps.usher, **in_queue("pool")),
+        lambda steps: seen(steps, **in_queue("pool")),
         "ClusterQueueNamed",
     ),
     "its LocalQueue is stopped": (
         lambda steps: (
             steps.ns.create(LOCAL_QUEUES, "shut", spec={"clusterQueue": "pool", "stopPolicy": "Hold"}),
-            seen(steps.ns, steps.usher, **in_queue("shut")),
+            seen(steps, **in_queue("shut")),
         ),
         "QueueStopped",
     ),
     "its LocalQueue leads nowhere": (
         lambda steps: (
             steps.ns.create(LOCAL_QUEUES, "q", spec={"clusterQueue": "pol"}),
-            seen(steps.ns, steps.usher, **in_queue("q")),
+            seen(steps, **in_queue("q")),
         ),
         "ClusterQueueNotFound",
     ),
     "its ClusterQueue is inactive": (
-        lambda steps: (inactive(steps.ns), seen(steps.ns, steps.usher)),
+        lambda steps: (inactive(steps.ns), seen(steps)),
         "QueueInactive",
     ),
     "nobody has quota for its GPUs": (
-        lambda steps: seen(steps.ns, steps.usher, spec=GPU),
+        lambda steps: seen(steps, spec=GPU),
         "ResourceNotCovered",
     ),
     "it is deactivated": (
@@ -373,7 +373,7 @@ def test_the_preemptor_is_found_by_its_uid_alone(ns, kueue, steps):
 CONFLICT = {"sparkConf": {f"spark.kubernetes.driver.label.{names.QUEUE_LABEL}": "other"}}
 
 
-def test_the_notices_show_whether_usher_rejects_conflicts(ns, usher):
+def test_the_notices_show_whether_usher_rejects_conflicts(ns, steps):
     queues(ns)
     Usher.of(ns, metadata_conflicts="reject").notify(ns.submit(spec=CONFLICT))
     assert explained(ns)["reason"] == "InconsistentMetadata"
@@ -384,8 +384,7 @@ def test_the_notices_show_whether_usher_rejects_conflicts(ns, usher):
     assert explained(ns)["reason"] == "InconsistentMetadata"
 
     seen(
-        ns,
-        usher,
+        steps,
         name="fixed",
         spec={"sparkConf": {**CONFLICT["sparkConf"], "spark.executor.memory": "lots"}},
     )

@@ -44,7 +44,7 @@ def run_of(schedule):
 
 
 def parse(text):
-    return list(yaml.safe_load_all(text))
+    return list(yaml.load_all(text, yaml.CSafeLoader))
 
 
 def of_kind(manifests, *kinds):

@@ -44,22 +44,24 @@ def test_an_unknown_token_is_refused(sandbox):
 
 
 def test_rbac_applies_and_a_refusal_is_audited(sandbox, user):
+    mark = sandbox.audit_mark()
     with pytest.raises(Forbidden, match=user):
         Cluster.from_kubeconfig(sandbox.kubeconfig_for(user)).patch(Ref(PODS, "a", "b"), {}, None, "status")
 
-    (request,) = sandbox.requests(user)
+    (request,) = sandbox.requests(user, mark)
     assert replace(request, uri="") == AuditedRequest("patch", "pods", "status", "a", "b", 403, "")
     assert request.uri.startswith("/api/v1/namespaces/a/pods/b/status?")
 
 
 def test_each_request_is_counted_once_as_soon_as_it_returns(sandbox, user):
     cluster = Cluster.from_kubeconfig(sandbox.kubeconfig_for(user, ["system:masters"]))
+    first = sandbox.audit_mark()
     for _ in range(50):
         mark = sandbox.audit_mark()
         sandbox.cluster.get(DEFAULT)
         cluster.get(DEFAULT)
         assert [(request.verb, request.code) for request in sandbox.requests(user, mark)] == [("get", 200)]
-    assert len(sandbox.requests(user)) == 50
+    assert len(sandbox.requests(user, first)) == 50
 
 
 def test_a_request_belongs_to_the_mark_before_its_arrival(tmp_path):
