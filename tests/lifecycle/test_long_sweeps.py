@@ -119,7 +119,7 @@ def census_of_a_sweep(usher):
     context, journal, scope = usher.context, Journal(), Scope()
     while scope:
         scope = sweep(Reconciler(context.cluster, journal), context.kinds, context.settings, scope).rest
-    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.census.jobs.items()}
+    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.jobs.items()}
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
