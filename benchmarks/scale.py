@@ -15,7 +15,7 @@ from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES
 from usher_functions.standalone.events import change_event, ping_event
 
 FEW, MANY, FINISHED, WAITING = 2_000, 20_000, 100_000, 5_000
-# So long that the Workloads' names sort otherwise than their jobs', which is a sweep's worst case.
+# So long that the names of the Workloads are shortened, and sort otherwise than those of their jobs.
 _ALIKE = "nightly-revenue-report-for-every-region"
 
 
