@@ -27,7 +27,7 @@ class KeyedLock:
     def __init__(self, patience_seconds: float = 2) -> None:
         self._patience_seconds = patience_seconds
         self._locks: WeakValueDictionary[Hashable, Lock] = WeakValueDictionary()
-        self._waiting: set[Hashable] = set()
+        self._waiting: dict[Hashable, list[str]] = {}
         self._guard = Lock()
 
     @contextmanager
@@ -43,21 +43,23 @@ class KeyedLock:
                 lock.release()
 
     @contextmanager
-    def coalesce(self, key: Hashable, work: Hashable) -> Iterator[bool]:
-        """Yield False at once if a thread is already waiting to do this work, or else True under the lock.
+    def coalesce(self, key: Hashable, work: Hashable, item: str = "") -> Iterator[list[str]]:
+        """Yield, under the lock, the items of every thread that came for this work while the first one waited.
 
-        The waiting thread has yet to read anything, so it will see all that this one would have.
+        Each later thread gets an empty list at once. The first has yet to read anything, so it will see all
+        that they would have.
         """
         with self._guard:
-            is_first = (key, work) not in self._waiting
-            self._waiting.add((key, work))
+            items = self._waiting.setdefault((key, work), [])
+            items.append(item)
+            is_first = len(items) == 1
         if not is_first:
-            yield False
+            yield []
             return
         with self.lock(key):
             with self._guard:
-                self._waiting.remove((key, work))
-            yield True
+                del self._waiting[key, work]
+            yield items
 
 
 @dataclass(frozen=True)

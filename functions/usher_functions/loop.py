@@ -9,15 +9,17 @@ from usher_core.engine.reconcile import MAX_SECONDS, Reconciler
 from usher_core.engine.screening import screen
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.model.errors import Forbidden, NotFound
-from usher_core.model.resources import WORKLOADS, Ref
-from usher_core.rules.snapshot import ExecutorSnapshot
+from usher_core.model.resources import Ref
+from usher_core.rules.executors.claims import MAX_BATCH
+from usher_core.rules.records.block import Group
+from usher_core.rules.snapshot import ExecutorSnapshot, GroupSnapshot
 from usher_core.rules.steps import Done
 from usher_core.sweep.scope import Scope
 from usher_functions.context import Context
 from usher_functions.events import Event
 from usher_functions.logs import log
 from usher_functions.replies import Reply
-from usher_functions.routing import FairSharingRequest, JobRequest, WorkRequest, requests_for
+from usher_functions.routing import Arrival, FairSharingRequest, JobRequest, Later, WorkRequest, requests_for
 
 
 def work_on(context: Context, event: Event, subject: Ref | None, journal: Journal) -> Reply:
@@ -25,7 +27,7 @@ def work_on(context: Context, event: Event, subject: Ref | None, journal: Journa
     reconciler = Reconciler(context.cluster, journal, context.cache)
     deadline, replies = time.monotonic() + MAX_SECONDS / 2, []
     for request in requests_for(context, event, subject):
-        if isinstance(request, ExecutorSnapshot) and time.monotonic() > deadline:
+        if isinstance(request, ExecutorSnapshot | Group) and time.monotonic() > deadline:
             return Reply.retry("More of its executors are left to visit.")
         if reply := _take(context, reconciler, request):
             replies.append(reply)
@@ -37,9 +39,17 @@ def _take(context: Context, reconciler: Reconciler, request: WorkRequest) -> Rep
         case JobRequest():
             return Reply.to_reconcile(_reconcile_job(context, reconciler, request))
         case ExecutorSnapshot():
-            # The executors of one job share a lock, since their claims on its Workload would conflict.
-            with context.locks.lock(Ref(WORKLOADS, request.ref.namespace, request.guarantee_name)):
-                return Reply.to_reconcile(reconciler.reconcile(request))
+            with context.locks.lock(request.group):
+                done = reconciler.reconcile(request)
+            return Reply.to_reconcile(
+                _reconcile_group(context, reconciler, request.group) if done.needs_group else done
+            )
+        case Arrival():
+            return Reply.to_reconcile(_reconcile_arrivals(context, reconciler, request))
+        case Group():
+            return Reply.to_reconcile(_reconcile_group(context, reconciler, request))
+        case Later():
+            return Reply.retry(request.reason)
         case Scope():
             # The sweep is imported here, so that a job whose event caused a cold start does not wait for it.
             from usher_core.sweep.run import sweep
@@ -63,6 +73,38 @@ def _reconcile_job(context: Context, reconciler: Reconciler, request: JobRequest
     with context.locks.lock(snapshot.ref):
         screened = screen(reconciler, snapshot, *request.payload) if request.payload else snapshot
         return screened if isinstance(screened, Done) else reconciler.reconcile(screened)
+
+
+def _reconcile_arrivals(context: Context, reconciler: Reconciler, arrival: Arrival) -> Done:
+    """Give slots to a new executor, and to all of its job that arrive while this one waits for its turn."""
+    group, cache = arrival.group, context.cache
+    with context.locks.coalesce(group, Arrival, arrival.pod_name) as pod_names:
+        if not pod_names:
+            return Done()
+        # The other events are answered already. Should this one fail, its redelivery lists the executors.
+        likely, done = cache.open_blocks(group), Done()
+        cache.note_open_blocks(group, None)
+        pod_names = list(dict.fromkeys(pod_names))
+        for first in range(0, len(pod_names), MAX_BATCH):
+            batch = tuple(pod_names[first : first + MAX_BATCH])
+            done = reconciler.reconcile(GroupSnapshot(group, batch, likely or ()))
+            if done.needs_group or done.look_again:
+                break
+        else:
+            if likely is not None:
+                cache.note_open_blocks(group, likely)
+                return done
+    return _reconcile_group(context, reconciler, group)
+
+
+def _reconcile_group(context: Context, reconciler: Reconciler, group: Group) -> Done:
+    with context.locks.coalesce(group, Group) as is_needed:
+        if not is_needed:
+            return Done()
+        context.cache.note_open_blocks(group, None)
+        done = reconciler.reconcile(GroupSnapshot(group))
+        context.cache.note_open_blocks(group, None if done.look_again else done.open_blocks)
+        return done
 
 
 def _check_fair_sharing(context: Context, journal: Journal) -> None:

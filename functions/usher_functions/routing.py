@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from pydantic import ValidationError
 
+from usher_core.client.cluster import Cluster
 from usher_core.engine import executor_search, owners
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.fair_sharing.names import POLICIES
@@ -20,14 +21,19 @@ from usher_core.model.conditions import ConditionType
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS, Ref
+from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
 from usher_core.model.workload import Workload, workload_names
-from usher_core.rules.records.guarantee import Guarantee, is_promoted, may_wait_for_slots
+from usher_core.rules.executors import growth
+from usher_core.rules.records.block import Block, Group
+from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
 from usher_core.sweep.scope import Scope
 from usher_functions.context import Context
 from usher_functions.events import CONTINUE, PING, BadEvent, Change, Event, parsed
 from usher_functions.subscriptions import CLASSES, POD_DEFAULTS
+
+# A forged record of slots could name billions of pods.
+_MAX_SLOTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,23 @@ class FairSharingRequest:
     is_periodic: bool = False
 
 
-WorkRequest: TypeAlias = JobRequest | ExecutorSnapshot | Scope | FairSharingRequest
-"""An `ExecutorSnapshot` asks to reconcile that executor, and a `Scope` to sweep the jobs in it."""
+@dataclass(frozen=True)
+class Arrival:
+    """Asks for a slot for an executor that is gated."""
+
+    group: Group
+    pod_name: str
+
+
+@dataclass(frozen=True)
+class Later:
+    """Asks for the event to be delivered again, because the time has not come for what it calls for."""
+
+    reason: str
+
+
+WorkRequest: TypeAlias = JobRequest | ExecutorSnapshot | Arrival | Group | Later | Scope | FairSharingRequest
+"""An `ExecutorSnapshot` or a `Group` asks to reconcile just that, and a `Scope` to sweep the jobs in it."""
 
 
 def requests_for(context: Context, event: Event, subject: Ref | None) -> Iterator[WorkRequest]:
@@ -160,13 +181,17 @@ def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequest]:
     try:
         pod = parsed(event.manifest, Pod) or Pod.model_validate(cluster.get(ref))
     except NotFound:
-        yield from (executors := executor_search.after_pod_deletion(cluster, ref))
+        yield from (executors := list(executor_search.after_pod_deletion(cluster, ref)))
         if drivers_are_jobs and not executors:
             yield _for_job(context, event, ref)
         return
     changed = PodEvent(pod, event.change, utc_now())
     if changed.concerns_executor:
-        yield owners.executor_from_pod(pod)
+        is_arrival = pod.gated and not changed.has_ended
+        yield Arrival(Group.of(pod), pod.name) if is_arrival else owners.executor_from_pod(pod)
+        if pod.gated and changed.has_ended:
+            # The block that it waited for may now be too large.
+            yield Group.of(pod)
     if not changed.may_concern_job:
         if drivers_are_jobs and DRIVER_POD.job_filter.selects(pod.labels):
             yield _for_job(context, event, ref)
@@ -192,38 +217,73 @@ def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequ
             yield JobRequest(_with_shortcuts(job, ref.name))
         return
     workload = parsed(manifest, Workload)
-    if workload and workload.guarantee_name:
-        yield from _for_extra(context, workload, event.change)
+    if block := Block.of(workload):
+        yield from _for_block(cluster, block, event.change)
     elif owner := owners.owner_of(manifest, context.kinds, context.settings):
         if not (workload and is_only_about_slots(workload, event.change, utc_now())):
             context.cache.rivals.drop()
             payload = None if event.change is Change.DELETE else (ref, manifest)
             yield JobRequest(_with_shortcuts(owner, ref.name), payload)
-        yield from executor_search.after_job_change(cluster, workload) if workload else ()
+        guarantee = Guarantee.of(workload)
+        if guarantee and is_label_value(ref.name) and concerns_its_group(guarantee):
+            yield Group(ref.namespace, ref.name)
     yield from executor_search.yielding_to(cluster, workload) if workload else ()
 
 
-def _for_extra(context: Context, extra: Workload, change: Change) -> Iterator[WorkRequest]:
-    if change is Change.DELETE and is_promoted(extra):
-        context.cache.rivals.drop()
-    if extra_concerns_its_pod(extra, change):
-        yield owners.executor_from_workload(extra)
+def concerns_its_group(guarantee: Guarantee) -> bool:
+    """Return whether a job's waiting executors and its blocks may have to act on this state of its Workload."""
+    return not guarantee.takes_executors or (guarantee.expects_extras and guarantee.extras_are_due)
+
+
+def _for_block(cluster: Cluster, block: Block, change: Change) -> Iterator[WorkRequest]:
+    workload, group = block.workload, block.group
+    if block.is_of_version_2:
+        yield owners.executor_in(workload, block.first_pod)
+    elif change is Change.DELETE and len(block.slots) <= _MAX_SLOTS:
+        # Someone other than Usher may have deleted it, with its pods still running.
+        yield from (owners.executor_in(workload, name) for name in sorted(block.slots.holders))
+    if change is not Change.UPDATE:
+        guarantee = executor_search.live_guarantee(cluster, group.namespace, group.guarantee_name)
+        if is_news_to_its_job(block, change, guarantee):
+            yield group
     if change is Change.DELETE:
-        yield from executor_search.after_extra_deletion(context.cluster, extra)
+        return
+    if needs_its_group(block):
+        yield group
+    elif block.is_claimed and block.free_slots:
+        # Only the event of the latest write waits for the time at which the empty slots go back.
+        live = executor_search.live_workload(cluster, group.namespace, workload.name)
+        if live and live.metadata.resource_version == workload.metadata.resource_version:
+            yield (
+                Later("Its block keeps its empty slots for a moment.") if block.is_open(utc_now()) else group
+            )
 
 
-def extra_concerns_its_pod(extra: Workload, change: Change) -> bool:
-    """Return whether an extra's pod has to act on this change to its Workload.
+def is_news_to_its_job(block: Block, change: Change, guarantee: Guarantee | None) -> bool:
+    """Return whether the creation or deletion of a block leaves its group something to do."""
+    if change is Change.DELETE:
+        # The later blocks move up, and one of them may be promoted.
+        return guarantee is None or guarantee.takes_executors
+    if guarantee is None:
+        return not block.group.in_client_mode
+    # The job may have changed while the block was being created.
+    is_current = block.rank.job_priority == guarantee.priority_for(has_quota=False)
+    return not (guarantee.takes_executors and is_current)
 
-    A new Workload counts too, since the job's priority may have changed while it was being created.
-    """
-    if change is not Change.UPDATE or extra.deleting or extra.finished:
+
+def needs_its_group(block: Block) -> bool:
+    """Return whether Kueue, or someone else, has done something to a block that its group has to act on."""
+    workload = block.workload
+    if block.is_ending:
+        return not (block.has_deleted_its_pods and block.slots)
+    if block.is_claimed:
+        return False
+    if workload.has_quota:
         return True
-    if extra.if_true(ConditionType.EVICTED):
-        return extra.has_quota
-    if not extra.has_quota:
-        return may_wait_for_slots(extra)
-    return extra.admitted and not extra.if_true(ConditionType.PODS_READY)
+    if growth.is_refused(block):
+        # A block of a stage's own profile may lack only the quota of the guarantee's free slots.
+        return block.size > block.usual_size or block.has_own_resource_profile
+    return growth.is_preempting(block) or (block.yields and workload.spec.active)
 
 
 def is_only_about_slots(workload: Workload, change: Change, now: datetime) -> bool:
@@ -242,4 +302,4 @@ def is_only_about_slots(workload: Workload, change: Change, now: datetime) -> bo
         or losses.crash_loop(now)
     ):
         return False
-    return bool(guarantee.slots.last_claim or guarantee.promoted.last_claim)
+    return guarantee.has_had_executors

@@ -4,6 +4,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from threading import Lock
+from typing import TypeVar
 
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import Action, State
@@ -18,7 +19,11 @@ from usher_core.model.resources import (
     WORKLOADS,
     Ref,
 )
-from usher_core.rules.steps import Absent, Answer, Awaited, Done, Get, Read, Write
+from usher_core.rules.records.block import Group
+from usher_core.rules.steps import Absent, Answer, Awaited, Done, Find, Get, Read, Write
+
+K = TypeVar("K")
+V = TypeVar("V")
 
 ANSWER_SECONDS = 1.0
 MAX_VERSIONS = 10_000
@@ -106,18 +111,27 @@ class Cache:
         """The cached lists, such as of waiting jobs, that each executor of a burst would repeat."""
         self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
         self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
+        self._open_blocks: OrderedDict[Group, tuple[str, ...]] = OrderedDict()
         self._lock = Lock()
+
+    def answers_for(self, read: Read) -> dict[Read, Answer]:
+        is_of_rivals = isinstance(read, Find) and read.resource in (WORKLOADS, LOCAL_QUEUES)
+        return (self.rivals if is_of_rivals else self.answers).current()
+
+    def open_blocks(self, group: Group) -> tuple[str, ...] | None:
+        """Return a job's open blocks as of its last list, or None if some executors may be unattended."""
+        return self._open_blocks.get(group)
+
+    def note_open_blocks(self, group: Group, block_names: tuple[str, ...] | None) -> None:
+        with self._lock:
+            _replace(self._open_blocks, group, block_names)
 
     def awaited(self, job: Ref) -> Awaited | None:
         return self._awaited.get(job)
 
     def await_pods(self, job: Ref, awaited: Awaited | None) -> None:
         with self._lock:
-            self._awaited.pop(job, None)
-            if awaited:
-                self._awaited[job] = awaited
-            if len(self._awaited) > MAX_VERSIONS:
-                self._awaited.popitem(last=False)
+            _replace(self._awaited, job, awaited)
 
     def expect_echoes(self, versions: Iterable[tuple[Ref, str]]) -> None:
         with self._lock:
@@ -135,3 +149,12 @@ class Cache:
             expected = key in self._versions
             self._versions.pop(key, None)
         return expected
+
+
+def _replace(entries: OrderedDict[K, V], key: K, value: V | None) -> None:
+    """Store the value as the newest entry, or remove the key if it is None."""
+    entries.pop(key, None)
+    if value is not None:
+        entries[key] = value
+    if len(entries) > MAX_VERSIONS:
+        entries.popitem(last=False)

@@ -11,18 +11,17 @@ from usher_core.model.resources import PODS, Ref, is_object_name
 from usher_core.model.settings import Settings
 from usher_core.model.view import Object
 from usher_core.model.workload import job_name_in
+from usher_core.rules.records.block import Group
 from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
 
 
 def executor_from_pod(pod: Pod) -> ExecutorSnapshot:
-    return ExecutorSnapshot(pod.ref, pod.guarantee_name, (pod.extra_name,), reported=pod)
+    return ExecutorSnapshot(Group.of(pod), pod.ref, tuple(filter(None, [pod.block_name])), reported=pod)
 
 
-def executor_from_workload(extra: Object) -> ExecutorSnapshot:
-    """Return the executor that an extra's Workload is for."""
-    metadata = extra.metadata
-    ref = Ref(PODS, metadata.namespace, metadata.annotations.get(names.POD_ANNOTATION, ""))
-    return ExecutorSnapshot(ref, metadata.labels[names.GUARANTEE_LABEL], (extra.name,))
+def executor_in(block: Object, pod_name: str) -> ExecutorSnapshot:
+    """Return the executor that has a slot in this block."""
+    return ExecutorSnapshot(Group.of(block), Ref(PODS, block.metadata.namespace, pod_name), (block.name,))
 
 
 def owner_of(workload: Manifest, kinds: Sequence[Kind], settings: Settings) -> Snapshot | None:

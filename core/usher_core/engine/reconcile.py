@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -14,10 +15,12 @@ from usher_core.engine.journal import Journal
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import errors
 from usher_core.model.manifest import Manifest, utc_now
+from usher_core.model.names import Action
 from usher_core.model.resources import EVENTS, PODS, WORKLOADS, Ref
 from usher_core.model.slim import slim_pod
 from usher_core.rules.decide import decide_with
-from usher_core.rules.snapshot import AnySnapshot, Snapshot
+from usher_core.rules.executors.claims import MAX_BATCH
+from usher_core.rules.snapshot import AnySnapshot, GroupSnapshot, Snapshot
 from usher_core.rules.steps import (
     Absent,
     Announce,
@@ -39,6 +42,8 @@ MAX_RESTARTS = 5
 # A reconcile ends well inside the Service's timeout. The redelivery takes up what is left.
 MAX_SECONDS = 30
 
+_PARALLEL_WRITES = 4
+
 log = logging.getLogger("usher")
 
 
@@ -46,6 +51,8 @@ def read_live(cluster: Cluster, read: Read) -> Answer:
     try:
         if isinstance(read, Get):
             return cluster.get(read.ref)
+        if read.first_page:
+            return next(cluster.pages(read.resource, read.namespace, read.selector, read.fields, many=True))
         return [
             slim_pod(each, read.labels) if read.resource == PODS else each for each in _list(cluster, read)
         ]
@@ -74,7 +81,7 @@ class Reconciler:
     cache: Cache = field(default_factory=Cache)
 
     def reconcile(self, snapshot: AnySnapshot, searcher: Reader | None = None) -> Done:
-        """Reconcile one job or one executor. Raises ClusterError for a fault that may pass.
+        """Reconcile one job, one executor or one group. Raises ClusterError for a fault that may pass.
 
         `searcher` answers the searches that may lag anyway, each of which costs the API server a scan.
         """
@@ -83,9 +90,12 @@ class Reconciler:
             snapshot = replace(snapshot, awaited=self.cache.awaited(snapshot.ref))
         try:
             for _ in range(MAX_RESTARTS):
+                attempt = _Attempt(self, snapshot, searcher, began + MAX_SECONDS)
                 with suppress(errors.Conflict):
-                    return _Attempt(self, snapshot, searcher, began + MAX_SECONDS).run()
+                    return attempt.run()
                 snapshot = replace(snapshot, answers={})
+                if isinstance(snapshot, GroupSnapshot):
+                    snapshot = replace(snapshot, skipped=(*attempt.skipped, *snapshot.skipped)[:MAX_BATCH])
         finally:
             self.journal.reconcile_times.append((snapshot.ref.resource, time.monotonic() - began))
         return Done(look_again=True, detail="Others keep changing it or its Workload.")
@@ -103,6 +113,8 @@ class _Attempt:
         self._from_cache: list[Read] = []
         self._written: list[Ref] = []
         self._versions: list[tuple[Ref, str]] = []
+        self.skipped: list[str] = []
+        """The pods that had changed when they were to be ungated."""
 
     def run(self) -> Done:
         for _ in range(MAX_WRITES):
@@ -137,8 +149,7 @@ class _Attempt:
         may_lag = isinstance(read, Find) and read.cached
         if self._searcher and may_lag and (found := self._searcher(read)) is not None:
             return found
-        is_for_burst = isinstance(read, Find) and read.shared_from is not None
-        kept = (self._cache.rivals if is_for_burst else self._cache.answers).current()
+        kept = self._cache.answers_for(read)
         if self._may_use_cache and read in kept:
             self._from_cache.append(read)
             return kept[read]
@@ -173,20 +184,52 @@ class _Attempt:
         if isinstance(change, Announce):
             _announce(self._cluster, change)
             return self._snapshot.after_announcing(change.name)
-        if write.also and isinstance(change, Delete):
-            return self._delete_each([change, *write.also], write.awaited)
-        result = _change(self._cluster, change)
-        self._written.append(change.ref)
-        if result:
-            self._note_version(change.ref, result)
+        if isinstance(self._snapshot, GroupSnapshot) and not isinstance(change, Create):
+            self._change_each(write.action, [change, *write.also])
+        elif write.also and isinstance(change, Delete):
+            self._delete_each([change, *write.also], write.awaited)
+        else:
+            self._note_result(change.ref, _change(self._cluster, change))
         if write.then:
             with suppress(errors.ClusterError):
                 _announce(self._cluster, write.then)
-        stored = Absent.MISSING if result and _is_gone(result) else result
-        return self._snapshot.after_write(change.ref, stored)
+        return self._snapshot
 
-    def _delete_each(self, deletions: Sequence[Delete], awaited: Awaited | None) -> AnySnapshot:
-        """Delete several pods. One that has changed is skipped, and a refusal is raised only at the end."""
+    def _note_result(self, ref: Ref, result: Manifest | None) -> None:
+        self._written.append(ref)
+        if result:
+            self._note_version(ref, result)
+        self._snapshot = self._snapshot.after_write(
+            ref, Absent.MISSING if result and _is_gone(result) else result
+        )
+
+    def _change_each(self, action: Action, changes: Sequence[Patch | Delete]) -> None:
+        """Make a group's changes, a large batch of them in parallel. A conflict or a refusal stops no other."""
+
+        def attempt(change: Patch | Delete) -> Manifest | errors.ClusterError | None:
+            try:
+                return _change(self._cluster, change)
+            except (errors.Conflict, errors.Refused) as fault:
+                return fault
+
+        if len(changes) > 2 * _PARALLEL_WRITES:
+            with ThreadPoolExecutor(_PARALLEL_WRITES) as pool:
+                results = list(pool.map(attempt, changes))
+        else:
+            results = list(map(attempt, changes))
+        faults = []
+        for change, result in zip(changes, results, strict=True):
+            if not isinstance(result, errors.ClusterError):
+                self._note_result(change.ref, result)
+                continue
+            faults.append(result)
+            if action is Action.UNGATE and isinstance(result, errors.Conflict):
+                self.skipped.append(change.ref.name)
+        if faults:
+            raise max(faults, key=lambda fault: isinstance(fault, errors.Conflict))
+
+    def _delete_each(self, deletions: Sequence[Patch | Delete], awaited: Awaited | None) -> None:
+        """Delete a job's pods. One that has changed is skipped, and a refusal is raised only at the end."""
         refusals: list[errors.Refused] = []
         # Meanwhile the pods' events must not start the same deletions again.
         self._cache.await_pods(self._snapshot.ref, awaited)
@@ -208,7 +251,6 @@ class _Attempt:
         if refusals:
             raise refusals[0]
         self._written.append(deletions[0].ref)
-        return self._snapshot
 
 
 def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | None:

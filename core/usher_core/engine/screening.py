@@ -79,14 +79,11 @@ def is_marked_finished(job: Manifest) -> bool:
 
 
 def slots_in_use(workload: Manifest) -> frozenset[str]:
-    """Return the pods that have a slot or a promotion. Most Workloads are spared the parsing."""
-    annotations = dig(workload, "metadata", "annotations") or {}
-    if not (names.SLOTS_ANNOTATION in annotations or names.PROMOTED_ANNOTATION in annotations):
+    """Return the pods that have a slot in a guarantee. Most Workloads are spared the parsing."""
+    if not dig(workload, "metadata", "annotations", names.SLOTS_ANNOTATION):
         return frozenset()
     guarantee = Guarantee.of(Workload.model_validate(workload))
-    if not (guarantee and guarantee.takes_executors):
-        return frozenset()
-    return guarantee.slots.holders | guarantee.promoted.holders
+    return guarantee.slots.holders if guarantee and guarantee.takes_executors else frozenset()
 
 
 def was_screened(workload: Manifest, *, marked_finished: bool | None) -> bool:

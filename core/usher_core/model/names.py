@@ -69,13 +69,15 @@ MARK_ANNOTATIONS = (
 MANAGED_LABEL = "kueue-usher.dev/managed"
 # On the Workload of a job that has ended, once nothing is left to do for it. A sweep selects by it.
 FINISHED_LABEL = "kueue-usher.dev/finished"
-# On an elastic executor and on an extra's Workload: the name of their job's Workload.
+# On an elastic executor and on a block of extras: the name of their job's Workload.
 GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
 # On a SparkCluster's pods: how many of their StatefulSet have quota. Kueue claims any further one.
 RESERVED_PODS_LABEL = "kueue-usher.dev/reserved-pods"
 # An elastic executor has this scheduling gate until it has quota.
 QUOTA_GATE = "kueue-usher.dev/quota"
-# On an executor that was ungated as an extra: its Workload's UID, since the name can be used again.
+# On an ungated executor: the name of the guarantee or the block that it was ungated for.
+UNGATED_FOR_LABEL = "kueue-usher.dev/ungated-for"
+# On an executor that was ungated as an extra: its block's UID, since the name can be used again, and its own.
 WORKLOAD_UID_ANNOTATION = "kueue-usher.dev/workload-uid"
 
 # Written by the admission policy, on a Spark pod that belongs to no application that Usher queues.
@@ -99,14 +101,17 @@ HOLD_LABEL = "kueue-usher.dev/hold"
 HOLD_PODS = "pods"
 DEFAULT_QUEUE = "default"
 
-# Written by Usher, on an extra's Workload.
+# Written by Usher, on a block of extras.
+# The executor that the block was sized from.
 POD_ANNOTATION = "kueue-usher.dev/pod"
-# An extra's Workload has its job's priority in one of these labels: the second if the extra has that priority
-# itself.
+SHAPE_ANNOTATION = "kueue-usher.dev/shape"
+USUAL_SIZE_ANNOTATION = "kueue-usher.dev/usual-size"
+CLAIMED_AT_ANNOTATION = "kueue-usher.dev/claimed-at"
+# A block has its job's priority in one of these labels: the second if the block has that priority itself.
 JOB_PRIORITY_LABEL = "kueue-usher.dev/job-priority"
 PROMOTED_PRIORITY_LABEL = "kueue-usher.dev/promoted-priority"
-
-# Written by Usher, on a gated executor that leaves its queue's quota to a waiting job.
+GRADE_LABEL = "kueue-usher.dev/grade"
+# These two are on a block that leaves its queue's quota to a waiting job.
 YIELDS_IN_LABEL = "kueue-usher.dev/yields-in"
 YIELDED_FLAVORS_ANNOTATION = "kueue-usher.dev/yielded-flavors"
 
@@ -160,7 +165,8 @@ OWN_KEYS = frozenset(
         *(MANAGED_LABEL, FINISHED_LABEL, GUARANTEE_LABEL, RESERVED_PODS_LABEL, QUOTA_GATE),
         *(WORKLOAD_UID_ANNOTATION, QUEUED_AS_LABEL, QUEUEING_LABEL, HOLD_LABEL),
         *(EXECUTOR_SIZES_ANNOTATION, MAX_PENDING_ANNOTATION, MAX_FAILURES_ANNOTATION),
-        *(POD_ANNOTATION, JOB_PRIORITY_LABEL, PROMOTED_PRIORITY_LABEL),
+        *(POD_ANNOTATION, SHAPE_ANNOTATION, USUAL_SIZE_ANNOTATION, CLAIMED_AT_ANNOTATION),
+        *(JOB_PRIORITY_LABEL, PROMOTED_PRIORITY_LABEL, GRADE_LABEL, UNGATED_FOR_LABEL),
         *(YIELDS_IN_LABEL, YIELDED_FLAVORS_ANNOTATION, EXTRAS_YIELD_ANNOTATION),
         *(OWNER_LABEL, PRIORITY_SOURCE_ANNOTATION, LOSSES_ANNOTATION, PREEMPTOR_ANNOTATION),
         *(SHAPE_GENERATION_ANNOTATION, SIZED_FROM_ANNOTATION, SIZING_INPUTS_ANNOTATION),
@@ -269,6 +275,8 @@ class Action(StrEnum):
     FREE_SLOT = "free-place"
     RETURN_SLOTS = "return-places"
     PROMOTE = "promote"
+    YIELD = "yield"
+    STOP_YIELDING = "stop-yielding"
 
     # On a Workload's status.
     DEQUEUE = "dequeue"
@@ -281,8 +289,6 @@ class Action(StrEnum):
 
     # On a pod.
     UNGATE = "ungate"
-    YIELD = "yield"
-    STOP_YIELDING = "stop-yielding"
     FAIL_DRIVER = "fail-driver"
     FENCE_POD = "fence-pod"
     DELETE_POD = "delete-pod"

@@ -1,12 +1,13 @@
 """A pod, as far as quota and readiness depend on it."""
 
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Annotated, NamedTuple
 
 from pydantic import AliasChoices, AliasPath, AwareDatetime, BeforeValidator, Field
 
 from usher_core.model import names
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest, dig, digest
 from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import PODS, Ref
@@ -128,11 +129,6 @@ class Pod(Object):
         return self.labels.get(names.QUEUE_LABEL, "")
 
     @property
-    def yields(self) -> bool:
-        """Whether the pod is an executor that leaves its queue's quota to a waiting job."""
-        return names.YIELDS_IN_LABEL in self.labels
-
-    @property
     def is_driver(self) -> bool:
         return self.labels.get(names.SPARK_ROLE_LABEL) == "driver"
 
@@ -171,13 +167,31 @@ class Pod(Object):
         return {"name": names.QUOTA_GATE} in self.gates
 
     @property
-    def extra_name(self) -> str:
-        """The name for the pod's own Workload. It hashes the pod's UID, so no template can know it."""
-        return workload_name(self.ref, self.metadata.uid)
+    def ungated_as_extra(self) -> bool:
+        """Whether Usher ungated the pod for a block. The proof has the pod's UID, which no template knows."""
+        if self.metadata.uid in self._ungated_for_uids[1:]:
+            return True
+        # Format version 2 gave each extra a Workload of its own, whose name hashes that UID.
+        return bool(self.workload_name) and self.workload_name == workload_name(self.ref, self.metadata.uid)
 
     @property
-    def ungated_as_extra(self) -> bool:
-        return bool(self.workload_name) and self.workload_name == self.extra_name
+    def block_name(self) -> str:
+        """The name of the block that the pod was ungated for, if any."""
+        return self.workload_name if self.ungated_as_extra else ""
+
+    def was_ungated_for(self, block: Workload) -> bool:
+        """Return whether the pod was ungated for this block, and not for an earlier one of its name."""
+        return self.block_name == block.name and self._ungated_for_uids[:1] in ([], [block.metadata.uid])
+
+    @property
+    def _ungated_for_uids(self) -> list[str]:
+        return self.metadata.annotations.get(names.WORKLOAD_UID_ANNOTATION, "").split()
+
+    @cached_property
+    def shape(self) -> str:
+        """A fingerprint that is the same for executors that can share a block."""
+        queueing = (self.labels.get(key) for key in (names.QUEUE_LABEL, names.PRIORITY_CLASS_LABEL))
+        return digest([self.spec.model_dump_json(), self.resource_profile, *queueing])
 
     @property
     def ready(self) -> bool:
@@ -245,14 +259,9 @@ class Pod(Object):
     def _failures(self) -> list[Exit]:
         return [each for each in self._exits if each.exit_code]
 
-    @property
+    @cached_property
     def requests(self) -> Amounts:
         return add_amounts(self.spec.requests, self.spec.overhead)
-
-    def was_ungated_for_another(self, extra: Workload) -> bool:
-        """Return whether the pod was ungated for an earlier Workload with the same name as `extra`."""
-        recorded = self.metadata.annotations.get(names.WORKLOAD_UID_ANNOTATION, extra.metadata.uid)
-        return self.ungated_as_extra and recorded != extra.metadata.uid
 
     def fits(self, workload: Workload, pod_set: str, size: Amounts | None = None) -> bool:
         """Return whether the pod needs no more than `size`, or else the Workload's quota for one pod."""

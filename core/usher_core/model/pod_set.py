@@ -96,7 +96,7 @@ class WorkloadPodSet(View):
     # The count has no default, so that a dump always states it.
     count: Annotated[int, Field(ge=0, le=MAX_INT32)]
     min_count: int | None = None
-    """The fewest pods that Kueue may grant. Only an earlier release of Usher set this."""
+    """The fewest pods that Kueue may grant. Blocks have it, and jobs that an earlier release queued."""
     template: PodTemplate
     topology_request: Manifest = {}
 

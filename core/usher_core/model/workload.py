@@ -188,13 +188,8 @@ class Workload(Object):
 
     @property
     def guarantee_name(self) -> str:
-        """The name of the job's Workload, if this is an extra's Workload."""
+        """The name of the job's Workload, if this is a block of extras."""
         return self.metadata.labels.get(names.GUARANTEE_LABEL, "") if self.is_ushers else ""
-
-    @property
-    def pod_name(self) -> str:
-        """The executor's name, on an extra's Workload. An owner reference would not survive orphaning."""
-        return self.annotation(names.POD_ANNOTATION)
 
     def annotation(self, key: str) -> str:
         return self.metadata.annotations.get(key, "")

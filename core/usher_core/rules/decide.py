@@ -1,4 +1,4 @@
-"""Decides the next step for a job or an executor. The branches are in order of precedence."""
+"""Decides the next step for a job or its executors. The branches are in order of precedence."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -8,6 +8,7 @@ from usher_core.model.names import Action, State
 from usher_core.model.workload import Workload
 from usher_core.rules import migration
 from usher_core.rules.executors.decide import decide_for_executor
+from usher_core.rules.executors.group import decide_for_group
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import (
     adopting,
@@ -26,7 +27,7 @@ from usher_core.rules.lifecycle import (
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import marks
-from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, Snapshot, Unread
+from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, GroupSnapshot, Snapshot, Unread
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
 from usher_core.rules.workload import evictions, ownership, workload_writes
 
@@ -40,6 +41,8 @@ def decide(snapshot: AnySnapshot, now: datetime) -> Step:
     try:
         if isinstance(snapshot, ExecutorSnapshot):
             return decide_for_executor(snapshot, now)
+        if isinstance(snapshot, GroupSnapshot):
+            return decide_for_group(snapshot, now)
         return _decide(snapshot, now)
     except Unread as unread:
         return Need(unread.read)

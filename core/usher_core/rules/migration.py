@@ -25,6 +25,7 @@ from usher_core.model.view import Metadata
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import coverage
+from usher_core.rules.records.block import Block
 from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.reporting import events
 from usher_core.rules.snapshot import Reads, Snapshot
@@ -46,8 +47,10 @@ _PROBE = "\0"
 def skip_newer_workload(reads: Reads, now: datetime) -> Write | Done | None:
     """End a reconcile that has read a Workload of a newer format. Each write rests on a Workload's read."""
     for answer in reads.answers.values():
-        if isinstance(answer, Workload) and answer.is_ushers and answer.format_version > names.FORMAT_VERSION:
-            return _warn_of_newer(reads, answer.ref, answer.metadata, now)
+        is_blocks = isinstance(answer, tuple) and answer and isinstance(answer[0], Block)
+        for each in (block.workload for block in answer) if is_blocks else [answer]:
+            if isinstance(each, Workload) and each.is_ushers and each.format_version > names.FORMAT_VERSION:
+                return _warn_of_newer(reads, each.ref, each.metadata, now)
     return None
 
 

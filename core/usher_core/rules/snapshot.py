@@ -1,9 +1,11 @@
-"""Stores what a decision has read so far, about one job or about one of its executors."""
+"""Stores what a decision has read so far, about one job, one executor, or a job's executors together."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
+
+from pydantic import AliasPath, Field
 
 from usher_core.model import names
 from usher_core.model.errors import Forbidden, Refused
@@ -12,15 +14,19 @@ from usher_core.model.manifest import Manifest
 from usher_core.model.names import Action
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value, is_object_name
+from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource, is_label_value, is_object_name
 from usher_core.model.selector import ALL
 from usher_core.model.settings import Settings
+from usher_core.model.view import View, or_default
 from usher_core.model.workload import Workload, pod_label_value
 from usher_core.rules.job import Job
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.steps import Absent, Answer, Awaited, Find, Get, Read
 
 T = TypeVar("T")
+
+_WRITTEN = "its last write"
 
 
 class Unread(Exception):
@@ -166,35 +172,39 @@ class Snapshot(Reads):
 
 
 @dataclass(frozen=True)
-class ExecutorSnapshot(Reads):
-    ref: Ref
-    guarantee_name: str
-    """The name of the job's Workload, for when the pod is gone or has lost its label."""
-    named_workloads: tuple[str, ...] = ()
-    """The Workloads that the event or sweep is about. They may belong to an earlier pod of this name."""
-    reported: Pod | None = None
-    """The pod as its event showed it, which is all that can tell how a pod ended once it is gone."""
+class ExecutorReads(Reads):
+    """The reads that decisions about one executor and about a group of them have in common."""
 
-    def pod(self, after: str = "") -> Pod | None:
-        """Return the executor's pod. Naming another read in `after` reads the pod again, after that one."""
-        return self.require(Get(self.ref, Pod.model_validate, after))
+    group: Group
+
+    def pod_named(self, name: str, after: str = "") -> Pod | None:
+        """Return a pod. Naming another read in `after` reads the pod again, after that one."""
+        return self.require(Get(Ref(PODS, self.group.namespace, name), Pod.model_validate, after))
 
     def workload(self, name: str) -> Workload | None:
-        return None if name == names.NO_GUARANTEE else self.require(_workload_read(self.ref.namespace, name))
+        is_none = name == names.NO_GUARANTEE
+        return None if is_none else self.require(_workload_read(self.group.namespace, name))
+
+    def guarantee(self) -> Guarantee | None:
+        return Guarantee.of(self.workload(self.group.guarantee_name))
+
+    def block(self, name: str) -> Block | None:
+        return Block.of(self.workload(name))
 
     def drivers(self, owner: str) -> tuple[Pod, ...]:
         """Return the driver pods that are themselves jobs, and were started with this owner label."""
         label = names.OWNER_LABEL
         selector = ALL.equals(names.QUEUED_AS_LABEL, names.QUEUED_AS_DRIVER).equals(label, owner)
-        return self.require_all(Find(PODS, Pod.model_validate, self.ref.namespace, selector, labels=(label,)))
+        namespace = self.group.namespace
+        return self.require_all(Find(PODS, Pod.model_validate, namespace, selector, labels=(label,)))
 
     def drivers_of(self, executor: Pod) -> list[Pod] | None:
         """Return a list with the executor's driver, empty if that is gone, or None if it names none."""
         if not executor.names_its_driver:
             return None
-        namespace, found = self.ref.namespace, list[Pod | None]()
+        namespace, found = self.group.namespace, list[Pod | None]()
         if owner := executor.driver_reference:
-            found = [self.require(Get(Ref(PODS, namespace, owner.name), Pod.model_validate))]
+            found = [self.pod_named(owner.name)]
         elif is_label_value(executor.spark_app_id):
             selector = ALL.equals(names.SPARK_APP_LABEL, executor.spark_app_id).equals(
                 names.SPARK_ROLE_LABEL, "driver"
@@ -202,12 +212,103 @@ class ExecutorSnapshot(Reads):
             found = [*self.require_all(Find(PODS, Pod.model_validate, namespace, selector))]
         return [pod for pod in found if pod and executor.is_executor_of(pod)]
 
+
+@dataclass(frozen=True)
+class ExecutorSnapshot(ExecutorReads):
+    """What a decision about one executor has read."""
+
+    ref: Ref
+    named_workloads: tuple[str, ...] = ()
+    """The blocks that the event or sweep is about. A slot in one may be an earlier pod's of this name."""
+    reported: Pod | None = None
+    """The pod as its event showed it, which is all that can tell how a pod ended once it is gone."""
+
+
+class PodPage(View):
+    items: Annotated[tuple[Pod, ...], or_default] = ()
+    token: str = Field("", validation_alias=AliasPath("metadata", "continue"))
+
+
+@dataclass(frozen=True)
+class GroupSnapshot(ExecutorReads):
+    """What a decision about a job's waiting executors and its blocks has read.
+
+    Each list is made once. A write changes what the snapshot shows of it, so that no pod is ever newer than
+    the Workloads that were read after it.
+    """
+
+    arrivals: tuple[str, ...] = ()
+    """The names of some new executors. If there are any, only these and `likely_blocks` are read."""
+    likely_blocks: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """The pods that had changed when they were to be ungated, and so may have left a claim unused."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(PODS, self.group.namespace, self.group.name)
+
+    def waiting(self) -> list[Pod]:
+        """Return the gated executors. Of very many, it returns the first page."""
+        found = map(self.pod_named, self.arrivals) if self.arrivals else self._as_written(self._page().items)
+        own = self.group.selector
+        return [pod for pod in found if pod and pod.gated and pod.live and own.selects(pod.labels)]
+
+    def has_more_waiting(self) -> bool:
+        return bool(self._page().token)
+
+    def blocks(self) -> list[Block]:
+        """Return the blocks, the oldest first."""
+        if self.arrivals:
+            return [block for block in map(self.block, self.likely_blocks) if block]
+        listed = self.require_all(blocks_read(self.group))
+        by_name = {block.workload.name: block for block in listed} | self._written(WORKLOADS)
+        own = (each for each in by_name.values() if each and each.group == self.group)
+        return sorted(own, key=lambda block: block.age)
+
+    def pods_of(self, block: Block) -> list[Pod]:
+        """Return the pods that were ungated for the block, and still have a slot in it."""
+        found: Iterable[Pod | None]
+        if block.is_of_version_2:
+            found = map(self.pod_named, block.slots.holders)
+        else:
+            selector = self.group.selector.equals(names.UNGATED_FOR_LABEL, block.workload.name)
+            find = Find(PODS, Pod.model_validate, self.group.namespace, selector)
+            found = self._as_written(self.require_all(find))
+        return [pod for pod in found if pod and block.has(pod)]
+
     def after_write(self, ref: Ref, result: Manifest | Absent | None) -> Self:
-        snapshot = super().after_write(ref, result)
-        return snapshot.without([r for r in self.answers if isinstance(r, Find) and r.resource == WORKLOADS])
+        parse = Pod.model_validate if ref.resource == PODS else Block.parse
+        written = Get[Pod | Block](ref, parse, _WRITTEN)
+        return super().after_write(ref, result).knowing(written, result or Absent.MISSING)
+
+    def _page(self) -> PodPage:
+        selector = self.group.selector.lacks(names.UNGATED_FOR_LABEL)
+        namespace, pending = self.group.namespace, ALL.equals("status.phase", "Pending")
+        found = self._answer(
+            Find(PODS, PodPage.model_validate, namespace, selector, fields=pending, first_page=True)
+        )
+        if found is Absent.FORBIDDEN:
+            raise Forbidden(f"RBAC does not let Usher list {PODS.qualified_name}.")
+        return found if isinstance(found, PodPage) else PodPage()
+
+    def _as_written(self, listed: Iterable[Pod]) -> list[Pod | None]:
+        written = self._written(PODS)
+        return [written.get(pod.name, pod) for pod in listed]
+
+    def _written(self, resource: Resource) -> dict[str, Any]:
+        """Return the objects that this attempt has written, by name. One that it has deleted is None."""
+        return {
+            read.ref.name: None if isinstance(answer, Absent) else answer
+            for read, answer in self.answers.items()
+            if isinstance(read, Get) and read.after == _WRITTEN and read.resource == resource
+        }
 
 
-AnySnapshot: TypeAlias = Snapshot | ExecutorSnapshot
+AnySnapshot: TypeAlias = Snapshot | ExecutorSnapshot | GroupSnapshot
+
+
+def blocks_read(group: Group) -> Find[Block]:
+    return Find(WORKLOADS, Block.parse, group.namespace, group.selector.equals(names.MANAGED_LABEL, "true"))
 
 
 def _workload_read(namespace: str, name: str) -> Get[Workload]:

@@ -41,6 +41,8 @@ class Find(Generic[T]):
     """A field selector that only narrows the request. An API server without it returns more."""
     shared_from: int | None = None
     """The fewest objects that an answer needs to be cached for a burst of executors. None is never."""
+    first_page: bool = False
+    """Whether to read only one page, and parse that as a whole. Its pods are not cut down."""
 
 
 Read: TypeAlias = Get[Any] | Find[Any]
@@ -114,8 +116,8 @@ class Write:
     report: Report | None = None
     admitted_at: datetime | None = None
     """When Kueue admitted the job. It is set only on the first start under that admission."""
-    also: tuple[Delete, ...] = ()
-    """Further pods to delete from the same list. A pod that has changed since is left for later."""
+    also: tuple[Patch | Delete, ...] = ()
+    """Further changes of the same kind. One whose object has changed since it was read is left for later."""
     awaited: Awaited | None = None
 
 
@@ -126,6 +128,10 @@ class Done:
     detail: str = ""
     report: Report | None = None
     awaited: Awaited | None = None
+    needs_group: bool = False
+    """Whether what is left to do takes a view of all the job's waiting executors and blocks."""
+    open_blocks: tuple[str, ...] = ()
+    """The blocks in which the job's next executors may find a slot, or for which they would wait."""
 
 
 Step: TypeAlias = Need | Write | Done

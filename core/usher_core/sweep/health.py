@@ -12,7 +12,7 @@ from usher_core.model import errors, names
 from usher_core.model.kind import Kind, is_pod_kind
 from usher_core.model.manifest import Manifest, merge_patch
 from usher_core.model.pod import Pod
-from usher_core.model.resources import WORKLOADS, Ref
+from usher_core.model.resources import PODS, WORKLOADS, Ref
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean
 from usher_core.model.view import View
@@ -65,15 +65,15 @@ class Health(View):
                 health = health.after_fault(job, refusal)
         return health
 
-    def after_executor(self, pod: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
+    def after_executor(self, subject: Ref, refusals: Sequence[tuple[Write, errors.Refused]]) -> Self:
         health = self
         for write, refusal in refusals:
             if isinstance(refusal, _LOCAL_REFUSALS) or isinstance(write.change, Announce):
                 continue
             if not write.refusable:
-                health = health.after_fault(pod, refusal)
-            elif write.change.ref != pod:
-                health = health._after_workload_refusal(pod, refusal)
+                health = health.after_fault(subject, refusal)
+            elif (pod := write.change.ref).resource != PODS:
+                health = health._after_workload_refusal(subject, refusal)
             else:
                 first = health.gate_refusal or _text(pod, refusal)
                 health = health._with(gate_refusal=first, gated_pods=_sample(health.gated_pods, pod))

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from usher_core.client.cluster import PAGE_SIZE, Cluster
 from usher_core.engine import screening
+from usher_core.engine.owners import executor_in
 from usher_core.engine.reconcile import read_live
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind
-from usher_core.model.manifest import Manifest, with_value
-from usher_core.model.pod import ENDED_PHASES
+from usher_core.model.manifest import Manifest, dig, with_value
+from usher_core.model.pod import ENDED_PHASES, Pod
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     COHORTS,
@@ -34,7 +35,8 @@ from usher_core.model.resources import (
 )
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.slim import slim_pod
-from usher_core.model.workload import owner_key, pod_label_value
+from usher_core.model.workload import pod_label_value
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.snapshot import ExecutorSnapshot
 from usher_core.rules.steps import Absent, Answer, Get, Read
 from usher_core.sweep.paging import key_of
@@ -116,7 +118,7 @@ class _Workloads(NamedTuple):
     found: dict[str, list[Manifest]]
     """The Workloads that a search by each job's UID would find, those of other integrations included."""
     slots: dict[str, tuple[str, frozenset[str]]]
-    """The name of each elastic job's Workload, and its pods that have a slot or a promotion, by job UID."""
+    """The name of each elastic job's Workload, and its pods that have a slot, by job UID."""
 
 
 class JobIndex:
@@ -152,7 +154,8 @@ class JobIndex:
         pods = self._pods.get(f"{job.namespace}/{pod_label_value(self._kind.pod_label, job)}") or ()
         live = {pod["metadata"]["name"] for pod in pods if pod["status"].get("phase") not in ENDED_PHASES}
         departed = sorted(slots - live)
-        return [ExecutorSnapshot(Ref(PODS, job.namespace, name), guarantee_name) for name in departed]
+        group = Group(job.namespace, guarantee_name)
+        return [ExecutorSnapshot(group, Ref(PODS, job.namespace, name)) for name in departed]
 
     @cached_property
     def _workloads(self) -> _Workloads:
@@ -186,19 +189,17 @@ class ExecutorIndex:
     """Answers the reads for one page of executors, from the page itself and one list of Workloads."""
 
     def __init__(
-        self, cluster: Cluster, defaults: ClusterDefaults, pods: Iterable[Manifest], owners: Collection[Ref]
+        self,
+        cluster: Cluster,
+        defaults: ClusterDefaults,
+        pods: Iterable[Manifest],
+        owners: Collection[tuple[str, str]],
     ) -> None:
-        """Index a page of executor pods.
-
-        `owners` are the objects whose Workloads to list: each pod, since an extra owns one, and its job.
-        """
+        """Index a page of executors. `owners` has the namespace and owner label of the Workloads to list."""
         self._cluster, self._defaults, self._owners = cluster, defaults, owners
         self._pods = {key_of(pod): pod for pod in pods}
-        self._read_once = cache(partial(read_live, cluster))
 
     def answer(self, read: Read) -> Answer | None:
-        if not isinstance(read, Get) and read.resource == WORKLOADS:
-            return self._read_once(read)
         if not isinstance(read, Get) or read.ref.resource not in (PODS, WORKLOADS):
             return self._defaults.answer(read)
         key = f"{read.ref.namespace}/{read.ref.name}"
@@ -217,10 +218,55 @@ class ExecutorIndex:
 
     @cached_property
     def _workloads(self) -> _Store:
-        index, wanted = _Store(), {(owner.namespace, owner_key(owner)) for owner in self._owners}
-        for _, workload in _labelled(self._cluster, WORKLOADS, USHERS_WORKLOADS, names.OWNER_LABEL, wanted):
+        index, label = _Store(), names.OWNER_LABEL
+        for _, workload in _labelled(self._cluster, WORKLOADS, USHERS_WORKLOADS, label, self._owners):
             index.add(key_of(workload), _without_managed_fields(workload))
         return index
+
+
+class GroupIndex:
+    """Answers the reads for the groups of one page, from one list of their pods and one of their blocks."""
+
+    def __init__(self, cluster: Cluster, defaults: ClusterDefaults, groups: Iterable[Group]) -> None:
+        self._cluster, self._defaults = cluster, defaults
+        self._wanted = {(group.namespace, group.guarantee_name) for group in groups}
+        self._read_once = cache(partial(read_live, cluster))
+        self._store = cache(self._list)
+
+    def answer(self, read: Read) -> Answer | None:
+        if read.resource not in (PODS, WORKLOADS):
+            return self._defaults.answer(read)
+        if isinstance(read, Get) or not read.selector.value_of(names.GUARANTEE_LABEL):
+            return self._read_once(read)
+        found = self._select(read.resource, read.namespace, read.selector)
+        return {"items": found} if read.first_page and found is not None else found
+
+    def departed_executors(self, group: Group) -> list[ExecutorSnapshot]:
+        """Return the holders of slots in the group's blocks that may be gone, or may run on other quota."""
+        listed = self._select(WORKLOADS, group.namespace, group.selector)
+        if listed is None:
+            listed = list(self._cluster.list(WORKLOADS, group.namespace, group.selector))
+        pods = map(Pod.model_validate, self._select(PODS, group.namespace, group.selector) or ())
+        live = {(pod.name, pod.block_name) for pod in pods if not pod.ended}
+        return [
+            executor_in(block.workload, name)
+            for block in map(Block.parse, listed)
+            for name in sorted(block.slots.holders)
+            if (name, block.workload.name) not in live
+        ]
+
+    def _select(self, resource: Resource, namespace: str, selector: Selector) -> list[Manifest] | None:
+        found = self._store(resource).get(f"{namespace}/{selector.value_of(names.GUARANTEE_LABEL)}")
+        return found and [each for each in found if selector.selects(each["metadata"]["labels"])]
+
+    def _list(self, resource: Resource) -> _Store:
+        store, selector = _Store(), USHERS_WORKLOADS if resource == WORKLOADS else ALL
+        for name, item in _labelled(self._cluster, resource, selector, names.GUARANTEE_LABEL, self._wanted):
+            # A waiting executor's shape takes more of its spec than its size does.
+            is_whole = resource == WORKLOADS or dig(item, "spec", "schedulingGates")
+            kept = _without_managed_fields(item) if is_whole else slim_pod(item, ())
+            store.add(f"{item['metadata']['namespace']}/{name}", kept)
+        return store
 
 
 def _labelled(

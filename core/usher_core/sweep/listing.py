@@ -8,7 +8,7 @@ from itertools import islice
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
-from usher_core.engine.owners import executor_from_pod, executor_from_workload, jobs_of, owner_of
+from usher_core.engine.owners import executor_from_pod, jobs_of, owner_of
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
 from usher_core.model.manifest import Manifest
@@ -18,10 +18,11 @@ from usher_core.model.selector import USHERS_WORKLOADS
 from usher_core.model.settings import Settings
 from usher_core.model.slim import slim_pod
 from usher_core.model.view import Object
-from usher_core.model.workload import workload_names
-from usher_core.rules.snapshot import AnySnapshot, Snapshot
+from usher_core.model.workload import owner_key, workload_names
+from usher_core.rules.records.block import Group
+from usher_core.rules.snapshot import AnySnapshot, GroupSnapshot, Snapshot
 from usher_core.rules.steps import Reader
-from usher_core.sweep.index import ClusterDefaults, ExecutorIndex, JobIndex
+from usher_core.sweep.index import ClusterDefaults, ExecutorIndex, GroupIndex, JobIndex
 from usher_core.sweep.lease import FinishedJobs, Position
 from usher_core.sweep.paging import JobLists, Query, key_of, live_executors
 from usher_core.sweep.scope import FINISHED_JOBS, MARKED_JOBS, MARKED_LIVE_JOBS, Scope
@@ -50,7 +51,7 @@ class Visit:
 
 
 class _Owners:
-    """The live jobs of one kind, or the live executors. They are listed when the first is asked for."""
+    """The live jobs of one kind. They are listed when the first is asked for."""
 
     def __init__(self, lists: JobLists, query: Query) -> None:
         self._lists, self._query = lists, query
@@ -152,15 +153,29 @@ class Listing:
         for page in live_executors(namespace).pages(self._cluster, after.token):
             slim = [slim_pod(pod, ()) for pod in page.items if key_of(pod) > after.key]
             pods = [Pod.model_validate(pod) for pod in slim]
-            jobs = {job.ref for pod in pods for job in jobs_of(pod, self._kinds, self._settings)}
-            index = ExecutorIndex(self._cluster, self._defaults, slim, jobs | {pod.ref for pod in pods})
+            index = ExecutorIndex(self._cluster, self._defaults, slim, self._owner_labels(pods))
+            unvisited = {Group.of(pod) for pod in pods if pod.gated}
+            groups = GroupIndex(self._cluster, self._defaults, unvisited)
             for manifest, pod in zip(slim, pods, strict=True):
-                yield Visit(after.at(key_of(manifest), page.token), executor_from_pod(pod), index.answer)
+                position = after.at(key_of(manifest), page.token)
+                if not (pod.gated and pod.live):
+                    yield Visit(position, executor_from_pod(pod), index.answer)
+                elif (group := Group.of(pod)) in unvisited:
+                    unvisited.remove(group)
+                    yield Visit(position, GroupSnapshot(group), groups.answer)
             if page.next_token and not pods:
                 yield Visit(after.at(after.key, page.next_token))
 
+    def _owner_labels(self, executors: Sequence[Pod]) -> set[tuple[str, str]]:
+        """Return the namespace and owner label of the executors' Workloads: their jobs' and their blocks."""
+        owners = {job.ref for pod in executors for job in jobs_of(pod, self._kinds, self._settings)}
+        # In format version 2, an extra owned its Workload.
+        owners |= {pod.ref for pod in executors if names.UNGATED_FOR_LABEL not in pod.labels}
+        groups = {(group.namespace, group.key) for group in map(Group.of, executors)}
+        return groups | {(owner.namespace, owner_key(owner)) for owner in owners}
+
     def _unclaimed(self, namespace: str, after: Position) -> Iterator[Visit]:
-        """Yield the owner of each Workload that no visit of a job or an executor has covered."""
+        """Yield each group that has blocks, and the owner of each other Workload that no visit has covered."""
         # Beside many finished jobs, a deleted job's finished Workload is left to the garbage collector.
         with_finished = self.finished.are_few
         self._relabelled = max(self._relabelled, after.relabelled)
@@ -169,7 +184,6 @@ class Listing:
             kind.resource: _Owners(self._jobs, Query(kind.resource, namespace, jobs_among(kind, marked)))
             for kind in self._kinds
         }
-        executors = _Owners(self._jobs, live_executors(namespace))
 
         def position(key: str, token: str) -> Position:
             return Position(listing=after.listing, key=key, token=token, relabelled=self._relabelled)
@@ -177,22 +191,26 @@ class Listing:
         selector = USHERS_WORKLOADS if with_finished else USHERS_WORKLOADS.lacks(names.FINISHED_LABEL)
         workloads, key = Query(WORKLOADS, namespace, selector), after.key
         for page in workloads.pages(self._cluster, after.token, metadata_only=True):
+            unvisited = {Group.of(Object.model_validate(each)) for each in page.items if _is_block(each)}
+            groups = GroupIndex(self._cluster, self._defaults, unvisited)
             for workload in page.items:
-                if key_of(workload) > key:
-                    key = key_of(workload)
-                    if snapshot := self._owner_to_visit(workload, jobs, executors):
+                if key_of(workload) <= key:
+                    continue
+                # A visit that is handed on in the middle of a group's executors begins that group again.
+                before, key = position(key, page.token), key_of(workload)
+                if not _is_block(workload):
+                    if snapshot := self._owner_to_visit(workload, jobs):
                         yield Visit(position(key, page.token), snapshot)
+                elif (group := Group.of(Object.model_validate(workload))) in unvisited:
+                    unvisited.remove(group)
+                    yield from (Visit(before, executor) for executor in groups.departed_executors(group))
+                    yield Visit(position(key, page.token), GroupSnapshot(group), groups.answer)
             if page.next_token:
                 yield Visit(position(key, page.next_token))
 
-    def _owner_to_visit(
-        self, workload: Manifest, jobs: Mapping[Resource, _Owners], executors: _Owners
-    ) -> AnySnapshot | None:
-        """Return the Workload's job or executor, unless an earlier list of the sweep has covered it."""
+    def _owner_to_visit(self, workload: Manifest, jobs: Mapping[Resource, _Owners]) -> Snapshot | None:
+        """Return the Workload's job, unless an earlier list of the sweep has covered it."""
         metadata = workload["metadata"]
-        if names.GUARANTEE_LABEL in metadata["labels"]:
-            executor = executor_from_workload(Object.model_validate(workload))
-            return executor if executors.marked_finished(metadata["name"], executor.ref) is None else None
         job = owner_of(workload, self._kinds, self._settings)
         if job is None:
             if metadata.get("ownerReferences") and names.FINALIZER in metadata.get("finalizers", ()):
@@ -210,3 +228,7 @@ class Listing:
             if self._relabelled > MAX_RELABELLED:
                 return None
         return replace(job, named_workloads=(metadata["name"],))
+
+
+def _is_block(workload: Manifest) -> bool:
+    return names.GUARANTEE_LABEL in workload["metadata"]["labels"]

@@ -1,5 +1,6 @@
-"""Decides what happens to one gated executor: it gets a slot of the guarantee, or is queued as an extra.
+"""Decides how gated executors get quota: in a slot of their job's guarantee, or of a block of extras.
 
-Start at `decide`, which never reads the job and so costs the same in a job of any size. `claims` takes and
-frees slots, `extras` manages an executor's own Workload, and `ungating` lets the pod run.
+`group` decides for a job's waiting executors and its blocks together, and `decide` for one executor that runs
+or has ended. Neither reads the job. `claims` takes and frees slots, and `ungating` lets a pod run. `growth`
+asks Kueue for the next block, at the priority that `shares` gives it, and `blocks` gives a block's quota back.
 """

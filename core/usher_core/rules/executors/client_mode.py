@@ -1,26 +1,19 @@
 """Queues executors whose driver Usher does not queue, as in a notebook. Their session has no Workload."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 from datetime import datetime
 
 from usher_core.model import names, spark_settings
-from usher_core.model.manifest import digest
 from usher_core.model.names import Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS, Ref, is_label_value
-from usher_core.model.selector import ALL
-from usher_core.model.view import Object
-from usher_core.model.workload import Workload
-from usher_core.rules.executors import ungating
-from usher_core.rules.records.guarantee import Queueing, is_promoted, labelled_priority
+from usher_core.model.resources import PODS, Ref
+from usher_core.rules.executors.ungating import Obstacle
+from usher_core.rules.records.block import Block
 from usher_core.rules.reporting import events
-from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Announce, Find
+from usher_core.rules.snapshot import ExecutorReads
+from usher_core.rules.steps import Announce
 from usher_core.rules.workload import evictions, priority
-
-PROMOTED_PER_SESSION = 4
-"""How many extras of a session are promoted: the default guarantee of a job whose pods are alike."""
 
 _DRIVER_SETTINGS = {
     spark_settings.MAX_PENDING: str(spark_settings.EXTRA_PENDING_PODS),
@@ -35,53 +28,58 @@ _SETTINGS_NEEDED = Notice(
 )
 
 
-def queueing(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload | None) -> Queueing:
-    """Return the queue and priority that the pod's labels give, resolved only once. May raise Obstacle."""
+def queue_and_priority(snapshot: ExecutorReads, pod: Pod) -> tuple[str, int]:
+    """Return the queue and priority that the labels of the pod, or of a survivor's driver, give.
+
+    May raise Obstacle.
+    """
+    if not pod.has_no_queued_driver and (driver := _queued_driver(snapshot, pod)):
+        labels = {
+            names.QUEUE_LABEL: _queue_of(driver),
+            names.PRIORITY_CLASS_LABEL: driver.labels.get(names.PRIORITY_CLASS_LABEL, ""),
+        }
+        pod = pod.model_copy(update={"metadata": pod.metadata.model_copy(update={"labels": labels})})
     if not pod.queue:
         remedy = f"Set spark.kubernetes.executor.label.{names.QUEUE_LABEL}"
-        raise ungating.Obstacle(Notice(Reason.SCHEDULING_FAILURE, "It names no queue", remedy))
-    value = labelled_priority(extra) if extra else _resolve(snapshot, pod)
-    own = Queueing(pod.guarantee_name, pod.queue, value, pod.metadata.annotations, _session(pod))
-    is_among_first = (extra and is_promoted(extra)) or len(_promoted(snapshot, pod)) < PROMOTED_PER_SESSION
-    return replace(own, promoted=bool(is_among_first))
+        raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, "It names no queue", remedy))
+    resolved = priority.of_pod(snapshot, pod)
+    if isinstance(resolved, Notice):
+        raise Obstacle(pod, resolved)
+    return pod.queue, resolved.value or 0
 
 
-def settings_warning(snapshot: ExecutorSnapshot, pod: Pod, now: datetime) -> Announce | None:
-    """Return the Warning about the settings that a session needs, if this is its first executor."""
-    if _promoted(snapshot, pod):
-        return None
+def survivors(snapshot: ExecutorReads, waiting: Iterable[Pod]) -> list[Pod]:
+    """Return the executors whose driver runs on although their job has no Workload.
+
+    A job that outlived an uninstall goes on making gated executors. They are charged as in client mode, in
+    the queue that the driver was started in.
+    """
+    return [pod for pod in waiting if _queued_driver(snapshot, pod)]
+
+
+def settings_warning(pod: Pod, now: datetime) -> Announce:
+    """Return the Warning about the settings that the pod's session needs."""
     return events.announce(*_subject(pod), _SETTINGS_NEEDED, now, type_="Warning")
 
 
-def preemption_event(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload, now: datetime) -> Announce | None:
-    """Return the Event for a preempted executor. There is one for each minute and preemptor."""
-    if not evictions.was_preempted(extra):
+def preemption_event(snapshot: ExecutorReads, pod: Pod, block: Block, now: datetime) -> Announce | None:
+    """Return the Event for a preempted block. There is one for each minute and preemptor."""
+    if not evictions.was_preempted(block.workload):
         return None
-    cause = f"Executors of this Spark session were preempted for {evictions.look_up(snapshot, extra)}"
-    notice = Notice(Reason.EXECUTORS_PREEMPTED, cause)
+    preemptor = evictions.look_up(snapshot, block.workload)
+    notice = Notice(
+        Reason.EXECUTORS_PREEMPTED, f"Executors of this Spark session were preempted for {preemptor}"
+    )
     return events.announce(*_subject(pod), notice, now, occasion=f"{now:%Y%m%d%H%M}")
 
 
-def _resolve(snapshot: ExecutorSnapshot, pod: Pod) -> int:
-    resolved = priority.of_pod(snapshot, pod)
-    if isinstance(resolved, Notice):
-        raise ungating.Obstacle(resolved)
-    return resolved.value or 0
+def _queued_driver(snapshot: ExecutorReads, pod: Pod) -> Pod | None:
+    drivers = snapshot.drivers_of(pod) or ()
+    return next((each for each in drivers if each.live and not each.gated and _queue_of(each)), None)
 
 
-def _promoted(snapshot: ExecutorSnapshot, pod: Pod) -> tuple[Object, ...]:
-    """List the session's promoted extras. Two replicas at once can promote one too many."""
-    selector = ALL.equals(names.JOB_UID_LABEL, _session(pod)).has(names.PROMOTED_PRIORITY_LABEL)
-    namespace = snapshot.ref.namespace
-    return snapshot.require_all(
-        Find(WORKLOADS, Object.model_validate, namespace, selector, shared_from=PROMOTED_PER_SESSION)
-    )
-
-
-def _session(pod: Pod) -> str:
-    """Return the ID that stands in for a job's UID: the driver pod's UID, or a hash of Spark's app ID."""
-    owner = pod.driver_reference
-    return owner.uid if owner and is_label_value(owner.uid) else digest(pod.spark_app_id)
+def _queue_of(driver: Pod) -> str:
+    return driver.labels.get(names.LOCAL_QUEUE_LABEL) or driver.queue
 
 
 def _subject(pod: Pod) -> tuple[Ref, str]:

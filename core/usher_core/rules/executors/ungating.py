@@ -1,7 +1,7 @@
 """Builds the one patch that gives an executor its placement and lifts its gate."""
 
-from collections.abc import Collection
 from dataclasses import replace
+from datetime import datetime
 
 from usher_core.model import names
 from usher_core.model.kind import InvalidJob, Placement
@@ -10,44 +10,48 @@ from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.ungating import with_placement, without_gates
-from usher_core.model.workload import Assignment, Workload
+from usher_core.model.workload import Workload
 from usher_core.rules.records.guarantee import Guarantee
-from usher_core.rules.records.start import EXECUTOR_POD_SET
-from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Patch, Write
+from usher_core.rules.records.slots import Reservation
+from usher_core.rules.reporting import events
+from usher_core.rules.snapshot import Reads
+from usher_core.rules.steps import Done, Patch, Write
 from usher_core.rules.workload import placement
-
-NOT_YIELDING = {
-    "labels": {names.YIELDS_IN_LABEL: None},
-    "annotations": {names.YIELDED_FLAVORS_ANNOTATION: None},
-}
-"""The patch of a pod's metadata that removes the marks of `yielding`."""
 
 
 class Obstacle(Exception):
     """Raised for a problem that keeps a pod gated until someone acts."""
 
-    def __init__(self, notice: Notice) -> None:
-        self.notice = notice
+    def __init__(self, pod: Pod, notice: Notice) -> None:
+        self.pod, self.notice = pod, notice
+
+    def warning(self, reads: Reads, now: datetime) -> Write | Done:
+        return events.end_with_warning(reads, self.pod.ref, self.pod.metadata.uid, self.notice, now)
 
 
-class PlacementConflict(Obstacle):
-    """Raised when the pod's own values contradict those of its admission."""
-
-
-def into_slot(snapshot: ExecutorSnapshot, pod: Pod, guarantee: Guarantee) -> Write:
-    """Ungate a pod into a slot. Kueue's topology gate stays, since Kueue knows which node has room."""
-    added = _placement(snapshot, pod, guarantee.workload, guarantee.assignment)
-    by_topology = guarantee.assignment.topology_assignment is not None
-    return _ungate(snapshot, pod, replace(added, domain={}), [names.TOPOLOGY_GATE] if by_topology else [])
-
-
-def as_extra(snapshot: ExecutorSnapshot, pod: Pod, extra: Workload) -> Write:
-    """Ungate an admitted extra. Usher selects its topology domain, as no gate can be added to a pod."""
-    assignment = extra.assignment(EXECUTOR_POD_SET) or Assignment(name=EXECUTOR_POD_SET)
-    added = _placement(snapshot, pod, extra, assignment)
-    annotations = {**added.annotations, names.WORKLOAD_UID_ANNOTATION: extra.metadata.uid}
-    return _ungate(snapshot, pod, replace(added, annotations=annotations), kept=[])
+def patch_for(reads: Reads, pod: Pod, reservation: Reservation) -> Patch | None:
+    """Return the patch that ungates a pod into a slot, or None if it cannot use one. May raise Obstacle."""
+    if not (reservation.takes_executors and reservation.fits(pod)):
+        return None
+    workload, is_guaranteed = reservation.workload, isinstance(reservation, Guarantee)
+    try:
+        added = _placement(reads, pod, reservation)
+    except InvalidJob as conflict:
+        if is_guaranteed:
+            # A webhook has tied the pod to other nodes, for which Kueue may have another flavor.
+            return None
+        raise Obstacle(pod, Notice.of(conflict)) from None
+    if refusal := reads.refusals.get(Action.UNGATE):
+        cause = f"The API server refuses to ungate it: {refusal}"
+        raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, cause))
+    added = replace(added, labels={**added.labels, names.UNGATED_FOR_LABEL: workload.name})
+    if not is_guaranteed:
+        # Usher selects an extra's topology domain, since no gate can be added to a pod.
+        proof = {names.WORKLOAD_UID_ANNOTATION: f"{workload.metadata.uid} {pod.metadata.uid}"}
+        return _patch(pod, replace(added, annotations={**added.annotations, **proof}), by_kueue=False)
+    # In a guarantee Kueue selects it, since Kueue knows which of the nodes has room.
+    by_topology = reservation.assignment.topology_assignment is not None
+    return _patch(pod, replace(added, domain={}), by_kueue=by_topology)
 
 
 def fence(pod: Pod, workload: Workload) -> Write | None:
@@ -59,26 +63,21 @@ def fence(pod: Pod, workload: Workload) -> Write | None:
     return Write(Action.FENCE_POD, Patch(pod.ref, pod.metadata.resource_version, patch))
 
 
-def _placement(snapshot: ExecutorSnapshot, pod: Pod, workload: Workload, assignment: Assignment) -> Placement:
+def _placement(reads: Reads, pod: Pod, reservation: Reservation) -> Placement:
     own = {
         "metadata": {"labels": pod.labels, "annotations": pod.metadata.annotations},
         "spec": {"nodeSelector": pod.spec.node_selector},
     }
     try:
-        return placement.for_pod(snapshot, workload, assignment, own)
-    except InvalidJob as conflict:
-        raise PlacementConflict(Notice.of(conflict)) from None
+        return placement.for_pod(reads, reservation.workload, reservation.assignment, own)
     except placement.MissingFlavor as flavor:
-        raise Obstacle(flavor.notice) from None
+        raise Obstacle(pod, flavor.notice) from None
 
 
-def _ungate(snapshot: ExecutorSnapshot, pod: Pod, added: Placement, kept: Collection[str]) -> Write:
-    if refusal := snapshot.refusals.get(Action.UNGATE):
-        raise Obstacle(Notice(Reason.SCHEDULING_FAILURE, f"The API server refuses to ungate it: {refusal}"))
+def _patch(pod: Pod, added: Placement, *, by_kueue: bool) -> Patch:
+    """Return the patch. With `by_kueue`, the topology gate stays for Kueue to lift."""
     tolerations = [each.model_dump(by_alias=True, exclude_unset=True) for each in pod.spec.tolerations]
     before = {"spec": {"tolerations": tolerations, "schedulingGates": list(pod.gates)}}
-    lifted = {names.QUOTA_GATE, names.TOPOLOGY_GATE}.difference(kept)
+    lifted = [names.QUOTA_GATE] if by_kueue else [names.QUOTA_GATE, names.TOPOLOGY_GATE]
     patch = merge_patch(before, without_gates(with_placement(before, added), lifted))
-    for section, removed in NOT_YIELDING.items() if pod.yields else ():
-        patch["metadata"][section] |= removed
-    return Write(Action.UNGATE, Patch(pod.ref, pod.metadata.resource_version, patch), refusable=True)
+    return Patch(pod.ref, pod.metadata.resource_version, patch)

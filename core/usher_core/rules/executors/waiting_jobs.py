@@ -1,4 +1,4 @@
-"""Finds the Workloads that wait in a ClusterQueue and rank above an ordinary extra."""
+"""Finds the other Workloads of a ClusterQueue: those that wait and outrank extras, and those with quota."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -9,7 +9,7 @@ from usher_core.model import names
 from usher_core.model.conditions import ConditionType, QuotaReason
 from usher_core.model.queues import ClusterQueue, LocalQueue, Usage, usage_of
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
-from usher_core.model.selector import ALL
+from usher_core.model.selector import ALL, Selector
 from usher_core.model.workload import Workload
 from usher_core.rules.reporting.pending import verdict
 from usher_core.rules.snapshot import Reads, find_everywhere
@@ -76,10 +76,22 @@ def _local_queues_of(reads: Reads, queue: ClusterQueue, namespace: str) -> set[t
     return {(each.metadata.namespace, each.name) for each in found if each.spec.cluster_queue == queue.name}
 
 
-def _reserved_in(reads: Reads, queue: str, namespace: str) -> list[Workload]:
-    """List the Workloads with quota in `queue`, or without quota if it is "", but no ordinary extras."""
-    fields = ALL.equals("status.admission.clusterQueue", queue)
-    find = Find(WORKLOADS, Workload.model_validate, "", _NOT_ORDINARY_EXTRAS, fields=fields, shared_from=0)
+def holders_in(reads: Reads, queue: ClusterQueue, namespace: str) -> list[Workload]:
+    """List all the Workloads that have quota in the queue."""
+    return _reserved_in(reads, queue.name, namespace, ALL.lacks(names.FINISHED_LABEL), shared=False)
+
+
+def _reserved_in(
+    reads: Reads,
+    queue: str,
+    namespace: str,
+    selector: Selector = _NOT_ORDINARY_EXTRAS,
+    *,
+    shared: bool = True,
+) -> list[Workload]:
+    """List the Workloads with quota in `queue`, or without quota if it is ""."""
+    fields, shared_from = ALL.equals("status.admission.clusterQueue", queue), 0 if shared else None
+    find = Find(WORKLOADS, Workload.model_validate, "", selector, fields=fields, shared_from=shared_from)
     return [
         each
         for each in find_everywhere(reads, find, namespace)

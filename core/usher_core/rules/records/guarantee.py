@@ -4,9 +4,9 @@ Executors are decided from this alone. They never read the job, whose status gro
 """
 
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from fractions import Fraction
 from functools import cached_property
 from typing import Self
@@ -16,77 +16,18 @@ from usher_core.model.conditions import ConditionType
 from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts
 from usher_core.model.resources import PODS, Ref
-from usher_core.model.selector import ALL, Selector
-from usher_core.model.workload import Assignment, Workload, pod_label_value, uncovered
+from usher_core.model.workload import Workload, pod_label_value, uncovered
+from usher_core.rules.records.block import Block
 from usher_core.rules.records.losses import Losses
-from usher_core.rules.records.slots import Slots
-from usher_core.rules.records.start import EXECUTOR_POD_SET, ElasticRun, StartRecord
+from usher_core.rules.records.slots import Reservation
+from usher_core.rules.records.start import ElasticRun, StartRecord
 
 EXTRAS_DUE = {names.EXTRAS_DUE_ANNOTATION: "true"}
 """The annotation on each write that a job's extras may have to act on. Only then are they searched for."""
 
-_LOWEST_PRIORITY = -(2**31)
-_PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
-
 
 @dataclass(frozen=True)
-class Queueing:
-    """The queue and priority of an extra. They come from its job, or in client mode from its own pod."""
-
-    guarantee_name: str
-    queue: str
-    job_priority: int
-    annotations: Mapping[str, str]
-    job_uid: str
-    promoted: bool = False
-    """Whether the extra stands in for a guaranteed executor, and so has the job's own priority."""
-
-    @property
-    def priority(self) -> int:
-        """The extra's priority. Unless promoted, it is one below its job's, so that equal jobs go first."""
-        return self.job_priority if self.promoted else max(_LOWEST_PRIORITY, self.job_priority - 1)
-
-    @property
-    def priority_labels(self) -> dict[str, str | None]:
-        """The labels that record the job's priority on an extra, so that a selector finds outdated ones."""
-        key = names.PROMOTED_PRIORITY_LABEL if self.promoted else names.JOB_PRIORITY_LABEL
-        return {**dict.fromkeys(_PRIORITY_LABELS), key: _as_label(self.job_priority)}
-
-
-def extras_not_at(guarantee_name: str, *job_priorities: int) -> Selector:
-    """Select the extras of a job whose labels show none of these priorities."""
-    selector = ALL.equals(names.GUARANTEE_LABEL, guarantee_name)
-    for key in _PRIORITY_LABELS:
-        for priority in sorted(set(job_priorities)):
-            selector = selector.differs(key, _as_label(priority))
-    return selector
-
-
-def is_promoted(extra: Workload) -> bool:
-    return names.PROMOTED_PRIORITY_LABEL in extra.metadata.labels
-
-
-def may_wait_for_slots(extra: Workload) -> bool:
-    """Whether the Workload is a waiting extra that may lack only the quota of its job's free slots."""
-    return not extra.has_quota and names.SPARK_PROFILE_LABEL in extra.metadata.labels
-
-
-def labelled_priority(extra: Workload) -> int:
-    """Return the job's priority as the extra's label has it."""
-    label = next(filter(None, map(extra.metadata.labels.get, _PRIORITY_LABELS)), "")
-    with suppress(ValueError):
-        return int(label.removeprefix("p"))
-    return extra.spec.priority or 0
-
-
-def _as_label(priority: int) -> str:
-    # A label cannot begin with a minus sign.
-    return f"p{priority}"
-
-
-@dataclass(frozen=True)
-class Guarantee:
-    workload: Workload
+class Guarantee(Reservation):
     start: StartRecord
     run: ElasticRun
 
@@ -121,6 +62,10 @@ class Guarantee:
     # Slots.
 
     @property
+    def pod_set(self) -> str:
+        return self.run.pod_set
+
+    @property
     def granted(self) -> int:
         """The number of executors that the job was admitted with."""
         return self.workload.granted.get(self.run.pod_set, 0)
@@ -149,9 +94,8 @@ class Guarantee:
     def granted_size(self) -> Amounts:
         return self.workload.quota_per_pod(self.run.pod_set)
 
-    @property
+    @cached_property
     def count(self) -> int:
-        """The number of slots."""
         return self.count_of(self.slot_size)
 
     def count_of(self, size: Amounts) -> int:
@@ -172,17 +116,17 @@ class Guarantee:
         """Return how many granted executors' quota is needed for that many `executors` of `size`."""
         return math.ceil(executors * self._ratio(size))
 
-    @cached_property
-    def slots(self) -> Slots:
-        return Slots.parse(self.workload.annotation(names.SLOTS_ANNOTATION))
-
     @property
-    def free_slots(self) -> int:
-        return max(0, self.count - len(self.slots))
+    def has_had_executors(self) -> bool:
+        """Whether any executor of this run has had a slot, or has been promoted for lack of one."""
+        return bool(self.slots.last_claim or self.workload.annotation(names.PROMOTED_ANNOTATION))
 
-    @property
-    def assignment(self) -> Assignment:
-        return self.workload.assignment(self.run.pod_set) or Assignment(name=self.run.pod_set)
+    def marks_of_claim(self, now: datetime) -> dict[str, str | None]:
+        return dict.fromkeys(filter(self.workload.annotation, EXTRAS_DUE))
+
+    def may_be_used_by(self, pod: Pod) -> bool:
+        """Any ungated executor may, since an extra that moves into a slot keeps the marks of its block."""
+        return True
 
     def owns(self, pod: Pod) -> bool:
         """Whether the pod has the job's label. The release of the quota waits only for such pods."""
@@ -196,18 +140,13 @@ class Guarantee:
 
     # Extras.
 
-    @cached_property
-    def promoted(self) -> Slots:
-        """The extras that have the job's own priority."""
-        return Slots.parse(self.workload.annotation(names.PROMOTED_ANNOTATION))
+    def promotions(self, size: Amounts) -> int:
+        """Return how many extras have the job's own priority: one for each guaranteed executor with no slot.
 
-    def free_promotions(self, *, fits_a_slot: bool) -> int:
-        """Return how many more extras may be promoted: one for each guaranteed executor without a slot.
-
-        Executors that fit no slot always get one promotion, so that other drivers cannot starve them.
+        Executors of a `size` that fits no slot always get one, so that other drivers cannot starve them.
         """
-        least = 0 if fits_a_slot and self.count else 1
-        return max(0, max(least, self.granted - self.count) - len(self.promoted))
+        fits_a_slot = self.count and not uncovered(size, self.slot_size)
+        return max(0 if fits_a_slot else 1, self.granted - self.count)
 
     @property
     def job_priority(self) -> int:
@@ -234,31 +173,14 @@ class Guarantee:
         return bool(self.workload.annotation(names.EXTRAS_DUE_ANNOTATION)) or not self.is_settled
 
     def priority_for(self, *, has_quota: bool) -> int:
-        """Return the job's priority as it applies to one extra. `extras_priority` says why it can differ."""
+        """Return the job's priority as it applies to one block. `extras_priority` says why it can differ."""
         return (max if has_quota else min)(self.job_priority, *self.extras_priorities)
 
-    def queueing(self, pod_name: str, *, has_quota: bool) -> Queueing:
-        workload = self.workload
-        return Queueing(
-            workload.name,
-            workload.spec.queue_name,
-            self.priority_for(has_quota=has_quota),
-            workload.metadata.annotations,
-            workload.job_uid,
-            promoted=pod_name in self.promoted,
-        )
-
-    def has_spare(self, extra: Workload) -> bool:
-        """Whether the extra's Workload shows a ready executor, in addition to those in the slots."""
-        ending = extra.deleting or extra.finished or extra.if_true(ConditionType.EVICTED)
-        is_ready = extra.if_true(ConditionType.PODS_READY) is not None
-        return is_ready and not ending and extra.pod_name not in self.slots
-
-    def could_replace(self, extra: Workload) -> bool:
-        """Whether a slot covers all that the extra asks for, and on the same nodes if it has quota."""
-        if uncovered(extra.quota_per_pod(EXECUTOR_POD_SET), self.slot_size):
+    def could_replace(self, block: Block) -> bool:
+        """Whether a slot covers all that one of the block's does, and on the same nodes if that has quota."""
+        if uncovered(block.slot_size, self.slot_size):
             return False
-        theirs, ours = extra.assignment(EXECUTOR_POD_SET), self.assignment
+        theirs, ours = block.workload.assignment(block.pod_set), self.assignment
         if theirs is None:
             return True
         # With topology, quota is on particular nodes, and a running pod cannot change its node.

@@ -70,7 +70,7 @@ class Losses(View):
     groups: tuple[LossGroup, ...] = ()
     """The most recent groups of losses, with the latest last."""
     pods: tuple[str, ...] = ()
-    """The beginnings of the latest pods' UIDs, so that a repeated event counts nothing twice."""
+    """The beginnings of the latest lost pods' and blocks' UIDs, so that a repeated event counts nothing twice."""
     rounds: CrashRounds | None = None
     announced: int = 0
     announced_at: datetime | None = None
@@ -91,20 +91,20 @@ class Losses(View):
     def total(self) -> int:
         return self.preempted + self.crashed
 
-    def counts(self, pod_uid: str) -> bool:
-        return pod_uid[:_UID_DIGITS] in self.pods
+    def counts(self, uid: str) -> bool:
+        return uid[:_UID_DIGITS] in self.pods
 
-    def with_loss(self, pod_uid: str, loss: LossGroup) -> Self:
-        key = loss.how, loss.cause, loss.preemptor_uid
+    def with_loss(self, uid: str, loss: LossGroup) -> Self:
+        key, added = (loss.how, loss.cause, loss.preemptor_uid), loss.count
         same = next((g for g in self.groups if (g.how, g.cause, g.preemptor_uid) == key), None)
         if same:
             times = {"first": min(same.first, loss.first), "last": max(same.last, loss.last)}
-            loss = loss.model_copy(update={"count": same.count + 1, **times})
+            loss = loss.model_copy(update={"count": same.count + added, **times})
         update = {
-            "preempted": self.preempted + (loss.how is How.PREEMPTED),
-            "crashed": self.crashed + (loss.how is How.CRASHED),
+            "preempted": self.preempted + added * (loss.how is How.PREEMPTED),
+            "crashed": self.crashed + added * (loss.how is How.CRASHED),
             "groups": (*(group for group in self.groups if group is not same), loss)[-_MAX_GROUPS:],
-            "pods": (*self.pods, pod_uid[:_UID_DIGITS])[-_MAX_PODS:],
+            "pods": (*self.pods, uid[:_UID_DIGITS])[-_MAX_PODS:],
         }
         return self.model_copy(update=update)
 

@@ -1,18 +1,23 @@
-"""Records which executors have the slots of a guarantee, in an annotation on the job's Workload.
+"""Records which executors have the slots of a guarantee or a block, in an annotation on its Workload.
 
-Every executor reads it, so it must not grow with the job. Spark numbers its pods, and the record has their
-names as ranges: `report-exec-[1-40,42]`.
+Every executor reads the record, so it must not grow with the job. Spark numbers its pods, and the record has
+their names as ranges: `report-exec-[1-40,42]`.
 """
 
 import re
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Self
 
+from usher_core.model import names
+from usher_core.model.manifest import digest
 from usher_core.model.pod import Pod
+from usher_core.model.workload import Assignment, Workload
 
 _NUMBERED = re.compile(r"(?P<prefix>.*?)(?P<number>[1-9][0-9]{0,8})")
 _RANGES = re.compile(r"(?P<prefix>[^\[]*)\[(?P<ranges>[0-9]{1,9}(?:[-,][0-9]{1,9})*)\]")
@@ -21,7 +26,7 @@ _RANGES = re.compile(r"(?P<prefix>[^\[]*)\[(?P<ranges>[0-9]{1,9}(?:[-,][0-9]{1,9
 @dataclass(frozen=True)
 class Slots:
     last_claim: str = ""
-    """The UID of the pod that claimed last."""
+    """A fingerprint of the UIDs of the pods that claimed last. It is empty until the first claim."""
     words: tuple[str, ...] = ()
 
     @classmethod
@@ -47,15 +52,69 @@ class Slots:
     def holders(self) -> frozenset[str]:
         return frozenset(name for word in self.words for name in _names(word))
 
-    def is_confirmed_for(self, pod: Pod) -> bool:
-        """Whether this pod made the last claim. Its name alone may be an earlier pod's, soon to be freed."""
-        return pod.name in self and self.last_claim == pod.metadata.uid
+    def is_confirmed_for(self, pods: Collection[Pod]) -> bool:
+        """Whether these pods made the last claim. A name alone may be an earlier pod's, soon to be freed."""
+        return all(pod.name in self for pod in pods) and self.last_claim == _fingerprint(pods)
 
-    def claimed_by(self, pod: Pod) -> Self:
-        return self.of(self.holders | {pod.name}, pod.metadata.uid)
+    def claimed_by(self, pods: Collection[Pod]) -> Self:
+        return self.of(self.holders | {pod.name for pod in pods}, _fingerprint(pods))
 
-    def without(self, pod_name: str) -> Self:
-        return self.of(self.holders - {pod_name}, self.last_claim)
+    def without(self, pod_names: Iterable[str]) -> Self:
+        return self.of(self.holders.difference(pod_names), self.last_claim)
+
+
+@dataclass(frozen=True)
+class Reservation(ABC):
+    """A Workload whose quota is divided into slots for executors: a job's guarantee, or a block of extras."""
+
+    workload: Workload
+
+    @property
+    @abstractmethod
+    def pod_set(self) -> str:
+        """The name of the pod set that has the slots."""
+
+    @property
+    @abstractmethod
+    def count(self) -> int:
+        """The number of slots."""
+
+    @property
+    @abstractmethod
+    def takes_executors(self) -> bool:
+        """Whether the Workload is admitted, and its quota is not on the way back."""
+
+    @abstractmethod
+    def fits(self, pod: Pod) -> bool:
+        """Return whether a slot would cover the pod."""
+
+    @abstractmethod
+    def may_be_used_by(self, pod: Pod) -> bool:
+        """Return whether an ungated pod may be running on this Workload's quota."""
+
+    @abstractmethod
+    def marks_of_claim(self, now: datetime) -> dict[str, str | None]:
+        """Return the annotations that a claim writes beside the record of slots."""
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots.parse(self.workload.annotation(names.SLOTS_ANNOTATION))
+
+    @property
+    def free_slots(self) -> int:
+        return max(0, self.count - len(self.slots))
+
+    def open_slots(self, now: datetime) -> int:
+        """Return how many slots a waiting executor may claim now."""
+        return self.free_slots if self.takes_executors else 0
+
+    @property
+    def assignment(self) -> Assignment:
+        return self.workload.assignment(self.pod_set) or Assignment(name=self.pod_set)
+
+
+def _fingerprint(pods: Iterable[Pod]) -> str:
+    return digest(sorted(pod.metadata.uid for pod in pods))
 
 
 def _ranges(word: str) -> tuple[str, list[range]]:
@@ -71,9 +130,9 @@ def _names(word: str) -> list[str]:
     return [f"{prefix}{number}" for numbers in ranges for number in numbers] or [word]
 
 
-def _words(names: Iterable[str]) -> Iterator[str]:
+def _words(pod_names: Iterable[str]) -> Iterator[str]:
     numbers: dict[str, list[int]] = defaultdict(list)
-    for name in sorted(names):
+    for name in sorted(pod_names):
         if match := _NUMBERED.fullmatch(name):
             numbers[match["prefix"]].append(int(match["number"]))
         else:

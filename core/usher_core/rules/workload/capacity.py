@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from usher_core.model.flavors import ResourceFlavor, mismatches, topology_mismatch
-from usher_core.model.pod_set import WorkloadPodSet
+from usher_core.model.pod_set import MAX_INT32, WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
@@ -28,12 +28,16 @@ def cluster_queue_behind(reads: Reads, namespace: str, local_queue: str) -> Clus
     return local if isinstance(local, Absent) else cluster_queue(reads, local.spec.cluster_queue)
 
 
-def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None) -> Node:
-    """Return the queue's node in its tree of cohorts. `used` replaces the usage in its own status."""
+def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None, *, shared: bool = False) -> Node:
+    """Return the queue's node in its tree of cohorts. `used` replaces the usage in its own status.
+
+    With `shared`, the lists of the other queues and the cohorts may be cached.
+    """
     queues, cohorts = {queue.name: queue}, dict[str, Cohort]()
     if queue.spec.cohort_name:
-        found = reads.find(Find(COHORTS, Cohort.model_validate))
-        members = reads.find(Find(CLUSTER_QUEUES, ClusterQueue.model_validate))
+        shared_from = 0 if shared else None
+        found = reads.find(Find(COHORTS, Cohort.model_validate, shared_from=shared_from))
+        members = reads.find(Find(CLUSTER_QUEUES, ClusterQueue.model_validate, shared_from=shared_from))
         every = {each.name: each for each in (() if isinstance(found, Absent) else found)}
         # Kueue admits nothing under cohorts that form a cycle, and a tree cannot hold them.
         roots = {name: every.get(ancestors(name, every)[-1]) for name in every}
@@ -77,6 +81,21 @@ def assignment(
             for key, amount in chosen.items():
                 taken[key] += amount
     return {key: amount for key, amount in taken.items() if amount}
+
+
+def pods_within(queue: ClusterQueue, room: Room, requests: Amounts) -> int:
+    """Return how many pods with these requests fit into the room, over all the queue's flavors."""
+    counts = []
+    for name, amount in (requests | {"pods": Fraction(1)}).items():
+        if amount and (keys := [key for key in queue.spec.quotas if key.resource == name]):
+            counts.append(sum(room(key) // amount for key in keys))
+    return min(counts, default=MAX_INT32)
+
+
+def has_topology(reads: Reads, queue: ClusterQueue) -> bool:
+    """Return whether any of the queue's flavors has a topology."""
+    flavors = (_flavor(reads, each.name) for each in queue.spec.flavors)
+    return any(flavor and flavor.spec.topology_name for flavor in flavors)
 
 
 def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:

@@ -5,7 +5,7 @@ import re
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.names import Action
-from usher_core.model.resources import WORKLOADS
+from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.selector import ALL
 from usher_core.model.text import clean
 from usher_core.model.view import Object
@@ -47,10 +47,10 @@ def describe_eviction(victim: Workload) -> str:
 def look_up(reads: Reads, victim: Workload) -> str:
     """Return the preemptor's kind, namespace and name, while its Workloads still show them."""
     if not (uid := preemptor_uid(victim)):
-        return _UNKNOWN
+        return _client_mode_session(reads, victim)
     find = Find(WORKLOADS, Object.model_validate, "", ALL.equals(names.JOB_UID_LABEL, uid), cached=True)
     found = find_everywhere(reads, find, victim.metadata.namespace)
-    # The job's own Workload comes before those of its extras, which their pods own.
+    # The job's own Workload comes before its blocks.
     ordered = sorted(found, key=lambda each: names.GUARANTEE_LABEL in each.metadata.labels)
     return _owner(ordered[0]) if ordered else _UNKNOWN
 
@@ -61,6 +61,19 @@ def note(reads: Reads, victim: Workload) -> Write | None:
         return None
     value = f"{preemptor_uid(victim)} {look_up(reads, victim)}"
     return workload_writes.annotate(Action.NOTE_PREEMPTOR, victim, {names.PREEMPTOR_ANNOTATION: value})
+
+
+def _client_mode_session(reads: Reads, victim: Workload) -> str:
+    """Name a preemptor that has no job, if it is a block in client mode. Kueue's message has its UID."""
+    eviction = victim.if_true(ConditionType.EVICTED)
+    if not (eviction and "JobUID: UNKNOWN" in eviction.message):
+        return _UNKNOWN
+    selector = ALL.equals(names.GUARANTEE_LABEL, names.NO_GUARANTEE)
+    find = Find(WORKLOADS, Object.model_validate, "", selector, cached=True)
+    for block in (each.metadata for each in find_everywhere(reads, find, victim.metadata.namespace)):
+        if block.uid in eviction.message:
+            return clean(f"{PODS.kind} {block.namespace}/{block.annotations.get(names.POD_ANNOTATION)}", 200)
+    return _UNKNOWN
 
 
 def _owner(workload: Object) -> str:

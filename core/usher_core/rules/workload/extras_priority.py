@@ -1,18 +1,22 @@
-"""Moves a job's extras to a new priority, so that no waiting extra ever outranks a running one or the job.
+"""Moves a job's blocks to a new priority, so that no waiting block ever outranks the job.
 
-Otherwise Kueue would preempt for the waiting extra. The job's Workload records the priority that its extras
-have settled at. Waiting extras have the lower of that and the job's priority, and running ones the higher. So
-a change first moves one group away from the other, which follows once the record has caught up.
+Otherwise Kueue would preempt the job for its own block. The job's Workload records the priority that its blocks
+have settled at. Waiting blocks rank below the lower of that and the job's priority, and running ones below the
+higher. So the waiting blocks fall first, and the job follows once the record has caught up.
 """
+
+from dataclasses import replace
 
 from usher_core.model import names
 from usher_core.model.classes import PriorityClass
+from usher_core.model.manifest import Manifest
 from usher_core.model.names import Action
-from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
+from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref
 from usher_core.model.workload import Workload
-from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee, Queueing, extras_not_at
-from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Absent, Find, Get, Write
+from usher_core.rules.records.block import Block, Group, Rank
+from usher_core.rules.records.guarantee import EXTRAS_DUE, Guarantee
+from usher_core.rules.snapshot import Snapshot, blocks_read
+from usher_core.rules.steps import Absent, Get, Write
 from usher_core.rules.workload import workload_writes
 
 
@@ -44,28 +48,23 @@ def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | Non
     if target < guarantee.priority_for(has_quota=False):
         # The target is recorded first, so that no new extra is queued above it meanwhile.
         return _record(workload, f"{settled} {target}")
-    selector = extras_not_at(workload.name, guarantee.priority_for(has_quota=target > settled))
-    lagging = Find(WORKLOADS, Workload.model_validate, snapshot.ref.namespace, selector)
-    for listed in snapshot.require_all(lagging) if target != settled else ():
-        # Each extra is read singly, because a write does not refresh the list.
-        extra = snapshot.workload(listed.name) if _update_for(listed, guarantee) else None
-        if extra and (write := _update_for(extra, guarantee)):
-            return write
+    group = Group(snapshot.ref.namespace, workload.name)
+    for listed in snapshot.require_all(blocks_read(group)) if target < settled else ():
+        # Each block is read singly, because a write does not refresh the list.
+        block = Block.of(snapshot.workload(listed.workload.name)) if _outranks(listed, target) else None
+        if block and _outranks(block, target):
+            patch = to_rank(replace(block.rank, job_priority=target))
+            return workload_writes.edit(Action.UPDATE_PRIORITY, block.workload, patch)
     return _record(workload, str(target))
 
 
-def follow(extra: Workload, queueing: Queueing) -> Write | None:
-    """Give an extra its priority. Only its labels are compared, so that an administrator's edit stays."""
-    labels = queueing.priority_labels
-    if all(extra.metadata.labels.get(key) == value for key, value in labels.items()):
-        return None
-    labels = {**labels, names.JOB_UID_LABEL: queueing.job_uid}
-    patch = {"metadata": {"labels": labels}, "spec": {"priority": queueing.priority}}
-    return workload_writes.edit(Action.UPDATE_PRIORITY, extra, patch)
+def to_rank(rank: Rank) -> Manifest:
+    """Return the patch that gives a block its priority."""
+    return {"metadata": {"labels": rank.labels}, "spec": {"priority": rank.priority}}
 
 
-def _update_for(extra: Workload, guarantee: Guarantee) -> Write | None:
-    return follow(extra, guarantee.queueing(extra.pod_name, has_quota=extra.has_quota))
+def _outranks(block: Block, job_priority: int) -> bool:
+    return block.waits and block.rank.job_priority > job_priority
 
 
 def _record(workload: Workload, value: str) -> Write:

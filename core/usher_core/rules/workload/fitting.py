@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 from usher_core.model.kind import Placement
-from usher_core.model.pod_set import MAX_INT32, WorkloadPodSet
+from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue
 from usher_core.model.resource_quota import ResourceQuota
@@ -103,9 +102,4 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
 
 def most_pods(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet) -> int:
     """Return how many pods of that size the queue could run in all its flavors, with what it may borrow."""
-    room = capacity.quota_of(reads, queue).most
-    counts = []
-    for name, amount in (pod_set.pod.requests | {"pods": Fraction(1)}).items():
-        if amount and (keys := [key for key in queue.spec.quotas if key.resource == name]):
-            counts.append(sum(room(key) // amount for key in keys))
-    return min(counts, default=MAX_INT32)
+    return capacity.pods_within(queue, capacity.quota_of(reads, queue).most, pod_set.pod.requests)

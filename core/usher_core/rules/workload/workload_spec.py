@@ -1,4 +1,4 @@
-"""Builds the Workloads that a job and its extra executors should have."""
+"""Builds the Workloads that a job and its blocks of extras should have."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,11 @@ from usher_core.model import names
 from usher_core.model.kind import InvalidJob, PodSet
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.model.pod_set import WorkloadPodSet
+from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import Workload, owner_key
 from usher_core.rules.job import Job
-from usher_core.rules.records.guarantee import Queueing
+from usher_core.rules.records.block import Group, Rank
 from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.sizing.demand import Demand, for_workload, max_execution_seconds
 from usher_core.rules.workload.priority import Priority
@@ -82,41 +83,46 @@ def provisioning(annotations: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in annotations.items() if key.startswith(names.PROVISIONING_PREFIX)}
 
 
-def new_extra(pod: Pod, queueing: Queueing) -> Manifest:
-    """Return the Workload for an extra executor, sized from the real pod. May raise InvalidJob.
+def new_block(name: str, pod: Pod, queue: str, rank: Rank, size: int, job: Workload | None) -> Manifest:
+    """Return a block for `size` executors like this real pod. May raise InvalidJob.
 
-    It has no finalizer, whose removal would be a write for every executor. The admission policy keeps it from
-    being deleted before its pod. It names no class either, since Kueue would reset its priority.
+    `job` is the Workload of the pod's job, if it has one. A block has no finalizer, since the admission policy
+    keeps it from being deleted before its pods. It names no class either, as Kueue would reset its priority.
     """
     if not pod.spec.containers:
         raise InvalidJob("Its requests cannot be read.", "Correct the executors' resources.")
-    spec = pod.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    owner = {"apiVersion": PODS.api_version, "kind": PODS.kind, "name": pod.name, "uid": pod.metadata.uid}
+    spec, group = pod.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True), Group.of(pod)
+    metadata: Manifest = {
+        "name": name,
+        "namespace": group.namespace,
+        "labels": {
+            names.MANAGED_LABEL: "true",
+            names.OWNER_LABEL: group.key,
+            **names.FORMAT,
+            **group.labels,
+            **({names.SPARK_PROFILE_LABEL: pod.resource_profile} if pod.has_own_resource_profile else {}),
+            **{key: value for key, value in rank.labels.items() if value},
+        },
+        "annotations": {
+            **provisioning((job or pod).metadata.annotations),
+            names.POD_ANNOTATION: pod.name,
+            names.SHAPE_ANNOTATION: pod.shape,
+        },
+    }
+    if job:
+        # Kueue names a preemptor by this label, and would finish a Workload that has it and no owner.
+        metadata["labels"][names.JOB_UID_LABEL] = job.job_uid
+        owner = {"apiVersion": WORKLOADS.api_version, "kind": WORKLOADS.kind, "name": job.name}
+        metadata["ownerReferences"] = [{**owner, "uid": job.metadata.uid}]
+    pod_set = for_workload(PodSet(EXECUTOR_POD_SET, size, {"spec": spec}))
     return {
         "apiVersion": WORKLOADS.api_version,
         "kind": WORKLOADS.kind,
-        "metadata": {
-            "name": pod.extra_name,
-            "namespace": pod.metadata.namespace,
-            "labels": {
-                names.MANAGED_LABEL: "true",
-                names.OWNER_LABEL: owner_key(pod.ref),
-                **names.FORMAT,
-                names.GUARANTEE_LABEL: queueing.guarantee_name,
-                # Kueue names a preemptor by this label, in the message of each Workload that it evicts.
-                names.JOB_UID_LABEL: queueing.job_uid,
-                **({names.SPARK_PROFILE_LABEL: pod.resource_profile} if pod.has_own_resource_profile else {}),
-                **{key: value for key, value in queueing.priority_labels.items() if value},
-            },
-            "annotations": {
-                **provisioning(queueing.annotations),
-                names.POD_ANNOTATION: pod.name,
-            },
-            "ownerReferences": [{**owner, "controller": True}],
-        },
-        "spec": {
-            "queueName": queueing.queue,
-            "priority": queueing.priority,
-            "podSets": [for_workload(PodSet(EXECUTOR_POD_SET, 1, {"spec": spec})).manifest],
-        },
+        "metadata": metadata,
+        "spec": {"queueName": queue, "priority": rank.priority, "podSets": block_pod_sets(pod_set, size)},
     }
+
+
+def block_pod_sets(pod_set: WorkloadPodSet, size: int) -> list[Manifest]:
+    """Return a block's pod sets. Kueue may grant fewer pods, so that no quota stays unused for its size."""
+    return [pod_set.manifest | {"count": size, "minCount": 1}]

@@ -60,10 +60,14 @@ def edit(
     then: Announce | None = None,
     refusable: bool = False,
 ) -> Write:
+    return Write(action, patch_of(workload, patch), then, refusable)
+
+
+def patch_of(workload: Workload, patch: Manifest) -> Patch:
     if workload.format_version < names.FORMAT_VERSION:
         labels = dig(patch, "metadata", "labels") or {}
         patch = with_value(patch, ("metadata", "labels"), labels | names.FORMAT)
-    return Write(action, Patch(workload.ref, workload.metadata.resource_version, patch), then, refusable)
+    return Patch(workload.ref, workload.metadata.resource_version, patch)
 
 
 def annotate(action: Action, workload: Workload, annotations: Mapping[str, str | None]) -> Write:

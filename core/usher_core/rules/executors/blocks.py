@@ -1,0 +1,48 @@
+"""Gives a block's quota back: an empty slot soon, and all of them as the executors of an evicted block end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from usher_core.model import names
+from usher_core.model.names import Action
+from usher_core.model.pod import Pod
+from usher_core.rules import pods
+from usher_core.rules.executors import claims, client_mode, counting
+from usher_core.rules.executors.run import Run
+from usher_core.rules.records.block import Block
+from usher_core.rules.snapshot import ExecutorReads, GroupSnapshot
+from usher_core.rules.steps import Write
+from usher_core.rules.workload import workload_writes
+
+
+def give_back(block: Block, now: datetime) -> Write | None:
+    """Give Kueue the empty slots of a block that takes no more claims. It never grants them again."""
+    if block.workload.deleting or block.is_open(now) or (block.waits and not block.is_of_version_2):
+        return None
+    if not block.slots:
+        return workload_writes.delete(block.workload)
+    if block.workload.has_quota and block.charged > len(block.slots):
+        return workload_writes.reclaim(block.workload, {block.pod_set: block.size - len(block.slots)})
+    return None
+
+
+def end(snapshot: GroupSnapshot, block: Block, run: Run) -> Write | None:
+    """Delete the executors of a block that is evicted or lost. Each keeps its slot until it is gone."""
+    if block.has_deleted_its_pods or not block.slots:
+        return None
+    # A gated pod stays, and waits for another slot.
+    if gated := next((pod for pod in run.waiting if pod.name in block.slots), None):
+        return claims.take_back(gated, block)
+    if to_delete := [p for p in snapshot.pods_of(block) if p.live or (p.terminating and p.has_long_grace)]:
+        return delete_pods(snapshot, block, to_delete, run.now)
+    return workload_writes.annotate(Action.BAR_START, block.workload, {names.RELEASING_ANNOTATION: "true"})
+
+
+def delete_pods(snapshot: ExecutorReads, block: Block, own: Sequence[Pod], now: datetime) -> Write:
+    """Delete running executors of a block that is ending, after counting them if they were preempted."""
+    if snapshot.group.in_client_mode:
+        return replace(pods.delete(*own), then=client_mode.preemption_event(snapshot, own[0], block, now))
+    return counting.note_preemption(snapshot, [pod for pod in own if pod.live], block, now) or pods.delete(
+        *own
+    )

@@ -1,0 +1,192 @@
+"""Asks Kueue for a job's next block, and keeps each of its blocks at the priority that its share gives it.
+
+A job has at most one waiting block for each shape of executor, however many executors wait. No waiting block
+may outrank a running one even for a moment, so waiting blocks fall first and rise last.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+from usher_core.model import names
+from usher_core.model.conditions import ConditionType, QuotaReason
+from usher_core.model.kind import InvalidJob
+from usher_core.model.manifest import with_value
+from usher_core.model.names import Action, Reason
+from usher_core.model.notice import Notice
+from usher_core.model.pod import Pod
+from usher_core.model.resources import WORKLOADS, Ref
+from usher_core.rules.executors import client_mode, shares
+from usher_core.rules.executors.run import Run
+from usher_core.rules.executors.shares import Holding, Scale
+from usher_core.rules.executors.ungating import Obstacle
+from usher_core.rules.records.block import Block, Rank
+from usher_core.rules.reporting.pending import verdict
+from usher_core.rules.snapshot import GroupSnapshot
+from usher_core.rules.steps import Create, Done, Patch, Write
+from usher_core.rules.workload import capacity, extras_priority, workload_spec, workload_writes
+
+PARTS = 8
+"""A block is usually this part of what its job holds, so that losing one costs the job little."""
+
+# If Kueue preempts for a small block and refuses a larger one, the two sizes would otherwise take turns.
+_MAX_EDITS = 32
+
+
+def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
+    scale_of = cache(partial(Scale.of, snapshot, snapshot.group.namespace))
+    holding, regraded = regrade(run, scale_of)
+    later: list[Write | Done | None] = []
+    for shape, (pod, *_) in run.by_shape.items():
+        if not (lacking := run.lacking(shape)):
+            continue
+        block = run.waiting_block(shape)
+        try:
+            queue, known = _queue_and_rank(snapshot, run, pod, block)
+            scale = scale_of(queue)
+            size = _size(snapshot, scale, holding, known, pod, lacking, block)
+            rank = holding.rank_of_next(scale, known, pod.requests, size)
+            usual = _usual_size(holding)
+            step = (
+                _edit(block, rank, size, usual, run)
+                if block
+                else _create(snapshot, run, pod, queue, rank, size, usual)
+            )
+        except Obstacle as obstacle:
+            later.append(obstacle.warning(snapshot, run.now))
+            continue
+        if block and rank.priority < block.rank.priority:
+            yield step
+        later.append(step)
+        holding = replace(holding, promoted=holding.promoted + size * rank.is_promoted)
+    if regraded:
+        yield Write(Action.UPDATE_PRIORITY, regraded[0], also=tuple(regraded[1:]))
+    yield from later
+
+
+def regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding, list[Patch]]:
+    """Return what the job holds, and a patch for each block with quota whose rank is out of date."""
+    holding, patches = Holding.of(run.guarantee), []
+    for block in (each for each in run.blocks if not (each.waits or each.is_ending)):
+        known, workload = _with_jobs_priority(run, block.rank, has_quota=True), block.workload
+        rank = holding.rank_of_next(scale_of(workload.spec.queue_name), known, block.slot_size, block.charged)
+        holding = holding.with_block(rank, block.slot_size, block.charged)
+        if rank != block.rank:
+            patches.append(workload_writes.patch_of(workload, extras_priority.to_rank(rank)))
+    return holding, patches
+
+
+def is_preempting(block: Block) -> bool:
+    """Return whether Kueue has evicted other Workloads for this one, and waits for their quota."""
+    said = verdict(block.workload)
+    # A Kueue that does not tell its reasons apart says so only in its message.
+    return said is not None and (
+        said.reason == QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS or "Pending the preemption" in said.message
+    )
+
+
+def is_refused(block: Block) -> bool:
+    """Return whether Kueue has looked at a waiting block, and found no way to make room for it."""
+    return block.waits and verdict(block.workload) is not None and not is_preempting(block)
+
+
+def _with_jobs_priority(run: Run, rank: Rank, *, has_quota: bool) -> Rank:
+    return (
+        replace(rank, job_priority=run.guarantee.priority_for(has_quota=has_quota)) if run.guarantee else rank
+    )
+
+
+def _queue_and_rank(snapshot: GroupSnapshot, run: Run, pod: Pod, block: Block | None) -> tuple[str, Rank]:
+    """Return the LocalQueue for the pod's block, and its job's priority with the grade that it has so far."""
+    if block:
+        return block.workload.spec.queue_name, _with_jobs_priority(run, block.rank, has_quota=False)
+    if run.guarantee:
+        return run.guarantee.workload.spec.queue_name, Rank(run.guarantee.priority_for(has_quota=False), 1)
+    queue, priority = client_mode.queue_and_priority(snapshot, pod)
+    return queue, Rank(priority, 1)
+
+
+def _usual_size(holding: Holding) -> int:
+    return max(1, holding.executors // PARTS)
+
+
+def _size(
+    snapshot: GroupSnapshot,
+    scale: Scale | None,
+    holding: Holding,
+    known: Rank,
+    pod: Pod,
+    lacking: int,
+    block: Block | None,
+) -> int:
+    """Return how many slots to ask for, for the `lacking` executors that are like this pod."""
+    if block and (block.workload.has_quota or not block.workload.spec.active):
+        return block.size
+    if scale and capacity.has_topology(snapshot, scale.queue):
+        return 1
+    if promotions := holding.promotions_left(pod.requests):
+        return min(promotions, lacking)
+    usual = min(_usual_size(holding), lacking)
+    if block and (is_refused(block) or block.workload.metadata.generation > _MAX_EDITS):
+        return min(usual, block.size)
+    if scale is None:
+        return usual
+    free = capacity.pods_within(scale.queue, scale.quota.available, pod.requests)
+    if free and not (block and is_preempting(block)):
+        # Free quota is taken ahead of Spark, which asks for a few executors at a time.
+        return block.size if block else min(free, max(1, (holding.executors + lacking) // PARTS))
+    # Kueue preempts for one Workload of a queue at a time, and each turn lasts until the victims have ended.
+    # So a job asks for all that is due to it at once.
+    least = max(usual, min(block.size, lacking) if block else 0)
+    if least == lacking:
+        return least
+    due = shares.obtainable(
+        snapshot, scale, snapshot.group, holding, known.job_priority, pod.requests, lacking
+    )
+    return max(least, due)
+
+
+def _edit(block: Block, rank: Rank, size: int, usual: int, run: Run) -> Write | None:
+    workload = block.workload
+    patch = extras_priority.to_rank(rank)
+    if size != block.size:
+        patch["spec"]["podSets"] = workload_spec.block_pod_sets(workload.spec.pod_sets[0], size)
+        patch["metadata"]["annotations"] = {names.USUAL_SIZE_ANNOTATION: str(usual)}
+        return workload_writes.edit(Action.UPDATE_WORKLOAD, workload, patch)
+    if rank != block.rank:
+        return workload_writes.edit(Action.UPDATE_PRIORITY, workload, patch)
+    # A new block would lose this one's backoff, or undo its deactivation, and so loop.
+    is_evicted = workload.has_quota and workload.if_true(ConditionType.EVICTED)
+    return workload_writes.release(workload, run.now, dequeued=False) if is_evicted else None
+
+
+def _create(
+    snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank, size: int, usual: int
+) -> Write | Done:
+    """Create a block. Its name follows from the others', so that two replicas cannot each make one."""
+    if guarantee := run.guarantee:
+        if write := extras_priority.before_first_extra(guarantee):
+            return write
+        if guarantee.free_slots and not guarantee.has_had_executors:
+            return workload_writes.annotate(
+                Action.PROMOTE, guarantee.workload, {names.PROMOTED_ANNOTATION: pod.name}
+            )
+    name = f"{snapshot.group.name}-{max((block.number for block in run.blocks), default=0) + 1}"
+    if refusal := snapshot.refusals.get(Action.CREATE_WORKLOAD):
+        cause = f"The API server refuses its Workload: {refusal}"
+        raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, cause))
+    if taken := snapshot.workload(name):
+        if taken.guarantee_name == snapshot.group.guarantee_name:
+            return Done(look_again=True, detail="Another replica has just made a block.")
+        cause = f"Workload {name} is not the one that Usher would make for it"
+        raise Obstacle(pod, Notice(Reason.FOREIGN_WORKLOAD, cause, "Delete that Workload"))
+    try:
+        manifest = workload_spec.new_block(name, pod, queue, rank, size, run.workload)
+    except InvalidJob as invalid:
+        raise Obstacle(pod, Notice.of(invalid)) from None
+    manifest = with_value(manifest, ("metadata", "annotations", names.USUAL_SIZE_ANNOTATION), str(usual))
+    # A driver that Usher started has its settings, even if its job has no Workload any more.
+    is_unprepared = snapshot.group.in_client_mode and not run.blocks
+    warning = client_mode.settings_warning(pod, run.now) if is_unprepared else None
+    create = Create(Ref(WORKLOADS, snapshot.group.namespace, name), manifest)
+    return Write(Action.CREATE_WORKLOAD, create, warning, refusable=True)
