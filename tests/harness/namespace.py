@@ -21,6 +21,7 @@ from usher_core.model.resources import (
     Ref,
 )
 from usher_core.model.workload import Workload
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.losses import Losses
 from usher_core.rules.records.slots import Slots
 
@@ -154,16 +155,36 @@ class Namespace:
         return self._mirror.workloads() if self._mirror else list(self.admin.list(WORKLOADS, self.name))
 
     def workload(self, name="job"):
-        """Return the one Workload that a job or pod of this name owns, or None."""
+        """Return the Workload of the job of this name, or None. The name may also be a block's or an extra's."""
         if self._mirror:
             return self._mirror.workload(name)
+        workloads = self.workloads()
         owned = [
             w
-            for w in self.workloads()
+            for w in workloads
             if any(o["name"] == name for o in w["metadata"].get("ownerReferences", ()))
         ]
         assert len(owned) <= 1
-        return owned[0] if owned else None
+        if owned:
+            return owned[0]
+        block = self.block_of(name)
+        named = block.workload.name if block else name
+        return next((w for w in workloads if w["metadata"]["name"] == named), None)
+
+    def blocks(self):
+        """Return the blocks of extras, the oldest first."""
+        found = filter(None, (Block.of(Workload.model_validate(each)) for each in self.workloads()))
+        return sorted(found, key=lambda block: block.age)
+
+    def block_of(self, executor):
+        """Return the block in which an executor has a slot, or else the one that it waits for, or None."""
+        blocks = self.blocks()
+        if held := [block for block in blocks if executor in block.slots]:
+            return held[0]
+        if not (manifest := self.pod(executor)) or not (pod := Pod.model_validate(manifest)).gated:
+            return None
+        alike = (each for each in blocks if (each.group, each.shape) == (Group.of(pod), pod.shape))
+        return next((block for block in alike if not block.is_claimed), None)
 
     def workload_ref(self, name="job"):
         return Ref(WORKLOADS, self.name, self.workload(name)["metadata"]["name"])
@@ -205,9 +226,8 @@ class Namespace:
         return Losses.of(Workload.model_validate(self.workload(name)))
 
     def extras(self):
-        """Return the names of the executors that have a Workload of their own."""
-        pods = (dig(each, "metadata", "annotations", names.POD_ANNOTATION) for each in self.workloads())
-        return sorted(filter(None, pods))
+        """Return the names of the executors that have a slot in a block."""
+        return sorted(name for block in self.blocks() for name in block.slots.holders)
 
 
 def _merged(base, patch):

@@ -99,7 +99,7 @@ def _move_into_guarantee(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | 
     guarantee = run.guarantee
     if guarantee is None or not guarantee.takes_executors:
         return
-    for block in sorted(reversed(run.blocks), key=lambda block: not block.is_ending):
+    for block in sorted(run.blocks, key=lambda block: (block.is_ending, block.age), reverse=True):
         has_room = guarantee.free_slots and guarantee.could_replace(block)
         if block.slots and (has_room or block.slots.holders & guarantee.slots.holders):
             running = [pod for pod in snapshot.pods_of(block) if pod.live]
