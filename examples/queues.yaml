@@ -10,8 +10,9 @@ metadata:
   name: spark
 spec:
   namespaceSelector: {}
-  # An elastic job's extra executors have its priority minus 1, so this takes them back for any job of
-  # the same priority or higher. It also lets an urgent job stop a routine one. Kueue's default is Never.
+  # An elastic job's extra executors rank just below it, and the lower the more it holds. So this takes
+  # them back for any job of the same priority or higher, and shares the queue evenly among equal jobs.
+  # It also lets an urgent job stop a routine one. Kueue's default is Never.
   preemption:
     withinClusterQueue: LowerPriority
   resourceGroups:

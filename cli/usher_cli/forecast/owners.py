@@ -1,21 +1,27 @@
-"""Names the job that a Workload belongs to. An extra's Workload belongs to its job, though a pod owns it."""
+"""Names the job that a Workload belongs to. A block of extras belongs to its job."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from usher_cli.console.output import counted
 from usher_cli.inspection.spark_pods import application_of
-from usher_core.model import names
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.workload import Workload
+from usher_core.rules.records.block import Block
 
 
 def _client_mode_application(workload: Workload) -> str:
-    return application_of(workload.pod_name, {}) if workload.guarantee_name == names.NO_GUARANTEE else ""
+    block = Block.of(workload)
+    return application_of(block.first_pod, {}) if block and block.group.in_client_mode else ""
+
+
+def _executors_in(workload: Workload) -> int:
+    block = Block(workload)
+    return block.charged if workload.has_quota else block.size
 
 
 def job_key(workload: Workload) -> tuple[str, str]:
-    """Return a key that identifies the Workload's job, and so is the same for all extras of one job."""
+    """Return a key that identifies the Workload's job, and so is the same for all blocks of one job."""
     name = _client_mode_application(workload) or workload.guarantee_name or workload.name
     return workload.metadata.namespace, name
 
@@ -24,13 +30,14 @@ class Owners:
     def __init__(self, workloads: Iterable[Workload]) -> None:
         self._by_name = {(each.metadata.namespace, each.name): each for each in workloads}
 
-    def of(self, workload: Workload, count: int = 1) -> str:
-        """Return the Workload's job as a phrase. With `count`, the phrase covers that many of its extras."""
+    def of(self, workload: Workload, *more_blocks: Workload) -> str:
+        """Return the Workload's job as a phrase. For blocks, the phrase counts the executors in all of them."""
         namespace = workload.metadata.namespace
         if not workload.guarantee_name:
             owner = workload.owner
             kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
             return f"{kind} {namespace}/{name}"
+        count = sum(map(_executors_in, (workload, *more_blocks)))
         if application := _client_mode_application(workload):
             return f"{counted(count, 'client-mode executor')} of {namespace}/{application}"
         parent = self._by_name.get((namespace, workload.guarantee_name))
@@ -42,4 +49,4 @@ class Owners:
         alike = defaultdict(list)
         for workload in workloads:
             alike[job_key(workload), bool(workload.guarantee_name)].append(workload)
-        return [self.of(each[0], len(each)) for each in alike.values()]
+        return [self.of(*each) for each in alike.values()]

@@ -60,25 +60,28 @@ def flavors(pending: PendingWorkload) -> Iterator[Row]:
 
 
 def holders(pending: PendingWorkload) -> list[Row]:
-    """Return a row for each job that uses the lacking quota, largest first. A job's extras share a row."""
+    """Return a row for each job that uses the lacking quota, largest first.
+
+    A job's blocks share a row, unless only some of them can be preempted.
+    """
     trial, shared = pending.trial, pending.shared
     alike: dict[tuple[object, ...], list[Holder]] = defaultdict(list)
     for holder in shared.holders:
         # Skip quota that a lending limit keeps from this queue, which could not have it even if it were free.
         if any(holder.usage.get(key) and _could_lend(pending, holder.queue, key) for key in trial.shortages):
-            workload = holder.workload
-            alike[job_key(workload), bool(workload.guarantee_name), workload.spec.priority].append(holder)
+            workload, verdict = holder.workload, _preemptible(pending, holder)
+            alike[job_key(workload), bool(workload.guarantee_name), verdict].append(holder)
     rows = []
     for group in alike.values():
         held = Usage.fromkeys(trial.shortages, Fraction(0))
         for holder, key in product(group, held):
             held[key] += holder.usage.get(key, 0)
-        job = pending.order.owners.of(group[0].workload, len(group))
-        rows.append(_row(pending, group[0].queue, held, job, group[0]))
+        job = pending.order.owners.of(*(holder.workload for holder in group))
+        rows.append(_row(pending, group[0].queue, held, job, group))
     for name, usage in shared.unseen.items():
         lent = (key for key in trial.shortages if _could_lend(pending, name, key))
         if any((unseen := {key: usage.get(key, Fraction(0)) for key in lent}).values()):
-            rows.append(_row(pending, name, unseen, "Workloads out of sight", None))
+            rows.append(_row(pending, name, unseen, "Workloads out of sight", []))
     return [row for _, row in sorted(rows, key=lambda each: -each[0])]
 
 
@@ -88,16 +91,21 @@ def _could_lend(pending: PendingWorkload, queue: str, key: FlavorResource) -> bo
 
 
 def _row(
-    pending: PendingWorkload, queue: str, held: Usage, job: str, holder: Holder | None
+    pending: PendingWorkload, queue: str, held: Usage, job: str, group: list[Holder]
 ) -> tuple[Fraction, Row]:
     share = max(amount / pending.trial.shortages[key] for key, amount in held.items())
     return share, {
         "job": job,
         "clusterQueue": queue,
-        "priority": (holder.workload.spec.priority or 0) if holder else "?",
+        "priority": _priorities(group) if group else "?",
         "holds": _amounts(held, with_flavors=len({key.flavor for key in pending.trial.shortages}) > 1),
-        "preemptible": _preemptible(pending, holder) if holder else _by_policy(pending, queue),
+        "preemptible": _preemptible(pending, group[0]) if group else _by_policy(pending, queue),
     }
+
+
+def _priorities(group: list[Holder]) -> int | str:
+    lowest, *higher = sorted({holder.workload.spec.priority or 0 for holder in group})
+    return f"{lowest} to {higher[-1]}" if higher else lowest
 
 
 def _preemptible(pending: PendingWorkload, holder: Holder) -> str:

@@ -12,7 +12,7 @@ from usher_cli.forecast.pending_workload import PendingWorkload
 from usher_core.model.conditions import QuotaReason
 from usher_core.model.queues import FlavorResource, Policy
 from usher_core.model.workload import Workload
-from usher_core.rules.records.guarantee import is_promoted, labelled_priority
+from usher_core.rules.records.block import Block
 from usher_core.rules.reporting.pending import verdict
 
 _SHOWN = 3
@@ -78,7 +78,7 @@ def for_quota(pending: PendingWorkload) -> Forecast | None:
         return None
     doubts, limits = (*pending.doubts_that_it_waits(),), remedies.limits(trial)
     extras = _extras_in_the_way(pending)
-    theirs = max(map(labelled_priority, extras), default=trial.priority)
+    theirs = max((Block(each).rank.job_priority for each in extras), default=trial.priority)
     causes = [
         f"ClusterQueue {name!r} has no room: {_shortages(pending)}.",
         *_who_holds_it(pending),
@@ -107,18 +107,18 @@ def for_quota(pending: PendingWorkload) -> Forecast | None:
 
 
 def _extras_in_the_way(pending: PendingWorkload) -> list[Workload]:
-    """Return the extras of a queue that does not preempt, if a job would fit there without them."""
+    """Return the blocks of a queue that does not preempt, if a job would fit there without them."""
     trial = pending.trial
-    if trial.policy.within_cluster_queue is not Policy.NEVER or _is_ordinary_extra(pending.workload):
+    if trial.policy.within_cluster_queue is not Policy.NEVER or _is_ordinary_block(pending.workload):
         return []
     own = (each for each in pending.shared.holders if each.queue == pending.queue.name)
-    extras = [each for each in own if _is_ordinary_extra(each.workload)]
+    extras = [each for each in own if _is_ordinary_block(each.workload)]
     fits = extras and replace(trial, shared=pending.shared.after_admitting({}, extras)).admits
     return [each.workload for each in extras] if fits else []
 
 
-def _is_ordinary_extra(workload: Workload) -> bool:
-    return bool(workload.guarantee_name) and not is_promoted(workload)
+def _is_ordinary_block(workload: Workload) -> bool:
+    return bool(workload.guarantee_name) and not Block(workload).rank.is_promoted
 
 
 def _as_extras_end(pending: PendingWorkload, extras: list[Workload], their_jobs_priority: int) -> str:
@@ -133,7 +133,7 @@ def _as_extras_end(pending: PendingWorkload, extras: list[Workload], their_jobs_
 
 def _has_a_job_ahead(pending: PendingWorkload) -> bool:
     """Whether a job that could ever be admitted is ahead, and so gets the freed quota first."""
-    jobs = (each for each in pending.order.ahead if not _is_ordinary_extra(each))
+    jobs = (each for each in pending.order.ahead if not _is_ordinary_block(each))
     return any(pending.other(each).trial.emptied.admits for each in islice(jobs, _MOST_TRIED))
 
 

@@ -14,8 +14,7 @@ from usher_core.model.manifest import dig, utc_now
 from usher_core.model.names import Action, Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.pod import Pod
-from usher_core.model.resources import WORKLOADS
-from usher_core.model.selector import USHERS_WORKLOADS, Selector
+from usher_core.model.selector import Selector
 from usher_core.model.settings import Settings
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload, pod_label_value
@@ -23,10 +22,11 @@ from usher_core.rules import pods
 from usher_core.rules.decide import decide_with
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import elastic_run
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.records.losses import Losses
-from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Absent, Done, Find, Write
+from usher_core.rules.snapshot import GroupSnapshot, Snapshot
+from usher_core.rules.steps import Absent, Done, Write
 from usher_core.rules.workload import ownership
 
 _OUTCOMES = (ConditionReason.SUCCEEDED, ConditionReason.FAILED)
@@ -37,7 +37,7 @@ class Inspection:
     client: UserClient
     job: Job
     other_queue: str = ""
-    """A queue to use instead of the job's. An executor's queue is that of its own Workload."""
+    """A queue to use instead of the job's. An executor's queue is that of its block."""
 
     @property
     def queue(self) -> str:
@@ -128,12 +128,22 @@ class Inspection:
         guarantee = Guarantee.of(self.workload)
         if guarantee is None:
             return None
-        name = guarantee.workload.name
-        selector = USHERS_WORKLOADS.equals(names.GUARANTEE_LABEL, name)
-        extras = self._live.find(Find(WORKLOADS, Workload.model_validate, self.namespace, selector))
-        own = None if self.pods is None else [pod for pod in self.pods if pod.guarantee_name == name]
-        executors = Executors(guarantee, own, None if isinstance(extras, Absent) else extras)
+        group = Group(self.namespace, guarantee.workload.name)
+        own = (
+            None if self.pods is None else [p for p in self.pods if p.guarantee_name == group.guarantee_name]
+        )
+        executors = Executors(guarantee, own, self.blocks_of(group))
         return executors if executors.is_current else None
+
+    def blocks_of(self, group: Group) -> list[Block] | None:
+        """Return the group's blocks, the oldest first, or None if the user may not list them."""
+        try:
+            return self.reads_of(group).blocks()
+        except Forbidden:
+            return None
+
+    def reads_of(self, group: Group) -> GroupSnapshot:
+        return _LiveGroupSnapshot(group, client=self.client)
 
     @property
     def awaits_rerun(self) -> bool:
@@ -157,6 +167,11 @@ class Inspection:
 @dataclass(frozen=True)
 class _LiveSnapshot(LiveReads, Snapshot):
     """A snapshot that reads on demand, so that a rule can find objects which the decision never read."""
+
+
+@dataclass(frozen=True)
+class _LiveGroupSnapshot(LiveReads, GroupSnapshot):
+    """A snapshot of a job's executors and blocks that reads on demand."""
 
 
 def _settings_shown_by(job: Job) -> Settings:

@@ -23,6 +23,7 @@ from usher_core.model.selector import ALL, QUEUED_JOBS, USHERS_PODS, USHERS_WORK
 from usher_core.model.slim import slim_pod
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
+from usher_core.rules.records.block import Block
 from usher_core.rules.records.slots import Slots
 
 # A job that has lost its queue label is still Usher's while it has the state label.
@@ -133,10 +134,13 @@ class _Surveyor:
         holders = set()
         unfinished = self._list(WORKLOADS, USHERS_WORKLOADS.lacks(names.FINISHED_LABEL))
         for workload in map(Workload.model_validate, unfinished):
-            if workload.has_quota and (owner := workload.owner):
-                namespace, slots = workload.ref.namespace, workload.annotation(names.SLOTS_ANNOTATION)
+            if not workload.has_quota:
+                continue
+            namespace, block = workload.ref.namespace, Block.of(workload)
+            slots = block.slots if block else Slots.parse(workload.annotation(names.SLOTS_ANNOTATION))
+            holders.update((namespace, PODS.kind, name) for name in slots.holders)
+            if owner := workload.owner:
                 holders.add((namespace, owner.kind, owner.name))
-                holders.update((namespace, PODS.kind, name) for name in Slots.parse(slots).holders)
         return holders
 
     def _is_charged(self, pod: Pod) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine.reconcile import read_live
@@ -165,11 +165,8 @@ class LiveReads(Reads):
 
     client: UserClient
 
-    def get(self, read: Get[T]) -> T | Absent:
-        return Reads.get(self.knowing(read, self.client.read(read)), read)
-
-    def find(self, read: Find[T]) -> tuple[T, ...] | Absent:
-        return Reads.find(self.knowing(read, self.client.read(read)), read)
+    def _answer(self, read: Read) -> Any:
+        return self.knowing(read, self.client.read(read)).answers[read]
 
 
 def _describe(read: Read) -> str:

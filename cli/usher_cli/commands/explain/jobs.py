@@ -207,7 +207,9 @@ def _started(inspection: Inspection) -> Summary:
     if alone := _executors_wait_alone(inspection):
         return alone
     run = inspection.executors
-    waiting = counted(run.counts.waiting, "executor") if run and run.counts.waiting else ""
+    waiting = ""
+    if run and run.wants_more:
+        waiting = counted(run.counts.waiting, "executor") if run.counts.waiting else "executors"
     is_ready = not pods or _pods_ready(inspection, pods)
     # A driver's own gate is visible even to a user who may not list its pods.
     if not (pods and is_ready) and (gated := gates.of_job(inspection, with_quota_only=True)):
@@ -235,7 +237,7 @@ def _executors_wait_alone(inspection: Inspection) -> Summary | None:
         return None
     return Summary(
         ExplainReason.EXECUTORS_WAITING,
-        "It runs without a Workload, so its new executors are queued one by one. "
+        "It runs without a Workload, so its new executors are queued as in client mode. "
         f"It has {counted(len(gated), 'executor')} waiting for quota.",
         f"Run `usher explain pod/{spark_pods.oldest(gated).name} -n {inspection.namespace}`.",
     )

@@ -5,11 +5,13 @@ from dataclasses import replace
 from usher_cli.commands.explain import executors, gates, sections
 from usher_cli.commands.explain.explanation import Explanation, Section, Summary
 from usher_cli.inspection import spark_pods
+from usher_cli.inspection.executors import block_for
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import kind_name
 from usher_core.kinds import installed_kinds
 from usher_core.model import names
+from usher_core.model.errors import Forbidden
 from usher_core.model.manifest import utc_now
 from usher_core.model.names import Reason, State
 from usher_core.model.pod import Pod
@@ -17,9 +19,11 @@ from usher_core.model.resources import PODS, WORKLOADS, Ref, is_object_name
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
-from usher_core.rules.records.guarantee import Guarantee, is_promoted
-from usher_core.rules.snapshot import ExecutorSnapshot
-from usher_core.rules.steps import Absent, Announce, Done, Write
+from usher_core.rules.executors import client_mode
+from usher_core.rules.records.block import Block, Group
+from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.snapshot import GroupSnapshot
+from usher_core.rules.steps import Absent, Announce, Write
 
 _INSTALL = "Have an administrator run `usher install --spark-submit`"
 
@@ -28,11 +32,11 @@ def explanation(inspection: Inspection) -> Explanation:
     pod = Pod.model_validate(inspection.job.manifest)
     evidence: list[Section] = []
     if pod.guarantee_name:
-        extra = _workload(inspection, pod.extra_name)
-        if isinstance(extra, Workload):
-            inspection = replace(inspection, other_queue=extra.spec.queue_name)
-            evidence = sections.of_extra(inspection, extra)
-        summary = _executor(inspection, pod, extra).with_remedy_from(executors.REMEDIES)
+        block = _block(inspection, pod)
+        if isinstance(block, Block):
+            inspection = replace(inspection, other_queue=block.workload.spec.queue_name)
+            evidence = sections.of_block(inspection, block.workload)
+        summary = _executor(inspection, pod, block).with_remedy_from(executors.REMEDIES)
         state = _state(pod).value
     else:
         summary, state = _other(pod), pod.status.phase
@@ -57,7 +61,19 @@ def _workload(inspection: Inspection, name: str) -> Workload | Absent:
     return found if isinstance(found, Absent) else Workload.model_validate(found)
 
 
-def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Summary:
+def _block(inspection: Inspection, pod: Pod) -> Block | Absent:
+    """Return the block that the executor has a slot in, or else waits for."""
+    if pod.gated:
+        blocks = inspection.blocks_of(Group.of(pod))
+        return Absent.FORBIDDEN if blocks is None else block_for(pod, blocks) or Absent.MISSING
+    found = _workload(inspection, pod.block_name)
+    if isinstance(found, Absent):
+        return found
+    block = Block.of(found)
+    return block if block and block.has(pod) else Absent.MISSING
+
+
+def _executor(inspection: Inspection, pod: Pod, block: Block | Absent) -> Summary:
     parent = _workload(inspection, pod.guarantee_name)
     guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
     owner = guarantee.workload.owner if guarantee else None
@@ -65,13 +81,13 @@ def _executor(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> Sum
     if parent is Absent.MISSING:
         whose = "of a job that has no Workload"
     lead = f"It is an executor {'in client mode' if pod.has_no_queued_driver else whose}."
-    summary = _ungated(pod, parent, extra) or _gated(inspection, pod, extra, guarantee)
-    if pod.live and isinstance(extra, Workload) and is_promoted(extra):
+    summary = _ungated(pod, parent, block) or _gated(inspection, pod, block, guarantee)
+    if pod.live and isinstance(block, Block) and block.rank.is_promoted:
         lead += " It is promoted, so it does not give way to jobs of its own job's priority."
     return replace(summary, cause=f"{lead} {summary.cause}")
 
 
-def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> Summary | None:
+def _ungated(pod: Pod, parent: Workload | Absent, block: Block | Absent) -> Summary | None:
     if pod.ended:
         return Summary(Reason.FINISHED, "It has ended, and needs no quota.")
     if pod.terminating:
@@ -82,8 +98,12 @@ def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> S
         return None
     guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
     is_extra = pod.ungated_as_extra and not (guarantee and pod.name in guarantee.slots)
-    quota = "quota of its own, which Kueue can take back" if is_extra else "a place in its job's guarantee"
-    if parent is Absent.MISSING and extra is Absent.MISSING:
+    quota = (
+        "a place in a block of extras, which Kueue can take back"
+        if is_extra
+        else "a place in its job's guarantee"
+    )
+    if parent is Absent.MISSING and block is Absent.MISSING:
         quota = "no quota, since no Workload covers it"
     if pod.ready:
         return Summary(State.RUNNING, f"It runs, with {quota}.")
@@ -93,42 +113,43 @@ def _ungated(pod: Pod, parent: Workload | Absent, extra: Workload | Absent) -> S
     return Summary(ExplainReason.PODS_NOT_READY, f"It has {quota}, but is not ready.", look)
 
 
-def _gated(
-    inspection: Inspection, pod: Pod, extra: Workload | Absent, guarantee: Guarantee | None
-) -> Summary:
-    if extra is Absent.FORBIDDEN:
+def _gated(inspection: Inspection, pod: Pod, block: Block | Absent, guarantee: Guarantee | None) -> Summary:
+    if block is Absent.FORBIDDEN:
         return Summary(
-            State.PENDING, "It waits for quota. Only its Workload tells why, and you may not read it."
+            State.PENDING, "It waits for quota. Only its block tells why, and you may not list Workloads."
         )
-    if guarantee is None and not (pod.has_no_queued_driver or _is_queued_alone(inspection, pod, extra)):
+    if guarantee is None and not (pod.has_no_queued_driver or _is_queued_alone(inspection, pod, block)):
         return Summary(State.STOPPING, "Its job has no run with quota, so it will not start.")
     if obstacle := _obstacle(inspection, pod):
         return obstacle
-    own = None if isinstance(extra, Absent) else extra
+    own = None if isinstance(block, Absent) else block
     return executors.why_it_waits(inspection, guarantee, pod, own)
 
 
-def _is_queued_alone(inspection: Inspection, pod: Pod, extra: Workload | Absent) -> bool:
+def _is_queued_alone(inspection: Inspection, pod: Pod, block: Block | Absent) -> bool:
     """Return whether the pod's job runs without a Workload, so that the pod is queued as in client mode."""
     if _workload(inspection, pod.guarantee_name) is not Absent.MISSING:
         return False
-    step = _next_step(inspection, pod)
-    return isinstance(extra, Workload) or not isinstance(step, Done)
-
-
-def _next_step(inspection: Inspection, pod: Pod) -> Write | Done | None:
-    return decide_with(ExecutorSnapshot(pod.ref, pod.guarantee_name), inspection.client.for_rules, utc_now)[1]
+    try:
+        return isinstance(block, Block) or bool(
+            client_mode.survivors(inspection.reads_of(Group.of(pod)), [pod])
+        )
+    except Forbidden:
+        return True
 
 
 def _obstacle(inspection: Inspection, pod: Pod) -> Summary | None:
-    """Return the Warning that Usher would give the executor now, if any. An executor has no marks to read."""
-    step = _next_step(inspection, pod)
-    if isinstance(step, Write) and isinstance(step.change, Announce):
-        event = step.change.event
-        # The Warning on a client-mode session's settings is only advice, and blocks no executor.
-        if event["reason"] != Reason.CLIENT_MODE_SETTINGS:
-            return Summary(Reason(event["reason"]), sentence(event["message"]))
-    return None
+    """Return the Warning that Usher would now give this executor, or one like it. It has no marks to read."""
+    group = Group.of(pod)
+    step = decide_with(GroupSnapshot(group), inspection.client.for_rules, utc_now)[1]
+    if not (isinstance(step, Write) and isinstance(step.change, Announce)):
+        return None
+    event = step.change.event
+    alike = {each.name for each in inspection.reads_of(group).waiting() if each.shape == pod.shape}
+    # The Warning on a client-mode session's settings is only advice, and blocks no executor.
+    if event["reason"] == Reason.CLIENT_MODE_SETTINGS or event["involvedObject"]["name"] not in alike:
+        return None
+    return Summary(Reason(event["reason"]), sentence(event["message"]))
 
 
 def _other(pod: Pod) -> Summary:

@@ -53,11 +53,11 @@ def _holders(pending: PendingWorkload) -> Section:
 def _order(order: QueueOrder) -> Section:
     notes = [order.position, *filter(None, [order.fair_sharing.note])]
     rows, shown = [], 0
-    # A job's extras that follow one another share a row, so that they crowd out no job.
+    # A job's blocks that follow one another share a row, so that they crowd out no job.
     groups = groupby(order.ahead, key=lambda each: (job_key(each), queue_of(each), each.spec.priority))
     for _, group in islice(groups, _SHOWN):
         alike = list(group)
-        rows.append(_order_row(order, shown + 1, alike[0], len(alike)))
+        rows.append(_order_row(order, shown + 1, *alike))
         shown += len(alike)
     if len(order.ahead) > shown:
         notes.append(f"The first {shown} are shown.")
@@ -66,11 +66,11 @@ def _order(order: QueueOrder) -> Section:
     )
 
 
-def _order_row(order: QueueOrder, position: int, workload: Workload, count: int = 1) -> Row:
+def _order_row(order: QueueOrder, position: int, workload: Workload, *more_blocks: Workload) -> Row:
     by_usage = order.fair_sharing.weights is not None
     return {
         "place": position,
-        "job": order.owners.of(workload, count),
+        "job": order.owners.of(workload, *more_blocks),
         "queue": workload.spec.queue_name,
         **({"usage": f"{order.usage[queue_of(workload)]:.4g}"} if by_usage else {}),
         "priority": workload.spec.priority or 0,

@@ -42,11 +42,11 @@ def sections_for(inspection: Inspection, summary: Summary) -> list[Section]:
     return [section for section in sections if section.notes or section.rows]
 
 
-def of_extra(inspection: Inspection, extra: Workload) -> list[Section]:
+def of_block(inspection: Inspection, block: Workload) -> list[Section]:
     sections = [
-        Section("Admission checks", rows=_checks(extra)),
-        *quota.sections(inspection, extra),
-        Section("Status", [f"Workload: {extra.name}", f"Priority: {extra.spec.priority or 0}"]),
+        Section("Admission checks", rows=_checks(block)),
+        *quota.sections(inspection, block),
+        Section("Status", [f"Workload: {block.name}", f"Priority: {block.spec.priority or 0}"]),
     ]
     return [section for section in sections if section.notes or section.rows]
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from usher_cli.commands.list.runs import Runs
 from usher_cli.console.output import counted, table
 from usher_cli.inspection import spark_pods
-from usher_cli.inspection.executors import Counts, Executors, executor_pods
+from usher_cli.inspection.executors import Counts, Executors, blocks_among, executor_pods, unused
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import is_served
 from usher_cli.inspection.unqueued import Unqueued, survey
@@ -28,6 +28,7 @@ from usher_core.model.selector import USHERS_WORKLOADS, Selector
 from usher_core.model.text import clean
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.sweep.scope import Scope
 
@@ -94,8 +95,10 @@ def _both(ours: Selector, users: str) -> str:
 
 
 def _is_of_a_listed_pod(workload: Workload) -> bool:
-    is_a_pods = workload.owner is not None and workload.owner.kind == PODS.kind
-    return is_a_pods and workload.guarantee_name in ("", names.NO_GUARANTEE)
+    """Return whether the Workload is that of a queued driver, or a block of a session in client mode."""
+    if workload.guarantee_name:
+        return workload.guarantee_name == names.NO_GUARANTEE
+    return workload.owner is not None and workload.owner.kind == PODS.kind
 
 
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
@@ -176,16 +179,20 @@ def _client_mode_entries(
 
     An entry is named after the oldest waiting executor, if any, since `usher explain` says most about that.
     """
-    extras = {(each.metadata.namespace, each.name): each for each in workloads}
+    blocks: dict[Group, list[Block]] = defaultdict(list)
+    for block in blocks_among(workloads):
+        blocks[block.group].append(block)
     groups: dict[tuple[str, str], list[Pod]] = defaultdict(list)
     for pod in spark_pods.live(pods):
         groups[pod.metadata.namespace, spark_pods.application_of(pod.name, pod.labels)].append(pod)
     for (namespace, application), own in groups.items():
         waiting = [pod for pod in own if pod.gated]
         first = spark_pods.oldest(waiting or own)
-        extra = extras.get((namespace, first.extra_name))
-        running = [pod for pod in own if not pod.gated]
-        admitted = [*filter(None, (extras.get((namespace, pod.extra_name)) for pod in running))]
+        running, of_session = [pod for pod in own if not pod.gated], blocks[Group.of(first)]
+        in_use = {pod.block_name for pod in running}
+        admitted = [block.workload for block in of_session if block.workload.name in in_use]
+        awaited = [block.workload for block in unused(of_session)]
+        shown = next(iter(awaited if waiting else admitted), None)
         created = spark_pods.oldest(own).metadata.creation_timestamp
         state = State.RUNNING if running else State.PENDING
         executors = counted(len(own), "executor")
@@ -197,13 +204,13 @@ def _client_mode_entries(
             "application": application,
             "state": state,
             "queue": first.queue,
-            "priority": extra.spec.priority if extra else None,
+            "priority": shown.spec.priority if shown else None,
             "charge": format_amounts(add_amounts(*(pod.requests for pod in running))),
             "executors": asdict(Counts(0, 0, len(running), len(waiting))),
             "created": created and timestamp(created),
             **(runs.of_executors(first, admitted) if runs else {}),
             "reason": state,
-            "message": f"{application} has {executors} in client mode, queued one by one.",
+            "message": f"{application} has {executors} in client mode, queued as they come.",
         }
 
 

@@ -31,7 +31,7 @@ class Runs:
         )
 
     def of_executors(self, first: Pod, running: Sequence[Workload]) -> Manifest:
-        """Return the fields of a client-mode application. `running` has its ungated executors' Workloads."""
+        """Return the fields of a client-mode application. `running` has its ungated executors' blocks."""
         started = min(filter(None, (each.admitted_at for each in running)), default=None)
         waits_in = (first.metadata.namespace, first.queue) if first.gated else None
         return self._fields(running, waits_in, started, None)

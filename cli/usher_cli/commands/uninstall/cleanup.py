@@ -7,19 +7,19 @@ from enum import StrEnum
 
 from usher_cli.commands.uninstall import drivers, elastic_runs
 from usher_cli.commands.uninstall.elastic_runs import Run
-from usher_cli.installation.detaching import detach
+from usher_cli.installation.detaching import detach_holders
 from usher_cli.installation.newer_state import is_newer
 from usher_cli.installation.references import refers_to
 from usher_core.client.cluster import Cluster
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
 from usher_core.model.kind import Kind, jobs_among
-from usher_core.model.manifest import Manifest, dig, merge_patch, with_value
-from usher_core.model.pod import Pod
-from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
+from usher_core.model.manifest import Manifest, merge_patch, with_value
+from usher_core.model.resources import WORKLOADS, Ref, Resource
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
+from usher_core.rules.records.block import Block
 from usher_core.rules.reporting.marks import without_marks
 
 _TRIES = 5
@@ -43,6 +43,7 @@ class Inventory:
 
     jobs: list[Job]
     workloads: list[Ref]
+    """The blocks come first. A job's Workload owns them, and would take them along with no pod detached."""
     runs: list[Run]
     """The runs whose executors are gated."""
     unknown_kinds: set[str]
@@ -61,7 +62,7 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
         for job in _list(cluster, kind.resource, namespace, jobs_among(kind, ALL))
     )
     workloads = list(_list(cluster, WORKLOADS, namespace, USHERS_WORKLOADS))
-    # The Workloads of extra executors are left out, since a pod owns each of them.
+    blocks = [each for each in workloads if names.GUARANTEE_LABEL in each["metadata"]["labels"]]
     of_jobs = [each for each in workloads if names.GUARANTEE_LABEL not in each["metadata"]["labels"]]
     owners = [owner for each in of_jobs for owner in each["metadata"].get("ownerReferences", ())]
     own = {workload.job_uid: workload for workload in map(Workload.model_validate, of_jobs)}
@@ -69,7 +70,10 @@ def find(cluster: Cluster, kinds: Sequence[Kind], namespace: str) -> Inventory:
     jobs = [job for job in judged if job.queue or _restoring_patch(job)]
     return Inventory(
         jobs,
-        [Ref(WORKLOADS, each["metadata"]["namespace"], each["metadata"]["name"]) for each in workloads],
+        [
+            Ref(WORKLOADS, each["metadata"]["namespace"], each["metadata"]["name"])
+            for each in (*blocks, *of_jobs)
+        ],
         [
             elastic_runs.run_of(cluster, job, own.get(job.metadata.uid))
             for job in jobs
@@ -123,9 +127,8 @@ def remove_workload(cluster: Cluster, ref: Ref) -> None:
     """Delete the Workload. Its finalizer goes first, so that an interruption cannot leave it terminating."""
 
     def write(workload: Manifest) -> None:
-        if pod := dig(workload, "metadata", "annotations", names.POD_ANNOTATION):
-            with suppress(NotFound):
-                detach(cluster, Pod.model_validate(cluster.get(Ref(PODS, ref.namespace, pod))))
+        if block := Block.of(Workload.model_validate(workload)):
+            detach_holders(cluster, block)
         finalizers = workload["metadata"].get("finalizers", [])
         if names.FINALIZER in finalizers:
             patch = {"metadata": {"finalizers": [each for each in finalizers if each != names.FINALIZER]}}

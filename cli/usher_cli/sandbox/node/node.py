@@ -200,7 +200,7 @@ def _collect_garbage(cluster: Cluster) -> None:
             return False
 
     listed = [(resource, each["metadata"]) for resource in _COLLECTED for each in cluster.list(resource)]
-    # An owner that was just listed needs no read, which spares one for each extra executor's Workload.
+    # An owner that was just listed needs no read, which spares one for each block and each executor.
     present = {metadata["uid"] for _, metadata in listed}
     for resource, metadata in listed:
         namespace, owners = metadata["namespace"], metadata.get("ownerReferences")
