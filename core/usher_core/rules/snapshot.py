@@ -250,8 +250,7 @@ class GroupSnapshot(ExecutorReads):
     def waiting(self) -> list[Pod]:
         """Return the gated executors. Of very many, it returns the first page."""
         found = map(self.pod_named, self.arrivals) if self.arrivals else self._as_written(self._page().items)
-        own = self.group.selector
-        return [pod for pod in found if pod and pod.gated and pod.live and own.selects(pod.labels)]
+        return [pod for pod in found if pod and pod.live and self.group.has_waiting(pod)]
 
     def has_more_waiting(self) -> bool:
         return bool(self._page().token)
@@ -282,7 +281,7 @@ class GroupSnapshot(ExecutorReads):
         return super().after_write(ref, result).knowing(written, result or Absent.MISSING)
 
     def _page(self) -> PodPage:
-        selector = self.group.selector.lacks(names.UNGATED_FOR_LABEL)
+        selector = self.group.waiting_selector
         namespace, pending = self.group.namespace, ALL.equals("status.phase", "Pending")
         found = self._answer(
             Find(PODS, PodPage.model_validate, namespace, selector, fields=pending, first_page=True)

@@ -74,7 +74,7 @@ def free_unused(snapshot: ExecutorReads, reservation: Reservation, name: str, no
         return None
     # The pod is read after the Workload, since the claim may be that of a new pod with the same name.
     pod = snapshot.pod_named(name, after=reservation.workload.name)
-    if pod and pod.uses_quota(now) and (pod.gated or reservation.may_be_used_by(pod)):
+    if pod and pod.uses_quota(now) and reservation.may_be_used_by(pod):
         return None
     is_last = isinstance(reservation, Block) and len(reservation.slots) == 1
     if is_last and not reservation.workload.deleting:

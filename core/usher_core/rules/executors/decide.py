@@ -57,7 +57,8 @@ def _leave_blocks(snapshot: ExecutorSnapshot, pod: Pod | None, now: datetime) ->
     named = dict.fromkeys([*snapshot.named_workloads, *([pod.block_name] if pod else [])])
     for block in filter(None, map(snapshot.block, named)):
         name = snapshot.ref.name
-        if pod and pod.gated and pod.uses_quota(now) and name in block.slots and not block.fits(pod):
+        has_claim = pod and block.group.has_waiting(pod) and pod.uses_quota(now) and name in block.slots
+        if pod and has_claim and not block.fits(pod):
             return claims.take_back(pod, block)
         is_in_use = pod and pod.uses_quota(now) and block.has(pod)
         write = None if is_in_use else claims.free_unused(snapshot, block, name, now)

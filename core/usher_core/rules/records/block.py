@@ -63,6 +63,14 @@ class Group:
         return selector.lacks(names.SPARK_APP_LABEL) if self.in_client_mode else selector
 
     @property
+    def waiting_selector(self) -> Selector:
+        """The labels of the executors that Usher may ungate."""
+        return self.selector.equals(names.MANAGED_LABEL, "true").lacks(names.UNGATED_FOR_LABEL)
+
+    def has_waiting(self, pod: Pod) -> bool:
+        return pod.gated and self.waiting_selector.selects(pod.labels)
+
+    @property
     def key(self) -> str:
         return digest([self.guarantee_name, self.app_id])
 
@@ -193,11 +201,11 @@ class Block(Reservation):
         return pod.shape == self.shape and pod.fits(self.workload, self.pod_set, self.slot_size)
 
     def may_be_used_by(self, pod: Pod) -> bool:
-        return pod.was_ungated_for(self.workload)
+        return self.group.has_waiting(pod) if pod.gated else pod.was_ungated_for(self.workload)
 
     def has(self, pod: Pod) -> bool:
         """Return whether the pod was ungated for this block, and still has its slot."""
-        return pod.name in self.slots and self.may_be_used_by(pod)
+        return pod.name in self.slots and pod.was_ungated_for(self.workload)
 
     def marks_of_claim(self, now: datetime) -> dict[str, str | None]:
         return {names.CLAIMED_AT_ANNOTATION: timestamp(now)}

@@ -17,7 +17,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.workload import Workload, pod_label_value, uncovered
-from usher_core.rules.records.block import Block
+from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.losses import Losses
 from usher_core.rules.records.slots import Reservation
 from usher_core.rules.records.start import ElasticRun, StartRecord
@@ -125,8 +125,8 @@ class Guarantee(Reservation):
         return dict.fromkeys(filter(self.workload.annotation, EXTRAS_DUE))
 
     def may_be_used_by(self, pod: Pod) -> bool:
-        """Any ungated executor may, since an extra that moves into a slot keeps the marks of its block."""
-        return True
+        # Any ungated executor may, since an extra that moves into a slot keeps the marks of its block.
+        return not pod.gated or Group(self.workload.ref.namespace, self.workload.name).has_waiting(pod)
 
     def owns(self, pod: Pod) -> bool:
         """Whether the pod has the job's label. The release of the quota waits only for such pods."""

@@ -90,7 +90,7 @@ class Reservation(ABC):
 
     @abstractmethod
     def may_be_used_by(self, pod: Pod) -> bool:
-        """Return whether an ungated pod may be running on this Workload's quota."""
+        """Return whether the pod may be running on this Workload's quota, or be about to."""
 
     @abstractmethod
     def marks_of_claim(self, now: datetime) -> dict[str, str | None]:
