@@ -21,6 +21,7 @@ from usher_cli.sandbox.process import poll
 from usher_core.kinds.described import load
 from usher_core.model import names
 from usher_core.model.resources import NAMESPACES, PODS, WORKLOAD_PRIORITY_CLASSES, WORKLOADS, Ref
+from usher_core.rules.records.block import Group
 
 TENANT, USHER, KUBELET = ("alice",), (SERVICE_ACCOUNT,), ("system:node:a", "system:nodes")
 KUEUE = ("system:serviceaccount:kueue-system:kueue-controller-manager",)
@@ -82,6 +83,8 @@ def annotated(key, value="other"):
 WAITING = {"labels": EXECUTOR, "gates": [QUOTA, TOPOLOGY, OTHER]}
 PLACED = {"labels": EXECUTOR, "gates": [TOPOLOGY], "workload": "job"}
 RUNNING = {"labels": EXECUTOR, "workload": "job"}
+BLOCK = Group("team", "sparkapplication-job-0123456789abcdef").name + "-1"
+IN_BLOCK = {"labels": EXECUTOR | {names.UNGATED_FOR_LABEL: BLOCK}, "workload": BLOCK}
 AS_JOB = MANAGED | {names.QUEUED_AS_LABEL: "driver", names.QUEUE_LABEL: "team", names.OWNER_LABEL: "job"}
 JOB = {"labels": AS_JOB, "workload": "job"}
 ALONE = {"labels": MANAGED | {names.GUARANTEE_LABEL: names.NO_GUARANTEE, names.QUEUE_LABEL: "team"}}
@@ -93,7 +96,10 @@ MARKS = {
 }
 SELECTOR = {"nodeSelector": {"zone": "a"}}
 UNGATING = gated(OTHER, **SELECTOR, tolerations=[{"key": "spot", "operator": "Exists"}]) | {
-    "metadata": {"labels": {names.POD_SET_LABEL: "executor"}, "annotations": {names.WORKLOAD_ANNOTATION: "a"}}
+    "metadata": {
+        "labels": {names.POD_SET_LABEL: "executor", names.UNGATED_FOR_LABEL: "a"},
+        "annotations": {names.WORKLOAD_ANNOTATION: "a", names.WORKLOAD_UID_ANNOTATION: "1 2"},
+    }
 }
 ANY = [{"operator": "Exists"}]
 TOLERATING = {"spec": {"tolerations": [*ANY, {"key": "spot", "operator": "Exists"}]}}
@@ -112,6 +118,9 @@ UPDATES = {
     "managed is removed": (TENANT, RUNNING, labelled(names.MANAGED_LABEL, None), names.MANAGED_LABEL),
     "all labels are removed": (TENANT, RUNNING, {"metadata": {"labels": None}}, "Only Usher changes"),
     "the guarantee is changed": (TENANT, RUNNING, labelled(names.GUARANTEE_LABEL), names.GUARANTEE_LABEL),
+    "its block is dropped": (TENANT, IN_BLOCK, labelled(names.UNGATED_FOR_LABEL, None), "ungated-for"),
+    "a block is named": (TENANT, WAITING, labelled(names.UNGATED_FOR_LABEL), "ungated-for"),
+    "a client's executor leaves its session": (TENANT, ALONE, labelled(names.SPARK_APP_LABEL), "a session's"),
     "a fence is added": (TENANT, WAITING, labelled(names.FENCE_LABEL), names.FENCE_LABEL),
     "the format is changed": (TENANT, JOB, labelled(FORMAT), FORMAT),
     "Usher writes the format": (USHER, JOB, labelled(FORMAT), ALLOWED),
@@ -231,6 +240,8 @@ LONG_HASH = "0123456789abcdef"
 DELETIONS = {
     "a pod with the label": (USHER, RUNNING, ALLOWED),
     "one from before the label": (USHER, {"workload": f"renderjob-a-{LONG_HASH}"}, ALLOWED),
+    "one that names a block, and so may have a slot": (USHER, {"workload": BLOCK}, ALLOWED),
+    "or a session's block": (USHER, {"workload": Group("team", "none", "a").name + "-12"}, ALLOWED),
     "one from format version 1": (
         USHER,
         {"labels": {KUBEFLOW: "a"}, "workload": "sparkapplication-a-01234"},
@@ -318,10 +329,9 @@ def test_the_pods_of_a_kind_with_no_place_for_labels_are_known_by_its_descriptio
 
 
 def extra(ns, conditions, labels=MANAGED | {names.GUARANTEE_LABEL: "job"}):
-    ref = Ref(WORKLOADS, ns.name, f"pod-{uuid4().hex[:8]}")
+    ref = Ref(WORKLOADS, ns.name, f"extras-{uuid4().hex[:8]}")
     pod_set = {"name": "executor", "count": 1, "template": {"spec": {"containers": containers()}}}
-    metadata = {"labels": labels, "annotations": {names.POD_ANNOTATION: "job-exec-2"}}
-    ns.create(WORKLOADS, ref.name, metadata, spec={"podSets": [pod_set]})
+    ns.create(WORKLOADS, ref.name, {"labels": labels}, spec={"podSets": [pod_set]})
     common = {"reason": "Any", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}
     written = [common | {"type": type_, "status": str(value)} for type_, value in conditions.items()]
     if written:
@@ -329,7 +339,7 @@ def extra(ns, conditions, labels=MANAGED | {names.GUARANTEE_LABEL: "job"}):
     return ref
 
 
-RESERVED, EVICT = {"QuotaReserved": True}, " job-exec-2, and Usher will delete the Workload"
+RESERVED, EVICT = {"QuotaReserved": True}, """ --type merge -p '{"spec":{"active":false}}'. Usher then"""
 EXTRAS = {
     "a tenant": (TENANT, RESERVED, EVICT),
     "the garbage collector": (COLLECTOR, RESERVED, EVICT),
@@ -344,14 +354,15 @@ EXTRAS = {
 
 
 @pytest.mark.parametrize(("who", "conditions", "want"), EXTRAS.values(), ids=list(EXTRAS))
-def test_deleting_an_extras_workload(guarded, who, conditions, want):
+def test_deleting_a_block(guarded, who, conditions, want):
     ref = extra(guarded, conditions)
     assert_outcome(lambda: acting_as(guarded.sandbox, *who).delete(ref, None), want)
 
 
-def test_an_extras_workload_can_be_deactivated_but_not_relabelled_and_a_jobs_can_be_deleted(guarded):
+def test_a_block_can_be_deactivated_but_not_relabelled_and_a_jobs_workload_can_be_deleted(guarded):
     ref, tenant = extra(guarded, RESERVED), acting_as(guarded.sandbox, *TENANT)
     assert_outcome(lambda: tenant.patch(ref, labelled(names.GUARANTEE_LABEL, None), None), EVICT)
+    assert_outcome(lambda: tenant.patch(ref, labelled(names.SPARK_APP_LABEL), None), EVICT)
     assert_outcome(lambda: tenant.patch(ref, {"spec": {"active": False}}, None), ALLOWED)
     assert_outcome(lambda: tenant.delete(extra(guarded, RESERVED, MANAGED), None), ALLOWED)
 
@@ -446,7 +457,7 @@ def test_usher_ends_a_driver_whose_executors_keep_crashing_under_them(ns, usher,
         assert usher.writes_during(usher.sweep) == []
 
 
-def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace(
+def test_usher_does_its_work_under_them_and_a_block_does_not_keep_its_namespace(
     ns, kueue, spark, steps, any_sandbox
 ):
     controller = acting_as(any_sandbox, *NAMESPACE_CONTROLLER)
@@ -455,12 +466,12 @@ def test_usher_does_its_work_under_them_and_an_extra_does_not_keep_its_namespace
         ns.flavor(ns.name, nodeLabels={"zone": "a"}, tolerations=[{"key": "a", "value": "b"}])
         steps.with_driver(admission={"flavors": {"executor": ns.name}})
         placed, kept, evicted = steps.running_executors(3)
-        (fenced,) = spark.request()
-        kueue.admit(fenced)
-        for executor in (evicted, fenced):
-            steps.evict(executor)
+        (waiting,) = spark.request()
+        kueue.admit(waiting)
+        steps.evict(waiting)
+        steps.evict(evicted)
         assert (ns.gated(placed), ns.gated(kept), ns.pod(evicted)) == (False, False, None)
-        assert names.FENCE_LABEL in ns.pod(fenced)["metadata"]["labels"]
+        assert (ns.gated(waiting), ns.has_quota(waiting)) == (True, False)
 
         ns.admin.patch(ns.workload_ref(), {"metadata": {"finalizers": None}}, None)
         path = workloads_of(ns)

@@ -110,10 +110,12 @@ spec:
     - name: usher
       expression: request.userInfo.username == 'system:serviceaccount:usher-system:usher'
     # Runs from before the label have only this. The names of Kueue's own Workloads end in five digits.
+    # A pod that names a block may have a slot in it, so an eviction must be able to delete that pod too.
     - name: names-no-workload-of-ushers
       expression: >-
         oldObject.metadata.?labels[?'kueue.x-k8s.io/managed'].hasValue()
-        || !oldObject.metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('').matches('-[0-9a-f]{16}$')
+        || !oldObject.metadata.?annotations[?'kueue.x-k8s.io/workload'].orValue('')
+        .matches('-[0-9a-f]{16}$|^extras-(.+-)?[0-9a-f]{12}-[0-9]+$')
   validations:
     - expression: "false"
       reason: Forbidden

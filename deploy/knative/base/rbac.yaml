@@ -31,7 +31,7 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [resourceflavors]
     verbs: [get]
-  # A default guarantee has to fit its queue, and extras yield to the jobs that wait there.
+  # A default guarantee has to fit its queue, and a block ranks by its job's share of that queue.
   - apiGroups: [kueue.x-k8s.io]
     resources: [localqueues, clusterqueues, cohorts]
     verbs: [get, list]

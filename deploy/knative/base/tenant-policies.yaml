@@ -42,7 +42,8 @@ spec:
     - name: ushers
       expression: >-
         variables.changed.filter(key, key in ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee',
-        'kueue-usher.dev/fence', 'kueue-usher.dev/format', 'kueue-usher.dev/queued-as', 'kueue-usher.dev/owner'])
+        'kueue-usher.dev/fence', 'kueue-usher.dev/format', 'kueue-usher.dev/queued-as', 'kueue-usher.dev/owner',
+        'kueue-usher.dev/ungated-for'])
     - name: ushersAnnotations
       expression: >-
         ['kueue.x-k8s.io/workload', 'kueue-usher.dev/workload-uid'].filter(key,
@@ -53,10 +54,10 @@ spec:
     - name: chargedAsPod
       expression: >-
         ['kueue-usher.dev/queued-as', 'kueue-usher.dev/guarantee'].exists(key, key in oldObject.metadata.labels)
+    - name: inClientMode
+      expression: oldObject.metadata.labels[?'kueue-usher.dev/guarantee'].orValue('') == 'none'
     - name: namesItsQueue
-      expression: >-
-        'kueue-usher.dev/queued-as' in oldObject.metadata.labels
-        || oldObject.metadata.labels[?'kueue-usher.dev/guarantee'].orValue('') == 'none'
+      expression: "'kueue-usher.dev/queued-as' in oldObject.metadata.labels || variables.inClientMode"
     # The requests before and after, of the whole pod and of each container.
     - name: requests
       expression: >-
@@ -94,6 +95,12 @@ spec:
     - expression: "!variables.chargedAsPod || !('spark-role' in variables.changed)"
       reason: Forbidden
       message: Usher finds a job's pods by the label spark-role, so it cannot change. Leave it as it is, or delete the pod.
+    # An executor that left its session would not be found when its block is evicted.
+    - expression: "!variables.inClientMode || !('spark-app-selector' in variables.changed)"
+      reason: Forbidden
+      message: >-
+        Usher finds a session's executors by the label spark-app-selector, so it cannot change.
+        Leave it as it is, or delete the pod.
     # The API server has by now turned a limit with no request into a request.
     - expression: >-
         request.?subResource.orValue('') != 'resize'
@@ -114,8 +121,8 @@ spec:
   policyName: usher-pods
   validationActions: [Deny]
 ---
-# In place of a finalizer, which would cost each extra executor another write. It refuses the garbage
-# collector too, which in a foreground deletion comes while the pod still runs.
+# Keeps a block of extra executors until its pods are gone. A finalizer would cost each block another write.
+# It refuses the garbage collector too, which comes when the job's Workload goes, while extras may still run.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -161,14 +168,13 @@ spec:
     - expression: >-
         !variables.guarded || !('kueue-usher.dev/guarantee' in oldObject.metadata.?labels.orValue({}))
         || (request.operation == 'UPDATE'
-        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee'].all(key,
+        && ['kueue-usher.dev/managed', 'kueue-usher.dev/guarantee', 'spark-app-selector'].all(key,
         object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
       reason: Forbidden
       messageExpression: >-
-        'This Workload holds the quota of an extra executor, so only Usher deletes or relabels it. To evict'
-        + ' that executor, run kubectl delete pod -n ' + request.namespace + ' '
-        + oldObject.metadata.?annotations[?'kueue-usher.dev/pod'].orValue('NAME')
-        + ', and Usher will delete the Workload once the pod is gone.'
+        'This Workload holds the quota of a block of extra executors, so only Usher deletes or relabels it.'
+        + ' To evict them, run kubectl patch workload -n ' + request.namespace + ' ' + oldObject.metadata.name
+        + ' --type merge -p \'{"spec":{"active":false}}\'. Usher then deletes their pods, and the Workload after them.'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
