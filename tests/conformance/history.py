@@ -1,5 +1,6 @@
 """Every version of each job, Workload, pod and ClusterQueue, and what can be judged from them."""
 
+import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -29,13 +30,15 @@ class History:
         self._changes.append(Change(event["data"], event["type"].endswith(".delete")))
 
     def of(self, namespace):
-        """With the ClusterQueue of the same name. The revisions of the one etcd order all changes."""
-        seen = (c for c in list(self._changes) if _home(c.manifest) == namespace)
+        """Return its changes in etcd's order, with those of the ClusterQueues that are named after it."""
+        seen = (c for c in list(self._changes) if _belongs_to(c.manifest, namespace))
         return sorted(seen, key=lambda change: revision(change.manifest))
 
 
-def _home(manifest):
-    return manifest["metadata"].get("name" if manifest["kind"] == CLUSTER_QUEUES.kind else "namespace")
+def _belongs_to(manifest, namespace):
+    if manifest["kind"] == CLUSTER_QUEUES.kind:
+        return f"{manifest['metadata']['name']}-".startswith(f"{namespace}-")
+    return manifest["metadata"].get("namespace") == namespace
 
 
 def revision(manifest):
@@ -55,26 +58,25 @@ def moments(changes):
 def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
     """Each job and role that ever had a live pod beyond what Workloads held, with the first such revision.
 
-    A pod needs a Workload of its own, or else room in its job's, and either must be large enough for it.
+    A pod needs a slot in a block, or else room in its job's Workload, and either must be large enough for it.
     Executors that are larger than their job said may share its quota among fewer. A pod that is `excused`
     at some moment needs no room then.
     """
     found = {}
     for moment, stored in moments(changes):
-        own, shared = {}, {}
-        for workload in _of_kind(stored, WORKLOADS):
-            owner = workload["metadata"]["ownerReferences"][0]
-            for role, count in suspended(workload).items():
-                if is_extra(workload):
-                    own[owner["uid"]] = _size(workload, role)
-                else:
-                    shared[owner["name"], role] = count, _size(workload, role)
+        shared = {
+            (workload["metadata"]["ownerReferences"][0]["name"], role): (count, _size(workload, role))
+            for workload in _of_kind(stored, WORKLOADS)
+            if not is_block(workload)
+            for role, count in suspended(workload).items()
+        }
         taken, requested = Counter(), defaultdict(dict)
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
             metadata = pod["metadata"]
             key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
-            if metadata["uid"] in own:
-                covered = _fits(pod, own[metadata["uid"]])
+            if block := _block_of(pod, stored):
+                taken[uid := block["metadata"]["uid"]] += 1
+                covered = taken[uid] <= suspended(block)["executor"] and _fits(pod, _size(block, "executor"))
             elif excused(pod, stored):
                 continue
             else:
@@ -90,6 +92,29 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
     return found
 
 
+def _block_of(pod, stored):
+    """Return the block that this very pod was ungated for, if it is its job's, has quota and lists it."""
+    metadata = pod["metadata"]
+    block_uid, _, pod_uid = (dig(metadata, "annotations", names.WORKLOAD_UID_ANNOTATION) or "").partition(" ")
+    block = stored.get(block_uid)
+    if not (block and pod_uid == metadata["uid"] and is_block(block) and suspended(block)):
+        return None
+    is_its_jobs = block["metadata"]["labels"][names.GUARANTEE_LABEL] == metadata["labels"].get(
+        names.GUARANTEE_LABEL
+    )
+    return block if is_its_jobs and metadata["name"] in _slot_holders(block) else None
+
+
+def _slot_holders(workload):
+    """Yield the names in a record of slots, which reads like `fingerprint job-exec-[1-3,7] other`."""
+    for word in (dig(workload, "metadata", "annotations", names.SLOTS_ANNOTATION) or "").split(" ")[1:]:
+        prefix, _, ranges = word.partition("[")
+        if not ranges:
+            yield word
+        for first, last in re.findall(r"(\d+)-?(\d*)", ranges):
+            yield from (f"{prefix}{number}" for number in range(int(first), int(last or first) + 1))
+
+
 def _job_of(pod, job_label, shared):
     """A driver that is a job is found as Spark finds it, by ownership, and not by Usher's labels."""
     metadata = pod["metadata"]
@@ -99,17 +124,31 @@ def _job_of(pod, job_label, shared):
 
 
 def first_excess(changes, excused=lambda pod, stored: False):
-    """The first revision at which live pods requested more CPUs than the ClusterQueue has, or None.
+    """The first revision at which live pods requested more CPUs than the ClusterQueues have, or None.
 
-    Its highest quota so far counts, since Kueue evicts nothing when a quota is lowered.
+    Their highest quota so far counts, since Kueue evicts nothing when a quota is lowered.
     """
     quota = 0
     for moment, stored in moments(changes):
-        quota = max([quota, *map(_cpu_quota, _of_kind(stored, CLUSTER_QUEUES))])
+        quota = max(quota, sum(map(_cpu_quota, _of_kind(stored, CLUSTER_QUEUES))))
         pods = (pod for pod in _of_kind(stored, PODS) if needs_quota(pod) and not _may_share(pod, stored))
         if sum(_requests(pod).get("cpu", 0) for pod in pods if not excused(pod, stored)) > quota:
             return moment
     return None
+
+
+def evictions(changes):
+    """Return each eviction as its Workload's name, its revision, and the one that gave the quota back."""
+    found, under_way = [], {}
+    for manifest, deleted in changes:
+        if manifest["kind"] != "Workload":
+            continue
+        name = manifest["metadata"]["name"]
+        if suspended(manifest) and not deleted and "Evicted" in _true_conditions(manifest):
+            under_way.setdefault(name, revision(manifest))
+        elif name in under_way:
+            found.append((name, under_way.pop(name), revision(manifest)))
+    return found + [(name, began, None) for name, began in under_way.items()]
 
 
 def most_pods(changes, counts):
@@ -118,19 +157,23 @@ def most_pods(changes, counts):
 
 
 def suspended(workload):
-    """The pods that Kueue charges for, by pod set."""
+    """Return the pods that Kueue charges for, by pod set.
+
+    Kueue takes the reclaimable pods off the count that was asked for, and not off the count that it granted.
+    """
     status = workload.get("status", {})
     if "Finished" in _true_conditions(workload):
         return {}
     reclaimed = {entry["name"]: entry["count"] for entry in status.get("reclaimablePods", ())}
     assignments = dig(status, "admission", "podSetAssignments") or ()
-    return {each["name"]: each["count"] - reclaimed.get(each["name"], 0) for each in assignments}
+    left = {
+        each["name"]: each["count"] - reclaimed.get(each["name"], 0) for each in workload["spec"]["podSets"]
+    }
+    return {each["name"]: min(each["count"], left[each["name"]]) for each in assignments}
 
 
-def is_extra(workload):
-    """A pod owns it, and that pod is no driver."""
-    roles = [pod_set["name"] for pod_set in dig(workload, "spec", "podSets") or ()]
-    return workload["metadata"]["ownerReferences"][0]["kind"] == PODS.kind and "driver" not in roles
+def is_block(workload):
+    return names.GUARANTEE_LABEL in (workload["metadata"].get("labels") or ())
 
 
 def is_queued_driver(pod):
@@ -200,7 +243,11 @@ def _summary(manifest):
         return ", ".join([dig(manifest, "status", "phase"), *filter(notes.get, notes), *marks])
     if manifest["kind"] == "Workload":
         slots = dig(metadata, "annotations", names.SLOTS_ANNOTATION) or ""
-        return f"{' '.join(_true_conditions(manifest))} {suspended(manifest)} {slots}"
+        counts, priority = (
+            [each["count"] for each in manifest["spec"]["podSets"]],
+            manifest["spec"].get("priority"),
+        )
+        return f"{counts} at {priority}, {' '.join(_true_conditions(manifest))} {suspended(manifest)} {slots}"
     status = manifest.get("status")
     reported = dig(status, "applicationState", "state") or dig(status, "currentState", "currentStateSummary")
     state = dig(metadata, "labels", names.STATE_LABEL)

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from tests.conformance.history import (
     first_excess,
+    is_block,
     is_queued_driver,
     pods_without_quota,
     revision,
@@ -76,8 +77,9 @@ class Judge:
 
     def _workload_at(self, job):
         earlier = (w for w in reversed(self.versions(WORKLOADS)) if revision(w) < revision(job))
+        of_jobs = (w for w in earlier if not is_block(w))
         return next(
-            w for w in earlier if w["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
+            w for w in of_jobs if w["metadata"]["ownerReferences"][0]["uid"] == job["metadata"]["uid"]
         )
 
 

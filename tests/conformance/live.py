@@ -3,9 +3,6 @@
 import re
 from contextlib import contextmanager
 
-from tests.conformance.history import (
-    is_extra,
-)
 from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
 from usher_cli.sandbox.process import poll
@@ -22,15 +19,15 @@ def live_namespace(installation, jobs, **options):
         try:
             yield ns
         finally:
-            # Only Usher may delete an extra's Workload, which it does once the pod is gone.
-            poll(lambda: _clear_extras(ns), 60)
+            # Only Usher may delete a block, which it does once its pods are gone.
+            poll(lambda: _clear_blocks(ns), 60)
 
 
-def _clear_extras(ns):
-    if extras := extras_of(ns):
+def _clear_blocks(ns):
+    if blocks := ns.blocks():
         pods = f"/api/v1/namespaces/{ns.name}/pods"
         ns.admin.request("DELETE", pods, body={"gracePeriodSeconds": 0})
-    return not extras
+    return not blocks
 
 
 class Quota:
@@ -47,6 +44,12 @@ class Quota:
         spec |= {"namespaceSelector": {}, "resourceGroups": self._quota(cpus, flavors)}
         self.ns.create(CLUSTER_QUEUES, self.ns.name, spec=spec)
         self.ns.create(LOCAL_QUEUES, "team", spec={"clusterQueue": self.ns.name})
+
+    def another_queue(self, name, cpus, **spec):
+        """Create a LocalQueue of that name, on a ClusterQueue of its own with the same flavor."""
+        spec |= {"namespaceSelector": {}, "resourceGroups": self._quota(cpus, ["any"])}
+        self.ns.create(CLUSTER_QUEUES, self.ns.own(name), spec=spec)
+        self.ns.create(LOCAL_QUEUES, name, spec={"clusterQueue": self.ns.own(name)})
 
     def edit_queue(self, **spec):
         self.ns.admin.patch(Ref(CLUSTER_QUEUES, "", self.ns.name), {"spec": spec}, None)
@@ -69,18 +72,9 @@ def resume_as_advised(ns):
     ns.admin.patch(Ref(WORKLOADS, ns.name, name), {"spec": {"active": True}}, None)
 
 
-def extras_of(ns):
-    """Return the Workloads of extra executors, by the name of their pod."""
-    return {w["metadata"]["ownerReferences"][0]["name"]: w for w in ns.workloads() if is_extra(w)}
-
-
-def extra_has(ns, executor, type_):
-    """Return the status of that condition on the executor's Workload."""
-    return (condition(extras_of(ns).get(executor), type_) or [None])[0]
-
-
-def extra_ref(ns, executor):
-    return Ref(WORKLOADS, ns.name, extras_of(ns)[executor]["metadata"]["name"])
+def block_has(ns, executor, type_):
+    """Return the status of that condition on the block that the executor has a slot in, or waits for."""
+    return (condition(ns.workload(executor), type_) or [None])[0]
 
 
 def asked(workload):

@@ -12,15 +12,16 @@ from usher_core.model.resources import PODS, Ref
 
 
 class PlayedSpark:
-    """A driver and an executor need one CPU each. Executors go by the names of their pods."""
+    """A driver and an executor need one CPU each by default. Executors go by the names of their pods."""
 
     def __init__(self, ns, wait, operator):
         self.ns, self.wait, self.operator = ns, wait, operator
         self._numbers = count(1)
 
-    def submit_dynamic(self, guarantee=1, name="job", **options):
+    def submit_dynamic(self, guarantee=1, name="job", cores=1, **options):
         """Submit an elastic job. A `guarantee` of None asks for the default."""
         conf = {"spark.dynamicAllocation.enabled": "true", "spark.executor.instances": str(guarantee or 0)}
+        conf["spark.executor.cores"] = str(cores)
         annotations = {} if guarantee is None else {names.MIN_EXECUTORS_ANNOTATION: str(guarantee)}
         self.ns.submit(name, spec={"sparkConf": conf}, annotations=annotations, **options)
 

@@ -10,7 +10,7 @@ def pod(uid, phase="Running", cpu="1", labels=None, **metadata):
     labels = {"job": "a", "spark-role": "executor", **(labels or {})}
     return {
         "kind": "Pod",
-        "metadata": {"uid": uid, "labels": labels, **metadata},
+        "metadata": {"uid": uid, "name": uid, "labels": labels, **metadata},
         "spec": {"containers": [{"resources": {"requests": {"cpu": cpu}}}]},
         "status": {"phase": phase},
     }
@@ -24,16 +24,26 @@ def gated(uid):
     return elastic(uid, phase="Pending") | {"spec": {"schedulingGates": [{"name": names.QUOTA_GATE}]}}
 
 
-def workload(count, **status):
+def workload(count, asked=None, **status):
     assignment = {"name": "executor", "count": count, "resourceUsage": {"cpu": count}}
     admission = {"podSetAssignments": [assignment]} if count else None
-    metadata = {"uid": "workload", "ownerReferences": [{"kind": "Job", "name": "a"}]}
-    return {"kind": "Workload", "metadata": metadata, "status": {"admission": admission, **status}}
+    return {
+        "kind": "Workload",
+        "metadata": {"uid": "workload", "ownerReferences": [{"kind": "Job", "name": "a"}]},
+        "spec": {"podSets": [{"name": "executor", "count": asked or count}]},
+        "status": {"admission": admission, **status},
+    }
 
 
-def extra(uid, count=1):
-    metadata = {"uid": f"extra-{uid}", "ownerReferences": [{"kind": "Pod", "uid": uid}]}
-    return workload(count) | {"metadata": metadata}
+def block(holders, count=1, job="workload", **options):
+    labels, annotations = {names.GUARANTEE_LABEL: job}, {names.SLOTS_ANNOTATION: f"claim {holders}"}
+    return workload(count, **options) | {
+        "metadata": {"uid": "block", "labels": labels, "annotations": annotations}
+    }
+
+
+def extra(uid, proof=None, **options):
+    return elastic(uid, annotations={names.WORKLOAD_UID_ANNOTATION: proof or f"block {uid}"}, **options)
 
 
 def queue(*cpus):
@@ -68,14 +78,22 @@ HISTORIES = {
     "finished under a pod": ([workload(1), pod("x"), workload(1, **FINISHED)], 2),
     "reclaimed under a pod": ([workload(1), pod("x"), workload(1, **RECLAIMED)], 2),
     "a gated pod needs nothing": ([gated("x")], None),
-    "a place and an extra": ([workload(1), elastic("x"), extra("y"), elastic("y")], None),
-    "an extra moves into a place": ([workload(1), extra("x"), elastic("x"), extra("x", 0)], None),
-    "an extra outlasts its job's quota": ([workload(1), extra("x"), elastic("x"), workload(0)], None),
-    "a place is given again too soon": ([workload(1), elastic("x", **ENDING), elastic("y")], 2),
-    "ungated before its admission": ([extra("x", 0), elastic("x")], 1),
-    "ungated for another pod's extra": ([extra("y"), elastic("x")], 1),
-    "larger than its extra": ([extra("x"), elastic("x", cpu="2")], 1),
-    "released under a terminating extra": ([extra("x"), elastic("x", **ENDING), extra("x", 0)], 2),
+    "a slot is given again too soon": ([workload(1), elastic("x", **ENDING), elastic("y")], 2),
+    "a guaranteed executor and an extra": ([workload(1), elastic("x"), block("y"), extra("y")], None),
+    "extras share a block": ([block("x[1-2,10]", 3), extra("x1"), extra("x2"), extra("x10")], None),
+    "an extra moves into the guarantee": ([workload(1), block("x"), extra("x"), block("")], None),
+    "it moves into a full one": ([workload(1), elastic("y"), block("x"), extra("x"), block("")], 4),
+    "an extra outlasts its job's quota": ([workload(1), block("x"), extra("x"), workload(0)], None),
+    "ungated before its admission": ([block("x", 0), extra("x")], 1),
+    "ungated before its claim": ([block("x[1,3]", 3), extra("x2")], 1),
+    "ungated for an earlier block": ([block("x"), extra("x", "earlier x")], 1),
+    "in the slot of an earlier pod of its name": ([block("x"), extra("x", "block earlier")], 1),
+    "in another job's block": ([block("x", job="other"), extra("x")], 1),
+    "more extras than were granted": ([block("x y", asked=2), extra("x"), extra("y")], 2),
+    "larger than its slot": ([block("x", 2), extra("x", cpu="2")], 1),
+    "released under a terminating extra": ([block("x"), extra("x", **ENDING), block("x", 0)], 2),
+    "a slot is reclaimed under an extra": ([block("x y", 2, **RECLAIMED), extra("x"), extra("y")], 2),
+    "only what was never granted is reclaimed": ([block("x", asked=2, **RECLAIMED), extra("x")], None),
 }
 
 
@@ -85,11 +103,11 @@ def test_the_first_moment_without_quota_is_found(writes, first):
 
 
 def driver(name, **options):
-    return pod(name, labels={"spark-role": "driver", names.QUEUED_AS_LABEL: "driver"}, name=name, **options)
+    return pod(name, labels={"spark-role": "driver", names.QUEUED_AS_LABEL: "driver"}, **options)
 
 
-def executor_of(name, uid):
-    return elastic(uid, ownerReferences=[{"kind": "Pod", "name": name, "uid": name}])
+def executor_of(name, uid, make=elastic):
+    return make(uid, ownerReferences=[{"kind": "Pod", "name": name, "uid": name}])
 
 
 def gang(name, **status):
@@ -105,7 +123,7 @@ def gang(name, **status):
 RUNNING = [gang("d"), driver("d"), executor_of("d", "x")]
 DRIVERS = {
     "a driver and its executor": (RUNNING, []),
-    "and an extra": ([*RUNNING, extra("y"), executor_of("d", "y")], []),
+    "and an extra": ([*RUNNING, block("y"), executor_of("d", "y", extra)], []),
     "an executor too many": ([*RUNNING, gang("e"), executor_of("d", "y")], [4]),
     "a driver on another's quota": ([gang("d"), driver("e")], [1]),
     "a driver too large": ([gang("d"), driver("d", cpu="2")], [1]),
@@ -120,6 +138,7 @@ def test_a_driver_that_is_a_job_shares_its_workload_with_the_pods_that_it_owns(w
 
 EXCESSES = {
     "the flavors add up": ([queue(1, 2), pod("x"), pod("y", cpu="2")], None),
+    "so do the queues": ([queue(1), queue(1) | {"metadata": {"uid": "other"}}, pod("x", cpu="2")], None),
     "gated and finished pods use nothing": ([queue(1), gated("x"), pod("y", "Failed"), pod("z")], None),
     "the quota is lowered under a pod": ([queue(1), pod("x"), queue(0)], None),
     "a replacement overlaps": ([queue(1), pod("x", **ENDING), pod("y")], None),

@@ -6,7 +6,7 @@ from tests.conformance.history import (
     is_gated,
     story,
 )
-from tests.conformance.live import extra_has
+from tests.conformance.live import block_has
 from tests.harness.scripted import condition
 from tests.harness.usher import SERVICE_ACCOUNT
 from usher_cli.sandbox import KUEUE_USER
@@ -85,7 +85,7 @@ class Wait:
         self.until(lambda: "deletionTimestamp" in self.ns.pod(executor)["metadata"])
 
     def executor_lacks_quota(self, executor):
-        self.until(lambda: extra_has(self.ns, executor, "QuotaReserved") == "False")
+        self.until(lambda: block_has(self.ns, executor, "QuotaReserved") == "False")
         assert is_gated(self.ns.pod(executor))
 
     # The whole namespace.

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conformance.api_requests import delete
-from tests.conformance.live import extra_has
+from tests.conformance.live import block_has
 
 
 @pytest.mark.parametrize("propagation", ["Background", "Foreground"])
@@ -32,7 +32,7 @@ def test_the_quota_of_a_deleted_job_outlasts_its_pods_and_then_all_comes_back(
 
     spark.exits(placed)
     wait.charges(1)
-    assert extra_has(ns, extra, "Admitted") == "True"
+    assert block_has(ns, extra, "Admitted") == "True"
 
     spark.exits(extra)
     wait.charges(0)

@@ -1,10 +1,9 @@
-"""An extra passes the checks of its ClusterQueue like any Workload. The check's controller is scripted."""
+"""A block passes the checks of its ClusterQueue like any Workload. The check's controller is scripted."""
 
 import pytest
 
 from tests.conformance.admission_checks import answer_check, queue_with_check
 from tests.conformance.history import is_gated, suspended
-from tests.conformance.live import extra_ref, extras_of
 from usher_core.model.manifest import dig
 from usher_core.model.resources import WORKLOADS
 
@@ -23,22 +22,22 @@ def answer(ns, wait, extra, state, **fields):
     """Once sure that it has quota and is still gated."""
 
     def check():
-        return (dig(extras_of(ns).get(extra), "status", "admissionChecks") or [{}])[0]
+        return (dig(ns.workload(extra), "status", "admissionChecks") or [{}])[0]
 
-    wait.until(lambda: check().get("state") == "Pending" and suspended(extras_of(ns)[extra]))
+    wait.until(lambda: check().get("state") == "Pending" and suspended(ns.workload(extra)))
     wait.settles()
     assert is_gated(ns.pod(extra))
     status = {"admissionChecks": [check() | {"state": state, **fields}]}
-    ns.admin.patch(extra_ref(ns, extra), {"status": status}, None, "status")
+    ns.admin.patch(ns.workload_ref(extra), {"status": status}, None, "status")
 
 
 def workloads_ever(judge):
     return len({workload["metadata"]["uid"] for workload in judge.versions(WORKLOADS)})
 
 
-def test_an_extra_is_retried_on_the_same_workload_and_gets_what_the_check_adds(ns, spark, wait, judge, extra):
+def test_an_extra_is_retried_on_the_same_block_and_gets_what_the_check_adds(ns, spark, wait, judge, extra):
     answer(ns, wait, extra, "Retry", requeueAfterSeconds=5)
-    wait.until(lambda: not suspended(extras_of(ns)[extra]))
+    wait.until(lambda: not suspended(ns.workload(extra)))
     answer(ns, wait, extra, "Ready", podSetUpdates=[{"name": "executor", "annotations": {"ticket": "one"}}])
     spark.executor_runs(extra)
     assert ns.pod(extra)["metadata"]["annotations"]["ticket"] == "one"
@@ -47,7 +46,7 @@ def test_an_extra_is_retried_on_the_same_workload_and_gets_what_the_check_adds(n
 
 def test_a_rejected_extra_stays_gated_without_quota_and_is_not_made_again(ns, wait, judge, extra):
     answer(ns, wait, extra, "Rejected")
-    wait.until(lambda: not suspended(extras_of(ns)[extra]))
+    wait.until(lambda: not suspended(ns.workload(extra)))
     wait.settles()
-    assert (is_gated(ns.pod(extra)), extras_of(ns)[extra]["spec"]["active"]) == (True, False)
+    assert (is_gated(ns.pod(extra)), ns.workload(extra)["spec"]["active"]) == (True, False)
     assert (workloads_ever(judge), ns.state()) == (2, "Running")

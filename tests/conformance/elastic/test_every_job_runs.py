@@ -4,7 +4,7 @@ import pytest
 
 from tests.conformance.installation import install
 from tests.conformance.judge import Judge
-from tests.conformance.live import PREEMPTION, Quota, extras_of, live_namespace
+from tests.conformance.live import PREEMPTION, Quota, live_namespace
 from tests.conformance.played_spark import PlayedSpark
 from tests.conformance.waiting import LiveSteps, Wait
 from tests.harness.jobs import ApacheApplications
@@ -52,7 +52,7 @@ def test_executors_with_a_sidecar_run_at_their_real_size_and_their_jobs_priority
 
     ns.submit("newcomer", workers=1)
     wait.has("QuotaReserved", "False", "WaitingForQuota", "newcomer")
-    assert {extra["spec"]["priority"] for extra in extras_of(ns).values()} == {0}
+    assert {block.workload.spec.priority for block in ns.blocks()} == {0}
 
 
 @STRATEGIES
@@ -82,13 +82,13 @@ def test_jobs_whose_one_place_is_too_small_are_queued_again_and_do_not_fill_the_
         spark.driver_runs(job)
         executor = spark.asks(SIDECAR, job=job)
         wait.reaches("Stopping", job)
-        wait.until(lambda executor=executor: executor not in extras_of(ns))
+        wait.until(lambda executor=executor: not ns.block_of(executor))
         operator.stop(job)
 
     spark.driver_runs()
     spark.grows(sidecar=SIDECAR)
     wait.charges("2100m")
-    assert (extras_of(ns), ns.suspended("second"), ns.suspended("third")) == ({}, True, True)
+    assert (ns.blocks(), ns.suspended("second"), ns.suspended("third")) == ([], True, True)
 
 
 def test_a_later_resource_profile_gets_the_quota_of_idle_places(ns, spark, quota, wait):
@@ -108,7 +108,7 @@ def test_an_earlier_profile_leaves_the_places_to_the_default_executors(ns, spark
     spark.driver_runs()
     large = spark.grows(sidecar={"cpu": "1"}, labels={names.SPARK_PROFILE_LABEL: "1"})
     spark.grows()
-    assert (list(extras_of(ns)), ns.warnings()) == ([large], [])
+    assert (ns.extras(), ns.warnings()) == ([large], [])
 
 
 def test_with_block_admission_executors_with_a_sidecar_hold_up_no_one():

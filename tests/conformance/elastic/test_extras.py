@@ -1,33 +1,29 @@
 """How a real Kueue admits, orders and preempts extras, and how they end."""
 
-import pytest
-
-from tests.conformance.live import PREEMPTION, extra_has, extras_of
+from tests.conformance.live import PREEMPTION, block_has
 from tests.harness.usher import SERVICE_ACCOUNT
 
 
-@pytest.fixture
-def installation(request):
-    """The usual one, unless a test names another fixture."""
-    return request.getfixturevalue(getattr(request, "param", "installation"))
-
-
-@pytest.mark.parametrize("installation", ["enforcing_installation"], indirect=True)
-def test_an_extra_takes_four_writes_and_none_is_on_the_job(ns, spark, quota, wait):
-    """Without the admission policy, the garbage collector may make the last one first."""
+def test_a_lone_extra_takes_five_writes_and_none_is_on_the_job(ns, spark, quota, wait):
     quota.queue(cpus=3)
     spark.starts_dynamic()
     wait.settles()
     mark = ns.sandbox.audit_mark()
     extra = spark.grows()
-    wait.until(lambda: extra_has(ns, extra, "PodsReady") == "True")
+    wait.until(lambda: block_has(ns, extra, "PodsReady") == "True")
     spark.exits(extra)
-    wait.until(lambda: not extras_of(ns))
+    wait.until(lambda: not ns.blocks())
     wait.settles()
 
     requests = (r for r in ns.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == ns.name)
     writes = [f"{r.verb} {r.resource}" for r in requests if r.verb not in ("get", "list") and r.code < 300]
-    assert writes == ["create workloads", "patch pods", "patch workloads", "delete workloads"]
+    assert writes == [
+        "create workloads",
+        "patch workloads",
+        "patch pods",
+        "patch workloads",
+        "delete workloads",
+    ]
 
 
 def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_gone(
@@ -40,7 +36,7 @@ def test_a_newcomer_of_the_same_priority_takes_an_extras_quota_once_its_pod_is_g
     for extra in extras:
         wait.is_told_to_stop(extra)
     replacement = spark.asks()
-    wait.until(lambda: replacement in extras_of(ns))
+    wait.until(lambda: ns.block_of(replacement))
     wait.settles()
     assert ns.suspended("newcomer")
 
@@ -59,11 +55,11 @@ def test_an_extra_moves_into_a_freed_place_and_its_quota_goes_to_the_next(ns, sp
     wait.executor_lacks_quota(waiting)
     spark.exits(placed)
     spark.executor_runs(waiting)
-    wait.until(lambda: len(extras_of(ns)) == 1)
+    wait.until(lambda: len(ns.blocks()) == len(ns.extras()) == 1)
 
-    (last,) = extras_of(ns)
+    (last,) = ns.extras()
     spark.exits(*{extra, waiting} - {last})
-    wait.until(lambda: not extras_of(ns))
+    wait.until(lambda: not ns.blocks())
     assert "deletionTimestamp" not in ns.pod(last)["metadata"]
 
 
@@ -85,14 +81,14 @@ def test_an_evicted_job_leaves_nothing_and_is_elastic_again_in_its_next_run(
     wait.reaches("Stopping")
     operator.report("stopped")
     spark.exits("job-driver", placed)
-    wait.until(lambda: not ns.has_quota() and list(extras_of(ns)) == [extra])
+    wait.until(lambda: not ns.has_quota() and [block.slots.holders for block in ns.blocks()] == [{extra}])
     wait.until(lambda: [pod["metadata"]["name"] for pod in operator.pods()] == [extra])
     assert ns.suspended("high")
 
     spark.exits(extra)
     steps.runs("high")
-    assert extras_of(ns) == {}
+    assert ns.blocks() == []
     operator.stop("high", "succeeded")
     spark.driver_runs()
     _, second = spark.grows(), spark.grows()
-    assert list(extras_of(ns)) == [second]
+    assert ns.extras() == [second]

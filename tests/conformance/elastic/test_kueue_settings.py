@@ -3,7 +3,6 @@
 import pytest
 
 from tests.conformance.installation import install
-from tests.conformance.live import extras_of
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.resources import PODS, WORKLOADS
@@ -22,19 +21,17 @@ def installation():
         yield installed
 
 
-def test_only_the_extra_that_is_not_ready_in_time_is_evicted(ns, spark, quota, wait, judge):
+def test_only_the_block_that_is_not_ready_in_time_is_evicted(ns, spark, quota, wait, judge):
     quota.queue(cpus=4)
     spark.starts_dynamic()
     ready, stuck = spark.grows(), spark.asks()
     wait.is_ungated(stuck)
+    job, spared, late = (ns.workload_ref(name).name for name in ("job", ready, stuck))
 
     # The others were admitted first, so their own timeouts have passed too.
-    wait.until(lambda: not ns.pod(stuck) and list(extras_of(ns)) == [ready])
-    evicted = {
-        w["metadata"]["ownerReferences"][0]["name"]: condition(w, "Evicted")
-        for w in judge.versions(WORKLOADS)
-    }
-    assert evicted == {"job": None, ready: None, stuck: ("True", "PodsReadyTimeout")}
+    wait.until(lambda: not ns.pod(stuck) and len(ns.blocks()) == 1)
+    evicted = {w["metadata"]["name"]: condition(w, "Evicted") for w in judge.versions(WORKLOADS)}
+    assert evicted == {job: None, spared: None, late: ("True", "PodsReadyTimeout")}
 
 
 def test_kueues_own_pod_integration_leaves_executors_to_usher(ns, operator, spark, quota, wait):
@@ -48,10 +45,10 @@ def test_kueues_own_pod_integration_leaves_executors_to_usher(ns, operator, spar
     first, second = spark.grows(), spark.asks()
     wait.executor_lacks_quota(second)
     wait.settles()
-    assert (len(ns.workloads()), set(extras_of(ns))) == (3, {first, second})
+    assert (len(ns.workloads()), len(ns.blocks()), ns.extras()) == (3, 2, [first])
     assert [pod["metadata"].get("finalizers") for pod in operator.pods()] == [None] * 4
 
     spark.exits(first)
     spark.executor_runs(second)
     spark.exits(placed, second)
-    wait.until(lambda: not extras_of(ns))
+    wait.until(lambda: not ns.blocks())

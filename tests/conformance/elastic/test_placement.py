@@ -1,6 +1,5 @@
 """Where a real Kueue puts places and extras."""
 
-from tests.conformance.live import extras_of
 from tests.conformance.nodes import HOSTNAME, add_node
 from usher_core.model import names
 from usher_core.model.resources import TOPOLOGIES
@@ -24,7 +23,7 @@ def test_an_extra_on_another_flavor_gets_its_selector_and_tolerations_and_keeps_
     spark.exits(placed)
     wait.settles()
     assert placement(spark.grows()) == ({"pool": "steady"}, False)
-    assert list(extras_of(ns)) == [extra]
+    assert ns.extras() == [extra]
 
 
 def test_places_and_extras_go_to_the_nodes_that_a_flavor_with_topology_has_room_on(ns, spark, quota, wait):
@@ -48,6 +47,6 @@ def test_places_and_extras_go_to_the_nodes_that_a_flavor_with_topology_has_room_
     freed = host(placed[0])
     spark.exits(placed[0])
     spark.executor_runs(waiting)
-    wait.until(lambda: set(extras_of(ns)) == set(extras))
+    wait.until(lambda: (ns.extras(), len(ns.blocks())) == (extras, 2))
     assert host(waiting) == freed
     assert ns.pod(waiting)["metadata"]["labels"][names.POD_SET_LABEL] == "executor"

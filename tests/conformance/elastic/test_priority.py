@@ -6,15 +6,14 @@ from functools import partial
 import pytest
 
 from tests.conformance.installation import every_replica, install
-from tests.conformance.live import PREEMPTION, Quota, extras_of
+from tests.conformance.live import PREEMPTION, Quota
 from tests.deploy.spark_pods import shipped
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.resources import WORKLOAD_PRIORITY_CLASSES, Ref
+from usher_core.rules.executors.shares import MAX_GRADES
 
 RUNNING = 4
-# In a list, one comes before those that run, and one after them.
-WAITING = ("job-exec-10", "job-exec-90")
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +37,10 @@ EITHER_WAY = pytest.mark.parametrize("change", [by_label, by_value])
 REPEATED = pytest.mark.parametrize("run", range(int(os.environ.get("USHER_TEST_RACES", "3"))))
 
 
-def priorities(ns):
-    return [extra["spec"]["priority"] for extra in extras_of(ns).values()]
-
-
-def extras_have(ns, wait, priority):
-    wait.until(lambda: priorities(ns) == [priority] * (RUNNING + len(WAITING)))
+def blocks_rank_just_below(ns, priority):
+    """Return whether the running blocks and the one that waits all have a grade of that priority."""
+    grades = [priority - block.workload.spec.priority for block in ns.blocks()]
+    return len(grades) == RUNNING + 1 and all(0 < grade <= MAX_GRADES for grade in grades)
 
 
 def evicted(ns):
@@ -52,20 +49,19 @@ def evicted(ns):
 
 def fill_queue(ns, spark, quota, wait, **queue):
     quota.queue(cpus=2 + RUNNING, **queue)
-    spark.starts_dynamic(priority=quota.priority("first", 50))
+    spark.starts_dynamic(priority=quota.priority("first", 500))
     for _ in range(RUNNING):
         spark.grows()
-    for name in WAITING:
-        spark.asks(name=name)
-    extras_have(ns, wait, 49)
+    wait.executor_lacks_quota(spark.asks())
+    assert blocks_rank_just_below(ns, 500)
 
 
 @EITHER_WAY
 @REPEATED
 def test_a_higher_priority_reaches_the_extras_and_none_preempts_another(ns, spark, quota, wait, change, run):
     fill_queue(ns, spark, quota, wait, preemption=PREEMPTION)
-    change(ns, 100)
-    wait.until(lambda: evicted(ns) or set(priorities(ns)) == {99})
+    change(ns, 1000)
+    wait.until(lambda: evicted(ns) or blocks_rank_just_below(ns, 1000))
     wait.settles()
     assert evicted(ns) == []
 
@@ -73,8 +69,8 @@ def test_a_higher_priority_reaches_the_extras_and_none_preempts_another(ns, spar
 @EITHER_WAY
 def test_a_lower_priority_reaches_the_extras(ns, spark, quota, wait, change):
     fill_queue(ns, spark, quota, wait)
-    change(ns, 10)
-    extras_have(ns, wait, 9)
+    change(ns, 100)
+    wait.until(lambda: blocks_rank_just_below(ns, 100))
 
 
 @EITHER_WAY
@@ -83,7 +79,7 @@ def test_a_waiting_extra_does_not_preempt_its_own_job_when_that_gets_a_lower_pri
     ns, spark, quota, wait, change, run
 ):
     fill_queue(ns, spark, quota, wait, preemption=PREEMPTION)
-    change(ns, 10)
-    wait.until(lambda: evicted(ns) or set(priorities(ns)) == {9})
+    change(ns, 100)
+    wait.until(lambda: evicted(ns) or blocks_rank_just_below(ns, 100))
     wait.settles()
     assert evicted(ns) == []

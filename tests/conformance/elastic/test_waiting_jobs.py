@@ -1,6 +1,6 @@
 """Under a real Kueue, extras give way to jobs that wait, and their job is told to whom."""
 
-from tests.conformance.live import PREEMPTION, extras_of
+from tests.conformance.live import PREEMPTION
 from usher_core.model import names
 from usher_core.model.manifest import dig
 
@@ -11,21 +11,19 @@ def greedy_job(ns, spark, quota, wait, cpus):
     spark.starts_dynamic()
     running = [spark.grows() for _ in range(cpus - 2)]
     waiting = [spark.asks() for _ in range(3)]
-    # Kueue gives a verdict on only one of several equal Workloads.
     wait.executor_lacks_quota(waiting[0])
-    wait.until(lambda: set(waiting) <= extras_of(ns).keys())
     return running, waiting
 
 
 def yields(ns, executors):
-    pods = map(ns.pod, executors)
-    return all(dig(pod, "metadata", "labels", names.YIELDS_IN_LABEL) for pod in pods)
+    blocks = map(ns.workload, executors)
+    return all(dig(block, "metadata", "labels", names.YIELDS_IN_LABEL) for block in blocks)
 
 
 def ends_one_at_a_time(ns, spark, wait, extras):
     for extra in extras:
         spark.exits(extra)
-        wait.until(lambda extra=extra: extra not in extras_of(ns))
+        wait.until(lambda extra=extra: extra not in ns.extras())
         wait.settles()
 
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.conformance.knative.network import DISPATCHER
-from tests.conformance.live import extra_has, extras_of
+from tests.conformance.live import block_has
 from tests.harness.scripted import condition
 
 
@@ -30,8 +30,8 @@ def test_the_events_of_pods_alone_ungate_executors_and_free_an_extras_quota(
 
     spark.exits(extra)
     spark.executor_runs(waiting)
-    wait.until(lambda: extra_has(ns, waiting, "PodsReady") == "True")
-    assert list(extras_of(ns)) == [waiting]
+    wait.until(lambda: block_has(ns, waiting, "PodsReady") == "True")
+    assert ns.extras() == [waiting]
     assert all("done" in deliveries.outcomes_for_pod(pod) for pod in (placed, extra, waiting))
 
 

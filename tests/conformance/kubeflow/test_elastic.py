@@ -8,7 +8,6 @@ from tests.conformance.history import is_gated, most_pods, needs_quota
 from tests.conformance.kubeflow import real_spark
 from tests.conformance.kubeflow.real_operator import install_with_operator
 from tests.conformance.kubeflow.real_spark import answers, driver_log, submit_example, version_of
-from tests.conformance.live import extras_of
 from tests.conformance.waiting import Wait
 from usher_core.model import names
 from usher_core.model.resources import PODS
@@ -84,12 +83,12 @@ def test_a_job_grows_gives_way_grows_back_and_shrinks_in_one_run(
 
     (tmp_path / "work").touch()
     wait.until(lambda: answers(ns, "job"))
-    wait.until(lambda: len(app.pods(role="executor")) == len(executors(app)) == 1 and not extras_of(ns))
+    wait.until(lambda: len(app.pods(role="executor")) == len(executors(app)) == 1 and not ns.blocks())
     assert judge.writes_on_the_job(mark) == []
 
     (tmp_path / "end").touch()
     app.finishes("COMPLETED")
-    wait.until(lambda: not extras_of(ns) and not app.live_pods())
+    wait.until(lambda: not ns.blocks() and not app.live_pods())
     # Those that Spark let go when they were idle are no losses.
     assert "2 executors were preempted" in ns.message()
     assert f"for SparkApplication {ns.name}/newcomer" in ns.message()

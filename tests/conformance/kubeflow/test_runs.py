@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from tests.conformance.history import is_gated, is_live, needs_quota, suspended
-from tests.conformance.live import extras_of
 from usher_core.model import names
 from usher_core.model.resources import PODS, Ref
 
@@ -57,7 +56,7 @@ def test_the_waiting_executors_of_a_dead_driver_get_no_quota_and_are_removed(
 
     def has_two_running_and_two_waiting():
         running = executors(lambda pod: pod["status"]["phase"] == "Running")
-        return (len(running), len(executors(is_gated)), len(extras_of(ns))) == (2, 2, 3)
+        return (len(running), len(executors(is_gated)), len(ns.extras()), len(ns.blocks())) == (2, 2, 1, 2)
 
     quota.queue(cpus=3)
     always = {"restartPolicy": {"type": "Always", "onFailureRetryInterval": 1}}

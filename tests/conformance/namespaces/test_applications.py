@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from tests.conformance.history import is_gated
-from tests.conformance.live import extras_of, granted
+from tests.conformance.live import granted
 from tests.conformance.namespaces.tenant import default_queue, gated_executors, pods_of
 from tests.conformance.spark_pods import pod_from_template
 from tests.deploy.spark_pods import REQUIRED, owner
@@ -92,7 +92,7 @@ def test_where_queueing_is_required_a_reserved_applications_executors_take_place
 
     # Neither one more executor nor a second driver runs on the job's labels.
     tenant.cluster.create(PODS, pod_of(ns, "job", "executor", "surplus", driver))
-    wait.until(lambda: list(extras_of(ns)) == ["surplus"])
+    wait.until(lambda: ns.block_of("surplus"))
     wait.settles()
     assert gated_executors(ns) == {"surplus"}
     copy = pod_of(ns, "job", "driver", "copy", ns.job())

@@ -1,7 +1,7 @@
 """The real spark-submit with no operator. Nothing is scripted: the drivers and executors are Spark's."""
 
-from tests.conformance.history import is_extra, most_pods, needs_quota
-from tests.conformance.live import extras_of, granted
+from tests.conformance.history import is_block, most_pods, needs_quota
+from tests.conformance.live import granted
 from tests.conformance.namespaces.primes import ANSWER, SCRIPT, let_it_finish
 from tests.conformance.namespaces.tenant import (
     default_queue,
@@ -13,6 +13,7 @@ from tests.conformance.namespaces.tenant import (
 from usher_cli.sandbox.process import LOOPBACK
 from usher_core.model import names
 from usher_core.model.resources import PODS, WORKLOADS
+from usher_core.rules.executors.shares import MAX_GRADES
 
 DRIVER_LABEL = "spark.kubernetes.driver.label."
 
@@ -40,7 +41,7 @@ def test_a_job_that_names_no_queue_waits_as_a_gang_and_then_runs(ns, quota, wait
     let_it_finish(tenant, process)
     wait.finishes()
     assert ANSWER in pod_log(ns, "job")
-    assert not any(map(is_extra, judge.versions(WORKLOADS)))
+    assert not any(map(is_block, judge.versions(WORKLOADS)))
     assert (judge.started_in_order(), ns.warnings()) == (["job"], [])
 
 
@@ -58,24 +59,26 @@ def test_a_job_with_dynamic_allocation_gets_an_extra_in_the_queue_that_it_names(
     wait.reaches("Running")
     quota.set_quota(3)
     wait.until(lambda: (len(running_executors(ns)), len(gated_executors(ns))) == (2, 1))
-    (extra,) = (workload for pod, workload in extras_of(ns).items() if pod in running_executors(ns))
+    (extra,) = set(ns.extras()) & running_executors(ns)
     assert (ns.workload()["spec"]["queueName"], ns.counts()) == ("team", [1, 1])
-    assert (extra["spec"]["queueName"], extra["spec"]["priority"]) == ("team", -1)
+    # With it the job holds the whole queue, so its block has the last grade.
+    block = ns.workload(extra)["spec"]
+    assert (block["queueName"], block["priority"]) == ("team", -MAX_GRADES)
 
     let_it_finish(tenant, process)
     wait.finishes()
-    wait.until(lambda: not extras_of(ns))
+    wait.until(lambda: not ns.blocks())
     assert ANSWER in pod_log(ns, "job")
     assert ns.warnings() == []
 
 
-def test_in_client_mode_each_executor_is_charged_by_itself(ns, quota, wait, judge, tenant):
+def test_in_client_mode_each_executor_starts_as_soon_as_there_is_quota_for_it(ns, quota, wait, judge, tenant):
     default_queue(ns, wait, cpus=1)
     on_loopback = {"spark.driver.host": LOOPBACK, "spark.driver.bindAddress": LOOPBACK}
     # Spark would otherwise wait 30 seconds for the second executor.
     eager = {"spark.scheduler.minRegisteredResourcesRatio": 0.5}
     process = submit(tenant, "client", {"spark.executor.instances": 2, **on_loopback, **eager})
-    wait.until(lambda: (len(running_executors(ns)), len(extras_of(ns))) == (1, 2))
+    wait.until(lambda: (len(running_executors(ns)), len(ns.blocks())) == (1, 2))
     wait.settles()
     assert (len(gated_executors(ns)), most_pods(judge.changes(), needs_quota)) == (1, 1)
 

@@ -10,7 +10,6 @@ from itertools import count
 from pathlib import Path
 
 from tests.conformance.kubeflow.real_spark import version_of
-from tests.conformance.live import extras_of
 from tests.conformance.namespaces.tenant import running_executors
 from tests.conformance.preemption import shuffle_job
 from tests.harness.scripted import condition
@@ -170,7 +169,7 @@ class Shuffle:
         blocks = (shuffle_job.blocks(task, self._block_bytes) for task in range(shuffle_job.TASKS))
         log = self.driver_log()
         assert shuffle_job.answer(sum(map(shuffle_job.checksum, blocks))) in log, log[-8000:]
-        self.wait.until(lambda: not extras_of(self.ns))
+        self.wait.until(lambda: not self.ns.blocks())
 
 
 class Newcomers:

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.conformance.live import PREEMPTION, extras_of
+from tests.conformance.live import PREEMPTION
 from tests.conformance.namespaces.tenant import default_queue
 from tests.conformance.preemption.shuffle import MAP, ONE_SLOT, OPERATOR, SUBMIT, dynamic
 from tests.deploy import policies, spark_pods
@@ -25,7 +25,7 @@ def seconds_to_fail(ns, wait, shuffle, name, settings, annotations, **plan):
     wait.finishes(name)
     seconds = time.monotonic() - since
     assert condition(ns.workload(name), "Finished") == ("True", "Failed")
-    wait.until(lambda: not extras_of(ns), name)
+    wait.until(lambda: not ns.blocks(), name)
     return seconds
 
 

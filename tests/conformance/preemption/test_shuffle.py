@@ -149,11 +149,14 @@ def test_a_program_that_asks_for_seven_executors_runs_on_when_five_are_taken(
 
 @pytest.mark.parametrize(("spark", "route"), [("installed", CLIENT), ("second", CLIENT)])
 def test_a_session_in_client_mode_decommissions_an_executor_and_is_warned(
-    ns, wait, shuffle, newcomers, report
+    ns, quota, wait, shuffle, newcomers, report
 ):
-    default_queue(ns, wait, cpus=2, preemption=PREEMPTION)
+    # The quota comes in two steps, so that the two executors do not share a block and go together.
+    default_queue(ns, wait, cpus=1, preemption=PREEMPTION)
     shuffle.pause()
     shuffle.start(dynamic(2))
+    shuffle.has_executors(1)
+    quota.set_quota(2)
     seen = shuffle.have_written(2)
     pods = running_executors(ns)
 

@@ -3,8 +3,7 @@
 The players label each pod that they make, so the judge does not find a job's pods the way Usher does.
 """
 
-from tests.conformance.history import first_excess, pods_without_quota, revision, suspended
-from tests.harness.scripted import condition
+from tests.conformance.history import evictions, first_excess, pods_without_quota, revision
 from usher_core.model.manifest import dig
 
 JOB_LABEL, STRAY_LABEL = "soak.example/job", "soak.example/stray"
@@ -30,20 +29,6 @@ def violations(changes):
     ]
 
 
-def evictions(changes):
-    """Returns each eviction as its Workload's name, its revision, and the one that gave the quota back."""
-    found, under_way = [], {}
-    for manifest, deleted in changes:
-        if manifest["kind"] != "Workload":
-            continue
-        name = manifest["metadata"]["name"]
-        if suspended(manifest) and not deleted and (condition(manifest, "Evicted") or [""])[0] == "True":
-            under_way.setdefault(name, revision(manifest))
-        elif name in under_way:
-            found.append((name, under_way.pop(name), revision(manifest)))
-    return found + [(name, began, None) for name, began in under_way.items()]
-
-
 def _deleted_strays(changes):
     found = {}
     for manifest, deleted in changes:
@@ -65,7 +50,7 @@ def _has_lost_its_queued_driver(changes):
         owner["uid"]
         for manifest, _ in changes
         if manifest["kind"] == "Workload"
-        for owner in manifest["metadata"]["ownerReferences"]
+        for owner in manifest["metadata"].get("ownerReferences", ())
         if owner["kind"] == "Pod" and manifest["spec"]["podSets"][0]["name"] == "driver"
     }
 

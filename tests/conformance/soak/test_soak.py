@@ -15,10 +15,10 @@ from random import Random
 import pytest
 
 from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
-from tests.conformance.history import is_extra, story, suspended
+from tests.conformance.history import evictions, is_block, story, suspended
 from tests.conformance.installation import install
 from tests.conformance.soak.delivery import unreliable_replicas
-from tests.conformance.soak.judge import evictions, violations
+from tests.conformance.soak.judge import violations
 from tests.conformance.soak.moves import Moves
 from tests.conformance.soak.players import Players
 from tests.conformance.waiting import Wait
@@ -95,17 +95,17 @@ def recover(installation, namespaces):
 
 
 def tally(installation, namespaces):
-    extras = (
+    blocks = (
         each
         for players in namespaces
         for each in players.judge.versions(WORKLOADS)
-        if is_extra(each) and suspended(each)
+        if is_block(each) and suspended(each)
     )
     return installation.broker.faults + Counter(
         {
             "changes": sum(len(players.judge.changes()) for players in namespaces),
             "evictions": sum(len(evictions(players.judge.changes())) for players in namespaces),
-            "admitted extras": len({each["metadata"]["uid"] for each in extras}),
+            "admitted blocks": len({each["metadata"]["uid"] for each in blocks}),
             "killed replicas": installation.broker.replicas.kills,
         }
     )
@@ -136,5 +136,5 @@ def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, 
     assert not faults, "\n".join(faults)
     for players in namespaces:
         players.judge.check_quiet()
-    untried = {"evictions", "admitted extras", "killed replicas", "lost events"} - set(happened)
+    untried = {"evictions", "admitted blocks", "killed replicas", "lost events"} - set(happened)
     assert not untried, f"The soak was too short to have any {untried}. Raise USHER_TEST_SOAK_SECONDS."
