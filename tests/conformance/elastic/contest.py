@@ -1,0 +1,141 @@
+"""Plays elastic jobs that compete for quota: their operator, their drivers and the kubelet.
+
+Each driver keeps asking for the executors that it wants, so it replaces every one that it loses. A pod that
+is deleted takes a grace period to end, or every other one half of that, so that quota comes back in parts.
+"""
+
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tests.conformance.api_requests import bind
+from tests.conformance.history import evictions, is_gated, story
+from usher_core.model import names
+from usher_core.model.errors import Conflict, NotFound
+from usher_core.model.manifest import dig
+from usher_core.model.resources import PODS
+
+GRACE_SECONDS = 5
+
+_STEP_SECONDS = 0.25
+_QUIET_SECONDS = GRACE_SECONDS + 1
+_PATIENCE_SECONDS = 120
+
+
+@dataclass
+class Loss:
+    """An executor that Usher deleted, with the times at which it was told to stop and at which it ended."""
+
+    job: str
+    told: float
+    ended: float = float("inf")
+
+
+class Contest:
+    def __init__(self, ns, spark, judge):
+        self.ns, self.spark, self.judge = ns, spark, judge
+        self.wanted = {}
+        """How many executors each job's driver wants."""
+        self.running = Counter()
+        """How many executors each job has, without those that are ending."""
+        self.players = []
+        """Further functions that take a turn at each step."""
+        self._losses, self._started = {}, set()
+        self._entered_at = self._moved_at = time.monotonic()
+        self._earlier_evictions = 0
+
+    def enter(self, job, wants, queue="team", **options):
+        """Submit a job with a guarantee of one executor, and begin to count losses and time anew."""
+        self.spark.submit_dynamic(1, job, labels={names.QUEUE_LABEL: queue}, **options)
+        self.wanted[job], self._entered_at = wants, time.monotonic()
+        self._earlier_evictions = len(evictions(self.judge.changes()))
+
+    def fill(self, job, executors, **options):
+        """Submit a job, and play until it has all the executors that it wants."""
+        self.enter(job, executors, **options)
+        self._play_until(lambda: self.running[job] == executors)
+
+    def comes_to_rest(self):
+        """Play until nothing has been written for longer than a grace period, which a loop never allows."""
+        seen, since = 0, time.monotonic()
+
+        def is_at_rest():
+            nonlocal seen, since
+            if (count := len(self.judge.changes())) != seen:
+                seen, since = count, time.monotonic()
+            return time.monotonic() - since > _QUIET_SECONDS and self.judge.installation.broker.drain(0)
+
+        self._play_until(is_at_rest)
+        print(f"\n{self}")
+
+    # What has happened since the last job entered.
+
+    @property
+    def losses(self):
+        return [loss for loss in self._losses.values() if loss.told > self._entered_at]
+
+    @property
+    def seconds(self):
+        """The time until the last executor started or was told to stop."""
+        return self._moved_at - self._entered_at
+
+    @property
+    def grace_periods(self):
+        """The most losses of which each began only after the one before had ended."""
+        count, free_at = 0, 0
+        for loss in sorted(self.losses, key=lambda loss: loss.ended):
+            if loss.told >= free_at:
+                count, free_at = count + 1, loss.ended
+        return count
+
+    def __str__(self):
+        evicted = len(evictions(self.judge.changes())) - self._earlier_evictions
+        lost = dict(Counter(loss.job for loss in self.losses))
+        return (
+            f"Executors {dict(self.running)} after {self.seconds:.1f} s, in {self.grace_periods} grace "
+            f"periods of {GRACE_SECONDS} s. {evicted} evictions took {lost}."
+        )
+
+    # The players.
+
+    def _play_until(self, happened):
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not happened():
+            assert time.monotonic() < deadline, f"No end: {self}\n{story(self.judge.changes())}"
+            for play in (self._play_operator, self._play_pods, *self.players):
+                play()
+            time.sleep(_STEP_SECONDS)
+
+    def _play_operator(self):
+        for job in self.wanted.keys() - self._started:
+            if self.ns.state(job) == "Running":
+                self.spark.driver_runs(job)
+                self._started.add(job)
+
+    def _play_pods(self):
+        pods = list(self.ns.admin.list(PODS, self.ns.name, "spark-role=executor"))
+        kept, running = Counter(), Counter()
+        for pod in pods:
+            job = dig(pod, "metadata", "labels", self.ns.kind.pod_label)
+            if "deletionTimestamp" in pod["metadata"]:
+                self._end(pod["metadata"]["name"], job)
+                continue
+            kept[job] += 1
+            running[job] += not is_gated(pod)
+            if not (pod["spec"].get("schedulingGates") or pod["spec"].get("nodeName")):
+                with suppress(Conflict, NotFound):
+                    bind(self.ns.admin, pod)
+                    self.spark.operator.set_phase(pod, "Running")
+        if running != self.running:
+            self.running, self._moved_at = running, time.monotonic()
+        for job in self._started:
+            for _ in range(self.wanted[job] - kept[job]):
+                self.spark.asks(job=job)
+
+    def _end(self, executor, job):
+        loss = self._losses.setdefault(executor, Loss(job, time.monotonic()))
+        is_quick = int(executor.rpartition("-")[2]) % 2
+        if time.monotonic() >= loss.told + GRACE_SECONDS / (1 + is_quick):
+            self.spark.exits(executor)
+            loss.ended = time.monotonic()
