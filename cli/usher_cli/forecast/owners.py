@@ -31,18 +31,24 @@ class Owners:
         self._by_name = {(each.metadata.namespace, each.name): each for each in workloads}
 
     def of(self, workload: Workload, *more_blocks: Workload) -> str:
-        """Return the Workload's job as a phrase. For blocks, the phrase counts the executors in all of them."""
+        """Return the Workload as a phrase that names its job. For blocks, it counts their executors."""
+        if not workload.guarantee_name:
+            return self.job_of(workload)
+        noun = "client-mode executor" if _client_mode_application(workload) else "extra executor"
+        return (
+            f"{counted(sum(map(_executors_in, (workload, *more_blocks))), noun)} of {self.job_of(workload)}"
+        )
+
+    def job_of(self, workload: Workload) -> str:
         namespace = workload.metadata.namespace
         if not workload.guarantee_name:
             owner = workload.owner
             kind, name = (owner.kind, owner.name) if owner else (WORKLOADS.kind, workload.name)
             return f"{kind} {namespace}/{name}"
-        count = sum(map(_executors_in, (workload, *more_blocks)))
         if application := _client_mode_application(workload):
-            return f"{counted(count, 'client-mode executor')} of {namespace}/{application}"
+            return f"{namespace}/{application}"
         parent = self._by_name.get((namespace, workload.guarantee_name))
-        job = self.of(parent) if parent and not parent.guarantee_name else f"a former job in {namespace}"
-        return f"{counted(count, 'extra executor')} of {job}"
+        return self.job_of(parent) if parent and not parent.guarantee_name else f"a former job in {namespace}"
 
     def of_each(self, workloads: Iterable[Workload]) -> list[str]:
         """Return a phrase for each job of these Workloads. A job's extras are counted, not named."""

@@ -41,12 +41,16 @@ class Request:
 
 
 def counted(objects: Objects, workload: Workload, settings: Resources) -> dict[str, Amounts]:
-    """Return the charge by pod set. Kueue's own figures come first, as its configuration may be hidden."""
-    recorded = recorded_requests(objects, workload)
-    return {
-        pod_set.name: recorded.get(pod_set.name) or _computed(objects, workload, pod_set, settings)
-        for pod_set in workload.spec.pod_sets
-    }
+    """Return the charge by pod set. Kueue's own figures come first, as its configuration may be hidden.
+
+    Where Kueue may grant fewer pods, as to a block, it is the charge for the fewest.
+    """
+    recorded, charges = recorded_requests(objects, workload), {}
+    for pod_set in workload.spec.pod_sets:
+        whole = recorded.get(pod_set.name) or _computed(objects, workload, pod_set, settings)
+        part = Fraction(pod_set.min_count, pod_set.count) if pod_set.min_count and pod_set.count else 1
+        charges[pod_set.name] = {name: amount * part for name, amount in whole.items()}
+    return charges
 
 
 def recorded_requests(objects: Objects, workload: Workload) -> dict[str, Amounts]:
@@ -92,7 +96,9 @@ def requests_of(
             yield from mismatches(pod_set, flavor)
 
     for pod_sets in groups.values():
-        total = add_amounts(*(amounts[each.name] | {"pods": Fraction(each.count)} for each in pod_sets))
+        total = add_amounts(
+            *(amounts[each.name] | {"pods": Fraction(each.min_count or each.count)} for each in pod_sets)
+        )
         for group in queue.spec.resource_groups:
             if covered := {name: total[name] for name in group.covered_resources if name in total}:
                 yield Request(

@@ -100,7 +100,7 @@ def blocks_among(workloads: Iterable[Workload]) -> list[Block]:
 
 
 def unused(blocks: Iterable[Block]) -> list[Block]:
-    """Return the blocks that executors wait for: those in the queue, and then those that have just got quota."""
+    """Return the blocks that executors wait for: those queued, then those that have just got quota."""
     new = (block for block in blocks if not (block.is_claimed or block.is_lost))
     return sorted(new, key=lambda block: not block.waits)
 
@@ -108,7 +108,7 @@ def unused(blocks: Iterable[Block]) -> list[Block]:
 def block_for(pod: Pod, blocks: Sequence[Block]) -> Block | None:
     """Return the block that the pod has a slot in, or else waits for. Only a whole pod shows its shape."""
     if not pod.gated:
-        return next((block for block in blocks if block.may_be_used_by(pod)), None)
+        return next((block for block in blocks if block.has(pod)), None)
     claimed = [block for block in blocks if pod.name in block.slots]
     return next(iter(claimed or [block for block in unused(blocks) if block.shape == pod.shape]), None)
 

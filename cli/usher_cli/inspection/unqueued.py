@@ -131,7 +131,7 @@ class _Surveyor:
 
     def _quota_holders(self) -> set[tuple[str, str, str]]:
         """Return the namespace, kind and name of each job and pod that has quota through Usher."""
-        holders = set()
+        holders: set[tuple[str, str, str]] = set()
         unfinished = self._list(WORKLOADS, USHERS_WORKLOADS.lacks(names.FINISHED_LABEL))
         for workload in map(Workload.model_validate, unfinished):
             if not workload.has_quota:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable
 from usher_cli.commands.demo import objects
 from usher_cli.commands.demo.narrator import Narrator, suspended
 from usher_cli.console.output import counted
-from usher_cli.inspection.executors import Counts, Executors
+from usher_cli.inspection.executors import Counts, Executors, unused
 from usher_cli.sandbox import kubelet
 from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import Manifest
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, Ref
-from usher_core.model.workload import Workload
+from usher_core.rules.records.block import Block
 
 JOB, NEWCOMER = "etl", "adhoc"
 _QUEUE, _CLASS, _PRIORITY = "pipelines", "low", "100 (low)"
+_CPUS = 5
 
 
 class ElasticJob:
@@ -30,6 +31,8 @@ class ElasticJob:
 
     def _grow(self) -> None:
         self._narrator.heading("An elastic application starts on its guarantee, and grows")
+        objects.create_queue(self._cluster, _QUEUE, _CPUS)
+        self._line("you", f"create the queue {_QUEUE}, with {_CPUS} CPUs")
         conf = objects.submit_elastic(self._cluster, JOB, _CLASS, _QUEUE, 1, 50)["spec"]["sparkConf"]
         least, most = (conf[f"spark.dynamicAllocation.{end}Executors"] for end in ("min", "max"))
         self._line(
@@ -50,17 +53,24 @@ class ElasticJob:
         gate = made[0]["spec"]["schedulingGates"][0]["name"]
         self._line("Spark*", f"create {counted(len(made), 'executor')}, each with the gate {gate}")
 
-        run = self._await(Counts(1, 1, 0, 3), lambda run: len(_extras(run)) == 3)
-        priority = _extras(run)[0].spec.priority
+        run = self._await(Counts(1, 1, 0, 3))
         self._line("Usher", f"ungate {_names(_in_slots(run))} into the guarantee")
-        self._line("Usher", f"queue a Workload for each of the others, at priority {priority}")
         self._say_counts(run)
-        admitted = [objects.admit(self._cluster, self._cluster.get(extra.ref)) for extra in _extras(run)]
-        self._line("Kueue*", f"admit those {len(admitted)} Workloads")
+        for extras in range(3):
+            self._admit_next_block(Counts(1, 1, extras, 3 - extras))
         run = self._await(Counts(1, 1, 3, 0))
         self._say_counts(run)
         running = [objects.run_pod(self._cluster, pod.ref) for pod in run.live]
         self._line("kubelet*", f"run {counted(len(running), 'executor')}")
+
+    def _admit_next_block(self, counts: Counts) -> None:
+        run = self._await(counts, lambda run: any(block.waits for block in _blocks(run)))
+        block = unused(_blocks(run))[0]
+        why = "lower, since the job holds more" if counts.extra else "below the job's own"
+        asked = f"a block for {counted(block.size, 'extra executor')}"
+        self._line("Usher", f"queue {asked}, at priority {block.workload.spec.priority}: {why}")
+        objects.admit(self._cluster, self._cluster.get(block.workload.ref))
+        self._line("Kueue*", f"admit {block.workload.name}")
 
     def _lose_extras_to_newcomer(self) -> None:
         self._narrator.heading("It gives way to a newcomer of the same priority, and runs on")
@@ -68,26 +78,26 @@ class ElasticJob:
         objects.submit(self._cluster, NEWCOMER, _CLASS, 1, "1g", _QUEUE)
         self._line("you", f"submit SparkApplication {NEWCOMER}: 1 executor, class {_CLASS}")
         self._narrator.await_queued(NEWCOMER, _PRIORITY)
-        # Wait until Usher has marked the extras ready, or its write would race with the scripted preemption.
-        run = self._await(Counts(1, 1, 3, 0), lambda run: all(each.has_been_ready for each in _extras(run)))
-        victims = _extras(run)[-2:]
+        # Wait until Usher has marked the blocks ready, or its write would race with the scripted preemption.
+        run = self._await(
+            Counts(1, 1, 3, 0), lambda run: all(each.workload.has_been_ready for each in _blocks(run))
+        )
+        victims = _blocks(run)[-2:]
         for victim in victims:
-            objects.preempt(self._cluster, victim.ref)
-        self._line("Kueue*", f"preempt the Workloads of {', '.join(victim.pod_name for victim in victims)}")
+            objects.preempt(self._cluster, victim.workload.ref)
+        self._line("Kueue*", f"preempt the {len(victims)} blocks of the lowest priority")
 
         run = self._await(Counts(1, 1, 1, 0))
         ending = [pod for pod in run.pods or () if pod.terminating]
-        kept = sum(
-            extra.has_quota for extra in _extras(run) if extra.pod_name in {pod.name for pod in ending}
-        )
+        kept = sum(block.workload.has_quota for block in _blocks(run) if any(map(block.has, ending)))
         self._line(
-            "Usher", f"delete {_names(ending)}; {counted(kept, 'Workload')} keep quota until they are gone"
+            "Usher", f"delete {_names(ending)}; {counted(kept, 'block')} keep quota until they are gone"
         )
         for pod in ending:
             kubelet.remove(self._cluster, pod.ref)
         self._line("kubelet*", f"end {_names(ending)}")
-        run = self._await(Counts(1, 1, 1, 0), lambda run: len(_extras(run)) == 1)
-        self._line("Usher", "delete their Workloads, freeing their quota")
+        run = self._await(Counts(1, 1, 1, 0), lambda run: len(_blocks(run)) == 1)
+        self._line("Usher", "delete their blocks, freeing their quota")
         self._narrator.start(NEWCOMER)
         now = self._narrator.await_job(
             JOB, "left to run", lambda s: s.job["metadata"]["generation"] == generation
@@ -100,8 +110,8 @@ class ElasticJob:
         [idle] = _in_slots(self._read())
         kubelet.remove(self._cluster, idle.ref)
         self._line("Spark*", f"remove the idle executor {idle.name}")
-        run = self._await(Counts(1, 1, 0, 0), lambda run: not _extras(run))
-        self._line("Usher", f"move {_names(_in_slots(run))} into the guarantee, and delete its own Workload")
+        run = self._await(Counts(1, 1, 0, 0), lambda run: not _blocks(run))
+        self._line("Usher", f"move {_names(_in_slots(run))} into the guarantee, and delete its block")
         self._say_counts(run)
 
     def _say_counts(self, run: Executors) -> None:
@@ -116,8 +126,8 @@ class ElasticJob:
         return run
 
 
-def _extras(run: Executors) -> list[Workload]:
-    return list(run.extras or ())
+def _blocks(run: Executors) -> list[Block]:
+    return list(run.blocks or ())
 
 
 def _in_slots(run: Executors) -> list[Pod]:

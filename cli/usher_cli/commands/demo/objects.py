@@ -7,7 +7,17 @@ from usher_core.kinds.apache.application import ApacheApplication
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.manifest import Manifest, dig, timestamp, utc_now
-from usher_core.model.resources import PODS, WORKLOAD_PRIORITY_CLASSES, Ref, Resource
+from usher_core.model.quantity import format_amounts
+from usher_core.model.resources import (
+    CLUSTER_QUEUES,
+    LOCAL_QUEUES,
+    PODS,
+    WORKLOAD_PRIORITY_CLASSES,
+    Ref,
+    Resource,
+)
+from usher_core.model.workload import Workload
+from usher_core.rules.workload import charge
 
 SPARK_APPLICATIONS = Resource("spark.apache.org", "v1", "SparkApplication", "sparkapplications")
 NAMESPACE = "default"
@@ -21,6 +31,22 @@ def job_ref(name: str) -> Ref:
 def create_class(cluster: Cluster, name: str, value: int) -> Manifest:
     manifest = {**_type(WORKLOAD_PRIORITY_CLASSES), "metadata": {"name": name}, "value": value}
     return cluster.create(WORKLOAD_PRIORITY_CLASSES, manifest)
+
+
+def create_queue(cluster: Cluster, name: str, cpus: int) -> None:
+    """Create a ClusterQueue that preempts, and a LocalQueue of the same name."""
+    quotas = [{"name": "cpu", "nominalQuota": cpus}, {"name": "memory", "nominalQuota": "64Gi"}]
+    spec = {
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [
+            {"coveredResources": ["cpu", "memory"], "flavors": [{"name": "any", "resources": quotas}]}
+        ],
+    }
+    cluster.create(CLUSTER_QUEUES, {**_type(CLUSTER_QUEUES), "metadata": {"name": name}, "spec": spec})
+    metadata = {"name": name, "namespace": NAMESPACE}
+    cluster.create(
+        LOCAL_QUEUES, {**_type(LOCAL_QUEUES), "metadata": metadata, "spec": {"clusterQueue": name}}
+    )
 
 
 def submit(
@@ -67,7 +93,10 @@ def relabel(cluster: Cluster, name: str, priority_class: str) -> Manifest:
 
 def admit(cluster: Cluster, workload: Manifest) -> Manifest:
     """Admit the Workload, as Kueue would."""
-    assignments = [{"name": p["name"], "count": p["count"]} for p in workload["spec"]["podSets"]]
+    assignments = [
+        {"name": each.name, "count": each.count, "resourceUsage": format_amounts(charge.total([each]))}
+        for each in Workload.model_validate(workload).spec.pod_sets
+    ]
     granted = {
         "status": "True",
         "message": "Scripted by the demo",
@@ -80,7 +109,7 @@ def admit(cluster: Cluster, workload: Manifest) -> Manifest:
         for name in (ConditionType.QUOTA_RESERVED, ConditionType.ADMITTED)
     }
     status = {
-        "admission": {"clusterQueue": "shared", "podSetAssignments": assignments},
+        "admission": {"clusterQueue": workload["spec"]["queueName"], "podSetAssignments": assignments},
         "conditions": list(conditions.values()),
     }
     return cluster.patch(workload_ref(workload), {"status": status}, None, "status")

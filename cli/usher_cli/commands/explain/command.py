@@ -28,6 +28,8 @@ def explain(
 ) -> None:
     """Say why a job has not started, and what to do.
 
+    For an elastic job that runs, also say what share of its queue it holds, and why it gets no more.
+
     \b
     usher explain sparkapp/report
     usher explain pod/report-driver

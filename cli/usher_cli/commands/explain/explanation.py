@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from typing import Self, TypeAlias
 
 from pydantic.alias_generators import to_camel
@@ -64,6 +65,21 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Share:
+    """What an elastic job holds of its ClusterQueue, and why no more. None stands for what is not known."""
+
+    cluster_queue: str | None
+    holds: Mapping[str, str] | None
+    percent: float | None
+    reason: StrEnum
+    notes: Sequence[str]
+
+    def as_data(self) -> Manifest:
+        figures = {"clusterQueue": self.cluster_queue, "holds": self.holds, "percent": self.percent}
+        return {**figures, "reason": self.reason.value, "message": " ".join(self.notes)}
+
+
+@dataclass(frozen=True)
 class Explanation:
     ref: Ref
     state: str
@@ -74,6 +90,7 @@ class Explanation:
     driver: str = ""
     """The driver pod that is queued instead of the job, if any. The other fields then describe that pod."""
     losses: Losses | None = None
+    share: Share | None = None
 
     def as_data(self) -> Manifest:
         return {
@@ -88,6 +105,7 @@ class Explanation:
             "remedy": self.summary.remedies,
             "doubts": self.summary.doubts,
             **({"executors": asdict(self.executors)} if self.executors else {}),
+            **({"share": self.share.as_data()} if self.share else {}),
             **(
                 {"lostExecutors": self.losses.model_dump(include={"preempted", "crashed"})}
                 if self.losses
@@ -109,7 +127,8 @@ class Explanation:
         if self.summary.doubts:
             yield _wrapped("Unsure:  ", " ".join(self.summary.doubts))
         not_seen = Section("Not seen, because your own RBAC does not let you", self.forbidden)
-        for section in (*self.sections, *([not_seen] if self.forbidden else [])):
+        share = [Section("Share", self.share.notes)] if self.share else []
+        for section in (*share, *self.sections, *([not_seen] if self.forbidden else [])):
             yield ""
             yield bold(section.title)
             yield from (_wrapped("  ", note, hanging=2) for note in section.notes)

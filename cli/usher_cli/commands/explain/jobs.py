@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from usher_cli.commands.explain import executors, gates, in_the_queue, losses, next_sweep, resource_quotas
+from usher_cli.commands.explain import (
+    executors,
+    gates,
+    in_the_queue,
+    losses,
+    next_sweep,
+    resource_quotas,
+    share,
+)
 from usher_cli.commands.explain.explanation import AnyReason, Explanation, Summary
 from usher_cli.commands.explain.sections import sections_for
 from usher_cli.console.output import counted, first_few
@@ -55,7 +63,7 @@ def explanation(inspection: Inspection) -> Explanation:
     if inspection.job.is_pod:
         summary = summary.with_remedy_from(_DRIVER_REMEDIES)
     counts = inspection.executors.counts if inspection.executors else None
-    lost = losses.of(inspection)
+    lost, held = losses.of(inspection), share.of_job(inspection)
     return Explanation(
         inspection.job.ref,
         inspection.state,
@@ -64,6 +72,7 @@ def explanation(inspection: Inspection) -> Explanation:
         inspection.client.forbidden,
         counts,
         losses=lost if counts or lost.total else None,
+        share=held,
     )
 
 

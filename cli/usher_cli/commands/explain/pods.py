@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from usher_cli.commands.explain import executors, gates, sections
-from usher_cli.commands.explain.explanation import Explanation, Section, Summary
+from usher_cli.commands.explain import executors, gates, sections, share
+from usher_cli.commands.explain.explanation import Explanation, Section, Share, Summary
 from usher_cli.inspection import spark_pods
 from usher_cli.inspection.executors import block_for
 from usher_cli.inspection.job import Inspection
@@ -31,18 +31,19 @@ _INSTALL = "Have an administrator run `usher install --spark-submit`"
 def explanation(inspection: Inspection) -> Explanation:
     pod = Pod.model_validate(inspection.job.manifest)
     evidence: list[Section] = []
+    held = None
     if pod.guarantee_name:
         block = _block(inspection, pod)
         if isinstance(block, Block):
             inspection = replace(inspection, other_queue=block.workload.spec.queue_name)
             evidence = sections.of_block(inspection, block.workload)
         summary = _executor(inspection, pod, block).with_remedy_from(executors.REMEDIES)
-        state = _state(pod).value
+        state, held = _state(pod).value, _share(inspection, pod)
     else:
         summary, state = _other(pod), pod.status.phase
     if summary.reason is not ExplainReason.SCHEDULING_GATED and (gated := gates.of_pod(pod)):
         evidence.insert(0, Section("Warnings", [f"{gated.cause} {gated.remedy}"]))
-    return Explanation(pod.ref, state, summary, evidence, inspection.client.forbidden, None)
+    return Explanation(pod.ref, state, summary, evidence, inspection.client.forbidden, None, share=held)
 
 
 def _state(executor: Pod) -> State:
@@ -71,6 +72,15 @@ def _block(inspection: Inspection, pod: Pod) -> Block | Absent:
         return found
     block = Block.of(found)
     return block if block and block.has(pod) else Absent.MISSING
+
+
+def _share(inspection: Inspection, pod: Pod) -> Share | None:
+    """Return the share of a waiting executor's job. In client mode, any executor shows it."""
+    parent = _workload(inspection, pod.guarantee_name)
+    if not (pod.live and (pod.gated or pod.has_no_queued_driver)) or parent is Absent.FORBIDDEN:
+        return None
+    guarantee = None if isinstance(parent, Absent) else Guarantee.of(parent)
+    return share.of_run(inspection, guarantee, inspection.blocks_of(Group.of(pod)), wants_more=pod.gated)
 
 
 def _executor(inspection: Inspection, pod: Pod, block: Block | Absent) -> Summary:

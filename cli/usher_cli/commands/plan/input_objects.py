@@ -163,6 +163,9 @@ class InputReader:
     def __call__(self, read: Read) -> Answer:
         if isinstance(read, Get):
             return self._get(read.ref)
+        if read.first_page:
+            # Only waiting executors are read by the page, and a planned job has none.
+            return {"items": [], "metadata": {}}
         if read.resource == LIMIT_RANGES:
             return self._inputs.all(LIMIT_RANGES, self._inputs.namespace_of(self._job))
         if read.resource in _QUEUEING:

@@ -10,9 +10,10 @@ from typing import Annotated, Any, BinaryIO, Literal
 import click
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
+from usher_core.model import names
 from usher_core.model.decoding import MAX_DEPTH, down_to, is_modest
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.resources import Resource
+from usher_core.model.resources import WORKLOADS, Resource
 from usher_core.model.text import printable
 from usher_core.model.view import Metadata
 from usher_core.model.yaml_loader import InvalidYaml, text_of
@@ -158,6 +159,11 @@ def _model(event: Event) -> type[_Envelope]:
 
 def is_a(resource: Resource, manifest: Manifest) -> bool:
     return (manifest["apiVersion"], manifest["kind"]) == (resource.api_version, resource.kind)
+
+
+def is_a_block(manifest: Manifest) -> bool:
+    """Return whether this is a block, or the Workload of a single extra that an earlier release made."""
+    return is_a(WORKLOADS, manifest) and bool(dig(manifest, "metadata", "labels", names.GUARANTEE_LABEL))
 
 
 def owner_uids(manifest: Manifest) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from usher_cli.commands.replay.counterparts import Counterpart, is_newer
-from usher_cli.inspection.spark_pods import is_a_job
 from usher_cli.sandbox.job_status import condition, is_true, workload_of, workload_ref
 from usher_core.client.cluster import Cluster
 from usher_core.model import errors, names
@@ -32,7 +31,7 @@ class RecordedKueue:
         self._live: dict[str, Manifest] = {}
 
     def change(self, verb: Verb, owner: Counterpart, captured: Manifest) -> tuple[Verb, Manifest] | None:
-        """Copy a captured change to Usher's Workload, and return the verb and the Workload to deliver.
+        """Copy a captured change to a job's Workload, and return the verb and the Workload to deliver.
 
         Return None if Usher has never had a Workload for that owner in the sandbox.
         """
@@ -44,15 +43,12 @@ class RecordedKueue:
         if before is None or is_newer(captured, before):
             self._captured[uid] = captured
             deleted = verb == "delete" or dig(captured, "metadata", "deletionTimestamp")
-            if deleted and owner.ref.resource == PODS and not is_a_job(owner.live):
-                self._tell("the deletion of an extra's Workload is Usher's to make: not copied")
-                verb = "update"
-            elif deleted:
+            if deleted:
                 self._tell("the Workload was deleted")
                 self._cluster.delete(workload_ref(live), None)
                 verb, live = "update", workload_of(self._cluster, owner.live) or live
             else:
-                live = self._carry_status(before or {}, captured, self._carry_spec(before, captured, live))
+                live = self.carry_status(before or {}, captured, self._carry_spec(before, captured, live))
         self._live[uid] = live
         return verb, live
 
@@ -72,23 +68,15 @@ class RecordedKueue:
             patch["active"] = new.get("active", True)
         # Under the same class, a new value is Kueue's push or an administrator's edit, and not Usher's.
         same_class = new.get("priorityClassRef") == old.get("priorityClassRef")
-        # An extra has no class. Usher makes it follow its job's priority, which it notes in a label.
-        labels = [
-            ("metadata", "labels", key) for key in (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
-        ]
-        if (
-            before
-            and same_class
-            and all(dig(before, *label) == dig(after, *label) for label in labels)
-            and new.get("priority") not in (None, old.get("priority"))
-        ):
+        if before and same_class and new.get("priority") not in (None, old.get("priority")):
             patch["priority"] = new["priority"]
         if not patch:
             return live
         self._tell("playing Kueue: sets " + ", ".join(f"spec.{key} to {patch[key]}" for key in patch))
         return self._cluster.patch(workload_ref(live), {"spec": patch}, None)
 
-    def _carry_status(self, before: Manifest, after: Manifest, live: Manifest) -> Manifest:
+    def carry_status(self, before: Manifest, after: Manifest, live: Manifest) -> Manifest:
+        """Copy the decisions that `after` has and `before` lacks to the live Workload, and return that."""
         made = [name for name in _DECISIONS if is_true(after, name) and not is_true(before, name)]
         if not made:
             return live

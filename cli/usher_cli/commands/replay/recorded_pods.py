@@ -26,8 +26,13 @@ _GATE = {"name": names.QUOTA_GATE}
 _GUARANTEE_LABEL = ("metadata", "labels", names.GUARANTEE_LABEL)
 _WORKLOAD = ("metadata", "annotations", names.WORKLOAD_ANNOTATION)
 _USHERS_LABELS = (names.FENCE_LABEL, names.POD_SET_LABEL, names.LOCAL_QUEUE_LABEL, names.CLUSTER_QUEUE_LABEL)
-_EXECUTORS_LABELS = (*_USHERS_LABELS, names.YIELDS_IN_LABEL)
-_EXECUTORS_ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.YIELDED_FLAVORS_ANNOTATION)
+# Earlier releases had the marks of yielding on the pod.
+_EXECUTORS_LABELS = (*_USHERS_LABELS, names.UNGATED_FOR_LABEL, names.YIELDS_IN_LABEL)
+_EXECUTORS_ANNOTATIONS = (
+    names.WORKLOAD_ANNOTATION,
+    names.WORKLOAD_UID_ANNOTATION,
+    names.YIELDED_FLAVORS_ANNOTATION,
+)
 _DRIVERS_LABELS = (*_USHERS_LABELS, *names.MARK_LABELS, names.OWNER_LABEL)
 _DRIVERS_ANNOTATIONS = (
     *names.MARK_ANNOTATIONS,
@@ -44,12 +49,14 @@ class RecordedPods:
         counterparts: dict[str, Counterpart],
         kinds: Mapping[Resource, Kind],
         tell: Callable[[str], None],
+        eviction_of: Callable[[Counterpart], Manifest | None],
     ) -> None:
         self._cluster = cluster
         self._counterparts = counterparts
         self._kinds = kinds
         self._tell = tell
         self._by_ref: dict[Ref, Counterpart] = {}
+        self._eviction_of = eviction_of
         self._evicted: set[str] = set()
 
     def create(self, captured: Manifest, job: Counterpart) -> bool:
@@ -85,7 +92,7 @@ class RecordedPods:
         return True
 
     def _gated(self, pod: Manifest) -> Manifest:
-        if _GATE in _gates(pod):
+        if is_gated(pod):
             return pod
         self._tell("it had been ungated before the capture began: recreated with its gate")
         return with_value(pod, ("spec", "schedulingGates"), [*_gates(pod), _GATE])
@@ -112,7 +119,7 @@ class RecordedPods:
             self._tell(f"it only lost the label {names.MANAGED_LABEL}")
             self._cluster.patch(pod.ref, {"metadata": {"labels": {names.MANAGED_LABEL: None}}}, None)
             return "delete"
-        if _GATE in _gates(before) and _GATE not in _gates(captured):
+        if is_gated(before) and not is_gated(captured):
             self._tell("ungated by the cluster's own Usher: not copied")
         elif patch := merge_patch(*map(_editable, (before, captured))):
             pod.live = self._cluster.patch(pod.ref, {"metadata": patch}, None)
@@ -121,22 +128,23 @@ class RecordedPods:
             self._remove(pod)
         return "delete" if pod.deleted else verb
 
-    def note_workload(self, pod: Counterpart, captured: Manifest) -> None:
-        """Remember whether the pod's Workload is evicted, in which case it was Usher that deleted the pod."""
+    def note_workload(self, driver: Counterpart, captured: Manifest) -> None:
+        """Remember whether the driver's Workload is evicted, in which case it was Usher that deleted it."""
         note = self._evicted.add if is_true(captured, ConditionType.EVICTED) else self._evicted.discard
-        note(pod.captured["metadata"]["uid"])
+        note(driver.captured["metadata"]["uid"])
 
     def catch_up(self, pod: Counterpart) -> bool:
         """Bring the pod to its captured state, unless it is gated. Return whether anything was written."""
         if not self.exists(pod):
             return False
         version = pod.live["metadata"]["resourceVersion"]
-        if _GATE not in _gates(pod.live):
+        if not is_gated(pod.live):
             self._run(pod)
         elif dig(pod.captured, "spec", "nodeName"):
             self._tell("its status waits until Usher ungates it here")
         if _is_terminating(pod.captured) and not _is_terminating(pod.live):
-            if pod.captured["metadata"]["uid"] in self._evicted and _GATE not in _gates(pod.captured):
+            is_evicted = pod.captured["metadata"]["uid"] in self._evicted or self._eviction_of(pod)
+            if is_evicted and not is_gated(pod.captured):
                 self._tell("deleted by the cluster's own Usher: not copied")
             else:
                 self._cluster.delete(pod.ref, None)
@@ -151,7 +159,7 @@ class RecordedPods:
         if node and not (gates or dig(pod.live, "spec", "nodeName") or _is_terminating(pod.live)):
             kubelet.bind(self._cluster, pod.ref, node)
         status = captured.get("status")
-        if status and _GATE not in _gates(captured) and status != outline(pod.live).get("status"):
+        if status and not is_gated(captured) and status != outline(pod.live).get("status"):
             self._cluster.patch(pod.ref, {"status": status}, None, "status")
 
     def _as_created(self, captured: Manifest) -> Manifest:
@@ -190,6 +198,10 @@ def _editable(captured: Manifest) -> Manifest:
         labels = {key: value for key, value in labels.items() if key not in _DRIVERS_LABELS}
         annotations = {key: value for key, value in annotations.items() if key not in _DRIVERS_ANNOTATIONS}
     return {"labels": labels, "annotations": annotations}
+
+
+def is_gated(pod: Manifest) -> bool:
+    return _GATE in _gates(pod)
 
 
 def _gates(pod: Manifest) -> list[Manifest]:

@@ -9,9 +9,10 @@ from typing import get_args
 import click
 
 from usher_cli.commands.replay import guarantees
-from usher_cli.commands.replay.capture import Captured, owner_uids
+from usher_cli.commands.replay.capture import Captured, is_a_block, owner_uids
 from usher_cli.commands.replay.counterparts import Counterpart, Counterparts, is_newer
 from usher_cli.commands.replay.order import Ownership, in_playing_order
+from usher_cli.commands.replay.recorded_blocks import RecordedBlocks
 from usher_cli.commands.replay.recorded_kueue import RecordedKueue
 from usher_cli.commands.replay.recorded_pods import SIZES, RecordedPods
 from usher_cli.console.output import say, table
@@ -45,6 +46,8 @@ _VERBS: dict[str, Verb] = {verb: verb for verb in get_args(Verb)}
 
 class Result(StrEnum):
     DELIVERED = "delivered"
+    NOTED = "noted"
+    """The event is about a block, and changes none of those that Usher has made here."""
     SKIPPED = "skipped"
     FAILED = "failed"
 
@@ -58,7 +61,10 @@ class Replayer:
         self._resources = {(s.resource.api_version, s.resource.kind): s.resource for s in subscriptions()}
         self._counterparts = Counterparts(cluster, self._kinds, _tell)
         self._kueue = RecordedKueue(cluster, _tell)
-        self._pods = RecordedPods(cluster, self._counterparts.by_uid, self._kinds, _tell)
+        self._blocks = RecordedBlocks(cluster, self._kueue)
+        self._pods = RecordedPods(
+            cluster, self._counterparts.by_uid, self._kinds, _tell, self._blocks.eviction_of
+        )
         self._ownership = Ownership()
         self._newest: dict[str, Manifest] = {}
         self._sizes: dict[str, str] = {}
@@ -72,6 +78,7 @@ class Replayer:
             if is_newer(manifest, self._newest.setdefault(manifest["metadata"]["uid"], manifest)):
                 self._newest[manifest["metadata"]["uid"]] = manifest
         self._ownership = Ownership.of(capture, self._kinds.values())
+        self._blocks.expect(self._ownership.grants)
         try:
             return Counter(map(self._play, in_playing_order(capture, self._ownership)))
         finally:
@@ -124,6 +131,8 @@ class Replayer:
         if manifest is None:
             _tell("Reference mode: there is no object to recreate, so it is delivered as it is")
             return self._deliver(event)
+        if is_a_block(manifest):
+            return self._play_block(captured, manifest)
         if resource == WORKLOADS:
             return self._play_workload(captured, manifest)
         if resource == PODS:
@@ -142,7 +151,11 @@ class Replayer:
                 return _skip(obstacle)
             if captured.verb != "delete":
                 result = self._announce(captured, PODS, _VERBS[captured.verb], known[uid].live)
-                return self._follow_pod(captured, known[uid]) if result is Result.DELIVERED else result
+                if result is not Result.DELIVERED:
+                    return result
+                return _worst(
+                    [self._follow_block(captured, known[uid]), self._follow_pod(captured, known[uid])]
+                )
         verb = self._pods.change(_VERBS[captured.verb], manifest, unlabelled=UNLABELLED in captured.event)
         return self._announce(captured, PODS, verb, known[uid].live)
 
@@ -156,6 +169,20 @@ class Replayer:
         if job is None:
             return "its job was not recreated"
         return "" if self._pods.create(manifest, job) else "its job is not started here"
+
+    def _play_block(self, captured: Captured, manifest: Manifest) -> Result:
+        pods = filter(None, map(self._counterparts.by_uid.get, self._blocks.note(manifest)))
+        results = [self._follow_block(captured, pod) for pod in pods]
+        return _worst(results)
+
+    def _follow_block(self, captured: Captured, pod: Counterpart) -> Result:
+        """Have Kueue decide on the pod's block as it did in the capture, and deliver each change."""
+        results = []
+        for decide in (self._blocks.admit, self._blocks.evict):
+            if self._pods.exists(pod) and (block := decide(pod)):
+                results.append(self._announce(captured, WORKLOADS, "update", block))
+                results.append(self._follow_pod(captured, pod))
+        return _worst(results)
 
     def _follow_pod(self, captured: Captured, pod: Counterpart) -> Result:
         if not self._pods.catch_up(pod):
@@ -228,6 +255,10 @@ class Replayer:
             now.priority,
             now.message,
         )
+
+
+def _worst(results: Sequence[Result]) -> Result:
+    return next((each for each in (Result.FAILED, Result.DELIVERED) if each in results), Result.NOTED)
 
 
 def _title(captured: Captured) -> str:
