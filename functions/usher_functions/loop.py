@@ -19,7 +19,15 @@ from usher_functions.context import Context
 from usher_functions.events import Event
 from usher_functions.logs import log
 from usher_functions.replies import Reply
-from usher_functions.routing import Arrival, FairSharingRequest, JobRequest, Later, WorkRequest, requests_for
+from usher_functions.routing import (
+    Arrival,
+    FairSharingRequest,
+    JobRequest,
+    Later,
+    Withdrawal,
+    WorkRequest,
+    requests_for,
+)
 
 
 def work_on(context: Context, event: Event, subject: Ref | None, journal: Journal) -> Reply:
@@ -46,6 +54,8 @@ def _take(context: Context, reconciler: Reconciler, request: WorkRequest) -> Rep
             )
         case Arrival():
             return Reply.to_reconcile(_reconcile_arrivals(context, reconciler, request))
+        case Withdrawal():
+            return Reply.to_reconcile(_reconcile_group(context, reconciler, request.group, request.pod_name))
         case Group():
             return Reply.to_reconcile(_reconcile_group(context, reconciler, request))
         case Later():
@@ -97,12 +107,12 @@ def _reconcile_arrivals(context: Context, reconciler: Reconciler, arrival: Arriv
     return _reconcile_group(context, reconciler, group)
 
 
-def _reconcile_group(context: Context, reconciler: Reconciler, group: Group) -> Done:
-    with context.locks.coalesce(group, Group) as is_needed:
-        if not is_needed:
+def _reconcile_group(context: Context, reconciler: Reconciler, group: Group, withdrawn: str = "") -> Done:
+    with context.locks.coalesce(group, Group, withdrawn) as pod_names:
+        if not pod_names:
             return Done()
         context.cache.note_open_blocks(group, None)
-        done = reconciler.reconcile(GroupSnapshot(group))
+        done = reconciler.reconcile(GroupSnapshot(group, skipped=tuple(filter(None, pod_names))))
         context.cache.note_open_blocks(group, None if done.look_again else done.open_blocks)
         return done
 

@@ -58,13 +58,23 @@ class Arrival:
 
 
 @dataclass(frozen=True)
+class Withdrawal:
+    """Tells a group that a gated executor is gone. It may have claimed a slot, or had a block waiting for it."""
+
+    group: Group
+    pod_name: str
+
+
+@dataclass(frozen=True)
 class Later:
     """Asks for the event to be delivered again, because the time has not come for what it calls for."""
 
     reason: str
 
 
-WorkRequest: TypeAlias = JobRequest | ExecutorSnapshot | Arrival | Group | Later | Scope | FairSharingRequest
+WorkRequest: TypeAlias = (
+    JobRequest | ExecutorSnapshot | Arrival | Withdrawal | Group | Later | Scope | FairSharingRequest
+)
 """An `ExecutorSnapshot` or a `Group` asks to reconcile just that, and a `Scope` to sweep the jobs in it."""
 
 
@@ -190,8 +200,7 @@ def _for_pod(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequest]:
         is_arrival = pod.gated and not changed.has_ended
         yield Arrival(Group.of(pod), pod.name) if is_arrival else owners.executor_from_pod(pod)
         if pod.gated and changed.has_ended:
-            # The block that it waited for may now be too large.
-            yield Group.of(pod)
+            yield Withdrawal(Group.of(pod), pod.name)
     if not changed.may_concern_job:
         if drivers_are_jobs and DRIVER_POD.job_filter.selects(pod.labels):
             yield _for_job(context, event, ref)

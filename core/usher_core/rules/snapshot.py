@@ -241,7 +241,7 @@ class GroupSnapshot(ExecutorReads):
     """The names of some new executors. If there are any, only these and `likely_blocks` are read."""
     likely_blocks: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
-    """The pods that had changed when they were to be ungated, and so may have left a claim unused."""
+    """The gated pods that have changed or gone, and so may have left a claim unused."""
 
     @property
     def ref(self) -> Ref:

@@ -44,8 +44,7 @@ def decide_for_group(snapshot: GroupSnapshot, now: datetime) -> Step:
     workload, guarantee = snapshot.workload(snapshot.group.guarantee_name), snapshot.guarantee()
     if workload is None and not snapshot.group.in_client_mode:
         waiting = client_mode.survivors(snapshot, waiting)
-    has_blocks = guarantee is None or guarantee.expects_extras
-    run = Run(workload, guarantee, waiting, snapshot.blocks() if has_blocks else [], now)
+    run = Run(workload, guarantee, waiting, snapshot.blocks(), now)
     steps = _for_arrivals(snapshot, run) if snapshot.arrivals else _for_all(snapshot, run)
     # A rule that has to wait returns `Done`, which keeps none of the later rules from writing.
     outcome = Done()

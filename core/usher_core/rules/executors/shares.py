@@ -102,7 +102,7 @@ class Holding:
 
         It is never above that of the job's earlier blocks, which it could otherwise preempt.
         """
-        if self.promotions_left(size):
+        if 0 < count <= self.promotions_left(size):
             return replace(known, grade=0)
         share = scale.share(self.with_more(size, count)) if scale else 0
         grade = scale.grade(known.job_priority, share) if scale else max(1, known.grade)
@@ -113,9 +113,13 @@ class Holding:
         return add_amounts(self.amounts, {name: amount * count for name, amount in size.items()})
 
     def with_block(self, rank: Rank, size: Amounts, count: int) -> Self:
-        more = replace(self, amounts=self.with_more(size, count), executors=self.executors + count)
-        return (
-            replace(more, promoted=self.promoted + count) if rank.is_promoted else replace(more, lowest=rank)
+        # A block that is too large to be promoted uses up the promotions, or a later one would preempt it.
+        return replace(
+            self,
+            amounts=self.with_more(size, count),
+            executors=self.executors + count,
+            promoted=self.promoted + min(count, self.promotions_left(size)),
+            lowest=self.lowest if rank.is_promoted else rank,
         )
 
 
