@@ -2,17 +2,21 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import click
 
 from benchmarks import broker, cold_start, counts, memory, peer, rig, scale
-from benchmarks.elastic import cost, delays, mixes, start_and_eviction, ungating
+from benchmarks.elastic import cost, delays, job_times, shares, start_and_eviction, ungating
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
-PARTS = ("peer", "broker", "ungating", "lists", "elastic", "cold-start", "counts", "scale", "memory")
+PARTS = (
+    *("mixes", "shares", "ungating", "large-jobs", "executor-cost", "lists"),
+    *("peer", "broker", "cold-start", "counts", "scale", "memory"),
+)
 _EXISTING = click.Path(exists=True, path_type=Path)
 
 
@@ -30,12 +34,13 @@ _EXISTING = click.Path(exists=True, path_type=Path)
     help="Knative's ApiServerSource adapter.",
 )
 @click.option("--rounds", default=3, show_default=True, help="Of each integration, in turn.")
+@click.option("--seed", default=1, show_default=True, help="For the mixes with random arrivals.")
 @click.option(
     "--plot",
     envvar="USHER_BENCH_PLOT",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     show_envvar=True,
-    help="An SVG file for the quota over time in `elastic`.",
+    help="An SVG file for the quota over time in the first mix.",
 )
 def main(
     parts: tuple[str, ...],
@@ -43,6 +48,7 @@ def main(
     crds: Path | None,
     adapter: Path | None,
     rounds: int,
+    seed: int,
     plot: Path | None,
 ) -> None:
     if adapter:
@@ -52,13 +58,13 @@ def main(
     click.echo(f"{os.cpu_count()} cores, Python {sys.version.split()[0]}")
     if kueue and crds:
         source = "Knative's adapter, wired straight to the function" if adapter else "usher serve --watch"
-        click.echo(f"In `peer`, `ungating` and `elastic`, events are delivered by {source}.")
+        click.echo(f"Under a real Kueue, events are delivered by {source}.")
     else:
         click.echo("The parts with a real Kueue are left out: set USHER_KUEUE_BIN and USHER_KUEUE_CRDS.")
     if not (kueue and os.environ.get("USHER_KNATIVE_BIN")):
         click.echo("`broker` needs USHER_KUEUE_BIN and USHER_KNATIVE_BIN, so it is left out.")
     click.echo("\n| Measure | Target | Result | Met |\n|---|---|---|---|")
-    for row in _rows(parts or PARTS, kueue, crds, adapter, rounds, plot):
+    for row in _rows(parts or PARTS, kueue, crds, adapter, rounds, seed, plot):
         verdict = {True: "yes", False: "**no**", None: ""}[row.met]
         click.echo(f"| {row.measure} | {row.target} | {row.result} | {verdict} |")
 
@@ -69,20 +75,22 @@ def _rows(
     crds: Path | None,
     adapter: Path | None,
     rounds: int,
+    seed: int,
     plot: Path | None,
 ) -> Iterator[Row]:
-    if "peer" in parts and kueue and crds:
-        yield from peer.compare(crds, kueue, adapter, rounds)
+    if kueue and crds:
+        with_kueue: dict[str, Callable[[], Iterable[Row]]] = {
+            "mixes": lambda: job_times.compare(crds, kueue, adapter, seed, plot),
+            "shares": lambda: shares.measure(crds, kueue, adapter),
+            "ungating": lambda: ungating.measure(crds, kueue, adapter, rounds),
+            "large-jobs": lambda: ungating.measure_large_jobs(crds, kueue, adapter),
+            "executor-cost": lambda: chain(cost.measure(crds, kueue), delays.measure(crds, kueue, adapter)),
+            "lists": lambda: start_and_eviction.measure(crds, kueue),
+            "peer": lambda: peer.compare(crds, kueue, adapter, rounds),
+        }
+        yield from (row for part, rows in with_kueue.items() if part in parts for row in rows())
     if "broker" in parts and kueue and os.environ.get("USHER_KNATIVE_BIN"):
         yield from broker.measure()
-    if "ungating" in parts and kueue and crds:
-        yield from ungating.measure(crds, kueue, adapter)
-    if "lists" in parts and kueue and crds:
-        yield from start_and_eviction.measure(crds, kueue)
-    if "elastic" in parts and kueue and crds:
-        yield from mixes.compare(crds, kueue, adapter, plot)
-        yield from cost.measure(crds, kueue)
-        yield from delays.measure(crds, kueue, adapter)
     if "cold-start" in parts or "counts" in parts:
         with rig.control_plane([crds] if crds else [], audit=True) as sandbox:
             yield from cold_start.measure(sandbox) if "cold-start" in parts else ()

@@ -27,6 +27,7 @@ clientConnection: {qps: 300, burst: 500}
 controller:
   groupKindConcurrency:
     SparkApplication.sparkoperator.k8s.io: 5
+    Pod: 5
     Workload.kueue.x-k8s.io: 10
     LocalQueue.kueue.x-k8s.io: 5
     ClusterQueue.kueue.x-k8s.io: 5
@@ -44,6 +45,10 @@ class Integrations:
             Kueue(self._binary, _KUEUE_CONFIG, ["sparkoperator.k8s.io/sparkapplication"], gates)
         ) as kueue:
             yield {"Kueue": kueue.pid}
+
+    def pod_peer(self) -> AbstractContextManager[Process]:
+        """Kueue with its integration for plain pods, which makes a Workload for each."""
+        return self._kueue(Kueue(self._binary, _KUEUE_CONFIG, ["pod"]))
 
     @contextmanager
     def usher(self) -> Iterator[Processes]:

@@ -1,5 +1,7 @@
 """The scripted driver, on which the figures for elastic executors rest."""
 
+import pytest
+
 from benchmarks.elastic.driver import Driver, Stage
 
 
@@ -14,10 +16,9 @@ def play(driver, seconds, *, pods_run=True, since=0):
     return counts
 
 
-def test_it_doubles_its_requests_up_to_the_maximum_and_shrinks_for_the_last_task():
-    driver = Driver("job", [Stage(20, 6), Stage(1, 30)], least=1, most=20, most_pending=50)
-    counts = play(driver, 20)
-    assert (counts[:7], counts[-1], driver.done) == ([1, 2, 4, 8, 16, 20, 20], 1, False)
+def test_it_doubles_its_requests_up_to_the_maximum():
+    driver = Driver("job", [Stage(20, 60)], least=1, most=20, most_pending=50)
+    assert play(driver, 7) == [1, 2, 4, 8, 16, 20, 20]
 
 
 def test_it_stops_asking_at_the_most_pending_pods():
@@ -25,11 +26,28 @@ def test_it_stops_asking_at_the_most_pending_pods():
     assert play(driver, 6, pods_run=False) == [1, 2, 4, 5, 5, 5]
 
 
-def test_the_task_of_a_deleted_executor_starts_over():
-    driver = Driver("job", [Stage(1, 10)], least=1, most=1, most_pending=1)
-    play(driver, 6)
-    driver.loses("job-exec-1", 6)
-    play(driver, 11, since=6)
-    assert (driver.lost_seconds, driver.done) == (5, False)
-    play(driver, 1, since=17)
-    assert driver.done
+def test_an_executor_with_shuffle_data_stays_and_one_without_leaves_after_a_minute():
+    # Five executors are asked for, but the tasks are done before the last two run.
+    driver = Driver("job", [Stage(5, 4), Stage(1, 300)], least=1, most=5, most_pending=50)
+    play(driver, 2)
+    play(driver, 3, pods_run=False, since=2)
+    counts = play(driver, 100, since=5)
+    assert (counts[50], counts[-1]) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("stages", "preempted_at", "lost"),
+    [
+        ([Stage(50, 10)], 15, 0),
+        # It is killed 25 s later, 39 s into its task.
+        ([Stage(50, 60)], 15, 39),
+        # It has the data of 40 tasks, and time to hand on 25.
+        ([Stage(200, 1), Stage(1, 1)], 41, 15),
+    ],
+)
+def test_a_preempted_executor_loses_what_it_cannot_finish_or_hand_on(stages, preempted_at, lost):
+    driver = Driver("job", stages, least=2, most=2, most_pending=2)
+    play(driver, preempted_at)
+    driver.decommissions("job-exec-1", preempted_at)
+    play(driver, 30, since=preempted_at)
+    assert (driver.lost_seconds, list(driver.executors)) == (lost, ["job-exec-2", "job-exec-3"])

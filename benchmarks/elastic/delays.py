@@ -11,7 +11,7 @@ from benchmarks import rig
 from benchmarks.elastic.spark import Spark, spark_in_a_queue
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
-from tests.conformance.history import is_gated, suspended
+from tests.conformance.history import charged, is_gated
 from tests.harness.scripted import condition
 from usher_core.model.manifest import Manifest
 from usher_core.model.resources import PODS, WORKLOADS
@@ -58,7 +58,7 @@ def _one_job(spark: Spark, events: SimpleQueue[Event], name: str) -> Iterator[tu
         return delay(lambda: spark.set_phase(pod, "Running"), WORKLOADS.kind, _is_ready)
 
     def released(pod: str) -> float:
-        return delay(lambda: spark.delete_pod(pod), WORKLOADS.kind, lambda workload: not suspended(workload))
+        return delay(lambda: spark.delete_pod(pod), WORKLOADS.kind, lambda workload: not charged(workload))
 
     driver, placed, extra = (f"{name}-{suffix}" for suffix in ("driver", "exec-1", "exec-2"))
     delay(lambda: spark.submit_dynamic(name, 1, 2), rig.JOBS.kind, lambda j: not j["spec"].get("suspend"))
