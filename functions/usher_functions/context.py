@@ -44,7 +44,7 @@ class KeyedLock:
 
     @contextmanager
     def coalesce(self, key: Hashable, work: Hashable, item: str = "") -> Iterator[list[str]]:
-        """Yield, under the lock, the items of every thread that came for this work while the first one waited.
+        """Yield, under the lock, the items of every thread that came for this work while the first waited.
 
         Each later thread gets an empty list at once. The first has yet to read anything, so it will see all
         that they would have.

@@ -26,6 +26,7 @@ from usher_core.model.workload import Workload, workload_names
 from usher_core.rules.executors import growth
 from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting.pending import is_preempting
 from usher_core.rules.snapshot import ExecutorSnapshot, Snapshot
 from usher_core.sweep.scope import Scope
 from usher_functions.context import Context
@@ -59,7 +60,7 @@ class Arrival:
 
 @dataclass(frozen=True)
 class Withdrawal:
-    """Tells a group that a gated executor is gone. It may have claimed a slot, or had a block waiting for it."""
+    """Tells a group that a gated executor is gone. It may have claimed a slot, or have a block waiting."""
 
     group: Group
     pod_name: str
@@ -240,7 +241,7 @@ def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequ
 
 
 def concerns_its_group(guarantee: Guarantee) -> bool:
-    """Return whether a job's waiting executors and its blocks may have to act on this state of its Workload."""
+    """Return whether a job's waiting executors and blocks may have to act on this state of its Workload."""
     return not guarantee.takes_executors or (guarantee.expects_extras and guarantee.extras_are_due)
 
 
@@ -292,7 +293,7 @@ def needs_its_group(block: Block) -> bool:
     if growth.is_refused(block):
         # A block of a stage's own profile may lack only the quota of the guarantee's free slots.
         return block.size > block.usual_size or block.has_own_resource_profile
-    return growth.is_preempting(block) or (block.yields and workload.spec.active)
+    return is_preempting(workload) or (block.yields and workload.spec.active)
 
 
 def is_only_about_slots(workload: Workload, change: Change, now: datetime) -> bool:

@@ -204,7 +204,7 @@ class _Attempt:
         )
 
     def _change_each(self, action: Action, changes: Sequence[Patch | Delete]) -> None:
-        """Make a group's changes, a large batch of them in parallel. A conflict or a refusal stops no other."""
+        """Make a group's changes, in parallel if they are many. A conflict or refusal stops no other."""
 
         def attempt(change: Patch | Delete) -> Manifest | errors.ClusterError | None:
             try:

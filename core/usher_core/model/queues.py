@@ -183,6 +183,11 @@ class ClusterQueueSpec(QueueSpec, QuotaSpec):
     def is_strict(self) -> bool:
         return self.queueing_strategy == "StrictFIFO"
 
+    @property
+    def orders_by_usage(self) -> bool:
+        """Whether the queue has admission fair sharing, under which a LocalQueue's usage beats priority."""
+        return self.admission_scope.admission_mode == "UsageBasedAdmissionFairSharing"
+
 
 class ClusterQueue(Object):
     spec: ClusterQueueSpec = ClusterQueueSpec()

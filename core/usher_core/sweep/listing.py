@@ -175,7 +175,7 @@ class Listing:
         return groups | {(owner.namespace, owner_key(owner)) for owner in owners}
 
     def _unclaimed(self, namespace: str, after: Position) -> Iterator[Visit]:
-        """Yield each group that has blocks, and the owner of each other Workload that no visit has covered."""
+        """Yield each group that has blocks, and the owner of each other Workload that no visit covered."""
         # Beside many finished jobs, a deleted job's finished Workload is left to the garbage collector.
         with_finished = self.finished.are_few
         self._relabelled = max(self._relabelled, after.relabelled)

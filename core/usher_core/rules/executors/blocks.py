@@ -1,4 +1,4 @@
-"""Gives a block's quota back: an empty slot soon, and all of them as the executors of an evicted block end."""
+"""Gives a block's quota back: an empty slot soon, and an evicted block's slots as its executors end."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -51,7 +51,7 @@ def take_back(gated: Pod, reservation: Reservation) -> Write:
 def move(
     snapshot: ExecutorReads, extras: Sequence[Pod], block: Block, guarantee: Guarantee, now: datetime
 ) -> Write | None:
-    """Move running extras into the guarantee's slots, and then free the ones that they have in their block."""
+    """Move running extras into the guarantee's slots, and then free their slots in the block."""
     if not guarantee.takes_executors:
         return None
     can_move = block.workload.admitted and guarantee.could_replace(block)

@@ -1,7 +1,7 @@
 """Decides the next step for one executor that runs or has ended. The branches are in order of precedence.
 
-The reads are in this order: the pod, its block, the job's Workload. An extra that moves claims its slot in the
-guarantee before it frees the one in its block, so this order finds it in at least one of them.
+The reads are in this order: the pod, its block, the job's Workload. An extra that moves claims its slot in
+the guarantee before it frees the one in its block, so this order finds it in at least one of them.
 """
 
 from datetime import datetime

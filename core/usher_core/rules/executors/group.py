@@ -1,4 +1,4 @@
-"""Decides the next step for a job's waiting executors and its blocks. The branches are in order of precedence.
+"""Decides the next step for a job's waiting executors and its blocks. The rules are in order of precedence.
 
 Replicas share no lock, so the order of the reads matters: the pods come before the Workloads. Whoever ungates
 writes a pod at the version that it read first. So quota is taken from a gated pod only after a write to that
@@ -133,7 +133,7 @@ def _has_lost_its_driver(snapshot: GroupSnapshot, pod: Pod) -> bool:
 
 
 def _withdraw(run: Run) -> Iterator[Write | Done]:
-    """Take the quota from the gated pods of a run that is ending. The others stay, or Spark would remake them."""
+    """Delete an ending run's gated pods that have quota. The others stay, or Spark would remake them."""
     unused = (block.workload for block in run.blocks if not block.slots)
     yield from (workload_writes.delete(each) for each in unused if not each.deleting)
     is_over = run.workload is not None and run.workload.is_ushers and not run.workload.has_quota

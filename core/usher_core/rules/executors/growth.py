@@ -9,19 +9,19 @@ from dataclasses import replace
 from functools import cache, partial
 
 from usher_core.model import names
-from usher_core.model.conditions import ConditionType, QuotaReason
+from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import with_value
 from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import WORKLOADS, Ref
-from usher_core.rules.executors import client_mode, shares
+from usher_core.rules.executors import client_mode, shares, yielding
 from usher_core.rules.executors.run import Run
 from usher_core.rules.executors.shares import Holding, Scale
 from usher_core.rules.executors.ungating import Obstacle
 from usher_core.rules.records.block import Block, Rank
-from usher_core.rules.reporting.pending import verdict
+from usher_core.rules.reporting.pending import is_preempting, verdict
 from usher_core.rules.snapshot import GroupSnapshot
 from usher_core.rules.steps import Create, Done, Patch, Write
 from usher_core.rules.workload import capacity, extras_priority, workload_spec, workload_writes
@@ -48,7 +48,7 @@ def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
             rank = holding.rank_of_next(scale, known, pod.requests, size)
             usual = _usual_size(holding)
             step = (
-                _edit(block, rank, size, usual, run)
+                _edit(snapshot, run, block, rank, size, usual)
                 if block
                 else _create(snapshot, run, pod, queue, rank, size, usual)
             )
@@ -76,18 +76,9 @@ def regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding,
     return holding, patches
 
 
-def is_preempting(block: Block) -> bool:
-    """Return whether Kueue has evicted other Workloads for this one, and waits for their quota."""
-    said = verdict(block.workload)
-    # A Kueue that does not tell its reasons apart says so only in its message.
-    return said is not None and (
-        said.reason == QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS or "Pending the preemption" in said.message
-    )
-
-
 def is_refused(block: Block) -> bool:
     """Return whether Kueue has looked at a waiting block, and found no way to make room for it."""
-    return block.waits and verdict(block.workload) is not None and not is_preempting(block)
+    return block.waits and verdict(block.workload) is not None and not is_preempting(block.workload)
 
 
 def _with_jobs_priority(run: Run, rank: Rank, *, has_quota: bool) -> Rank:
@@ -132,7 +123,7 @@ def _size(
     if scale is None:
         return usual
     free = capacity.pods_within(scale.queue, scale.quota.available, pod.requests)
-    if free and not (block and is_preempting(block)):
+    if free and not (block and is_preempting(block.workload)):
         # Free quota is taken ahead of Spark, which asks for a few executors at a time.
         return block.size if block else min(free, max(1, (holding.executors + lacking) // PARTS))
     # Kueue preempts for one Workload of a queue at a time, and each turn lasts until the victims have ended.
@@ -146,7 +137,7 @@ def _size(
     return max(least, due)
 
 
-def _edit(block: Block, rank: Rank, size: int, usual: int, run: Run) -> Write | None:
+def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: int, usual: int) -> Write | None:
     workload = block.workload
     patch = extras_priority.to_rank(rank)
     if size != block.size:
@@ -155,9 +146,10 @@ def _edit(block: Block, rank: Rank, size: int, usual: int, run: Run) -> Write | 
         return workload_writes.edit(Action.UPDATE_WORKLOAD, workload, patch)
     if rank != block.rank:
         return workload_writes.edit(Action.UPDATE_PRIORITY, workload, patch)
-    # A new block would lose this one's backoff, or undo its deactivation, and so loop.
-    is_evicted = workload.has_quota and workload.if_true(ConditionType.EVICTED)
-    return workload_writes.release(workload, run.now, dequeued=False) if is_evicted else None
+    if not (workload.has_quota and workload.if_true(ConditionType.EVICTED)):
+        return None
+    # The same block is queued again. A new one would lose its backoff, or undo its deactivation, and so loop.
+    return yielding.begin(snapshot, block) or workload_writes.release(workload, run.now, dequeued=False)
 
 
 def _create(

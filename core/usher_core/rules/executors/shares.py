@@ -98,9 +98,10 @@ class Holding:
         return max(0, allowed - self.promoted)
 
     def rank_of_next(self, scale: Scale | None, known: Rank, size: Amounts, count: int) -> Rank:
-        """Return the rank of one more block, of `count` pods of `size`. With no scale, its `known` grade stays.
+        """Return the rank of one more block, of `count` pods of `size`.
 
-        It is never above that of the job's earlier blocks, which it could otherwise preempt.
+        It is never above that of the job's earlier blocks, which it could otherwise preempt. With no scale,
+        its `known` grade stays.
         """
         if 0 < count <= self.promotions_left(size):
             return replace(known, grade=0)
@@ -158,7 +159,7 @@ def obtainable(
 
 
 def _spare(workloads: list[tuple[int, float]], priority: int, level: float) -> float:
-    """Return the share that one job can lose to a block of `priority`, and still hold `level` if it is a peer."""
+    """Return the share that one job can lose to a block of `priority`. A peer has to keep `level`."""
     lower = sum(share for theirs, share in workloads if theirs < priority)
     if all(theirs < priority for theirs, _ in workloads):
         return lower

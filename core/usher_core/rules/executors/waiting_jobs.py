@@ -11,12 +11,13 @@ from usher_core.model.queues import ClusterQueue, LocalQueue, Usage, usage_of
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
 from usher_core.model.selector import ALL, Selector
 from usher_core.model.workload import Workload
-from usher_core.rules.reporting.pending import verdict
+from usher_core.rules.reporting.pending import is_preempting, verdict
 from usher_core.rules.snapshot import Reads, find_everywhere
 from usher_core.rules.steps import Find
 from usher_core.rules.workload import capacity, charge
 
-_NOT_ORDINARY_EXTRAS = ALL.lacks(names.JOB_PRIORITY_LABEL).lacks(names.FINISHED_LABEL)
+_UNFINISHED = ALL.lacks(names.FINISHED_LABEL)
+_NOT_ORDINARY_EXTRAS = _UNFINISHED.lacks(names.JOB_PRIORITY_LABEL)
 # A Kueue that does not tell its reasons apart says `Pending`.
 SHORT_OF_QUOTA = (QuotaReason.WAITING_FOR_QUOTA, QuotaReason.PENDING)
 # Kueue's reason is about the last flavors that it tried, so among several these may also mean a plain wait.
@@ -38,6 +39,16 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
             return
         if (workload.metadata.namespace, workload.spec.queue_name) in local_queues():
             yield workload
+
+
+def first_preempting(reads: Reads, queue: ClusterQueue, namespace: str, above: int) -> Workload | None:
+    """Return a job or a block with a priority `above` this one, for which Kueue is freeing quota."""
+    for workload in _reserved_in(reads, "", namespace, _UNFINISHED, shared=False):
+        is_ahead = (workload.spec.priority or 0) > above and workload.spec.active and is_preempting(workload)
+        local_queue = workload.metadata.namespace, workload.spec.queue_name
+        if is_ahead and local_queue in _local_queues_of(reads, queue, namespace):
+            return workload
+    return None
 
 
 def first_kept_out(
@@ -78,7 +89,7 @@ def _local_queues_of(reads: Reads, queue: ClusterQueue, namespace: str) -> set[t
 
 def holders_in(reads: Reads, queue: ClusterQueue, namespace: str) -> list[Workload]:
     """List all the Workloads that have quota in the queue."""
-    return _reserved_in(reads, queue.name, namespace, ALL.lacks(names.FINISHED_LABEL), shared=False)
+    return _reserved_in(reads, queue.name, namespace, _UNFINISHED, shared=False)
 
 
 def _reserved_in(

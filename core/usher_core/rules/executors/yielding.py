@@ -1,8 +1,11 @@
-"""Keeps extras from taking the quota that a waiting job needs, in a queue that does not preempt.
+"""Keeps extras from taking quota that another Workload waits for, where Kueue itself would let them.
 
-Kueue admits whatever fits, so each CPU that frees would go to an extra, and a larger job would never start.
-A block that is admitted past such a job is deactivated before any executor has used it, with a label that names
-the queue. Once no job needs that flavor, the block is deleted, and a new one takes its turn.
+In a queue that does not preempt, Kueue admits whatever fits. So each CPU that frees would go to an extra, and a
+larger job would never start. Under admission fair sharing, a light user's extras would take the quota that was
+just freed for a preemptor, and be preempted again.
+
+A block that is admitted past such a Workload is deactivated before any executor has used it, with a label that
+names the queue. Once that Workload no longer waits, the block is deleted, and a new one takes its turn.
 """
 
 from usher_core.model import names
@@ -19,6 +22,8 @@ from usher_core.rules.workload import capacity, workload_writes
 
 def begin(reads: Reads, block: Block) -> Write | None:
     """Have an admitted block yield, if a job is waiting for its quota."""
+    if not block.workload.spec.active:
+        return None
     queue = capacity.cluster_queue(reads, block.workload.cluster_queue)
     flavors = sorted(set(block.assignment.flavors.values()))
     if isinstance(queue, Absent) or not _job_kept_out(reads, queue, block, flavors):
@@ -47,8 +52,10 @@ def wait_or_resume(reads: Reads, block: Block) -> Write | Done:
 
 
 def _job_kept_out(reads: Reads, queue: ClusterQueue, block: Block, flavors: list[str]) -> Workload | None:
-    # In any other queue, Kueue itself preempts the extras or keeps them behind the job.
-    never_preempts = queue.spec.preemption.within_cluster_queue is Policy.NEVER
-    if block.rank.is_promoted or not never_preempts or queue.spec.is_strict:
+    namespace, spec = block.group.namespace, queue.spec
+    if spec.preemption.within_cluster_queue is not Policy.NEVER:
+        above = block.workload.spec.priority or 0
+        return waiting_jobs.first_preempting(reads, queue, namespace, above) if spec.orders_by_usage else None
+    if block.rank.is_promoted or spec.is_strict:
         return None
-    return waiting_jobs.first_kept_out(reads, queue, block.group.namespace, block.rank.job_priority, flavors)
+    return waiting_jobs.first_kept_out(reads, queue, namespace, block.rank.job_priority, flavors)

@@ -145,7 +145,7 @@ class Block(Reservation):
 
     @cached_property
     def rank(self) -> Rank:
-        """The rank that Usher last gave it. An administrator's edit of its priority stays until that changes."""
+        """The rank that Usher last gave it. An edit of its priority by hand stays until this changes."""
         labels = self.workload.metadata.labels
         grade = _count(labels.get(names.GRADE_LABEL, ""), int(names.PROMOTED_PRIORITY_LABEL not in labels))
         with suppress(ValueError):

@@ -70,7 +70,7 @@ class Losses(View):
     groups: tuple[LossGroup, ...] = ()
     """The most recent groups of losses, with the latest last."""
     pods: tuple[str, ...] = ()
-    """The beginnings of the latest lost pods' and blocks' UIDs, so that a repeated event counts nothing twice."""
+    """The beginnings of the latest lost pods' and blocks' UIDs, so that none is counted twice."""
     rounds: CrashRounds | None = None
     announced: int = 0
     announced_at: datetime | None = None

@@ -1,6 +1,6 @@
 """Says why a queued job has not started, in Kueue's words."""
 
-from usher_core.model.conditions import Condition, ConditionReason, ConditionType
+from usher_core.model.conditions import Condition, ConditionReason, ConditionType, QuotaReason
 from usher_core.model.names import Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.workload import Workload
@@ -27,6 +27,15 @@ def verdict(workload: Workload) -> Condition | None:
         return None
     eviction = workload.if_true(ConditionType.EVICTED)
     return None if eviction and eviction.message == found.message else found
+
+
+def is_preempting(workload: Workload) -> bool:
+    """Return whether Kueue has evicted other Workloads for this one, and waits for their quota."""
+    said = verdict(workload)
+    # A Kueue that does not tell its reasons apart says so only in its message.
+    return said is not None and (
+        said.reason == QuotaReason.WAITING_FOR_PREEMPTED_WORKLOADS or "Pending the preemption" in said.message
+    )
 
 
 def _last_eviction(workload: Workload) -> str:

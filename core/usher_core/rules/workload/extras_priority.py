@@ -1,8 +1,8 @@
 """Moves a job's blocks to a new priority, so that no waiting block ever outranks the job.
 
-Otherwise Kueue would preempt the job for its own block. The job's Workload records the priority that its blocks
-have settled at. Waiting blocks rank below the lower of that and the job's priority, and running ones below the
-higher. So the waiting blocks fall first, and the job follows once the record has caught up.
+Otherwise Kueue would preempt the job for its own block. The job's Workload records the priority that its
+blocks have settled at. Waiting blocks rank below the lower of that and the job's priority, and running ones
+below the higher. So the waiting blocks fall first, and the job follows once the record has caught up.
 """
 
 from dataclasses import replace

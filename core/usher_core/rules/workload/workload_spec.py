@@ -86,8 +86,8 @@ def provisioning(annotations: Mapping[str, str]) -> dict[str, str]:
 def new_block(name: str, pod: Pod, queue: str, rank: Rank, size: int, job: Workload | None) -> Manifest:
     """Return a block for `size` executors like this real pod. May raise InvalidJob.
 
-    `job` is the Workload of the pod's job, if it has one. A block has no finalizer, since the admission policy
-    keeps it from being deleted before its pods. It names no class either, as Kueue would reset its priority.
+    `job` is the Workload of the pod's job, if it has one. A block has no finalizer, since the admission
+    policy keeps it from being deleted before its pods. It names no class, as Kueue would reset its priority.
     """
     if not pod.spec.containers:
         raise InvalidJob("Its requests cannot be read.", "Correct the executors' resources.")
