@@ -82,7 +82,12 @@ def _for_all(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]
     if snapshot.has_more_waiting() and not run.waiting:
         yield Done(look_again=True, detail="More of its executors wait.")
         return
-    yield from (workload_writes.delete(block.workload) for block in run.unwanted_blocks)
+    for block in run.unwanted_blocks:
+        if block.shape in run.by_shape or not snapshot.has_more_waiting():
+            yield workload_writes.delete(block.workload)
+    if run.workload is None and not (snapshot.group.in_client_mode or run.waiting):
+        # The job is gone, and its last blocks must not be promoted as those of a session are.
+        return
     yield _if_deserved(snapshot, run, unusable_slots.give_back(snapshot, run))
     yield from (_if_deserved(snapshot, run, step) for step in growth.steps(snapshot, run))
     yield from (yielding.wait_or_resume(snapshot, block) for block in run.blocks if block.yields)

@@ -68,6 +68,9 @@ def regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding,
     """Return what the job holds, and a patch for each block with quota whose rank is out of date."""
     holding, patches = Holding.of(run.guarantee), []
     for block in (each for each in run.blocks if not (each.waits or each.is_ending)):
+        if block.is_of_version_2 and block.group.in_client_mode:
+            # Format version 2 did not record the session, so its group has those of the whole namespace.
+            continue
         known, workload = _with_jobs_priority(run, block.rank, has_quota=True), block.workload
         rank = holding.rank_of_next(scale_of(workload.spec.queue_name), known, block.slot_size, block.charged)
         holding = holding.with_block(rank, block.slot_size, block.charged)

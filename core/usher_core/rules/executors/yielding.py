@@ -1,11 +1,11 @@
 """Keeps extras from taking quota that another Workload waits for, where Kueue itself would let them.
 
-In a queue that does not preempt, Kueue admits whatever fits. So each CPU that frees would go to an extra, and a
-larger job would never start. Under admission fair sharing, a light user's extras would take the quota that was
-just freed for a preemptor, and be preempted again.
+In a queue that does not preempt, Kueue admits whatever fits. So each CPU that frees would go to an extra, and
+a larger job would never start. Under admission fair sharing, a light user's extras would take the quota that
+was just freed for a preemptor, and be preempted again.
 
-A block that is admitted past such a Workload is deactivated before any executor has used it, with a label that
-names the queue. Once that Workload no longer waits, the block is deleted, and a new one takes its turn.
+A block that is admitted past such a Workload is deactivated before any executor has used it, with a label
+that names the queue. Once that Workload no longer waits, the block is deleted, and a new one takes its turn.
 """
 
 from usher_core.model import names
