@@ -68,7 +68,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
             (workload["metadata"]["ownerReferences"][0]["name"], role): (count, _size(workload, role))
             for workload in _of_kind(stored, WORKLOADS)
             if not is_block(workload)
-            for role, count in suspended(workload).items()
+            for role, count in charged(workload).items()
         }
         taken, requested = Counter(), defaultdict(dict)
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
@@ -76,7 +76,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
             key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if block := _block_of(pod, stored):
                 taken[uid := block["metadata"]["uid"]] += 1
-                covered = taken[uid] <= suspended(block)["executor"] and _fits(pod, _size(block, "executor"))
+                covered = taken[uid] <= charged(block)["executor"] and _fits(pod, _size(block, "executor"))
             elif excused(pod, stored):
                 continue
             else:
@@ -97,7 +97,7 @@ def _block_of(pod, stored):
     metadata = pod["metadata"]
     block_uid, _, pod_uid = (dig(metadata, "annotations", names.WORKLOAD_UID_ANNOTATION) or "").partition(" ")
     block = stored.get(block_uid)
-    if not (block and pod_uid == metadata["uid"] and is_block(block) and suspended(block)):
+    if not (block and pod_uid == metadata["uid"] and is_block(block) and charged(block)):
         return None
     is_its_jobs = block["metadata"]["labels"][names.GUARANTEE_LABEL] == metadata["labels"].get(
         names.GUARANTEE_LABEL
@@ -144,7 +144,7 @@ def evictions(changes):
         if manifest["kind"] != "Workload":
             continue
         name = manifest["metadata"]["name"]
-        if suspended(manifest) and not deleted and "Evicted" in _true_conditions(manifest):
+        if charged(manifest) and not deleted and "Evicted" in _true_conditions(manifest):
             under_way.setdefault(name, revision(manifest))
         elif name in under_way:
             found.append((name, under_way.pop(name), revision(manifest)))
@@ -156,7 +156,7 @@ def most_pods(changes, counts):
     return max(sum(map(counts, _of_kind(stored, PODS))) for _, stored in moments(changes))
 
 
-def suspended(workload):
+def charged(workload):
     """Return the pods that Kueue charges for, by pod set.
 
     Kueue takes the reclaimable pods off the count that was asked for, and not off the count that it granted.
@@ -247,7 +247,7 @@ def _summary(manifest):
             [each["count"] for each in manifest["spec"]["podSets"]],
             manifest["spec"].get("priority"),
         )
-        return f"{counts} at {priority}, {' '.join(_true_conditions(manifest))} {suspended(manifest)} {slots}"
+        return f"{counts} at {priority}, {' '.join(_true_conditions(manifest))} {charged(manifest)} {slots}"
     status = manifest.get("status")
     reported = dig(status, "applicationState", "state") or dig(status, "currentState", "currentStateSummary")
     state = dig(metadata, "labels", names.STATE_LABEL)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.conformance.admission_checks import answer_check, queue_with_check
-from tests.conformance.history import is_gated, suspended
+from tests.conformance.history import charged, is_gated
 from usher_core.model.manifest import dig
 from usher_core.model.resources import WORKLOADS
 
@@ -24,7 +24,7 @@ def answer(ns, wait, extra, state, **fields):
     def check():
         return (dig(ns.workload(extra), "status", "admissionChecks") or [{}])[0]
 
-    wait.until(lambda: check().get("state") == "Pending" and suspended(ns.workload(extra)))
+    wait.until(lambda: check().get("state") == "Pending" and charged(ns.workload(extra)))
     wait.settles()
     assert is_gated(ns.pod(extra))
     status = {"admissionChecks": [check() | {"state": state, **fields}]}
@@ -37,7 +37,7 @@ def workloads_ever(judge):
 
 def test_an_extra_is_retried_on_the_same_block_and_gets_what_the_check_adds(ns, spark, wait, judge, extra):
     answer(ns, wait, extra, "Retry", requeueAfterSeconds=5)
-    wait.until(lambda: not suspended(ns.workload(extra)))
+    wait.until(lambda: not charged(ns.workload(extra)))
     answer(ns, wait, extra, "Ready", podSetUpdates=[{"name": "executor", "annotations": {"ticket": "one"}}])
     spark.executor_runs(extra)
     assert ns.pod(extra)["metadata"]["annotations"]["ticket"] == "one"
@@ -46,7 +46,7 @@ def test_an_extra_is_retried_on_the_same_block_and_gets_what_the_check_adds(ns, 
 
 def test_a_rejected_extra_stays_gated_without_quota_and_is_not_made_again(ns, wait, judge, extra):
     answer(ns, wait, extra, "Rejected")
-    wait.until(lambda: not suspended(ns.workload(extra)))
+    wait.until(lambda: not charged(ns.workload(extra)))
     wait.settles()
     assert (is_gated(ns.pod(extra)), ns.workload(extra)["spec"]["active"]) == (True, False)
     assert (workloads_ever(judge), ns.state()) == (2, "Running")

@@ -5,7 +5,7 @@ The test makes the writes itself, since a running Usher comes to some of them on
 
 import pytest
 
-from tests.conformance.history import History, suspended
+from tests.conformance.history import History, charged
 from tests.conformance.installation import Installation, kueue_sandbox
 from tests.conformance.live import granted
 from tests.deploy import spark_pods
@@ -47,7 +47,7 @@ def test_a_block_is_resized_admitted_in_part_regraded_and_given_back(ns, quota, 
 
     def is_charged(cpus):
         wait.charges(cpus)
-        assert (block().charged, suspended(ns.workload("block"))) == (cpus, {"executor": cpus})
+        assert (block().charged, charged(ns.workload("block"))) == (cpus, {"executor": cpus})
 
     pod = spark_pods.executor({names.GUARANTEE_LABEL: guarantee})
     pod["metadata"] |= {"namespace": ns.name, "name": "exec-1"}

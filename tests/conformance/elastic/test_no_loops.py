@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from tests.conformance.admission_checks import queue_with_check
-from tests.conformance.history import suspended
+from tests.conformance.history import charged
 from tests.conformance.installation import install
 from tests.conformance.live import PREEMPTION
 from tests.conformance.nodes import HOSTNAME, add_node
@@ -117,7 +117,7 @@ def test_with_topology(ns, quota, contest):
 
 def test_with_an_admission_check(ns, quota, contest):
     def pass_checks():
-        for workload in filter(suspended, ns.workloads()):
+        for workload in filter(charged, ns.workloads()):
             metadata, (check,) = workload["metadata"], workload["status"].get("admissionChecks", [{}])
             if check.get("state") == "Pending":
                 ref, status = (

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tests.conformance.history import is_gated, is_live, needs_quota, suspended
+from tests.conformance.history import charged, is_gated, is_live, needs_quota
 from usher_core.model import names
 from usher_core.model.resources import PODS, Ref
 
@@ -132,7 +132,7 @@ def test_a_sidecar_that_outlives_the_job_keeps_only_the_drivers_quota(
     spark.end(driver, 0)
     app.reports("COMPLETED")
     app.runs("next")
-    assert (app.live_pods(), suspended(ns.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
+    assert (app.live_pods(), charged(ns.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
 
     ns.admin.delete(Ref(PODS, ns.name, "job-driver"), None)
     wait.until(lambda: not app.live_pods())

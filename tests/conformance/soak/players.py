@@ -3,7 +3,7 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from tests.conformance.history import is_live, suspended
+from tests.conformance.history import charged, is_live
 from tests.conformance.judge import Judge
 from tests.conformance.live import Quota
 from tests.conformance.soak.driver import Driver
@@ -111,7 +111,7 @@ class Players:
         return [
             *(f"job {name}" for name in self.unfinished),
             *(f"pod {pod['name']}" for pod in pods if JOB_LABEL in pod["labels"]),
-            *(f"quota of {each['metadata']['name']}" for each in self.ns.workloads() if suspended(each)),
+            *(f"quota of {each['metadata']['name']}" for each in self.ns.workloads() if charged(each)),
             *(f"{queue[key]} {key}" for key in ("pendingWorkloads", "reservingWorkloads") if queue.get(key)),
         ]
 

@@ -15,7 +15,7 @@ from random import Random
 import pytest
 
 from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
-from tests.conformance.history import evictions, is_block, story, suspended
+from tests.conformance.history import charged, evictions, is_block, story
 from tests.conformance.installation import install
 from tests.conformance.soak.delivery import unreliable_replicas
 from tests.conformance.soak.judge import violations
@@ -99,7 +99,7 @@ def tally(installation, namespaces):
         each
         for players in namespaces
         for each in players.judge.versions(WORKLOADS)
-        if is_block(each) and suspended(each)
+        if is_block(each) and charged(each)
     )
     return installation.broker.faults + Counter(
         {
