@@ -11,7 +11,14 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import DEFAULT, everything, example, of_kind, parse
-from usher_cli.commands.doctor import compatibility, elastic_quota, knative, other_programs, permissions
+from usher_cli.commands.doctor import (
+    compatibility,
+    elastic_quota,
+    grades,
+    knative,
+    other_programs,
+    permissions,
+)
 from usher_cli.commands.doctor.installation import Installation
 from usher_cli.installation import ungating_policies
 from usher_cli.installation.installed import ref_of
@@ -19,6 +26,7 @@ from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core.kinds import installed_kinds
+from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import with_value
 from usher_core.model.queues import Cohort
 from usher_core.model.settings import Settings
@@ -345,6 +353,20 @@ CASES = {
         {"preemption": "warning", "namespaces": "warning"},
         "withinClusterQueue to LowerPriority",
     ),
+    "classes of two kinds that are adjacent": (
+        [
+            create(
+                "/apis/scheduling.k8s.io/v1/priorityclasses",
+                thing("scheduling.k8s.io/v1", "PriorityClass", "low", value=99),
+            ),
+            create(
+                "/apis/kueue.x-k8s.io/v1beta2/workloadpriorityclasses",
+                thing("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass", "high", value=100),
+            ),
+        ],
+        {"grades": "warning"},
+        "high (100) above low (99)",
+    ),
     "no policy that makes Kueue wait for a lower priority": (
         [delete(f"{ADMISSION}/validatingadmissionpolicybindings/usher-priorities")],
         {"pod-policies": "warning"},
@@ -513,6 +535,28 @@ def queue(cohort="", within="LowerPriority", reclaim="Any", flavor="any", strate
         "preemption": {"withinClusterQueue": within, "reclaimWithinCohort": reclaim},
         "resourceGroups": [{"flavors": flavors}],
     }
+
+
+GRADES = {
+    "ten apart": ({"a": 10, "b": 20}, []),
+    "equal values are one class": ({"a": 100, "b": 100}, []),
+    "nine apart": ({"a": 100, "b": 109}, ["room for few grades: b (109) above a (100)."]),
+    "one grade is as good as none": ({"a": 100, "b": 102}, ["no room for grades: b (102) above a (100)."]),
+    "close to jobs with no class": (
+        {"a": -1, "b": 5},
+        [
+            "no room for grades: jobs with no class (0) above a (-1).",
+            "few grades: b (5) above jobs with no class",
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize(("values", "told"), GRADES.values(), ids=list(GRADES))
+def test_classes_that_are_too_close_for_grades_are_named(values, told):
+    classes = [PriorityClass.model_validate(thing("", "", name, value=n)) for name, n in values.items()]
+    for finding, text in zip(grades.findings(classes), told, strict=True):
+        assert (text in finding.message, "at least 10 apart" in finding.remedy) == (True, True)
 
 
 WITHIN, RECLAIM, ORDER = "withinClusterQueue", "reclaimWithinCohort", "queueingStrategy"

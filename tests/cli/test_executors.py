@@ -53,9 +53,10 @@ def test_both_count_alike_and_a_tenant_gets_what_workloads_show(ns, operator, sp
     table = [line.split()[5:8] for line in ask(ns, "list").stdout.splitlines()]
     assert table == [["GUARANTEED", "EXTRA", "WAITING"], ["-", "-", "-"], ["1/1", "2", "4"]]
 
-    user, seen_by_usher = tenant(ns, "workloads"), counts | {"waiting": 3}
-    assert listed(ns, user)["job"] == explained(ns, user=user)["executors"] == seen_by_usher
-    assert list(waiting(explained(ns, user=user))) == [("Pending", 3)]
+    user, by_workloads = tenant(ns, "workloads"), counts | {"waiting": None}
+    assert listed(ns, user)["job"] == explained(ns, user=user)["executors"] == by_workloads
+    answer = explained(ns, user=user)
+    assert (list(waiting(answer)), "with executors waiting" in answer["cause"]) == ([("Pending", "?")], True)
 
 
 def test_a_tenant_who_may_not_read_workloads_gets_no_counts(ns, spark, steps):
@@ -72,20 +73,22 @@ def test_a_tenant_who_may_only_get_is_told_no_count_that_needs_a_list(ns, spark,
     steps.with_driver()
     spark.request(2)
     answer = explained(ns, user=tenant(ns, "workloads", verbs=["get"]))
+    assert (answer["share"]["reason"], answer["share"]["holds"]) == ("Unseen", None)
     assert answer["executors"] == {"places": 1, "guaranteed": 1, "extra": None, "waiting": None}
 
 
 def test_each_cause_of_waiting_has_a_row(ns, kueue, operator, spark, steps):
     steps.with_driver()
     steps.running_executors(1)
-    refused, also_refused, checked, deactivated, missed, backing_off = spark.request(6)
-    for executor in (refused, also_refused):
-        kueue.explain("insufficient unused quota", executor)
+    # Executors of different sizes wait for different blocks.
+    refused, _ = spark.request(2)
+    checked, deactivated, missed, backing_off = (spark.request(requests={"cpu": n})[0] for n in "2345")
+    kueue.explain("insufficient unused quota", refused)
     kueue.admit(checked, checks=CHECK)
     ns.edit_workload({"spec": {"active": False}}, deactivated)
     kueue.admit(missed)
     kueue.write(backing_off, [("Requeued", False, "PodsReadyTimeout")])
-    operator.request_executors("job", 1)
+    operator.request_executors("job", 1, requests={"cpu": "6"})
     answer = explained(ns)
     rows = waiting(answer)
     others = ("AdmissionPending", "Deactivated", "AdmittedNotStarted", "BackingOff", "NoWorkload")
@@ -105,7 +108,8 @@ def test_places_that_were_given_back_and_the_extras_that_stand_in_for_them(ns, s
     assert "1500m cpu where 1 is reserved" in answer["cause"]
     assert names.MIN_EXECUTORS_ANNOTATION not in json.dumps(answer["remedy"])
     given_back, promoted = answer["evidence"]["executors"]["notes"]
-    assert ("gave back the quota of 2 of its 2 places" in given_back, first in promoted) == (True, True)
+    assert "gave back the quota of 2 of its 2 places" in given_back
+    assert ns.workload_ref(first).name in promoted
     assert "It is promoted" in of_pod(ns, first)["cause"]
 
 
@@ -123,10 +127,18 @@ def test_a_job_behind_extras_that_yield_to_it_is_not_advised_a_higher_priority(n
     answer = explained(ns)
     assert f"It gets the quota of 3 extra executors of SparkApplication {ns.name}/big" in answer["cause"]
     assert "priority" not in answer["remedy"]
+    [row] = answer["evidence"]["holders"]["rows"]
+    lowest, *_, highest = sorted(ns.block_of(extra).rank.priority for extra in extras)
+    assert (row["job"].partition(" of ")[0], row["priority"]) == (
+        "3 extra executors",
+        f"{lowest} to {highest}",
+    )
 
     steps.admit(last, "any")
     assert list(waiting(explained(ns, "big"))) == [("Yielding", 1)]
-    assert of_pod(ns, last)["reason"] == "Yielding"
+    answer = of_pod(ns, last)
+    assert (answer["reason"], answer["share"]["reason"]) == ("Yielding", "Yielding")
+    assert f"to SparkApplication {ns.name}/job, which waits" in answer["share"]["message"]
 
 
 def test_preempted_executors_are_told_of_also_after_the_end(ns, usher, kueue, operator, steps):
@@ -217,16 +229,17 @@ def test_extras_ahead_in_the_queue_and_as_preemptors_go_by_their_jobs_name(ns, k
     ns.workload_priority_class("high", 500)
     steps.with_driver("big", priority="high")
     extra = spark.request(4, "big")[-1]
+    priority = ns.block_of(extra).rank.priority
     steps.started()
     kueue.evict(message=f"Preempted to accommodate {ns.workload(extra)['metadata']['uid']}")
     Usher.of(ns, hold_answer_seconds=0).notify(ns.job())
     answer, big = explained(ns), f"SparkApplication {ns.name}/big"
     assert [(row["place"], row["job"]) for row in answer["evidence"]["order"]["rows"]] == [
-        (1, f"3 extra executors of {big}"),
-        (4, f"SparkApplication {ns.name}/job"),
+        (1, f"1 extra executor of {big}"),
+        (2, f"SparkApplication {ns.name}/job"),
     ]
     assert f"1 extra executor of {big}" in answer["remedy"]
-    assert f"1 extra executor of {big}, of priority 499" in answer["evidence"]["eviction"]["notes"][0]
+    assert f"1 extra executor of {big}, of priority {priority}" in answer["evidence"]["eviction"]["notes"][0]
 
     ns.edit_workload({"metadata": {"finalizers": None}}, "big")
     ns.admin.delete(ns.workload_ref("big"), None)

@@ -10,14 +10,16 @@ from tests.harness.jobs import ApacheApplications
 from tests.harness.namespace import Namespace
 from tests.harness.scripted import SECRET
 from tests.harness.steps import Steps
+from usher_cli.commands.uninstall import cleanup
 from usher_cli.commands.wait.outcome import Exit
 from usher_cli.commands.wait.watcher import JobWatcher
 from usher_cli.console.connection import Connection
 from usher_cli.inspection import targets
+from usher_cli.inspection.unqueued import survey
 from usher_cli.sandbox import kubelet
 from usher_core.kinds import DRIVER_POD
 from usher_core.model import names
-from usher_core.model.resources import CONFIG_MAPS, PODS
+from usher_core.model.resources import CONFIG_MAPS, LOCAL_QUEUES, PODS
 
 APACHE = ApacheApplications()
 OTHER_GATE = {"name": "example.com/approval"}
@@ -42,6 +44,7 @@ def waited(ns, *args, target="pod/job"):
 
 def notebook(ns, usher, application, *numbers, labels=None):
     labels = {"spark-role": "executor", names.MANAGED_LABEL: "true", **CLIENT_MODE, **(labels or {})}
+    labels[names.SPARK_APP_LABEL] = application
     spec = {"containers": [container("executor")], "schedulingGates": [{"name": names.QUOTA_GATE}]}
     for number in numbers:
         pod = ns.create(PODS, f"{application}-exec-{number}", {"labels": labels}, spec=spec)
@@ -134,9 +137,9 @@ def test_an_executor_says_what_it_has_or_waits_for(ns, usher, spark, steps):
     answer = explained(ns, f"pod/{extra}")
     assert (answer["reason"], "executor of Pod job" in answer["cause"]) == ("WaitingForQuota", True)
     assert "quota" in answer["evidence"]
-    assert "may not read" in explained(ns, f"pod/{extra}", user=tenant(ns))["cause"]
+    assert "may not list Workloads" in explained(ns, f"pod/{extra}", user=tenant(ns))["cause"]
     steps.admit(extra)
-    assert "quota of its own" in explained(ns, f"pod/{extra}")["cause"]
+    assert "a place in a block" in explained(ns, f"pod/{extra}")["cause"]
     notebook(ns, usher, "late", 1, labels={names.PRIORITY_CLASS_LABEL: "no-such-class"})
     assert explained(ns, "pod/late-exec-1")["reason"] == "WorkloadPriorityClassNotFound"
 
@@ -145,40 +148,54 @@ def test_client_mode_executors_are_grouped_by_application(ns, usher, steps):
     queues(ns, reserved=4)
     for name, value in (("first", 20), ("second", 10)):
         ns.workload_priority_class(name, value)
-    notebook(ns, usher, "ann", 1, 2, 3, labels={names.PRIORITY_CLASS_LABEL: "first"})
+    notebook(ns, usher, "ann", *range(1, 7), labels={names.PRIORITY_CLASS_LABEL: "first"})
     notebook(ns, usher, "bob", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
     steps.admit("ann-exec-1")
     steps.queued()
     ann, bob, _ = json.loads(ask(ns, "list", "-ojson").stdout)["items"]
     assert (ann["name"], ann["application"], ann["state"], bob["state"]) == (
-        "ann-exec-2",
+        "ann-exec-5",
         "ann",
         "Running",
         "Pending",
     )
-    assert (ann["executors"]["extra"], ann["executors"]["waiting"], ann["charge"]["cpu"]) == (1, 2, "1")
+    assert (ann["executors"]["extra"], ann["executors"]["waiting"], ann["charge"]["cpu"]) == (4, 2, "4")
     assert (ann["reason"], bob["reason"], "in client mode" in ann["message"]) == ("Running", "Pending", True)
-    assert "pod/ann-exec-2" in ask(ns, "list").stdout
+    assert "pod/ann-exec-5" in ask(ns, "list").stdout
     assert (
         ask(ns, "list", "-oname", "-l", f"{names.PRIORITY_CLASS_LABEL}=second").stdout == "pod/bob-exec-1\n"
     )
     notebook(ns, usher, "cat", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
     order = [row["job"].replace(ns.name, "ns") for row in explained(ns)["evidence"]["order"]["rows"]]
     assert [order[0], *sorted(order[1:])] == [
-        "2 client-mode executors of ns/ann",
+        "1 client-mode executor of ns/ann",
         "1 client-mode executor of ns/bob",
         "1 client-mode executor of ns/cat",
         "Pod ns/job",
     ]
-    assert explained(ns, "pod/ann-exec-2")["reason"] == "WaitingForQuota"
+    answer = explained(ns, "pod/ann-exec-5")
+    assert (answer["reason"], answer["share"]["holds"]["cpu"]) == ("WaitingForQuota", "4")
 
 
-def test_list_speaks_of_pods_that_it_may_not_list_only_if_one_is_queued(ns, steps):
+def test_every_executor_in_a_block_counts_as_queued_and_outlives_an_uninstall(ns, usher, steps):
+    ns.create(LOCAL_QUEUES, names.DEFAULT_QUEUE, spec={"clusterQueue": "pool"})
+    notebook(ns, usher, "ann", 1, 2, 3)
+    steps.admit("ann-exec-1")
+    [block] = ns.blocks()
+    assert (len(block.slots), survey(ns.admin, [], ns.name).found) == (3, [])
+    cleanup.remove_workload(ns.admin, block.workload.ref)
+    for name in block.slots.holders:
+        assert usher.notify(ns.pod(name)) == 204
+    assert [each.executors for each in survey(ns.admin, [], ns.name).found] == [3]
+
+
+@pytest.mark.parametrize("queued", ["driver", "executor in client mode"])
+def test_list_speaks_of_pods_that_it_may_not_list_only_if_one_is_queued(ns, steps, queued):
     applications = Namespace(ns.sandbox, APACHE, name=ns.name)
     user = tenant(applications, "workloads")
     assert "pods" not in ask(ns, "list", user=user).stderr
     assert ask(ns, "list", "pods", user=user).exit_code == 1
-    steps.queued()
+    (steps.queued if queued == "driver" else steps.spark.request_in_client_mode)()
     assert "pods" in ask(ns, "list", user=user).stderr
 
 

@@ -23,6 +23,7 @@ from usher_cli.commands.replay.capture import InvalidCapture, read_capture
 from usher_cli.commands.replay.order import Ownership, in_playing_order
 from usher_cli.commands.replay.replayer import Replayer, Result
 from usher_cli.inspection.executors import Counts, Executors
+from usher_cli.inspection.spark_pods import in_client_mode
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox, functions
 from usher_cli.sandbox.functions import confined_functions
@@ -36,6 +37,7 @@ from usher_core.model.resources import CONFIG_MAPS, PODS, WORKLOADS, Ref, Resour
 from usher_functions.standalone.events import UNLABELLED, change_event
 
 EXAMPLE = Path(__file__).parents[2] / "examples/captures/queue-and-admit.jsonl"
+# An earlier release wrote this one, so each extra has a Workload of its own.
 WITH_PODS = EXAMPLE.with_name("grow-and-shrink.jsonl")
 FIRST = EXAMPLE.read_bytes().splitlines()[0]
 
@@ -212,9 +214,9 @@ def terminating(event):
 
 
 def test_the_example_with_pods_ends_as_it_did_by_ushers_own_writes(replays, capsys):
-    assert set(replays.play(events_in(WITH_PODS))) == {Result.DELIVERED}
+    assert set(replays.play(events_in(WITH_PODS))) == {Result.DELIVERED, Result.NOTED}
     run = replays.executors()
-    assert (run.counts, run.extras, sorted(replays.pods())) == (
+    assert (run.counts, run.blocks, sorted(replays.pods())) == (
         Counts(places=1, guaranteed=1, extra=0, waiting=0),
         [],
         ["etl-driver", "etl-exec-2"],
@@ -223,12 +225,18 @@ def test_the_example_with_pods_ends_as_it_did_by_ushers_own_writes(replays, caps
     assert [told.count(step) for step in ("ungate\n", "delete-pod", "delete-workload")] == [4, 2, 3]
 
 
+def reversed_pods(events):
+    """So that the extras come first, and the driver last."""
+    pods = iter([e for e in reversed(events.values()) if e["kind"] == "Pod"])
+    return [next(pods) if e["kind"] == "Pod" else e for e in events.values()]
+
+
 def test_pods_that_ran_before_the_capture_get_their_places_owners_and_workloads_again(replays):
     events = when_grown()
     driver = {key: events["etl-driver"]["data"]["metadata"][key] for key in ("name", "uid")}
     owners = ("metadata", "ownerReferences"), [{"apiVersion": "v1", "kind": "Pod", **driver}]
     events["etl-exec-1"] = later(events["etl-exec-1"], "add", owners)
-    assert set(replays.play(reversed_pods(events))) == {Result.DELIVERED}
+    assert set(replays.play(reversed_pods(events))) == {Result.DELIVERED, Result.NOTED}
     run, pods = replays.executors(), replays.pods()
     assert (run.counts, set(run.guarantee.slots.holders)) == (Counts(1, 1, 3, 0), {"etl-exec-1"})
     assert [pod.ready for pod in run.pods] == [True] * 4
@@ -239,10 +247,20 @@ def test_pods_that_ran_before_the_capture_get_their_places_owners_and_workloads_
     assert named == {workload["metadata"]["name"] for workload in replays.workloads()}
 
 
-def reversed_pods(events):
-    """So that the extras come first, and the driver last."""
-    pods = iter([e for e in reversed(events.values()) if e["kind"] == "Pod"])
-    return [next(pods) if e["kind"] == "Pod" else e for e in events.values()]
+def test_extras_that_ran_before_the_capture_are_played_after_the_guaranteed():
+    events = when_grown()
+    names_in_file = ["etl", "sparkapplication-etl", "etl-exec-2", "etl-exec-1", "pod-etl-exec-2"]
+    captured = read("\n".join(json.dumps(events[name]) for name in names_in_file).encode())
+    played = in_playing_order(captured, Ownership.of(captured, installed_kinds()))
+    assert [each.line for each in played] == [1, 2, 4, 3, 5]
+
+
+def test_an_admission_that_the_clusters_usher_missed_is_played(replays):
+    events = when_grown()
+    gated = next(e for e in events_in(WITH_PODS) if e["name"] == "etl-exec-2")
+    start = [events[name] for name in ("low", "etl", "sparkapplication-etl", "etl-exec-1")]
+    replays.play([*start, gated, events["pod-etl-exec-2"]])
+    assert replays.executors().counts == Counts(1, 1, 1, 0)
 
 
 def test_the_deletion_of_an_evicted_extra_is_left_to_usher(replays):
@@ -261,7 +279,7 @@ def test_what_usher_does_not_do_again_is_not_copied(replays, capsys):
     gone = later(waiting, "delete")
     replays.play([*kept, waiting, later(events["etl-exec-2"], "update"), gone])
     run = replays.executors()
-    assert (run.counts, [extra.pod_name for extra in run.extras]) == (Counts(1, 1, 0, 1), ["etl-exec-2"])
+    assert (run.counts, [block.first_pod for block in run.blocks]) == (Counts(1, 1, 0, 1), ["etl-exec-2"])
     assert "nodeName" not in replays.pods()["etl-exec-2"]["spec"]
     # A copied deletion would have made it create this one twice.
     assert capsys.readouterr().out.count("create-workload") == 2
@@ -397,7 +415,7 @@ def test_a_capture_past_a_limit_is_refused(monkeypatch, limit, value):
 
 @pytest.fixture(scope="module")
 def without_an_operator(sandbox):
-    """The redacted events of a driver, of its executors and of one in client mode, and then of an eviction.
+    """The redacted events of a driver, of its executors and of a block in client mode, then of evictions.
 
     The test plays Kueue, Spark and the admission policy.
     """
@@ -440,21 +458,31 @@ def without_an_operator(sandbox):
             step()
             capture()
         steps.running_executors(2)
-        steps.admit(steps.spark.request_in_client_mode())
+        alone = [steps.spark.request_in_client_mode() for _ in range(2)]
+        capture()
+        steps.admit(alone[0])
+        assert len(ns.block_of(alone[0]).slots) == 2
         running = capture()
         events.clear()
         seen.clear()
         midway, events[:] = capture(), running
         steps.kueue.evict()
         evicted = capture()
-    return {"from the start": running, "from midway": midway, "evicted": evicted}
+        steps.kueue.evict(alone[0])
+        block_evicted = capture()
+    return {
+        "from the start": running,
+        "from midway": midway,
+        "evicted": evicted,
+        "block evicted": block_evicted,
+    }
 
 
 @pytest.mark.parametrize("part", ["from the start", "from midway"])
 def test_a_driver_pod_and_client_mode_replay_without_a_config_map(replays, without_an_operator, part):
     events = without_an_operator[part]
     assert SECRET not in json.dumps(events)
-    assert replays.play(events) == {Result.DELIVERED: len(events)}
+    assert set(replays.play(events)) == {Result.DELIVERED, Result.NOTED}
     driver = replays.status("job", PODS)
     assert (driver.state, driver.quota, replays.executors().counts) == (
         "Running",
@@ -463,7 +491,7 @@ def test_a_driver_pod_and_client_mode_replay_without_a_config_map(replays, witho
     )
     assert driver.workload["spec"]["podSets"][1]["template"]["spec"]["tolerations"][0]["key"] == "spot"
     gated = [name for name, pod in replays.pods().items() if pod["spec"].get("schedulingGates")]
-    assert (len(replays.pods()), gated) == (4, [])
+    assert (len(replays.pods()), gated) == (5, [])
 
 
 def test_the_eviction_of_a_driver_pod_is_ushers_to_repeat(replays, without_an_operator, capsys):
@@ -471,7 +499,13 @@ def test_the_eviction_of_a_driver_pod_is_ushers_to_repeat(replays, without_an_op
     replays.replayer.say_final_state()
     said = capsys.readouterr().out
     assert [f"{replays.namespace}/job", "deleted"] in [line.split()[1:3] for line in said.splitlines()]
-    assert "Executors in client mode: 1 extra, 0 waiting." in said
+    assert "Executors in client mode: 2 extra, 0 waiting." in said
+
+
+def test_the_eviction_of_a_block_takes_all_of_its_executors(replays, without_an_operator, capsys):
+    assert Result.FAILED not in replays.play(without_an_operator["block evicted"])
+    assert capsys.readouterr().out.count("playing Kueue: evicts it") == 3
+    assert [pod for pod in replays.pods().values() if in_client_mode(pod)] == []
 
 
 def test_a_driver_whose_sizes_were_never_captured_is_skipped(replays, without_an_operator):

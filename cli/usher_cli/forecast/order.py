@@ -54,7 +54,7 @@ class FairSharing:
 def _fair_sharing_of(objects: Objects, queue: ClusterQueue | Absent) -> FairSharing:
     if isinstance(queue, Absent):
         return FairSharing(None, "Its ClusterQueue is out of sight, so it is assumed not to order by usage.")
-    if queue.spec.admission_scope.admission_mode != "UsageBasedAdmissionFairSharing":
+    if not queue.spec.orders_by_usage:
         return FairSharing()
     # Prefer the ConfigMap, which Kueue reads, to a policy that may not have been applied to it yet.
     if config := kueue_config(objects):

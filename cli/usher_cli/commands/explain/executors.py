@@ -211,7 +211,7 @@ def _remedy(inspection: Inspection, reason: AnyReason, first: _Waiter) -> str:
         said = " ".join([found.cause, found.remedies, *found.doubts])
         return "" if found.reason is QueueReason.PENDING else f"For {first.pod_name}: {said}"
     if reason is ExplainReason.YIELDING:
-        return "Wait. That queue does not preempt, so Usher queues the executor once no job needs the quota."
+        return "Wait. Usher queues the executor again once that job no longer waits for the quota."
     if reason is ExplainReason.ADMISSION_PENDING:
         return "If a check is stuck, look at its controller."
     if reason in (_NO_WORKLOAD.reason, _NOT_UNGATED.reason, _NOT_RELEASED.reason):

@@ -31,6 +31,7 @@ from usher_core.rules.executors.run import Run
 from usher_core.rules.executors.shares import Scale
 from usher_core.rules.records.block import Block
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting.pending import is_preempting
 from usher_core.rules.steps import Absent, Find
 from usher_core.rules.workload import capacity
 
@@ -105,7 +106,7 @@ def of_run(
     elif wants_more:
         limit, why = (
             Limit.NOT_ITS_SHARE,
-            "No block of its waits for quota, so its share is not what holds it back.",
+            "It has no block in the queue, so its share is not what holds it back.",
         )
     else:
         limit, why = Limit.ASKS_FOR_NO_MORE, "It asks for no more: none of its executors waits for quota."
@@ -144,7 +145,7 @@ def _why_it_waits(
             Limit.NOT_ITS_SHARE,
             "Its next block is not in the queue now, so its share is not what holds it back.",
         )
-    if growth.is_preempting(block):
+    if is_preempting(workload):
         more = counted(block.size, "more executor")
         return (
             Limit.PREEMPTING,
