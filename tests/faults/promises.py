@@ -19,7 +19,8 @@ def uid(manifest):
 
 
 def owner(workload):
-    return workload["metadata"]["ownerReferences"][0]["uid"]
+    """A block in client mode has none."""
+    return next((each["uid"] for each in workload["metadata"].get("ownerReferences", ())), "")
 
 
 def is_true(workload, type_):

@@ -2,20 +2,28 @@
 
 import json
 from contextlib import suppress
+from threading import Lock
+from urllib.parse import unquote
 
 from tests.faults import promises
 from tests.harness.usher import Usher
 from tests.harness.wire import Crash, TappedCluster, answer
+from usher_core.model import names
 
 
 class Replica:
     def __init__(self, rig, **settings):
         self.rig, self.usher = rig, Usher.of(rig.ns, cluster_class=TappedCluster, warm=True, **settings)
         self.usher.cluster.tap = self._tap
+        self.calls, self._seen, self._sabotage, self.broken = [], {}, None, None
+        self._one_at_a_time, self._has_crashed = Lock(), False
+        self.restart()
+
+    def restart(self):
+        self.usher.restart()
         # It knows its own writes again. Whether it still knew a class would depend on the machine's speed.
         memory = self.usher.context.cache
         memory.answers.current = memory.rivals.current = dict
-        self.calls, self._seen, self._sabotage, self.broken = [], {}, None, None
 
     def notify(self, manifest, action="update", mode="resource", *, sabotage=None):
         """`sabotage(index, call)` gives the fault for a request, or None."""
@@ -29,7 +37,8 @@ class Replica:
             while events:
                 assert len(self.calls) < 2000, "6: its writes and their events never end"
                 self._seen = {}
-                self.usher.notify(*events.pop(0))
+                if self.usher.notify(*(event := events.pop(0))) == 503:
+                    self.rig.store.retries.append(event)
 
         return self._serve(deliver_all, sabotage)
 
@@ -42,6 +51,7 @@ class Replica:
 
     def _serve(self, delivery, sabotage):
         self.calls, self._seen, self._sabotage, self.broken = [], {}, sabotage, None
+        self._has_crashed = False
         with suppress(Crash):
             return delivery()
         if self.broken:
@@ -49,6 +59,17 @@ class Replica:
         return None
 
     def _tap(self, call, send):
+        """A large batch is written by several threads, and a crash ends them all."""
+        with self._one_at_a_time:
+            if self._has_crashed:
+                raise Crash
+            try:
+                return self._tamper(call, send)
+            except Crash:
+                self._has_crashed = True
+                raise
+
+    def _tamper(self, call, send):
         fault = self._sabotage and self._sabotage(len(self.calls), call)
         self.calls.append(call)
         if self.rig.classes_unreadable and call.plural.endswith("priorityclasses"):
@@ -79,15 +100,18 @@ class Replica:
             rig.tally["write"] += 1
             rig.tally[call.method] += call.plural == "workloads"
             rig.judge(call, before, after, self._seen)
-        # Of Workloads, only the list of a ClusterQueue's is live.
-        is_live = call.plural == "pods" or "status.admission.clusterQueue" in call.query
-        for each in (after.get("items") or ()) if is_live and after else ():
-            self._seen[each["metadata"]["name"], each["metadata"]["resourceVersion"]] = each
-        if after:
-            name, version = (after["metadata"].get(key, "") for key in ("name", "resourceVersion"))
-            for key in ((call.plural, name), (name, version), ("uid", promises.uid(after))):
-                self._seen[key] = after
+        listed = (after.get("items") or ()) if after and _is_live_list(call) else ()
+        for each in filter(None, [*listed, after]):
+            name, version = (each["metadata"].get(key, "") for key in ("name", "resourceVersion"))
+            for key in ((call.plural, name), (name, version), ("uid", promises.uid(each))):
+                self._seen[key] = each
         return response
+
+
+def _is_live_list(call):
+    """Of Workloads, only the lists of a ClusterQueue's and of one job's blocks are."""
+    live = ("status.admission.clusterQueue", f"{names.GUARANTEE_LABEL}=")
+    return call.plural == "pods" or any(each in unquote(call.query) for each in live)
 
 
 def at(position, fault):

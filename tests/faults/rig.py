@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from tests.faults import promises
-from tests.faults.elastic.facts import is_executor, is_extra
+from tests.faults.elastic.facts import is_block, is_executor
 from tests.faults.promises import FLAVORS, owner, size
 from tests.faults.replica import Replica
 from tests.faults.store import Store
@@ -93,7 +93,7 @@ class Rig:
                 self.ns.admin.patch(ref, {"metadata": {"finalizers": None}}, None)
                 self.ns.admin.delete(ref, None)
         self.restore_classes()
-        self.store.events.clear()
+        self.store.lose_events()
         self.tally, self.warned = Counter(), []
         self.tracked = {name: self._suite.job_class(self, name) for name in NAMES}
         self.subject, self.rival = self.tracked[NAMES[0]], self.tracked[NAMES[1]]
@@ -157,11 +157,11 @@ class Rig:
         self.rival.arrive(1, "faults-high")
 
     def orphans(self):
-        """Return the Workloads whose job is gone, except extras, which are checked at every rest."""
-        return [w for w in self.workloads() if not is_extra(w) and owner(w) != self.job_of(w).uid]
+        """Return the Workloads whose job is gone, except blocks, which are checked at every rest."""
+        return [w for w in self.workloads() if not is_block(w) and owner(w) != self.job_of(w).uid]
 
     def _note_write(self, manifest):
-        self.only_executors_changed &= bool(manifest and (is_executor(manifest) or is_extra(manifest)))
+        self.only_executors_changed &= bool(manifest and (is_executor(manifest) or is_block(manifest)))
 
     def judge(self, call, before, after, seen):
         self._suite.judge(self, call, before, after, seen)

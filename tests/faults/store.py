@@ -13,6 +13,12 @@ class Store:
         self._objects = {resource.plural: {} for resource in resources}
         self.events = []
         """What a watch would have sent, each as (manifest, action)."""
+        self.retries = []
+        """The events that Usher has asked to have delivered again."""
+
+    def lose_events(self):
+        self.events.clear()
+        self.retries.clear()
 
     def get(self, plural, name):
         return self._objects[plural].get(name)

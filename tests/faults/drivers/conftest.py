@@ -2,14 +2,12 @@ import pytest
 
 from tests.faults.drivers.jobs import Notebook
 from tests.faults.drivers.suite import DRIVERS
-from tests.faults.elastic.suite import create_queue
-from tests.faults.rig import rig_for
+from tests.faults.elastic.suite import rig_with_executors
 from tests.harness.drivers import DriverPods
 
 
 @pytest.fixture(scope="module")
 def shared_rig(sandbox):
-    with rig_for(sandbox, DriverPods(), DRIVERS) as rig:
+    with rig_with_executors(sandbox, DriverPods(), DRIVERS) as rig:
         rig.notebook = Notebook(rig)
-        create_queue(rig)
         yield rig

@@ -3,7 +3,7 @@
 from tests.faults.elastic.facts import (
     guarantee_of,
     in_client_mode,
-    is_extra,
+    is_block,
     is_gated,
     is_live,
     is_usable,
@@ -18,11 +18,11 @@ def check_driver(job):
     rig, workload = job.rig, job.workload()
     for each in rig.workloads():
         has_ended = owner(each) != job.uid or job.over
-        if has_ended and each != rig.rival.workload() and not is_extra(each) and not _holders(rig, each):
+        if has_ended and each != rig.rival.workload() and not is_block(each) and not _holders(rig, each):
             assert not has_quota(each), f"6: {name(each)} keeps quota that no pod uses"
             assert owner(each) == job.uid, f"6: {name(each)} outlives its driver"
     for pod in filter(is_live, rig.executors.pods()):
-        is_charged_alone = is_gated(pod) or rig.executors.extra(pod) or in_client_mode(pod)
+        is_charged_alone = is_gated(pod) or rig.executors.block_of(pod) or in_client_mode(pod)
         assert is_charged_alone or deleting(pod) or owner(pod) == job.uid, (
             f"6: {name(pod)} outlives its driver"
         )
@@ -47,9 +47,9 @@ def _check_started(job, workload):
         assert job.state() == "Running"
         return
     live = filter(is_live, job.rig.executors.pods())
-    placed = [pod for pod in live if has_quota(workload) and name(pod) in slots(workload)]
-    assert placed, "6: it outlives its admission"
-    assert all(map(deleting, placed)), "6: its executors outlive its admission"
+    holders = [pod for pod in live if has_quota(workload) and name(pod) in slots(workload)]
+    assert holders, "6: it outlives its admission"
+    assert all(map(deleting, holders)), "6: its executors outlive its admission"
     assert job.state() == "Stopping"
 
 
@@ -57,7 +57,9 @@ def _holders(rig, workload):
     """The pods that may still use its quota."""
     job = rig.job_of(workload)
     own = [pod for pod in rig.executors.pods() if is_live(pod) and guarantee_of(pod, [workload])]
-    placed = [
-        pod for pod in own if name(pod) in slots(workload) or not (is_gated(pod) or rig.executors.extra(pod))
+    holders = [
+        pod
+        for pod in own
+        if name(pod) in slots(workload) or not (is_gated(pod) or rig.executors.block_of(pod))
     ]
-    return placed + job.pods.get(owner(workload), [])
+    return holders + job.pods.get(owner(workload), [])

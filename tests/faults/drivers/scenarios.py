@@ -1,8 +1,8 @@
-"""The lives of a driver pod, and of an executor in client mode. The job has one place."""
+"""The lives of a driver pod, and of an executor in client mode. The job has one slot."""
 
 from functools import partial
 
-from tests.faults.elastic.scenarios import Scenario, Stage, extra, placed
+from tests.faults.elastic.scenarios import Scenario, Stage, extra, guaranteed
 from tests.faults.promises import deleting
 
 
@@ -32,13 +32,13 @@ class NotebookStage(DriverStage):
 
 _driver, _client = partial(Scenario, stage=DriverStage), partial(Scenario, stage=NotebookStage)
 QUEUED = (("job.arrive",),)
-RUNNING = (*QUEUED, ("job.admit",), ("job.launch",), *placed(1))
+RUNNING = (*QUEUED, ("job.admit",), ("job.launch",), *guaranteed(1))
 GONE = (("job.depart",), ("job.reap",))
 SCENARIOS = {
     "a late ConfigMap": _driver(
         (), (("job.arrive", 1, "faults-low", False), ("job.add_settings",)), {"driver": "Pending"}
     ),
-    "start": _driver(QUEUED, RUNNING[1:], {"driver": "Running", 1: "placed"}),
+    "start": _driver(QUEUED, RUNNING[1:], {"driver": "Running", 1: "guaranteed"}),
     "eviction before the start": _driver(QUEUED, (("job.admit_and_evict",),), {"driver": "Pending"}),
     "eviction": _driver(RUNNING, (("job.evict",), ("remove", 1), ("job.reap",)), {}),
     "finish with executors left": _driver(
@@ -53,5 +53,12 @@ SCENARIOS = {
         {"driver": "Running"},
     ),
     "client mode": _client((), (*extra(1, "on-demand"), ("evict", 1), ("remove", 1)), {}),
-    "client mode, and a lost Workload": _client(extra(1), (("delete_extra", 1),), {1: "terminating"}),
+    "client mode, and a lost block": _client(
+        extra((1, 2)), (("delete_block", 1),), dict.fromkeys((1, 2), "terminating")
+    ),
+    "client mode, beyond its promotions": _client(
+        (*extra((1, 2, 3, 4)), *extra(5)),
+        (("pass_time",), ("remove", (1, 2, 3, 4))),
+        {5: "promoted extra"},
+    ),
 }

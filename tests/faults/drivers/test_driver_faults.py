@@ -26,7 +26,7 @@ def scenarios(*sample):
     return pytest.mark.parametrize("scenario", [SCENARIOS[name] for name in chosen], ids=chosen)
 
 
-@scenarios("start", "eviction", "client mode, and a lost Workload")
+@scenarios("start", "eviction", "client mode, and a lost block")
 def test_a_crash_after_every_write_changes_nothing(shared_rig, scenario):
     play_crashing(shared_rig, scenario)
 
@@ -83,7 +83,7 @@ def test_a_slow_eviction_spares_a_new_driver_of_the_same_name(stage):
     stage.do("job.evict")
     assert race(stage, is_deletion, lambda: stage.play(*GONE, ("remove", 1), *RUNNING)) == {
         "driver": "Running",
-        1: "placed",
+        1: "guaranteed",
     }
 
 
@@ -97,7 +97,7 @@ def test_an_executor_that_no_garbage_collector_takes_does_not_outlive_its_driver
         stage.job.finalize(workload)
     stage.play(*RUNNING[:3], ("request", 2))
     stage.rig.settle()
-    assert stage.summary() == {"driver": "Running", 1: "terminating", 2: "placed"}
+    assert stage.summary() == {"driver": "Running", 1: "terminating", 2: "guaranteed"}
 
 
 @pytest.mark.parametrize("number", range(-(-HISTORIES // 4)))
@@ -105,10 +105,10 @@ def test_the_promises_hold_for_drivers_in_any_history(rig, number):
     history = DriverHistory(rig, f"driver {number}")
     for steps in range(1, 600):
         history.step()
-        if steps >= STEPS and rig.tally["ungated in a place"]:
+        if steps >= STEPS and rig.tally["ungated in a guarantee"]:
             break
     else:
-        pytest.fail("the history never got an executor into a place")
+        pytest.fail("the history never got an executor into its guarantee")
     print(dict(rig.tally))
     come_to_rest(rig)
     for job in (rig.subject, rig.rival):

@@ -1,37 +1,77 @@
-"""What Spark, the kubelet, Kueue and an administrator do to executors and extras. All are scripted."""
+"""What Spark, the kubelet, Kueue and an administrator do to executors and blocks. All are scripted."""
 
 from copy import deepcopy
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from tests.faults.elastic.facts import extra_of, in_client_mode, is_executor, is_extra, is_live, name, slots
-from tests.faults.promises import FLAVORS, deleting, has_quota, is_true, owner, pool_asked_for, uid
+from tests.faults.elastic.facts import (
+    in_client_mode,
+    is_block,
+    is_claimed,
+    is_executor,
+    is_gated,
+    is_live,
+    is_made_for,
+    name,
+    number,
+    slots,
+)
+from tests.faults.promises import FLAVORS, deleting, is_true, owner, pool_asked_for, uid
 from usher_core.kinds import DRIVER_POD
 from usher_core.model.resources import PODS, WORKLOADS, Ref
 
+EMPTY_SLOTS_STAY = timedelta(seconds=4)
+
 
 class Executors:
-    """A pod or an extra is passed as any version of its manifest."""
+    """A pod or a block is passed as any version of its manifest."""
 
     def __init__(self, rig):
         self.rig, self._numbers = rig, count(1)
         self._job_label = "spark-app-selector" if rig.ns.kind is DRIVER_POD else rig.ns.kind.pod_label
-        # The UIDs of the pods whose own quota Kueue has asked back, and of those whose quota was deleted.
-        self.evicted, self.lost = set(), set()
-        # The UIDs of the pods that were preempted, that crashed, and that Usher has counted.
-        self.preempted, self.crashed, self.counted = set(), set(), set()
+        self.ungated_for = {}
+        """The UID of the Workload that the judge saw each pod ungated for, by the pod's UID."""
+        self.claims, self.claimed_at = {}, {}
+        """The pod as its claimer had read it, by Workload UID and name, and the time of each last claim."""
+        self.evicted, self.deleted = set(), set()
+        """The slots that were held when their block was evicted or deleted, as block UID and pod UID."""
+        self.lost = set()
+        """The UIDs of the pods whose job's Workload Kueue has finished under them."""
+        self.preempted, self.crashed, self.counted = {}, set(), set()
+        """The holders in each preempted block, the crashed pods, and what Usher has counted. All by UID."""
         self.names_used, self.any_oversized = [], False
+        self.set_clock()
 
     def pods(self):
         return [pod for pod in self.rig.store.all("pods") if is_executor(pod)]
 
-    def extras(self):
-        return [workload for workload in self.rig.workloads() if is_extra(workload)]
+    def blocks(self):
+        return sorted(filter(is_block, self.rig.workloads()), key=number)
 
-    def stored(self, pod):
-        return next((each for each in self.pods() if uid(each) == uid(pod)), None)
+    def holders(self, block):
+        """Return the pods that were ungated for the block, and still have their slot in it."""
+        return [
+            pod for pod in self.pods() if self._slot_of(pod)[0] == uid(block) and name(pod) in slots(block)
+        ]
 
-    def extra(self, pod):
-        return extra_of(pod, self.rig.workloads())
+    def block_of(self, pod):
+        """Return the block that an extra runs in, or that a gated pod has claimed or waits for."""
+        blocks = self.blocks()
+        if not is_gated(pod):
+            return next((each for each in blocks if uid(pod) in map(uid, self.holders(each))), None)
+        claimed = [each for each in blocks if name(pod) in slots(each)]
+        unused = [each for each in blocks if is_made_for(each, pod) and not is_claimed(each)]
+        return next(iter(claimed + unused), None)
+
+    def was_evicted(self, pod):
+        return self._slot_of(pod) in self.evicted
+
+    def has_lost_its_quota(self, pod):
+        return uid(pod) in self.lost or self._slot_of(pod) in self.deleted
+
+    def is_open(self, block):
+        """Whether the block may still keep its empty slots."""
+        return self.now - self.claimed_at[uid(block)] < EMPTY_SLOTS_STAY
 
     def job_of(self, pod):
         if in_client_mode(pod):
@@ -55,6 +95,18 @@ class Executors:
         return not in_client_mode(pod) and owner(pod) not in map(
             uid, filter(is_live, self.rig.store.all("pods"))
         )
+
+    # Usher's clock, which stands still between these two moves.
+
+    def set_clock(self):
+        self.now = datetime.now(UTC).replace(microsecond=0)
+
+    def pass_time(self):
+        """Let the time pass for which empty slots stay. The Broker then tries its events again."""
+        store = self.rig.store
+        self.now += EMPTY_SLOTS_STAY
+        store.events += store.retries
+        store.retries.clear()
 
     # Spark.
 
@@ -100,32 +152,47 @@ class Executors:
 
     # Kueue.
 
-    def admit(self, extra, pool="spot", check=None):
-        pinned = pool_asked_for(extra)
+    def admit(self, block, pool="spot", check=None, granted=None):
+        """With `granted`, Kueue has room for only that many of its slots."""
+        pinned = pool_asked_for(block)
         flavors = {"executor": f"faults-{pinned if pinned in FLAVORS else pool}"}
         checks = [{"name": "capacity", "state": check}] if check else []
-        self.rig.kueue.admit(name(extra), flavors=flavors, checks=checks)
+        counts = granted and {"executor": granted}
+        self.rig.kueue.admit(name(block), flavors=flavors, checks=checks, counts=counts)
 
-    def evict(self, extra, reason="Preempted"):
-        self.evicted.add(owner(extra))
+    def preempt_for(self, block):
+        """Usher then enlarges the block, to ask for all the job's waiting executors at once."""
+        self.rig.kueue.explain("Pending the preemption of 1 workload(s)", name(block), "Pending")
+
+    def refuse(self, block):
+        self.rig.kueue.explain("insufficient unused quota for cpu", name(block))
+
+    def evict(self, block, reason="Preempted"):
+        self.evicted |= (held := self._slots_held(block))
         if reason == "Preempted":
-            self.preempted.add(owner(extra))
-        self.rig.kueue.evict(name(extra), reason)
+            self.preempted[uid(block)] = len(held)
+        self.rig.kueue.evict(name(block), reason)
 
-    def finish(self, extra):
-        """As its pod integration does, once the owner is gone."""
-        self.rig.kueue.write(name(extra), [("Finished", True, "OwnerNotFound")])
+    def finish(self, workload):
+        """As it does with a Workload whose owner is gone."""
+        self.rig.kueue.write(name(workload), [("Finished", True, "OwnerNotFound")])
 
     # An administrator.
 
-    def set_active(self, extra, active):
-        self.rig.ns.admin.patch(self._ref(WORKLOADS, extra), {"spec": {"active": active}}, None)
+    def set_active(self, block, active):
+        self.rig.ns.admin.patch(self._ref(WORKLOADS, block), {"spec": {"active": active}}, None)
 
-    def delete_extra(self, extra):
+    def delete_block(self, block):
         """The admission policy refuses this while it has quota, but a cluster may be without the policy."""
-        if has_quota(self.rig.workload(name(extra))):
-            self.lost.add(owner(extra))
-        self.rig.ns.admin.delete(self._ref(WORKLOADS, extra), None)
+        self.deleted |= self._slots_held(block)
+        self.rig.ns.admin.delete(self._ref(WORKLOADS, block), None)
+
+    def _slot_of(self, pod):
+        return self.ungated_for.get(uid(pod)), uid(pod)
+
+    def _slots_held(self, block):
+        held = slots(self.rig.workload(name(block)))
+        return {(uid(block), uid(pod)) for pod in self.pods() if name(pod) in held}
 
     def _ref(self, resource, manifest):
         return Ref(resource, self.rig.ns.name, name(manifest))

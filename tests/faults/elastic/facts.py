@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from tests.faults.promises import deleting, has_quota, is_true, lands_on, owner, uid
+from tests.faults.promises import deleting, has_quota, is_true, lands_on
 from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.quantity import parse_quantity
@@ -18,12 +18,12 @@ def is_executor(manifest):
     return manifest["kind"] == "Pod" and dig(manifest, "metadata", "labels", "spark-role") == "executor"
 
 
-def is_extra(manifest):
+def is_block(manifest):
     return manifest["kind"] == "Workload" and manifest["spec"]["podSets"][0]["name"] == "executor"
 
 
 def in_client_mode(manifest):
-    """Of an executor or an extra."""
+    """Of an executor or a block."""
     return manifest["metadata"]["labels"][names.GUARANTEE_LABEL] == names.NO_GUARANTEE
 
 
@@ -31,12 +31,26 @@ def annotation(manifest, key):
     return dig(manifest, "metadata", "annotations", key) or ""
 
 
-def is_promoted(extra):
-    return names.PROMOTED_PRIORITY_LABEL in extra["metadata"]["labels"]
+def is_promoted(block):
+    return names.PROMOTED_PRIORITY_LABEL in block["metadata"]["labels"]
 
 
-def is_yielding(pod):
-    return names.YIELDS_IN_LABEL in pod["metadata"]["labels"]
+def is_yielding(block):
+    return names.YIELDS_IN_LABEL in block["metadata"]["labels"]
+
+
+def is_claimed(block):
+    """Whether any executor has ever had a slot in it."""
+    return bool(annotation(block, names.SLOTS_ANNOTATION))
+
+
+def number(pod_or_block):
+    return int(name(pod_or_block).rpartition("-")[2])
+
+
+def group_of(pod_or_block):
+    """The name of its job's Workload. The rig has only one session in client mode."""
+    return pod_or_block["metadata"]["labels"][names.GUARANTEE_LABEL]
 
 
 def priority(workload):
@@ -53,25 +67,24 @@ def is_gated(pod):
 
 
 def is_usable(workload):
-    """Admitted, with nothing that says that more quota is to go back than that of unusable places."""
+    """Admitted, with nothing that says that more quota is to go back than that of unused slots."""
     return bool(
         has_quota(workload)
         and is_true(workload, "Admitted")
         and workload["spec"].get("active", True)
         and not (is_true(workload, "Evicted") or deleting(workload))
-        and reclaimed(workload) <= Counter(executor=returned(workload))
+        and (is_block(workload) or reclaimed(workload) <= Counter(executor=returned(workload)))
         and not dig(workload, "metadata", "annotations", names.RELEASING_ANNOTATION)
     )
 
 
-def extra_of(pod, workloads):
-    return next((workload for workload in workloads if owner(workload) == uid(pod)), None)
-
-
 def guarantee_of(manifest, workloads):
-    return next(
-        (w for w in workloads if name(w) == manifest["metadata"]["labels"][names.GUARANTEE_LABEL]), None
-    )
+    return next((workload for workload in workloads if name(workload) == group_of(manifest)), None)
+
+
+def is_made_for(block, pod):
+    """Whether the block is of the pod's job, and of its size."""
+    return group_of(block) == group_of(pod) and size_per_executor(block) == requests(pod["spec"])
 
 
 def requests(pod_spec):
@@ -84,6 +97,10 @@ def requests(pod_spec):
 
 def size_per_executor(workload):
     return requests(workload["spec"]["podSets"][-1]["template"]["spec"])
+
+
+def executors_asked_for(workload):
+    return workload["spec"]["podSets"][-1]["count"]
 
 
 def pool_of(workload):
@@ -110,7 +127,11 @@ def size_per_slot(workload):
 
 
 def slot_count(workload):
-    """How many places fit into the executors' quota that is not going back."""
+    """How many slots fit into the executors' quota that Kueue charges, and that is not going back."""
+    if is_block(workload):
+        # Kueue takes `reclaimablePods` from the number that was asked for, even if it has granted fewer.
+        kept = executors_asked_for(workload) - reclaimed(workload)["executor"]
+        return min(executors_granted(workload), kept)
     kept = executors_granted(workload) - max(returned(workload), reclaimed(workload)["executor"])
     granted = size_per_executor(workload)
     return min(kept * granted[key] // amount for key, amount in size_per_slot(workload).items())
@@ -130,16 +151,12 @@ def slots(workload):
     return _pods_in(annotation(workload, names.SLOTS_ANNOTATION))
 
 
-def promotions(workload):
-    return _pods_in(annotation(workload, names.PROMOTED_ANNOTATION))
-
-
 def losses(workload):
     return json.loads(annotation(workload, names.LOSSES_ANNOTATION) or "{}")
 
 
 def _pods_in(record):
-    """The record is a UID and then names, of which `a-[1-2,4]` stands for three."""
+    """The record is a fingerprint and then names, of which `a-[1-2,4]` stands for three."""
     _, *words = record.split(" ")
     holders = []
     for word in words:

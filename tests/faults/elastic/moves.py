@@ -1,9 +1,12 @@
-"""What can happen next to executors and extras. Each move is (weight, name, function)."""
+"""What can happen next to executors and blocks. Each move is (weight, name, function)."""
 
 from functools import partial
 
 from tests.faults.elastic.facts import (
+    executors_asked_for,
+    executors_granted,
     guarantee_of,
+    is_claimed,
     is_gated,
     is_live,
     is_usable,
@@ -14,7 +17,7 @@ from tests.faults.elastic.facts import (
 from tests.faults.moves import duties as job_duties
 from tests.faults.promises import admissible, deleting, has_quota, is_true, owner, uid
 
-_MOST_PODS = 6
+_MOST_PODS = 8
 # One more could make a crash loop, in which Usher goes by the clock. tests/lifecycle covers that.
 _MOST_CRASHES = 3
 
@@ -22,10 +25,12 @@ _MOST_CRASHES = 3
 def possible(job, random):
     rig = job.rig
     executors, pods = rig.executors, rig.executors.pods()
-    moves = [(3, *duty) for duty in duties(rig)]
+    moves = [(3, *duty) for duty in dict(duties(rig)).items()]
     if job.driver and len(pods) < _MOST_PODS:
         request = partial(executors.request, job, oversized=(oversized := random.random() < 0.2))
-        moves.append((2 * (_MOST_PODS - len(pods)), f"request one, {oversized=}", request))
+        room = _MOST_PODS - len(pods)
+        moves.append((room, f"request one, {oversized=}", request))
+        moves.append((room * (room > 2), "request three", lambda: [executors.request(job) for _ in range(3)]))
         free = [n for n in executors.names_used if n.startswith(job.name) and n not in map(name, pods)]
         if free:
             moves.append((6, f"request {free[-1][-8:]} again, {oversized=}", partial(request, free[-1])))
@@ -35,13 +40,15 @@ def possible(job, random):
     )
     if pods:
         moves += _named(pod := random.choice(pods), _for_pod(executors, pod, random))
-    if extras := executors.extras():
-        moves += _named(extra := random.choice(extras), _for_extra(executors, extra, random))
+    blocks = executors.blocks()
+    for used in (True, False):
+        if alike := [block for block in blocks if is_claimed(block) == used]:
+            moves += _named(block := random.choice(alike), _for_block(executors, block, random))
     return moves
 
 
 def duties(rig):
-    """What the scheduler, the kubelet, the garbage collector and Kueue will do sooner or later."""
+    """What the scheduler, the kubelet, the garbage collector, Kueue and the clock will do sooner or later."""
     executors, due = rig.executors, []
     drivers = set(map(uid, rig.executors.drivers()))
     for pod in executors.pods():
@@ -52,11 +59,11 @@ def duties(rig):
             due.append((f"remove {name(pod)[-8:]}", partial(executors.remove, pod)))
         elif not is_gated(pod) and pod["status"]["phase"] == "Pending":
             due.append((f"run {name(pod)[-8:]}", partial(executors.run, pod)))
-    for extra in filter(has_quota, executors.extras()):
-        if not extra["spec"].get("active", True) and not is_true(extra, "Evicted"):
-            due.append(
-                (f"evict inactive {name(extra)[-14:]}", partial(executors.evict, extra, "Deactivated"))
-            )
+    for block in filter(has_quota, executors.blocks()):
+        if not block["spec"].get("active", True) and not is_true(block, "Evicted"):
+            due.append((f"evict inactive {name(block)[-8:]}", partial(executors.evict, block, "Deactivated")))
+        elif is_claimed(block) and executors.is_open(block):
+            due.append(("time passes", executors.pass_time))
     return due
 
 
@@ -80,24 +87,30 @@ def _for_pod(executors, pod, random):
     ]
 
 
-def _for_extra(executors, extra, random):
+def _for_block(executors, block, random):
     pool, check = random.choice(["spot", "on-demand"]), random.choice([None, None, None, "Pending"])
-    active, unevicted = extra["spec"].get("active", True), has_quota(extra) and not is_true(extra, "Evicted")
-    passing = partial(executors.admit, pool=pool_of(extra), check="Ready") if unevicted else None
-    ownerless = owner(extra) not in map(uid, executors.pods()) and not is_true(extra, "Finished")
+    active, unevicted = block["spec"].get("active", True), has_quota(block) and not is_true(block, "Evicted")
+    asked, waits = executors_asked_for(block), admissible(block)
+    granted = random.choice([asked, random.randint(1, asked)])
+    admit = partial(executors.admit, pool=pool, check=check, granted=granted)
+
+    def pass_check(block):
+        executors.admit(block, pool_of(block), "Ready", executors_granted(block))
+
     return [
-        (
-            14 * admissible(extra),
-            f"admit on {pool}, {check=}",
-            partial(executors.admit, pool=pool, check=check),
-        ),
-        (8 * (unevicted and not is_true(extra, "Admitted")), "pass the check of", passing),
+        (waits * (20 if asked > 1 else 6), f"admit {granted} of {asked} on {pool}, {check=}", admit),
+        (waits * (14 if asked == 1 else 2), "preempt for", executors.preempt_for),
+        (2 * waits, "refuse", executors.refuse),
+        (12 * (unevicted and not is_true(block, "Admitted")), "pass the check of", pass_check),
         (4 * unevicted, "evict", executors.evict),
-        (1 if active else 4, f"set active={not active} on", partial(executors.set_active, active=not active)),
-        (6 * ownerless, "finish", executors.finish),
-        (0.8, "delete", executors.delete_extra),
+        (
+            0.6 if active else 4,
+            f"set active={not active} on",
+            partial(executors.set_active, active=not active),
+        ),
+        (0.6, "delete", executors.delete_block),
     ]
 
 
 def _named(manifest, moves):
-    return [(n, f"{what} {name(manifest)[-14:]}", partial(move, manifest)) for n, what, move in moves if n]
+    return [(n, f"{what} {name(manifest)[-8:]}", partial(move, manifest)) for n, what, move in moves if n]

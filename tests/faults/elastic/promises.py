@@ -2,25 +2,25 @@
 
 from collections import defaultdict
 
-from tests.faults import promises
 from tests.faults.elastic.facts import (
+    annotation,
     could_cover,
-    executors_granted,
-    extra_of,
+    executors_asked_for,
+    group_of,
     guarantee_of,
     in_client_mode,
+    is_block,
+    is_claimed,
     is_gated,
     is_live,
+    is_made_for,
     is_usable,
     is_yielding,
     losses,
     name,
     priority,
-    promotions,
     reclaimed,
-    requests,
     returned,
-    size_per_executor,
     size_per_slot,
     slot_count,
     slots,
@@ -35,54 +35,62 @@ def judge_cover(rig, excused):
     """Promises 1 and 2, whichever came first: the ungating, or the loss of the quota."""
     workloads, holders = rig.workloads(), defaultdict(list)
     for pod in rig.executors.pods():
-        if not is_live(pod) or is_gated(pod) or excused(pod) or could_cover(extra_of(pod, workloads), pod):
+        if not is_live(pod) or is_gated(pod) or excused(pod):
             continue
-        guarantee = guarantee_of(pod, workloads)
-        assert could_cover(guarantee, pod), f"1, 2: {name(pod)} has no quota of its size and flavor"
-        assert name(pod) in slots(guarantee), f"1, 2: {name(pod)} has neither a place nor quota of its own"
-        holders[name(guarantee)].append(pod)
-    for guarantee, pods in holders.items():
-        assert len(pods) <= slot_count(rig.workload(guarantee)), "1: a place is given twice"
+        quota = rig.executors.block_of(pod) or guarantee_of(pod, workloads)
+        assert could_cover(quota, pod), f"1, 2: {name(pod)} has no quota of its size and flavor"
+        assert name(pod) in slots(quota), f"1, 2: {name(pod)} has no slot"
+        holders[name(quota)].append(pod)
+    for quota, pods in holders.items():
+        assert len(pods) <= slot_count(rig.workload(quota)), f"1: {quota} has more holders than slots"
 
 
-def judge_slots(rig, before, after):
+def judge_slots(rig, before, after, seen):
+    """Judge a write on a guarantee or a block. `after` is None once it is gone."""
+    executors, kept = rig.executors, slots(after) if has_quota(after) else []
     if claimed := set(slots(after)) - set(slots(before)):
         assert is_usable(before), "1: a claim on quota that is not there, or is going back"
-        assert len(claimed) == 1
-        assert len(slots(after)) <= slot_count(after), "1: more claims than places"
-        rig.tally["claim"] += 1
+        executors.claims |= {(uid(after), each): seen["pods", each] for each in claimed}
+        rig.tally[f"batch in a {'block' if is_block(after) else 'guarantee'}"] += len(claimed) > 1
+    if kept and _last_claim(after) != _last_claim(before):
+        executors.claimed_at[uid(after)] = executors.now
+    if kept and (is_block(after) or is_usable(after)):
+        assert len(kept) <= slot_count(after), "1, 2: more claims than slots that Kueue charges"
+    for freed in set(slots(before)) - set(kept) if has_quota(before) else ():
+        # A replica that has stalled after its claim can patch the pod for as long as that is unchanged.
+        pod, as_claimed = rig.store.get("pods", freed), executors.claims[uid(before), freed]
+        is_unchanged = _version(pod) == _version(as_claimed)
+        assert not (is_unchanged and is_gated(pod)), f"2: {freed} lost its slot, and may still be ungated"
+
+
+def judge_guarantee_write(rig, before, after):
     if not (is_usable(before) and has_quota(after)):
         return
     if (returned(before), size_per_slot(before)) != (returned(after), size_per_slot(after)):
         _judge_return(rig, before, after)
-    if promoted := set(promotions(after)) - set(promotions(before)):
-        without_slot = executors_granted(after) - slot_count(after)
-        assert len(promotions(after)) <= max(1, without_slot), "4: more promotions than lost places"
-        assert without_slot or rig.executors.any_oversized, "4: promoted an executor that a place fits"
-        assert not promoted & set(slots(after)), "4: promoted an executor that has a place"
-        rig.tally["promotion"] += 1
 
 
 def _judge_return(rig, before, after):
-    assert rig.executors.any_oversized, "gave up places that every executor fits"
+    assert rig.executors.any_oversized, "gave up slots that every executor fits"
     assert returned(after) >= max(returned(before), reclaimed(after)["executor"]), "1: took quota back"
-    assert len(slots(after)) <= slot_count(after), "2: gave back a place that is claimed"
+    assert len(slots(after)) <= slot_count(after), "2: gave back a slot that is claimed"
     if size_per_slot(before) != size_per_slot(after):
-        assert rig.any_rival, "enlarged places although no job has waited"
+        assert rig.any_rival, "enlarged slots although no job has waited"
         rig.tally["enlargement"] += 1
     else:
-        rig.tally["return of places"] += 1
+        rig.tally["return of slots"] += 1
 
 
 def judge_losses(rig, before, after):
     """Each loss that is counted has happened, and none is counted twice."""
     was, now, executors = losses(before), losses(after), rig.executors
-    for how, lost in (("preempted", executors.preempted), ("crashed", executors.crashed)):
+    for how, lost in (("preempted", executors.preempted), ("crashed", dict.fromkeys(executors.crashed, 1))):
         if after and (added := now.get(how, 0) - was.get(how, 0)):
-            uncounted = {pod for pod in lost - executors.counted if pod.startswith(now["pods"][-1])}
-            assert added == len(uncounted) == 1, f"counted an executor as {how} wrongly, or twice"
-            executors.counted |= uncounted
-            rig.tally["loss"] += 1
+            uncounted = [each for each in lost.keys() - executors.counted if each.startswith(now["pods"][-1])]
+            assert len(uncounted) == 1, f"counted executors as {how} wrongly, or twice"
+            assert 0 < added <= lost[uncounted[0]], f"counted too many executors as {how}"
+            executors.counted.update(uncounted)
+            rig.tally["loss"] += added
 
 
 def judge_executor_write(rig, call, before, after, seen):
@@ -93,9 +101,7 @@ def judge_executor_write(rig, call, before, after, seen):
     else:
         assert is_gated(before), "7: edited an executor that has no gate"
         assert before["spec"] == after["spec"], "7: edited the spec of a waiting executor"
-        if is_yielding(after) and not is_yielding(before):
-            assert rig.any_rival, "7: it yields although no job has waited"
-            rig.tally["yield"] += 1
+        rig.tally["fence"] += 1
 
 
 def _judge_ungating(rig, before, pod, seen):
@@ -103,18 +109,18 @@ def _judge_ungating(rig, before, pod, seen):
     read = seen["workloads", pod["metadata"]["annotations"][names.WORKLOAD_ANNOTATION]]
     assert is_usable(read), "1: ungated without a live admission"
     assert could_cover(read, pod), "1: ungated on quota of another size or flavor"
-    as_extra = owner(read) == uid(pod)
-    assert as_extra or name(read) == pod["metadata"]["labels"][names.GUARANTEE_LABEL], "1: not its quota"
-    assert as_extra or name(pod) in slots(read), "1: ungated without a claim"
+    assert is_made_for(read, pod) if is_block(read) else name(read) == group_of(pod), "1: not its quota"
+    assert name(pod) in slots(read), "1: ungated without a claim"
     assert _run_goes_on(pod, seen), "1: ungated for a run that is ending"
     assert before["spec"]["nodeSelector"].items() <= pod["spec"]["nodeSelector"].items()
-    rig.tally["ungated as an extra" if as_extra else "ungated in a place"] += 1
+    rig.executors.ungated_for[uid(pod)] = uid(read)
+    rig.tally["ungated in a block" if is_block(read) else "ungated in a guarantee"] += 1
 
 
 def _judge_deletion(rig, pod, seen):
     executors, job = rig.executors, rig.executors.job_of(pod)
     rig.tally["pod deletion"] += 1
-    if uid(pod) in executors.lost:
+    if executors.has_lost_its_quota(pod):
         return
     if is_gated(pod):
         in_vain = rig.executors.has_lost_its_driver(pod) or not _run_goes_on(pod, seen)
@@ -127,35 +133,53 @@ def _judge_deletion(rig, pod, seen):
     stopped_unscheduled = pod["status"]["phase"] == "Pending" and _was_suspended(rig, job, seen)
     if rig.executors.goes_before_its_driver(pod, guarantee):
         return
-    assert uid(pod) in executors.evicted or left_over or stopped_unscheduled, "7: deleted a running executor"
+    assert executors.was_evicted(pod) or left_over or stopped_unscheduled, "7: deleted a running executor"
 
 
-def judge_extra_write(rig, before, after, seen):
+def judge_block_write(rig, before, after, seen):
     if before is None:
-        _judge_new_extra(rig, after, seen)
+        _judge_new_block(rig, after, seen)
     if after and dig(before, "spec", "priority") != priority(after):
-        judge_priority(after, _guarantee_as_read(after, seen), seen)
-    if after and has_quota(before) and not has_quota(after):
+        judge_priority(rig, after, _guarantee_as_read(after, seen))
+        rig.tally["regrading"] += before is not None
+    if not (before and after):
+        return
+    if before["spec"]["podSets"] != after["spec"]["podSets"]:
+        assert not has_quota(before), "1: resized a block that has quota"
+        assert size_per_slot(before) == size_per_slot(after), "1: changed the size of a block's slots"
+        rig.tally["resizing"] += 1
+    if has_quota(before) and not has_quota(after):
         assert is_true(before, "Evicted"), "7: released quota that Kueue had not asked back"
-        rig.executors.evicted.discard(owner(before))
-        rig.tally["release of an extra"] += 1
+        rig.tally["release of a block"] += 1
+    elif reclaimed(before) != reclaimed(after):
+        assert reclaimed(before) < reclaimed(after), "1: took quota back that Kueue may have given away"
+        rig.tally["empty slots given back"] += 1
+    if before["spec"].get("active", True) != after["spec"].get("active", True):
+        assert is_yielding(after), "7: activated a block, or deactivated it for no job"
+        assert rig.any_rival, "7: it yields although no job has waited"
+        assert not is_claimed(after), "7: a block yields that executors use"
+        rig.tally["yield"] += 1
+    if is_true(after, "PodsReady") and not is_true(before, "PodsReady"):
+        phases = (dig(seen.get(("pods", each)), "status", "phase") for each in slots(after))
+        assert "Running" in phases, "a block is ready before any of its executors"
 
 
-def _judge_new_extra(rig, extra, seen):
-    promises.judge_new_workload(rig, extra)
-    pod = seen["uid", owner(extra)]
-    assert is_gated(pod), "3: a Workload for an executor that does not wait"
-    assert _run_goes_on(pod, seen), "3: a Workload for an executor of a run that is ending"
-    assert [pod_set["count"] for pod_set in extra["spec"]["podSets"]] == [1]
-    assert size_per_executor(extra) == requests(pod["spec"]), "1: not the size of its pod"
-    assert extra["spec"]["queueName"] == _queue_as_read(extra, seen), "1: not in its job's queue"
-    rig.tally["extra"] += 1
+def _judge_new_block(rig, block, seen):
+    pod, guarantee = seen["pods", annotation(block, names.POD_ANNOTATION)], _guarantee_as_read(block, seen)
+    assert is_gated(pod), "3: a block for an executor that does not wait"
+    assert _run_goes_on(pod, seen), "3: a block for a run that is ending"
+    assert is_made_for(block, pod), "1: not the size of its pod"
+    assert owner(block) == (uid(guarantee) or ""), "3: not owned by its job's Workload"
+    assert executors_asked_for(block) >= block["spec"]["podSets"][0]["minCount"] == 1
+    queue = guarantee["spec"]["queueName"] if guarantee else pod["metadata"]["labels"][names.QUEUE_LABEL]
+    assert block["spec"]["queueName"] == queue, "1: not in its job's queue"
+    rig.tally["block"] += 1
 
 
 def judge_job_write(rig, before, after):
     if _warns_of_small_slots(after) and not _warns_of_small_slots(before):
         # The one exception, once in a run: its executors are larger than it said, so it has no guarantee.
-        assert rig.executors.any_oversized, "warned of places that every executor fits"
+        assert rig.executors.any_oversized, "warned of slots that every executor fits"
         return
     runs = not rig.ns.kind.observe(before).suspended and not rig.tracked[name(before)].over
     assert not (runs and rig.only_executors_changed), "wrote on the application for an executor's sake"
@@ -166,18 +190,19 @@ def _warns_of_small_slots(job):
 
 
 def _guarantee_as_read(manifest, seen):
-    return seen.get(("workloads", manifest["metadata"]["labels"][names.GUARANTEE_LABEL]))
+    return seen.get(("workloads", group_of(manifest)))
 
 
 def _run_goes_on(pod, seen):
     return in_client_mode(pod) or is_usable(_guarantee_as_read(pod, seen))
 
 
-def _queue_as_read(extra, seen):
-    """The queue of its job, which in client mode is on its pod."""
-    if in_client_mode(extra):
-        return seen["uid", owner(extra)]["metadata"]["labels"][names.QUEUE_LABEL]
-    return _guarantee_as_read(extra, seen)["spec"]["queueName"]
+def _last_claim(workload):
+    return annotation(workload, names.SLOTS_ANNOTATION).partition(" ")[0]
+
+
+def _version(manifest):
+    return dig(manifest, "metadata", "resourceVersion")
 
 
 def _was_suspended(rig, job, seen):

@@ -1,11 +1,24 @@
 """The lives of executors, and how to play one with a fault in it and compare it with a clean run.
 
-The job has one place. Executors are named by number, and each act is followed by all of its events.
+The job has one slot. Executors are named by number, and each act is followed by all of its events.
 """
 
 from dataclasses import dataclass
 
-from tests.faults.elastic.facts import is_gated, is_promoted, is_yielding, losses, name, returned, slots
+from tests.faults.elastic.facts import (
+    executors_asked_for,
+    is_block,
+    is_gated,
+    is_promoted,
+    is_yielding,
+    losses,
+    name,
+    number,
+    priority,
+    returned,
+    slot_count,
+    slots,
+)
 from tests.faults.promises import deleting, has_quota
 from tests.faults.replica import at, first
 from tests.harness.wire import ERRORS, crash, stall
@@ -23,10 +36,14 @@ class Stage:
             # A start costs more than most scenarios do.
             for pod in rig.executors.pods():
                 rig.executors.remove(pod)
-            rig.second.drain()
+            self.play(("pass_time",))
+            if rig.executors.blocks():
+                rig.settle()
+            rig.executors.set_clock()
         else:
             self._start()
-        rig.store.events.clear()
+        rig.store.lose_events()
+        rig.first.restart()
         rig.warned.clear()
 
     def _is_reusable(self):
@@ -41,7 +58,7 @@ class Stage:
         rig.first.notify(self.job.arrive(self.guaranteed, "faults-low"))
         rig.first.notify(self.job.admit())
         self.job.launch()
-        self.play(*placed(1), ("remove", 1))
+        self.play(*guaranteed(1), ("remove", 1))
         rig.staged, rig.only_executors_changed = (self.job, self.guaranteed), True
 
     @property
@@ -51,25 +68,43 @@ class Stage:
     def pod(self, number):
         return self.rig.store.get("pods", f"{self.job.name}-exec-{number}")
 
-    def extra(self, number):
-        return self.rig.executors.extra(self.pod(number))
+    def block(self, number):
+        return self.rig.executors.block_of(self.pod(number))
 
     def slots(self):
-        return [int(holder.rpartition("-")[2]) for holder in slots(self.job.workload())]
+        return _numbers(self.job.workload())
+
+    def blocks(self):
+        """Of each block: the number of slots that Kueue charges or is asked for, and their holders."""
+        return [
+            (slot_count(each) if has_quota(each) else executors_asked_for(each), _numbers(each))
+            for each in self.rig.executors.blocks()
+        ]
+
+    def priorities(self):
+        return list(map(priority, self.rig.executors.blocks()))
 
     def do(self, verb, *arguments):
-        """Make a move of the job, the rival or the rig, or of the executor whose number comes first."""
+        """Make a move of the job, the rival or the rig, or of the executors whose numbers come first."""
         actor, dot, move = verb.partition(".")
         if dot:
             self.rig.staged = None
             actors = {"job": self.job, "rival": self.rig.rival, "rig": self.rig}
-            return getattr(actors[actor], move)(*arguments)
-        (number, *rest), move = arguments, getattr(self.rig.executors, verb)
+            getattr(actors[actor], move)(*arguments)
+        elif not arguments:
+            getattr(self.rig.executors, verb)()
+        else:
+            for each in _several(arguments[0]):
+                self._move(verb, each, *arguments[1:])
+
+    def _move(self, verb, number, *rest):
+        move = getattr(self.rig.executors, verb)
         if verb == "request":
-            return move(self.job, f"{self.job.name}-exec-{number}", *rest)
-        return move(
-            self.pod(number) if verb in ("run", "end", "delete", "remove") else self.extra(number), *rest
-        )
+            move(self.job, f"{self.job.name}-exec-{number}", *rest)
+        else:
+            move(
+                self.pod(number) if verb in ("run", "end", "delete", "remove") else self.block(number), *rest
+            )
 
     def play(self, *acts, replica=None):
         for act in acts:
@@ -83,29 +118,50 @@ class Stage:
 
     def summary(self):
         """Of each executor: where its quota is, or that it waits for some."""
-        return {int(name(pod).rpartition("-")[2]): self._standing(pod) for pod in self.rig.executors.pods()}
+        return {number(pod): self._standing(pod) for pod in self.rig.executors.pods()}
 
     def _standing(self, pod):
-        extra = self.rig.executors.extra(pod)
+        block = self.rig.executors.block_of(pod)
         if deleting(pod):
             return "terminating"
-        if is_gated(pod) and not extra:
-            return "yielding" if is_yielding(pod) else "gated"
-        if extra:
-            return "promoted " * is_promoted(extra) + ("queued" if is_gated(pod) else "extra")
-        return "placed" if name(pod) in slots(self.job.workload()) else "ended"
+        if block and is_yielding(block):
+            return "yielding"
+        if block:
+            return "promoted " * is_promoted(block) + ("queued" if is_gated(pod) else "extra")
+        if is_gated(pod):
+            return "gated"
+        return "guaranteed" if name(pod) in slots(self.job.workload()) else "ended"
 
 
 class WideStage(Stage):
     guaranteed = 3
 
 
-def placed(number):
-    return ("request", number), ("run", number)
+def _numbers(workload):
+    return [int(holder.rpartition("-")[2]) for holder in slots(workload)]
 
 
-def extra(number, pool="spot"):
-    return ("request", number), ("admit", number, pool), ("run", number)
+def _several(numbers):
+    return numbers if isinstance(numbers, tuple) else (numbers,)
+
+
+def guaranteed(numbers):
+    return ("request", numbers), ("run", numbers)
+
+
+def queued(numbers):
+    """Return the acts after which these executors wait for one block, which has a slot for each."""
+    one, *more = _several(numbers)
+    return ("request", numbers), *([("preempt_for", one)] if more else [])
+
+
+def extra(numbers, pool="spot"):
+    return *queued(numbers), ("admit", _several(numbers)[0], pool), ("run", numbers)
+
+
+def standing(**numbers):
+    """Return a summary, given the executors that have each standing."""
+    return {each: key.replace("_", " ") for key, some in numbers.items() for each in _several(some)}
 
 
 @dataclass(frozen=True)
@@ -115,58 +171,107 @@ class Scenario:
     summary: dict
     stage: type = Stage
     losses: int = 0
+    blocks: list | None = None
+    priorities: list | None = None
+
+    def check_end(self, stage):
+        assert (stage.summary(), stage.rig.tally["loss"]) == (self.summary, self.losses), stage.summary()
+        assert self.blocks in (None, stage.blocks()), stage.blocks()
+        assert self.priorities in (None, stage.priorities()), stage.priorities()
 
 
-_BUSY = (*placed(1), *extra(2), ("request", 3))
+_ONE = guaranteed(1)
+_BUSY = (*_ONE, *extra((2, 3)), ("request", 4))
 _RIVAL = ("rig.add_rival",)
-_CONTESTED = (*placed(1), ("request", 2), _RIVAL)
+_CONTESTED = (*_ONE, ("request", 2), _RIVAL)
 _STOP = (("job.wind_down",), ("job.reap",), ("remove", 1))
+_LATER = ("pass_time",)
 SCENARIOS = {
-    "a place": Scenario((), (*placed(1), ("end", 1)), {1: "ended"}),
-    "an extra": Scenario(placed(1), (*extra(2, "on-demand"), ("delete", 2), ("remove", 2)), {1: "placed"}),
+    "a slot": Scenario((), (*_ONE, ("end", 1)), {1: "ended"}),
+    "a batch in the guarantee": Scenario(
+        (), (("request", (1, 2, 3, 4)),), standing(guaranteed=(1, 2, 3), queued=4), WideStage
+    ),
+    "a block": Scenario(
+        _ONE, (*extra((2, 3), "on-demand"), ("delete", 2), ("remove", (2, 3))), {1: "guaranteed"}, blocks=[]
+    ),
+    "fewer slots than were asked for": Scenario(
+        (*_ONE, *queued((2, 3, 4, 5))),
+        (("admit", 2, "spot", None, 3), _LATER, ("remove", 2)),
+        standing(guaranteed=1, extra=(3, 4), queued=5),
+        blocks=[(2, [3, 4]), (1, [])],
+    ),
+    "a refused block shrinks": Scenario(
+        (*_ONE, *queued((2, 3))), (("refuse", 2),), standing(guaranteed=1, queued=(2, 3)), blocks=[(1, [])]
+    ),
+    "empty slots stay, and then go back": Scenario(
+        (*_ONE, *extra((2, 3, 4))),
+        (("remove", (2, 3)), ("request", 5), _LATER),
+        standing(guaranteed=1, extra=(4, 5)),
+        blocks=[(2, [4, 5])],
+    ),
+    "later blocks move up": Scenario(
+        (*_ONE, *extra((2, 3)), *extra(4), ("request", 5)),
+        (("remove", (2, 3)),),
+        standing(guaranteed=1, extra=4, queued=5),
+        priorities=[6, 5],
+    ),
     "an oversized one": Scenario((), (("request", 1, True), ("admit", 1), ("run", 1)), {1: "promoted extra"}),
-    "free places go back": Scenario(
-        placed(1),
-        (("request", 2, True), ("request", 3), ("request", 4), ("remove", 2)),
-        {1: "placed", 3: "promoted queued", 4: "promoted queued"},
+    "free slots go back": Scenario(
+        _ONE,
+        (("request", 2, True), ("remove", 2), ("request", (3, 4, 5)), ("admit", 3)),
+        standing(guaranteed=1, promoted_extra=(3, 4), queued=5),
         WideStage,
     ),
-    "places are enlarged for a rival": Scenario(
+    "a block is too large for the promotion that is left": Scenario(
+        (*_ONE, ("request", 2, True), ("remove", 2), *extra((3, 4)), *extra((5, 6)), _LATER),
+        (("remove", 3), ("request", 7)),
+        standing(guaranteed=1, promoted_extra=4, extra=(5, 6), queued=7),
+        WideStage,
+    ),
+    "slots are enlarged for a rival": Scenario(
         (_RIVAL,),
         (("request", 1, True), ("request", 2, True)),
-        {1: "placed", 2: "promoted queued"},
+        standing(guaranteed=1, promoted_queued=2),
         WideStage,
     ),
-    "an extra yields": Scenario(_CONTESTED, (("admit", 2),), {1: "placed", 2: "yielding"}),
+    "a block yields": Scenario(
+        _CONTESTED, (("admit", 2), ("evict", 2, "Deactivated")), standing(guaranteed=1, yielding=2)
+    ),
     "the rival leaves": Scenario(
-        (*_CONTESTED, ("admit", 2)), (("rival.depart",),), {1: "placed", 2: "queued"}
+        (*_CONTESTED, ("admit", 2)), (("rival.depart",),), standing(guaranteed=1, queued=2)
     ),
-    "a crash": Scenario(placed(1), (("end", 1, "Failed"), ("remove", 1)), {}, losses=1),
+    "a crash": Scenario(_ONE, (("end", 1, "Failed"), ("remove", 1)), {}, losses=1),
     "a new attempt": Scenario(
-        _BUSY,
-        (("job.report", "restarting"), ("job.reap",), ("job.launch",)),
-        dict.fromkeys((1, 2), "terminating"),
+        _BUSY, (("job.report", "restarting"), ("job.reap",), ("job.launch",)), standing(terminating=(1, 2, 3))
     ),
-    "a waiting one takes a place": Scenario((*placed(1), ("request", 2)), (("remove", 1),), {2: "placed"}),
-    "a running one moves": Scenario((*placed(1), *extra(2)), (("remove", 1),), {2: "placed"}),
-    "an extra is evicted": Scenario(
-        (*placed(1), *extra(2)), (("evict", 2), ("remove", 2)), {1: "placed"}, losses=1
+    "a waiting one takes a slot": Scenario((*_ONE, ("request", 2)), (("remove", 1),), {2: "guaranteed"}),
+    "a running one moves": Scenario(
+        (*_ONE, *extra((2, 3)), _LATER), (("remove", 1),), standing(guaranteed=2, extra=3), blocks=[(1, [3])]
+    ),
+    "a block is evicted": Scenario(
+        (*_ONE, *extra((2, 3))),
+        (("evict", 2), ("remove", 2)),
+        standing(guaranteed=1, terminating=3),
+        losses=2,
+        blocks=[(1, [3])],
     ),
     "a check fails": Scenario(
-        (*placed(1), ("request", 2), ("admit", 2, "spot", "Pending")),
+        (*_ONE, ("request", 2), ("admit", 2, "spot", "Pending")),
         (("evict", 2, "AdmissionCheck"),),
-        {1: "placed", 2: "queued"},
+        standing(guaranteed=1, queued=2),
     ),
-    "an extra loses its Workload": Scenario(
-        (*placed(1), *extra(2)), (("delete_extra", 2),), {1: "placed", 2: "terminating"}
+    "a block is lost": Scenario(
+        (*_ONE, *extra((2, 3))), (("delete_block", 2),), standing(guaranteed=1, terminating=(2, 3))
     ),
     "priority change": Scenario(
-        _BUSY, (("job.prioritize", "faults-high"),), {1: "placed", 2: "extra", 3: "queued"}
+        _BUSY, (("job.prioritize", "faults-high"),), standing(guaranteed=1, extra=(2, 3), queued=4)
     ),
-    "pause": Scenario(_BUSY, (("job.suspend",),), {1: "placed", 2: "extra", 3: "queued"}),
-    "eviction": Scenario(_BUSY, (("job.evict",), *_STOP, ("remove", 2)), {}),
-    "finish": Scenario(_BUSY, (("job.conclude",), ("job.reap",), ("remove", 1), ("end", 2)), {2: "ended"}),
-    "delete": Scenario(_BUSY, (("job.depart",), ("job.reap",), ("remove", 1), ("remove", 2)), {3: "gated"}),
+    "pause": Scenario(_BUSY, (("job.suspend",),), standing(guaranteed=1, extra=(2, 3), queued=4)),
+    "eviction": Scenario(_BUSY, (("job.evict",), *_STOP, ("remove", (2, 3))), {}),
+    "finish": Scenario(
+        _BUSY, (("job.conclude",), ("job.reap",), ("remove", (1, 3)), ("end", 2)), {2: "ended"}
+    ),
+    "delete": Scenario(_BUSY, (("job.depart",), ("job.reap",), ("remove", (1, 2, 3))), {4: "gated"}),
 }
 
 
@@ -188,10 +293,13 @@ def play(rig, scenario, act=None, position=None, fault=None):
             assert len(rig.first.calls) > position, "the fault was never reached"
             rig.store.events.clear()
             rig.settle()
-    writes = rig.tally["write"]
+    by_events = rig.tally.copy()
     rig.settle()
-    assert fault or rig.tally["write"] == writes, "the events left work for the sweep"
-    assert (stage.summary(), rig.tally["loss"]) == (scenario.summary, scenario.losses)
+    by_sweep = rig.tally - by_events
+    # No event regrades a job that has only given back some slots of a block.
+    excused = by_sweep["regrading"] if by_events["empty slots given back"] else 0
+    assert fault or by_sweep["write"] == excused, "the events left work for the sweep"
+    scenario.check_end(stage)
     return requests, _outcome(rig)
 
 
@@ -214,11 +322,14 @@ def play_crashing(rig, scenario):
         stage.do(*act)
         while rig.store.events:
             event = rig.store.events.pop(0)
-            if rig.first.notify(*event, sabotage=first(changes_something, crash)) is None:
+            status = rig.first.notify(*event, sabotage=first(changes_something, crash))
+            if status is None:
                 rig.store.events.insert(0, event)
+            elif status == 503:
+                rig.store.retries.append(event)
             assert rig.tally["write"] < 60, "the writes do not settle"
     rig.settle()
-    assert (stage.summary(), rig.tally["loss"]) == (scenario.summary, scenario.losses)
+    scenario.check_end(stage)
     return _outcome(rig)
 
 
@@ -230,7 +341,7 @@ def check(rig, scenario, trials_for):
         try:
             *outcome, warned = play(rig, scenario, act, position, fault)[1]
             warned = [reason for reason in warned if not scenario.stage.excuses(what, call, reason)]
-            assert (*outcome, warned) == clean
+            assert (*outcome, warned) == clean, (outcome, warned, clean)
         except AssertionError as failure:
             failure.add_note(f"With {what} at request {position} ({call}) of act {act}.")
             raise
@@ -269,7 +380,7 @@ def _outcome(rig):
     """What two runs must agree on, beside the summary."""
     workloads = [
         (
-            workload["metadata"]["ownerReferences"][0]["name"],
+            "" if is_block(workload) else workload["metadata"]["ownerReferences"][0]["name"],
             workload["spec"]["priority"],
             has_quota(workload),
             sorted((c["type"], c["status"]) for c in dig(workload, "status", "conditions") or ()),

@@ -1,41 +1,46 @@
 """How the rig plays and judges elastic jobs."""
 
+from contextlib import contextmanager
 from functools import partial
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from tests.faults.elastic import moves, promises
 from tests.faults.elastic.executors import Executors
-from tests.faults.elastic.facts import is_executor, is_extra
+from tests.faults.elastic.facts import is_block, is_executor
 from tests.faults.elastic.jobs import ElasticJob
 from tests.faults.elastic.priorities import judge_order
 from tests.faults.elastic.rest import check_executors
-from tests.faults.promises import FLAVORS, admissible, judge_write, uid
-from tests.faults.rig import Suite
+from tests.faults.promises import FLAVORS, admissible, judge_write
+from tests.faults.rig import Suite, rig_for
 
 
 def judge(rig, call, before, after, seen):
     written = before or after
     if is_executor(written):
         promises.judge_executor_write(rig, call, before, after, seen)
-    elif is_extra(written):
-        promises.judge_extra_write(rig, before, after, seen)
+    elif is_block(written):
+        promises.judge_block_write(rig, before, after, seen)
     else:
         judge_write(rig, call, before, after, seen)
         if call.plural == "workloads":
-            promises.judge_slots(rig, before, after)
+            promises.judge_guarantee_write(rig, before, after)
             promises.judge_losses(rig, before, after)
         elif call.plural != "pods":
             promises.judge_job_write(rig, before, after)
+    if call.plural == "workloads" and before:
+        promises.judge_slots(rig, before, after, seen)
     if call.plural == "workloads" and after:
         judge_order(rig, before, after, seen)
-    promises.judge_cover(rig, excused=lambda pod: uid(pod) in rig.executors.lost)
+    promises.judge_cover(rig, excused=rig.executors.has_lost_its_quota)
 
 
 def duties(rig, admitting):
     executors = rig.executors
-    waiting = filter(admissible, executors.extras() if admitting else ())
+    waiting = filter(admissible, executors.blocks() if admitting else ())
     return [
         *(move for _, move in moves.duties(rig)),
-        *(partial(executors.admit, extra) for extra in waiting),
+        *(partial(executors.admit, block) for block in waiting),
     ] or moves.replacements(rig)
 
 
@@ -45,8 +50,13 @@ def clear(rig):
         rig.executors.remove(pod)
 
 
-def create_queue(rig):
-    rig.ns.queue([f"faults-{pool}" for pool in FLAVORS])
+@contextmanager
+def rig_with_executors(sandbox, jobs, suite):
+    """Yield a rig that sets Usher's clock. Its queue is so small that each executor changes a grade."""
+    with rig_for(sandbox, jobs, suite) as rig:
+        rig.ns.queue([f"faults-{pool}" for pool in FLAVORS], cpu=8)
+        with patch("usher_core.model.manifest.datetime", SimpleNamespace(now=lambda _: rig.executors.now)):
+            yield rig
 
 
 ELASTIC = Suite(ElasticJob, judge, check_executors, duties, clear)

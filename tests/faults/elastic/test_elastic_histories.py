@@ -15,10 +15,10 @@ def test_the_promises_hold_for_executors_in_any_history(rig, number):
     history = ElasticHistory(rig, f"{rig.ns.jobs} {number}")
     for steps in range(1, 10 * STEPS):
         history.step()
-        if steps >= STEPS and rig.tally["ungated in a place"] and rig.tally["ungated as an extra"]:
+        if steps >= STEPS and rig.tally["ungated in a guarantee"] and rig.tally["batch in a block"]:
             break
     else:
-        pytest.fail("the history never got an executor into a place and another beyond")
+        pytest.fail("the history never got an executor into its guarantee, and a batch into a block")
     print(dict(rig.tally))
     check_convergence(rig)
-    assert (rig.executors.pods(), rig.executors.extras()) == ([], []), "6: something is left"
+    assert (rig.executors.pods(), rig.executors.blocks()) == ([], []), "6: something is left"
