@@ -17,6 +17,7 @@ from usher_core.engine import executor_search, owners
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds import DRIVER_POD
+from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig, utc_now
@@ -242,6 +243,9 @@ def _for_workload(context: Context, event: Event, ref: Ref) -> Iterator[WorkRequ
 
 def concerns_its_group(guarantee: Guarantee) -> bool:
     """Return whether a job's waiting executors and blocks may have to act on this state of its Workload."""
+    if names.FINISHED_LABEL in guarantee.workload.metadata.labels:
+        # The event of the earlier write that finished the Workload has visited them.
+        return False
     return not guarantee.takes_executors or (guarantee.expects_extras and guarantee.extras_are_due)
 
 

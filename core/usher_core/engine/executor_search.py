@@ -30,14 +30,15 @@ def live_guarantee(cluster: Cluster, namespace: str, name: str) -> Guarantee | N
     return Guarantee.of(live_workload(cluster, namespace, name))
 
 
-def after_pod_deletion(cluster: Cluster, pod: Ref) -> Iterator[ExecutorSnapshot]:
+def after_pod_deletion(cluster: Cluster, pod: Ref) -> Iterator[ExecutorSnapshot | Group]:
     """Yield the executor that a deleted pod was, if a block names it. A guarantee is left to the sweep."""
     blocks = cluster.search(WORKLOADS, pod.namespace, USHERS_WORKLOADS.has(names.GUARANTEE_LABEL))
     for block in map(Object.model_validate, blocks):
         marks = block.metadata.annotations
-        has_slot = pod.name in Slots.parse(marks.get(names.SLOTS_ANNOTATION, ""))
-        if has_slot or pod.name == marks.get(names.POD_ANNOTATION):
+        if pod.name in Slots.parse(marks.get(names.SLOTS_ANNOTATION, "")):
             yield executor_in(block, pod.name)
+        elif pod.name == marks.get(names.POD_ANNOTATION):
+            yield from (executor_in(block, pod.name), Group.of(block))
 
 
 def yielding_to(cluster: Cluster, waiting: Workload) -> list[Group]:

@@ -225,7 +225,7 @@ class ExecutorIndex:
 
 
 class GroupIndex:
-    """Answers the reads for the groups of one page, from one list of their pods and one of their blocks."""
+    """Answers the reads for the groups of one page, from lists of their pods, their blocks and their jobs."""
 
     def __init__(self, cluster: Cluster, defaults: ClusterDefaults, groups: Iterable[Group]) -> None:
         self._cluster, self._defaults = cluster, defaults
@@ -236,6 +236,9 @@ class GroupIndex:
     def answer(self, read: Read) -> Answer | None:
         if read.resource not in (PODS, WORKLOADS):
             return self._defaults.answer(read)
+        key = f"{read.ref.namespace}/{read.ref.name}" if isinstance(read, Get) else ""
+        if key and read.resource == WORKLOADS and (listed := self._guarantees.get(key)):
+            return listed[0]
         if isinstance(read, Get) or not read.selector.value_of(names.GUARANTEE_LABEL):
             return self._read_once(read)
         found = self._select(read.resource, read.namespace, read.selector)
@@ -254,6 +257,20 @@ class GroupIndex:
             for name in sorted(block.slots.holders)
             if (name, block.workload.name) not in live
         ]
+
+    @cached_property
+    def _guarantees(self) -> _Store:
+        """The Workloads of the groups' jobs, which have the same job UID as their blocks."""
+        wanted = {
+            (namespace, uid)
+            for namespace, name in self._wanted
+            for block in self._store(WORKLOADS).get(f"{namespace}/{name}") or ()
+            if (uid := block["metadata"]["labels"].get(names.JOB_UID_LABEL))
+        }
+        store, selector = _Store(), USHERS_WORKLOADS.lacks(names.GUARANTEE_LABEL)
+        for _, workload in _labelled(self._cluster, WORKLOADS, selector, names.JOB_UID_LABEL, wanted):
+            store.add(key_of(workload), _without_managed_fields(workload))
+        return store
 
     def _select(self, resource: Resource, namespace: str, selector: Selector) -> list[Manifest] | None:
         found = self._store(resource).get(f"{namespace}/{selector.value_of(names.GUARANTEE_LABEL)}")
