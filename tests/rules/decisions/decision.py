@@ -11,7 +11,7 @@ from usher_core.model.manifest import dig
 from usher_core.model.names import Action
 from usher_core.model.resources import WORKLOADS
 from usher_core.rules.decide import decide_with
-from usher_core.rules.steps import Create, Done, Get, Patch
+from usher_core.rules.steps import Announce, Create, Done, Get, Patch
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Decision:
     look_again: bool = False
     ending: str | None = None
     """What a barred Workload is to come to."""
+    needs_group: bool = False
 
     # These are compared only in the rows that name them.
     spec: object = field(default_factory=lambda: ANY)
@@ -30,6 +31,8 @@ class Decision:
     status: object = field(default_factory=lambda: ANY)
     """Of the patch. A condition is shown as its status and reason."""
     metadata: object = field(default_factory=lambda: ANY)
+    changed: object = field(default_factory=lambda: ANY)
+    """The names of the objects that are written together. A block is shown as its number."""
     event: object = field(default_factory=lambda: ANY)
     """The reason of the Event that follows the write."""
     reads: object = field(default_factory=lambda: ANY)
@@ -65,8 +68,16 @@ def looks_again(state=None, *reasons):
     return Decision(None, state, reasons, look_again=True)
 
 
+def leaves_it_to_its_group():
+    return Decision(None, needs_group=True)
+
+
 def rows(table):
     return pytest.mark.parametrize(("situation", "want"), table.values(), ids=list(table))
+
+
+def step_of(situation):
+    return decide_with(situation.snapshot, situation.read, lambda: NOW)[1]
 
 
 def decided(situation):
@@ -79,8 +90,8 @@ def decided(situation):
         "classes_read": [name for name in reads if "priorityclasses" in name],
     }
     if isinstance(step, Done):
-        nothing = dict.fromkeys(("spec", "status", "metadata", "event"))
-        return Decision(None, look_again=step.look_again, **seen, **nothing)
+        nothing = dict.fromkeys(("spec", "status", "metadata", "changed", "event"))
+        return Decision(None, look_again=step.look_again, needs_group=step.needs_group, **seen, **nothing)
     change = step.change
     body = (
         change.manifest if isinstance(change, Create) else change.patch if isinstance(change, Patch) else {}
@@ -88,13 +99,18 @@ def decided(situation):
     releasing = dig(body, "metadata", "annotations", names.RELEASING_ANNOTATION)
     return Decision(
         step.action,
-        ending=releasing and releasing.partition(":")[0],
+        ending=releasing.partition(":")[0] if releasing and ":" in releasing else None,
         spec=_shortened(body.get("spec")),
         status=_shortened(body.get("status")),
         metadata=body.get("metadata"),
+        changed=[] if isinstance(change, Announce) else [_short_name(c.ref) for c in (change, *step.also)],
         event=step.then and step.then.event["reason"],
         **seen,
     )
+
+
+def _short_name(ref):
+    return int(ref.name.rpartition("-")[2]) if ref.name.startswith("extras-") else ref.name
 
 
 def _name_of(read, snapshot):

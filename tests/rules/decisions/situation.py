@@ -25,7 +25,6 @@ from usher_core.model.resources import (
     WORKLOADS,
     Ref,
 )
-from usher_core.model.selector import Operator
 from usher_core.model.settings import Settings
 from usher_core.model.workload import Workload
 from usher_core.rules.decide import decide_with
@@ -88,7 +87,7 @@ class Situation:
             return Absent.FORBIDDEN
         if not isinstance(read, Get):
             found = (manifest for ref, manifest in stored.items() if ref.resource == read.resource)
-            return [manifest for manifest in found if _selects(read.selector, manifest)]
+            return [each for each in found if read.selector.selects(each["metadata"].get("labels", {}))]
         if read.ref == self.snapshot.ref:
             return (read.after and self.newer_job) or self.job or Absent.MISSING
         return stored.get(read.ref, Absent.MISSING)
@@ -131,12 +130,12 @@ class Situation:
         manifest = merged({"metadata": {"name": name, "namespace": namespace}}, fields)
         return replace(self, objects={**self.objects, Ref(resource, namespace, name): manifest})
 
-    def in_queue(self, *flavors, cohort=None, preemption=None, strategy=None, name="shared"):
+    def in_queue(self, *flavors, cohort=None, preemption=None, strategy=None, name="shared", **spec):
         """Its LocalQueue feeds a ClusterQueue with these flavors, each a name and its nominal CPUs."""
         quotas = [
             {"name": flavor, "resources": [{"name": "cpu", "nominalQuota": n}]} for flavor, n in flavors
         ]
-        spec = {
+        spec |= {
             "resourceGroups": [{"coveredResources": ["cpu"], "flavors": quotas}],
             "cohortName": cohort,
             "preemption": {"withinClusterQueue": preemption},
@@ -466,20 +465,6 @@ def _next_version(old, new):
         "generation": old["metadata"]["generation"] + (old["spec"] != new["spec"]),
     }
     return {**new, "metadata": new["metadata"] | metadata}
-
-
-def _selects(selector, manifest):
-    labels = manifest["metadata"].get("labels", {})
-    return all(
-        {
-            Operator.EQUALS: labels.get(each.key) in each.values,
-            Operator.IN: labels.get(each.key) in each.values,
-            Operator.DIFFERS: labels.get(each.key) not in each.values,
-            Operator.EXISTS: each.key in labels,
-            Operator.ABSENT: each.key not in labels,
-        }[each.operator]
-        for each in selector.requirements
-    )
 
 
 NEW = a_job()

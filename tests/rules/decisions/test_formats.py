@@ -1,12 +1,11 @@
 """What Usher stores has a format version, and what a later release has stored is left alone."""
 
-from tests.rules.decisions.decision import decided, rows
-from tests.rules.decisions.executor import an_executor
-from tests.rules.decisions.situation import ADMITTED, NEW, NOW, RUNNING
+from tests.rules.decisions.decision import decided, rows, step_of
+from tests.rules.decisions.executor import WAITING, an_executor
+from tests.rules.decisions.situation import ADMITTED, NEW, RUNNING
 from usher_core.model import names
 from usher_core.model.manifest import dig
 from usher_core.model.names import Action
-from usher_core.rules.decide import decide_with
 
 NEWER = {names.FORMAT_LABEL: str(names.FORMAT_VERSION + 1)}
 
@@ -15,16 +14,13 @@ def newer(situation):
     return situation.with_workload(metadata={"labels": NEWER})
 
 
-def step_of(situation):
-    return decide_with(situation.snapshot, situation.read, lambda: NOW)[1]
-
-
 LEFT_ALONE = {
     "a start": (newer(ADMITTED), "Workload"),
     "an eviction": (newer(RUNNING.evicted()), "Workload"),
     "a run that this release would stop": (newer(RUNNING.resized(5)), "Workload"),
     "a deleted job's Workload": (newer(RUNNING).deleted(), "Workload"),
     "an executor": (an_executor().whose_run(newer), "Workload"),
+    "one whose block is newer": (WAITING.admitted().whose_block(newer), "Workload"),
     "a job that has no Workload": (NEW.labelled(NEWER), "SparkApplication"),
 }
 

@@ -5,24 +5,19 @@ from datetime import timedelta
 
 import pytest
 
-from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, writes
-from tests.rules.decisions.executor import EXTRA, IN_SLOT, NAME, NEW, WAITING
+from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, step_of, writes
+from tests.rules.decisions.executor import BEYOND, EXTRA, IN_SLOT, NAME, NEW, WAITING
 from tests.rules.decisions.situation import NOW, RUNNING, Situation, ago, merged
 from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.workload import Workload
-from usher_core.rules.decide import decide_with
 from usher_core.rules.records.losses import CrashRounds, How, Losses, LossGroup
 from usher_functions.events import Change
 from usher_functions.routing import is_only_about_slots
 
 NOTES, FREES, DELETES = writes(Action.NOTE_LOSS), writes(Action.FREE_SLOT), writes(Action.DELETE_POD)
 URGENT = "0a1b2c3d-0000-4000-8000-000000000001"
-
-
-def step_of(situation):
-    return decide_with(situation.snapshot, situation.read, lambda: NOW)[1]
 
 
 def noted(executor):
@@ -52,7 +47,7 @@ def with_preemptor(situation):
     return situation
 
 
-PREEMPTED = with_preemptor(EXTRA.whose_extra(preempted))
+PREEMPTED = with_preemptor(EXTRA.whose_block(preempted)).with_its_group()
 HOLDER = IN_SLOT.with_driver()
 CRASHED = HOLDER.exited(1)
 
@@ -71,9 +66,9 @@ def with_exits(phase, init=None, **codes):
 COUNTING = {
     "a preempted extra is counted": (PREEMPTED, NOTES),
     "once, and then deleted": (noted(PREEMPTED)[0], DELETES),
-    "and its exit is no crash": (PREEMPTED.exited(1), writes(Action.DELETE_WORKLOAD)),
+    "and its exit is no crash": (EXTRA.whose_block(preempted).exited(1), writes(Action.DELETE_WORKLOAD)),
     "a crash is counted": (CRASHED, NOTES),
-    "once, and then its place is free": (noted(CRASHED)[0], FREES),
+    "once, and then its slot is free": (noted(CRASHED)[0], FREES),
     "so is an extra's": (EXTRA.exited(1), NOTES),
     "and one that Spark has deleted already": (CRASHED.terminating().known_only_from_its_event(), NOTES),
     "but not an event's word about a pod that had no quota": (
@@ -104,17 +99,19 @@ def test_counting(situation, want):
 
 
 def test_the_record_says_how_many_when_and_why():
-    _, losses = noted(
-        noted(PREEMPTED)[0]
-        .without_extra()
-        .claimed()
-        .with_pod(metadata={"uid": "next"})
-        .exited(137, "OOMKilled")
-    )
+    after_preemption = replace(IN_SLOT, run=noted(PREEMPTED)[0].run).claimed()
+    _, losses = noted(after_preemption.exited(137, "OOMKilled"))
     assert losses.summary == (
         "1 executor was preempted at 2030-01-01 12:00:00 UTC for SparkApplication team/urgent. "
         "1 executor crashed at 2030-01-01 11:59:59 UTC with exit code 137 (OOMKilled)"
     )
+
+
+def test_a_preempted_block_counts_once_for_each_executor_that_still_ran():
+    holders = [f"job-exec-{number}" for number in (4, 5, 6, 7)]
+    block = BEYOND.queued(4).admitted().with_block_slots(*holders).ungated().with_others(4, 5, 6)
+    counted, losses = noted(block.terminating().whose_block(preempted).with_its_group())
+    assert (losses.preempted, decided(counted)) == (3, writes(Action.DELETE_POD, changed=holders[:3]))
 
 
 def test_the_record_stays_small():
@@ -227,7 +224,7 @@ WORKLOAD_EVENTS = {
     "a loss that has had its Event too": (having_lost(IN_SLOT, UNTOLD), True),
     "a first loss does not": (noted(CRASHED)[0], False),
     "nor a crash loop": (having_lost(IN_SLOT, after_crashes(*IN_A_ROW)), False),
-    "nor places that are to go back": (IN_SLOT.with_record(returned_places="1"), False),
+    "nor slots that are to go back": (IN_SLOT.with_record(returned_places="1"), False),
     "nor a new priority": (IN_SLOT.with_record(extras_priority="1"), False),
 }
 
@@ -275,18 +272,18 @@ def with_driver_of(executor, app_id):
 
 
 def job_beside(executor):
-    return executor.run.having(PODS, NAME, **executor.pod).spec_accepted()
+    return executor.stored.spec_accepted()
 
 
 EARLIER_ATTEMPTS = {
-    "an executor of the present driver gets a place": (NEW.with_driver(), writes(Action.CLAIM_SLOT)),
+    "an executor of the present driver gets a slot": (NEW.with_driver(), writes(Action.CLAIM_SLOT)),
     "one of an earlier driver is deleted": (NEW.with_driver(uid="next"), DELETES),
     "or of one that has ended": (NEW.with_driver("Failed"), DELETES),
     "also when Kueue admits it": (WAITING.with_driver(uid="next").admitted(), DELETES),
     "without that owner, Spark's ID tells": (with_driver_of(ADOPTED, "first"), writes(Action.CLAIM_SLOT)),
     "that it is of an earlier attempt": (with_driver_of(ADOPTED, "second"), DELETES),
     "the job deletes one that only waits": (job_beside(WAITING.with_driver(uid="next")), DELETES),
-    "or that has a place": (job_beside(IN_SLOT.with_driver(uid="next")), DELETES),
+    "or that has a slot": (job_beside(IN_SLOT.with_driver(uid="next")), DELETES),
     "and leaves its own": (job_beside(IN_SLOT.with_driver()), LACKS_ONE),
 }
 

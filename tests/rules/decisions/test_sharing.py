@@ -1,10 +1,10 @@
-"""How an elastic job shares its queue: places that go back, promoted extras, yielding, and priorities."""
+"""How an elastic job shares its queue: slots that go back, promoted extras, yielding, and priorities."""
 
 from dataclasses import replace
 
 from tests.rules.decisions.decision import decided, looks_again, marks, rests, rows, warns, writes
-from tests.rules.decisions.executor import EXTRA, NEW, WAITING, an_executor, with_topology
-from tests.rules.decisions.situation import NOW, SPOT, merged
+from tests.rules.decisions.executor import EXTRA, NAME, NEW, WAITING, an_executor, with_topology
+from tests.rules.decisions.situation import NOW, SPOT, Situation
 from tests.rules.decisions.test_mode import after
 from usher_core.model import names
 from usher_core.model.manifest import digest
@@ -20,28 +20,7 @@ from usher_core.model.workload import Workload
 from usher_core.rules.decide import MAX_READS, decide_with
 from usher_core.rules.records.guarantee import EXTRAS_DUE
 
-CREATES, UNGATES, PROMOTES = writes(Action.CREATE_WORKLOAD), writes(Action.UNGATE), writes(Action.PROMOTE)
-MANAGED = {names.MANAGED_LABEL: "true"}
-
-
-def in_queue(executor, *flavors, **options):
-    return executor.whose_run(lambda run: run.in_queue(*flavors or [("any", 8)], **options))
-
-
-def beside(executor, cpus, *, name="other", priority=10, reason="WaitingForQuota", has_quota=False, **patch):
-    """Another job's Workload in the same queue, which waits unless it has quota."""
-    pod = {"spec": {"containers": [{"resources": {"requests": {"cpu": "1"}}}]}}
-    assigned = {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": str(cpus)}}
-    said = {"type": "QuotaReserved", "status": str(has_quota), "reason": reason, "message": "Words"}
-    workload = {
-        "metadata": {"labels": MANAGED | names.FORMAT, "resourceVersion": "1"},
-        "spec": {"queueName": "team", "priority": priority, "podSets": [{"count": cpus, "template": pod}]},
-        "status": {
-            "conditions": [said],
-            "admission": {"clusterQueue": "shared", "podSetAssignments": [assigned]} if has_quota else None,
-        },
-    }
-    return executor.having(WORKLOADS, name, **merged(workload, patch))
+CLAIMS, PROMOTES = writes(Action.CLAIM_SLOT), writes(Action.PROMOTE)
 
 
 def returns(count, **annotations):
@@ -50,8 +29,8 @@ def returns(count, **annotations):
     return writes(Action.RETURN_SLOTS, metadata={"annotations": record | EXTRAS_DUE})
 
 
-def creates_at(priority):
-    spec = {"queueName": "team", "priority": priority, "podSets": {"executor": 1}}
+def creates_at(priority, size=1):
+    spec = {"queueName": "team", "priority": priority, "podSets": {"executor": size}}
     return writes(Action.CREATE_WORKLOAD, spec=spec)
 
 
@@ -62,33 +41,37 @@ def moves_to(priority):
 SIZE = '{"cpu": "1100m"}'
 LARGE = an_executor(4, flavor="any").requesting(cpu="1100m")
 RETURNED = LARGE.with_record(returned_places="4", oversize=SIZE)
-BACKLOG = beside(in_queue(LARGE), 5)
+BACKLOG = LARGE.in_queue().beside(5)
 TOO_LARGE, FIVE = BACKLOG.requesting(cpu="5"), '{"cpu": "5"}'
 ENLARGED = BACKLOG.with_record(returned_places="0", place_size=SIZE)
 
 UNUSABLE_SLOTS = {
-    "an executor that is larger than its place has them all given back": (LARGE, returns(4, oversize=SIZE)),
+    "an executor that is larger than its slot has them all given back": (LARGE, returns(4, oversize=SIZE)),
     "but for those that are held": (LARGE.with_slots("job-exec-1"), returns(3, oversize=SIZE)),
     "so does one that is tied to other nodes": (
         an_executor(flavor="spot").with_pod(spec={"nodeSelector": {"pool": "own"}}),
         returns(2),
     ),
     "or has a claim on a device": (NEW.with_pod(spec={"resourceClaims": [{"name": "gpu"}]}), returns(2)),
-    "a pod without the job's label has no say": (
-        LARGE.with_pod(metadata={"labels": {NEW.run.jobs.kind.pod_label: "other"}}),
-        creates_at(9),
+    "a pod without the job's label gives back none": (
+        LARGE.with_slots().with_pod(metadata={"labels": {NEW.run.jobs.kind.pod_label: "other"}}),
+        writes(Action.CREATE_WORKLOAD),
     ),
-    "no place that went back is claimed": (RETURNED.requesting(cpu="1"), PROMOTES),
-    "the executor is promoted instead": (RETURNED, PROMOTES),
-    "and has the job's own priority": (RETURNED.promoted(), creates_at(10)),
-    "as many as places went back": (RETURNED.with_record(promoted="x job-exec-[1-3]"), PROMOTES),
-    "and no more": (RETURNED.with_record(promoted="x job-exec-[1-4]"), creates_at(9)),
-    "a running extra succeeds one that has gone": (RETURNED.queued().admitted().ungated(), PROMOTES),
-    "and rises": (RETURNED.queued().admitted().ungated().promoted(), moves_to(10)),
-    "a promotion is free when its pod is gone": (RETURNED.promoted().gone(), writes(Action.FREE_SLOT)),
-    "a run with no place promotes its first executor": (an_executor(guarantee=0), PROMOTES),
-    "and only that": (an_executor(guarantee=0).with_record(promoted="x job-exec-[1]"), creates_at(9)),
-    "beside a waiting job the places are enlarged instead": (
+    "no slot that went back is claimed": (RETURNED.requesting(cpu="1"), creates_at(10)),
+    "the executor's block is promoted instead, to the job's own priority": (RETURNED, creates_at(10)),
+    "with as many executors as slots went back": (RETURNED.with_others(*range(6)), creates_at(10, size=4)),
+    "less those that are promoted already": (
+        RETURNED.after_block(3, grade=0).with_others(8, 9),
+        creates_at(10),
+    ),
+    "and no more": (RETURNED.after_block(4, grade=0), creates_at(9)),
+    "a running block succeeds a promoted one that has gone": (
+        RETURNED.queued().admitted().ungated().with_its_group(),
+        moves_to(10),
+    ),
+    "a run with no slot promotes its first executor": (an_executor(guarantee=0), creates_at(10)),
+    "and only that": (an_executor(guarantee=0).after_block(1, grade=0), creates_at(9)),
+    "beside a waiting job the slots are enlarged instead": (
         BACKLOG,
         returns(0, oversize=SIZE, place_size=SIZE),
     ),
@@ -96,18 +79,18 @@ UNUSABLE_SLOTS = {
         BACKLOG.requesting(cpu="3"),
         returns(1, oversize='{"cpu": "3"}', place_size='{"cpu": "3"}'),
     ),
-    "not for a job of lower priority": (beside(in_queue(LARGE), 5, priority=9), returns(4, oversize=SIZE)),
+    "not for a job of lower priority": (LARGE.in_queue().beside(5, priority=9), returns(4, oversize=SIZE)),
     "also where they then hold no executor": (TOO_LARGE, returns(0, oversize=FIVE, place_size=FIVE)),
     "which then waits for its job to be queued again": (TOO_LARGE.with_record(place_size=FIVE), rests()),
     "as with topology": (BACKLOG.whose_run(with_topology), returns(0, oversize=SIZE, place_size=SIZE)),
     "but not once an executor has run": (TOO_LARGE.with_slots(), returns(4, oversize=FIVE)),
-    "an enlarged place takes the executor": (ENLARGED.with_slots("a", "b"), writes(Action.CLAIM_SLOT)),
-    "but there are fewer": (ENLARGED.with_slots("a", "b", "c"), PROMOTES),
+    "an enlarged slot takes the executor": (ENLARGED.with_slots("a", "b"), writes(Action.CLAIM_SLOT)),
+    "but there are fewer": (ENLARGED.with_slots("a", "b", "c"), creates_at(10)),
 }
 
 
 @rows(UNUSABLE_SLOTS)
-def test_places_that_executors_cannot_use(situation, want):
+def test_slots_that_executors_cannot_use(situation, want):
     assert decided(situation) == want
 
 
@@ -131,10 +114,6 @@ def test_a_job_whose_guarantee_holds_no_real_executor_is_queued_again_at_their_s
     assert cpus_of_an_executor(again.edited({"sparkConf": {"spark.executor.cores": "2"}})) == 2
 
 
-def told(reason):
-    return lambda extra: extra.with_condition("QuotaReserved", False, reason)
-
-
 def with_cpus_in_use(executor, cpus, gpus=1):
     """The queue has 8 CPUs and one GPU."""
     gpu = "nvidia.com/gpu"
@@ -145,18 +124,22 @@ def with_cpus_in_use(executor, cpus, gpus=1):
     return executor.having(CLUSTER_QUEUES, "shared", spec=spec, status=status)
 
 
-GPU = in_queue(LARGE).requesting(cpu="1", **{"nvidia.com/gpu": "1"})
+GPU = LARGE.in_queue().requesting(cpu="1", **{"nvidia.com/gpu": "1"})
 GPU = GPU.with_pod(metadata={"labels": {names.SPARK_PROFILE_LABEL: "1"}})
-GPU_WAITS = GPU.promoted().queued().whose_extra(told("WaitingForQuota"))
+GPU_WAITS = GPU.with_record(promoted=NAME).queued(grade=0).told("WaitingForQuota")
 
 PROFILES = {
-    "an executor of a stage's own profile leaves the places alone, and is promoted": (GPU, PROMOTES),
-    "while Kueue has not answered": (with_cpus_in_use(GPU.promoted().queued(), 8), rests()),
+    "an executor of a stage's own profile leaves the slots alone, and is promoted": (GPU, PROMOTES),
+    "to the job's own priority": (GPU.with_record(promoted=NAME), creates_at(10)),
+    "while Kueue has not answered": (
+        with_cpus_in_use(GPU.with_record(promoted=NAME).queued(grade=0), 8),
+        rests(),
+    ),
     "or if it lacks only a GPU": (with_cpus_in_use(GPU_WAITS, 7), rests()),
-    "or can never fit": (with_cpus_in_use(GPU_WAITS, 8).whose_extra(told("NoMatchingFlavor")), rests()),
-    "idle places that keep it out go back, with no warning": (with_cpus_in_use(GPU_WAITS, 8), returns(4)),
+    "or can never fit": (with_cpus_in_use(GPU_WAITS, 8).told("NoMatchingFlavor"), rests()),
+    "idle slots that keep it out go back, with no warning": (with_cpus_in_use(GPU_WAITS, 8), returns(4)),
     "also for a profile that is not the promoted one": (
-        with_cpus_in_use(GPU_WAITS, 8).with_record(promoted="x job-exec-[1]"),
+        with_cpus_in_use(GPU.after_block(1, grade=0).queued().told("WaitingForQuota"), 8),
         returns(4),
     ),
     "also while the queue's status lags behind Kueue's word": (
@@ -175,11 +158,11 @@ RECLAIMED = RETURNED.run.with_workload(status={"reclaimablePods": [{"name": "exe
 NOT_READY = RECLAIMED.with_condition("PodsReady", False, "WaitForStart")
 
 THE_JOB = {
-    "tells Kueue of the places": (
+    "tells Kueue of the slots": (
         RETURNED.run.spec_accepted(),
         writes(Action.RECLAIM, status={"reclaimablePods": [{"name": "executor", "count": 4}]}),
     ),
-    "is ready without the executors that have no place": (
+    "is ready without the executors that have no slot": (
         NOT_READY.spec_accepted(),
         writes(Action.PODS_READY),
     ),
@@ -195,67 +178,87 @@ THE_JOB = {
 
 
 @rows(THE_JOB)
-def test_a_job_whose_places_go_back(situation, want):
+def test_a_job_whose_slots_go_back(situation, want):
     assert decided(situation) == want
 
 
-ADMITTED = in_queue(WAITING.admitted(flavor="any"))
-KEEPS_OUT = beside(ADMITTED, 3)
-YIELDS, KEY = writes(Action.YIELD), digest("shared")
+# The next lower class is adjacent, so every block has grade 1.
+ADJACENT = NEW.with_no_slot_free().having(WORKLOAD_PRIORITY_CLASSES, "adjacent", value=9).in_queue()
+ADMITTED = ADJACENT.queued().admitted(flavor="any")
+KEEPS_OUT = ADMITTED.beside(3)
+KEY = digest("shared")
 MARKS = {"labels": {names.YIELDS_IN_LABEL: KEY}, "annotations": {names.YIELDED_FLAVORS_ANNOTATION: "any"}}
-MARKED = KEEPS_OUT.with_pod(metadata=MARKS)
-YIELDING = MARKED.without_extra().with_record(extras_yield=KEY)
+MARKED = KEEPS_OUT.whose_block(lambda block: block.with_workload(metadata=MARKS).deactivated())
+EVICTED = MARKED.whose_block(lambda block: block.evicted("Deactivated"))
+YIELDING = EVICTED.whose_block(Situation.released)
+YIELDS = writes(Action.YIELD, metadata=MARKS, spec={"active": False})
+STOPS = writes(Action.STOP_YIELDING, changed=[1])
 NOTED = {"annotations": {names.EXTRAS_YIELD_ANNOTATION: KEY}}
-TWO_FLAVORS = in_queue(ADMITTED, ("any", 8), ("spot", 8))
+TWO_FLAVORS = ADMITTED.in_queue(("any", 8), ("spot", 8))
+PREEMPTS = "WaitingForPreemptedWorkloads"
+BY_USAGE = ADMITTED.in_queue(
+    preemption="LowerPriority", admissionScope={"admissionMode": "UsageBasedAdmissionFairSharing"}
+)
 WITH_A_GPU = {"name": "main", "resources": {"cpu": "3", "nvidia.com/gpu": "1"}}
 
 YIELDING_CASES = {
-    "an extra that is admitted past a waiting job yields": (KEEPS_OUT, YIELDS),
-    "also past one of another integration": (beside(ADMITTED, 3, metadata={"labels": None}), YIELDS),
+    "a block that is admitted past a waiting job yields": (KEEPS_OUT, YIELDS),
+    "also past one of another integration": (ADMITTED.beside(3, metadata={"labels": None}), YIELDS),
     "or one that can start once the extras are gone": (
-        beside(KEEPS_OUT, 5, name="runs", has_quota=True),
+        KEEPS_OUT.beside(5, name="runs", has_quota=True),
         YIELDS,
     ),
-    "not if other jobs hold what that needs": (beside(KEEPS_OUT, 6, name="runs", has_quota=True), UNGATES),
-    "nor for a job that can never fit": (beside(ADMITTED, 9), UNGATES),
-    "though for one behind that": (beside(KEEPS_OUT, 9, name="huge", priority=99), YIELDS),
-    "nor for one of lower priority": (beside(ADMITTED, 3, priority=9), UNGATES),
-    "nor for a deactivated one": (beside(ADMITTED, 3, spec={"active": False}), UNGATES),
-    "nor for one that waits for something else": (beside(ADMITTED, 3, reason="Misconfigured"), UNGATES),
+    "not if other jobs hold what that needs": (KEEPS_OUT.beside(6, name="runs", has_quota=True), CLAIMS),
+    "nor for a job that can never fit": (ADMITTED.beside(9), CLAIMS),
+    "though for one behind that": (KEEPS_OUT.beside(9, name="huge", priority=99), YIELDS),
+    "nor for one of lower priority": (ADMITTED.beside(3, priority=9), CLAIMS),
+    "nor for a deactivated one": (ADMITTED.beside(3, spec={"active": False}), CLAIMS),
+    "nor for one that waits for something else": (ADMITTED.beside(3, reason="Misconfigured"), CLAIMS),
     "nor for one in another queue": (
-        beside(ADMITTED, 3, spec={"queueName": "b"}).having(LOCAL_QUEUES, "b", spec={"clusterQueue": "b"}),
-        UNGATES,
+        ADMITTED.beside(3, spec={"queueName": "b"}).having(LOCAL_QUEUES, "b", spec={"clusterQueue": "b"}),
+        CLAIMS,
     ),
     "nor for one that cannot use its flavor": (
-        beside(TWO_FLAVORS, 3).having(RESOURCE_FLAVORS, "any", spec={"nodeTaints": [SPOT]}),
-        UNGATES,
+        TWO_FLAVORS.beside(3).having(RESOURCE_FLAVORS, "any", spec={"nodeTaints": [SPOT]}),
+        CLAIMS,
     ),
-    "Kueue's reason may be about another flavor": (beside(TWO_FLAVORS, 3, reason="NoMatchingFlavor"), YIELDS),
+    "Kueue's reason may be about another flavor": (TWO_FLAVORS.beside(3, reason="NoMatchingFlavor"), YIELDS),
     "or about a resource that the queue lacks": (
-        beside(TWO_FLAVORS, 3, reason="NoMatchingFlavor", status={"resourceRequests": [WITH_A_GPU]}),
-        UNGATES,
+        TWO_FLAVORS.beside(3, reason="NoMatchingFlavor", status={"resourceRequests": [WITH_A_GPU]}),
+        CLAIMS,
     ),
-    "a queue that preempts needs none of this": (in_queue(KEEPS_OUT, preemption="LowerPriority"), UNGATES),
-    "nor does a strict one": (in_queue(KEEPS_OUT, strategy="StrictFIFO"), UNGATES),
-    "a promoted extra does not yield": (
-        KEEPS_OUT.promoted().without_extra().queued().admitted(flavor="any"),
-        UNGATES,
+    "a queue that preempts needs none of this": (KEEPS_OUT.in_queue(preemption="LowerPriority"), CLAIMS),
+    "nor does a strict one": (KEEPS_OUT.in_queue(strategy="StrictFIFO"), CLAIMS),
+    "under admission fair sharing it yields to a higher job for which Kueue preempts": (
+        BY_USAGE.beside(3, reason=PREEMPTS),
+        YIELDS,
     ),
-    "its Workload goes only after a fence for that version": (MARKED, writes(Action.FENCE_POD)),
-    "and then at once": (
-        MARKED.with_pod(
-            metadata={"labels": {names.FENCE_LABEL: MARKED.extra.workload["metadata"]["resourceVersion"]}}
-        ),
+    "also if it is itself preempted before any claim": (
+        BY_USAGE.beside(3, reason=PREEMPTS).evicted(),
+        YIELDS,
+    ),
+    "but not to one that only waits": (BY_USAGE.beside(3), CLAIMS),
+    "nor to one that does not outrank it": (BY_USAGE.beside(3, reason=PREEMPTS, priority=9), CLAIMS),
+    "a promoted block does not yield": (ADJACENT.beside(3).queued(grade=0).admitted(flavor="any"), CLAIMS),
+    "nor does one that is in use": (KEEPS_OUT.claimed_in_block(), writes(Action.UNGATE)),
+    "its quota goes back once Kueue has evicted it": (EVICTED, writes(Action.RELEASE)),
+    "the waiting job's Workload is told": (
+        YIELDING,
+        writes(Action.NOTE_YIELDING, metadata=NOTED, changed=["other"]),
+    ),
+    "and the block rests": (YIELDING.beside(3, metadata=NOTED), rests()),
+    "however many executors arrive": (YIELDING.with_others(8, 9).arriving(), rests()),
+    "unless no event will tell of that job": (YIELDING.beside(3, metadata={"labels": None}), looks_again()),
+    "it makes way for a new block once that job has quota": (YIELDING.beside(3, has_quota=True), STOPS),
+    "or if someone activates it": (
+        YIELDING.whose_block(lambda block: block.with_workload(spec={"active": True})),
+        STOPS,
+    ),
+    "meanwhile its executor takes a slot that frees": (YIELDING.with_slots(), CLAIMS),
+    "and the block goes if no executor is left": (
+        YIELDING.gone().with_its_group(),
         writes(Action.DELETE_WORKLOAD),
     ),
-    "the waiting job's Workload is told": (YIELDING, writes(Action.NOTE_YIELDING, metadata=NOTED)),
-    "and the pod rests": (beside(YIELDING, 3, metadata=NOTED), rests()),
-    "unless no event will tell of that job": (beside(YIELDING, 3, metadata={"labels": None}), looks_again()),
-    "it is queued again once that job has quota": (
-        beside(YIELDING, 3, has_quota=True),
-        writes(Action.STOP_YIELDING),
-    ),
-    "meanwhile it takes a place that frees": (YIELDING.with_slots(), writes(Action.CLAIM_SLOT)),
 }
 
 
@@ -267,20 +270,17 @@ def test_yielding(situation, want):
 def test_the_jobs_that_wait_in_other_queues_cost_no_read_each():
     crowded = ADMITTED
     for name in map(str, range(MAX_READS)):
-        crowded = beside(crowded, 3, name=name, spec={"queueName": name})
+        crowded = crowded.beside(3, name=name, spec={"queueName": name})
         crowded = crowded.having(LOCAL_QUEUES, name, spec={"clusterQueue": "another"})
-    assert decided(crowded) == UNGATES
-
-
-def test_a_pod_that_takes_a_place_no_longer_yields():
-    ungated = decided(YIELDING.claimed())
-    assert (ungated.action, ungated.metadata["labels"][names.YIELDS_IN_LABEL]) == (Action.UNGATE, None)
+    assert decided(crowded) == CLAIMS
 
 
 def at(executor, priority, settled):
     changed = executor.whose_run(lambda run: run.with_workload(spec={"priority": priority}))
-    return changed.with_record(extras_priority=settled)
+    return changed.with_record(extras_priority=settled).with_its_group()
 
+
+IN_THREE_BLOCKS = NEW.with_no_slot_free().after_block(1).after_block(1).queued()
 
 EXTRAS_PRIORITY = {
     "a running extra rises at once": (at(EXTRA, 50, "10"), moves_to(49)),
@@ -291,6 +291,11 @@ EXTRAS_PRIORITY = {
     "even ahead of its job": (at(WAITING, 10, "10 5"), moves_to(4)),
     "a running one stays above it": (at(EXTRA, 5, "10"), rests()),
     "until the waiting ones have fallen": (at(EXTRA, 5, "5"), moves_to(4)),
+    "running blocks rise together, before the waiting one": (
+        at(IN_THREE_BLOCKS, 50, "50"),
+        writes(Action.UPDATE_PRIORITY, changed=[1, 2]),
+    ),
+    "and fall after it": (at(IN_THREE_BLOCKS, 5, "5"), writes(Action.UPDATE_PRIORITY, changed=[3])),
 }
 
 
@@ -300,11 +305,9 @@ def test_an_extra_follows_its_job(situation, want):
 
 
 def job_of(executor, class_value=None):
-    """The job's own situation, with that extra stored beside it."""
-    run, extra = executor.run, executor.extra.workload
+    run = executor.stored
     value = run.workload["spec"]["priority"] if class_value is None else class_value
-    run = run.having(WORKLOAD_PRIORITY_CLASSES, "low", value=value).spec_accepted()
-    return run.having(WORKLOADS, extra["metadata"]["name"], **extra)
+    return run.having(WORKLOAD_PRIORITY_CLASSES, "low", value=value).spec_accepted()
 
 
 def settles(record):
@@ -317,8 +320,10 @@ def settles(record):
 LOWERED = at(NEW.with_no_slot_free(), 10, "10 5").queued()
 
 SETTLING = {
-    "a rise reaches the running extras first": (job_of(at(EXTRA, 50, "10")), moves_to(49)),
-    "and is recorded without the waiting ones": (job_of(at(WAITING, 50, "10")), settles("50")),
+    "a rise is recorded at once, since the group raises its blocks in order": (
+        job_of(at(WAITING, 50, "10")),
+        settles("50"),
+    ),
     "a fall reaches the waiting extras first": (job_of(at(WAITING, 5, "10")), moves_to(4)),
     "and is recorded without the running ones": (job_of(at(EXTRA, 5, "10")), settles("5")),
     "a class's lower value is noted before any extra moves": (job_of(WAITING, 5), settles("10 5")),
@@ -341,20 +346,17 @@ def test_a_job_settles_its_extras(situation, want):
     assert decided(situation) == want
 
 
-ALONE = {
-    names.GUARANTEE_LABEL: names.NO_GUARANTEE,
-    names.QUEUE_LABEL: "team",
-    names.SPARK_APP_LABEL: "session",
-}
-CLIENT = replace(NEW.with_pod(metadata={"labels": ALONE}), guarantee=names.NO_GUARANTEE)
+CLIENT = NEW.in_session()
+OLD_EXTRA = CLIENT.queued_by_version_2(grade=0).admitted().ungated()
 
 
-def after_promoting(count, session="session"):
-    labels = {names.JOB_UID_LABEL: digest(session), names.PROMOTED_PRIORITY_LABEL: "p0"}
-    executor = CLIENT
-    for number in range(count):
-        executor = executor.having(WORKLOADS, f"extra-{number}", metadata={"labels": labels})
-    return executor
+def among_old_sessions(executor):
+    """A sweep sees the Workloads of format version 2 as one group, since they name no session."""
+    for number in range(5):
+        other = CLIENT.in_session(f"other-{number}").with_pod(metadata={"uid": str(number)})
+        workload = other.queued_by_version_2(grade=0, job_priority=number).admitted().block.workload
+        executor = executor.having(WORKLOADS, workload["metadata"]["name"], **workload)
+    return replace(executor, group=replace(executor.group, app_id="")).with_its_group()
 
 
 CLIENT_MODE = {
@@ -362,9 +364,39 @@ CLIENT_MODE = {
         CLIENT,
         replace(creates_at(0), event="ClientModeSettings"),
     ),
-    "so have the next three, with none": (after_promoting(3), replace(creates_at(0), event=None)),
-    "the others rank below": (after_promoting(4), creates_at(-1)),
-    "each session has its own": (after_promoting(4, "another"), creates_at(0)),
+    "so have the next three, with none": (
+        CLIENT.after_block(1, grade=0).with_others(*range(5)),
+        replace(creates_at(0, size=3), event=None),
+    ),
+    "the others rank below": (CLIENT.after_block(4, grade=0), creates_at(-1)),
+    "a block that is too large is not promoted when the first ones have gone": (
+        CLIENT.queued(8).admitted().with_block_slots(NAME, *"abcdefg").ungated().with_its_group(),
+        rests(),
+    ),
+    "nor is a later one, which would preempt it": (CLIENT.after_block(8), creates_at(-1)),
+    "each session has its own": (CLIENT.after_block(4, grade=0).in_session("another"), creates_at(0)),
+    "its class gives the priority": (
+        CLIENT.with_pod(metadata={"labels": {names.PRIORITY_CLASS_LABEL: "high"}}),
+        creates_at(1000),
+    ),
+    "one that names no queue is warned": (
+        CLIENT.with_pod(metadata={"labels": {names.QUEUE_LABEL: None}}),
+        writes(Action.WARN),
+    ),
+    "one that changes its queue leaves the old one": (
+        CLIENT.queued(grade=0).with_pod(metadata={"labels": {names.QUEUE_LABEL: "another"}}),
+        writes(Action.DELETE_WORKLOAD),
+    ),
+    "it claims a slot in its admitted block": (CLIENT.queued(grade=0).admitted(), CLAIMS),
+    "a session is told of a preemption": (
+        CLIENT.queued(grade=0).admitted().ungated().evicted().with_its_group(),
+        writes(Action.DELETE_POD, event="ExecutorsPreempted"),
+    ),
+    "extras of format version 2 keep their priorities": (among_old_sessions(OLD_EXTRA), rests()),
+    "and are deleted when they are evicted": (
+        among_old_sessions(OLD_EXTRA.evicted()),
+        writes(Action.DELETE_POD, changed=[NAME]),
+    ),
 }
 
 

@@ -1,4 +1,4 @@
-"""The record of which executors hold a place."""
+"""The record of which executors have a slot."""
 
 from hypothesis import given
 from hypothesis import strategies as st
