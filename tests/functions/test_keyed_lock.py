@@ -17,15 +17,15 @@ def test_one_application_has_one_turn_at_a_time_and_nobody_waits_for_ever():
         assert later
 
 
-def test_of_the_events_that_arrive_during_a_turn_only_one_waits_for_the_next():
-    locks, job, needed = KeyedLock(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
+def test_of_the_events_that_arrive_during_a_turn_only_one_waits_for_the_next_and_gets_all_their_items():
+    locks, job, turns = KeyedLock(patience_seconds=30), Ref(WORKLOADS, "team", "one"), Queue()
 
-    def arrive():
-        with locks.coalesce(job, "workload") as is_needed:
-            needed.put(is_needed)
+    def arrive(item):
+        with locks.coalesce(job, "workload", item) as items:
+            turns.put(sorted(items))
 
-    with ThreadPoolExecutor(3) as pool, locks.coalesce(job, "workload") as first:
-        for _ in range(3):
-            pool.submit(arrive)
-        assert (first, needed.get(timeout=30), needed.get(timeout=30)) == (True, False, False)
-    assert needed.get(timeout=30)
+    with ThreadPoolExecutor(3) as pool, locks.coalesce(job, "workload", "first") as first:
+        for item in "abc":
+            pool.submit(arrive, item)
+        assert (first, turns.get(timeout=30), turns.get(timeout=30)) == (["first"], [], [])
+    assert turns.get(timeout=30) == ["a", "b", "c"]

@@ -155,14 +155,12 @@ class Namespace:
         return self._mirror.workloads() if self._mirror else list(self.admin.list(WORKLOADS, self.name))
 
     def workload(self, name="job"):
-        """Return the Workload of the job of this name, or None. The name may also be a block's or an extra's."""
+        """Return the Workload of the job of this name, or None. It may also name a block or an extra."""
         if self._mirror:
             return self._mirror.workload(name)
         workloads = self.workloads()
         owned = [
-            w
-            for w in workloads
-            if any(o["name"] == name for o in w["metadata"].get("ownerReferences", ()))
+            w for w in workloads if any(o["name"] == name for o in w["metadata"].get("ownerReferences", ()))
         ]
         assert len(owned) <= 1
         if owned:

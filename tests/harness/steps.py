@@ -58,7 +58,7 @@ class Steps:
     def running_executors(self, count):
         executors = self.spark.request(count)
         for executor in executors:
-            if self.ns.workload(executor):
+            if self.ns.gated(executor) and self.ns.workload(executor):
                 self.admit(executor)
             self.spark.enter(executor, "Running")
         return executors

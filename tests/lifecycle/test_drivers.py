@@ -44,7 +44,7 @@ def test_a_driver_is_queued_as_a_gang_and_its_executors_take_its_places(
 
     spark.enter(name, "Running")
     *placed, extra = spark.request(3, name)
-    assert (ns.slots(name), ns.extras(), ns.gated(extra)) == (placed, [extra], True)
+    assert (ns.slots(name), ns.block_of(extra).waits, ns.gated(extra)) == (placed, True, True)
     for executor in placed:
         spark.enter(executor, "Running")
     assert condition(ns.workload(name), "PodsReady") == ("True", "Started")
@@ -55,7 +55,7 @@ def test_a_driver_is_queued_as_a_gang_and_its_executors_take_its_places(
     for executor in placed:
         spark.remove(executor)
     usher.notify(ns.workload(name))
-    assert (ns.state(name), ns.has_quota(name), ns.extras()) == ("Finished", False, [])
+    assert (ns.state(name), ns.has_quota(name), ns.blocks()) == ("Finished", False, [])
     stored = [ns.job(name)["metadata"], ns.workloads(), ns.events(name), capsys.readouterr().out]
     assert SECRET not in json.dumps(stored)
 
@@ -167,7 +167,7 @@ def test_a_sweep_leaves_other_pods_with_a_queue_label_alone(ns, usher):
     assert (is_quiet(usher), ns.workloads()) == (True, [])
 
 
-def test_executors_in_client_mode_are_charged_one_by_one(ns, usher, spark, steps):
+def test_executors_in_client_mode_are_charged_in_blocks(ns, usher, spark, steps):
     ns.workload_priority_class("notebook", 50)
     executor = spark.request_in_client_mode({names.PRIORITY_CLASS_LABEL: "notebook"})
     spec = ns.workload(executor)["spec"]
@@ -175,7 +175,9 @@ def test_executors_in_client_mode_are_charged_one_by_one(ns, usher, spark, steps
     steps.admit(executor)
     spark.enter(executor, "Running")
     assert (condition(ns.workload(executor), "PodsReady"), is_quiet(usher)) == (("True", "Started"), True)
+    pod = ns.pod(executor)
     steps.evict(executor)
+    usher.notify(pod, "delete")
     assert (ns.pod(executor), ns.workloads()) == (None, [])
 
 
@@ -184,7 +186,7 @@ def test_one_whose_class_is_missing_waits_for_it(ns, usher, spark):
     assert (ns.warnings(executor), ns.workloads()) == (["WorkloadPriorityClassNotFound"], [])
     ns.workload_priority_class("late", 1)
     usher.sweep()
-    assert ns.extras() == [executor]
+    assert ns.block_of(executor).waits
 
 
 @pytest.mark.parametrize("jobs", [ApacheApplications(), KubeflowApplications()], ids=str)
@@ -196,7 +198,7 @@ def test_even_reserved_executors_take_places(ns, usher, kueue, operator, spark, 
     steps.reconcile()
     operator.run(workers=0)
     *placed, beyond = spark.request(3)
-    assert (ns.slots(), ns.extras(), ns.counts()) == (placed, [beyond], [1, 2])
+    assert (ns.slots(), ns.block_of(beyond).waits, ns.counts()) == (placed, True, [1, 2])
     usher.notify(ns.edit(jobs.harmless_edit()))
     usher.sweep()
     assert ns.state() == "Running"

@@ -63,10 +63,10 @@ def test_a_start_and_an_eviction_take_a_few_lists(ns, usher, operator, spark, st
     evicting = lists_during(usher, evict)
     assert not ns.has_quota()
     assert starting.total() <= 8, starting
-    assert evicting.total() <= 12, evicting
+    assert evicting.total() <= 13, evicting
 
 
-def test_extras_in_a_queue_that_does_not_preempt_share_one_search_for_waiting_jobs(
+def test_blocks_in_a_queue_that_does_not_preempt_share_one_search_for_waiting_jobs(
     ns, usher, operator, spark, steps, monkeypatch
 ):
     monkeypatch.setattr("usher_core.engine.cache.ANSWER_SECONDS", 3600)
@@ -75,8 +75,13 @@ def test_extras_in_a_queue_that_does_not_preempt_share_one_search_for_waiting_jo
     steps.started(spec=dynamic(), workers=1)
     operator.run(workers=0)
     _, *extras = spark.request(11)
-    lists = lists_during(usher, lambda: [steps.admit(extra, "steady") for extra in extras])
-    assert (lists.total(), any(map(ns.gated, extras))) == (1, False)
+    mark = ns.sandbox.audit_mark()
+    # Executors get their slots in the order of their names.
+    for extra in filter(ns.gated, sorted(extras)):
+        steps.admit(extra, "steady")
+    requests = ns.sandbox.requests(usher.user, mark)
+    searches = [each for each in requests if each.resource == "workloads" and not each.namespace]
+    assert (len(searches), len(ns.blocks()) > 2, ns.extras()) == (1, True, sorted(extras))
 
 
 def test_a_stray_pod_neither_holds_up_an_eviction_nor_is_deleted(ns, operator, steps):
@@ -117,8 +122,6 @@ def test_at_the_deadline_the_jobs_pods_are_deleted_with_a_bounded_grace_period(
 def test_an_executor_beyond_a_fixed_count_waits_for_quota_of_its_own(ns, operator, spark, steps):
     with_driver(operator, steps, 2)
     executors = spark.request(3)
-    assert ([ns.gated(each) for each in executors], ns.extras()) == (
-        [False, False, True],
-        executors[2:],
-    )
+    assert [ns.gated(each) for each in executors] == [False, False, True]
+    assert ns.block_of(executors[2]).waits
     assert ns.workload()["metadata"]["annotations"][names.EXTRAS_PRIORITY_ANNOTATION] == "0"

@@ -12,6 +12,7 @@ from usher_cli.sandbox.process import poll
 from usher_core.engine.reconcile import Reconciler
 from usher_core.model import names
 from usher_core.model.errors import OverQuota, Refused
+from usher_core.model.pod import Pod
 from usher_core.model.resources import RESOURCE_QUOTAS, WORKLOADS, Ref, Resource
 from usher_core.model.spark_settings import MAX_PENDING
 from usher_core.rules.records.slots import Slots
@@ -41,7 +42,7 @@ def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(ns, usher, spark,
     version = ns.job()["metadata"]["resourceVersion"]
 
     second, third = spark.request(2)
-    assert (ns.slots(), ns.extras()) == ([first], [second, third])
+    assert (ns.slots(), [block.waits for block in ns.blocks()]) == ([first], [True])
     assert (ns.gated(first), ns.gated(second), ns.workload(second)["spec"]["priority"]) == (
         False,
         True,
@@ -53,8 +54,11 @@ def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(ns, usher, spark,
         spark.enter(executor, "Running")
         assert condition(ns.workload(executor), "PodsReady") == ("True", "Started")
 
+    evicted = ns.pod(third)
     steps.evict(third)
-    assert (ns.pod(third), ns.extras()) == (None, [second])
+    assert (ns.pod(third), ns.extras()) == (None, [second, third])
+    usher.notify(evicted, "delete")
+    assert ns.extras() == [second]
 
     spark.remove(first)
     usher.notify(ns.workload())
@@ -63,7 +67,9 @@ def test_a_job_grows_gives_way_and_shrinks_with_no_write_on_it(ns, usher, spark,
     assert is_quiet(usher)
 
 
-def test_an_extra_costs_at_most_four_writes_and_reads_neither_the_job_nor_a_list(usher, spark, steps):
+def test_an_extra_in_a_block_of_its_own_costs_at_most_five_writes_and_does_not_read_the_job(
+    usher, spark, steps
+):
     steps.with_driver()
     steps.running_executors(1)
 
@@ -73,10 +79,10 @@ def test_an_extra_costs_at_most_four_writes_and_reads_neither_the_job_nor_a_list
         spark.remove(extra)
 
     requests = usher.requests_during(life)
-    others = [request for request in requests if not request.startswith("get ")]
-    assert at_most(others, "create workloads", "patch pods", "patch workloads", "delete workloads")
-    reads = {request.removeprefix("get ") for request in requests if request.startswith("get ")}
-    assert reads <= {"pods", "workloads", "clusterqueues"}
+    reads = {request for request in requests if request.startswith(("get ", "list "))}
+    writes = [request for request in requests if request not in reads]
+    assert at_most(writes, "create workloads", "patch pods", *["patch workloads"] * 2, "delete workloads")
+    assert {read.split()[1] for read in reads} <= {"pods", "workloads", "localqueues", "clusterqueues"}
 
 
 def test_each_executor_is_placed_on_the_flavor_of_its_own_quota(ns, usher, spark, steps):
@@ -160,10 +166,10 @@ def test_a_move_that_is_cut_short_is_finished_when_its_event_comes_again(ns, ush
     holder, waiting = spark.request(2)
     spark.remove(holder)
     freed = ns.workload()
-    slots = str(Slots.of([waiting], ns.pod(waiting)["metadata"]["uid"]))
+    slots = str(Slots().claimed_by([Pod.model_validate(ns.pod(waiting))]))
     ns.edit_workload({"metadata": {"annotations": {names.SLOTS_ANNOTATION: slots}}})
     usher.notify(freed)
-    assert (ns.gated(waiting), ns.extras()) == (False, [])
+    assert (ns.gated(waiting), ns.blocks()) == (False, [])
 
 
 def test_a_place_that_no_extra_took_is_offered_again_as_they_go(ns, usher, spark, steps):
@@ -202,12 +208,12 @@ def test_a_new_priority_never_puts_a_waiting_extra_above_a_running_one(
     ns, usher, spark, steps, priority, in_turn
 ):
     steps.with_driver()
-    _, first, _, last = spark.request(4)
-    for running in (first, last):
-        steps.admit(running)
+    steps.running_executors(3)
+    spark.request()
     usher.notify(ns.edit_workload({"spec": {"priority": priority}}))
-    written = sorted(ns.extras(), key=lambda each: int(ns.workload(each)["metadata"]["resourceVersion"]))
-    assert ["run" if ns.has_quota(each) else "wait" for each in written] == in_turn.split()
+    written = sorted(ns.blocks(), key=lambda block: int(block.workload.metadata.resource_version))
+    assert ["wait" if block.waits else "run" for block in written] == in_turn.split()
+    assert {block.workload.spec.priority for block in written} == {priority - 1}
 
 
 def test_an_extra_that_is_evicted_before_it_runs_keeps_its_pod_and_its_workload(ns, usher, spark, steps):
@@ -226,7 +232,7 @@ def test_an_evicted_job_gives_its_quota_back_as_its_last_own_pod_goes(ns, operat
     holder, extra = steps.running_executors(2)
     (waiting,) = spark.request()
     steps.evict("job")
-    assert (ns.state(), ns.extras(), ns.gated(waiting)) == ("Stopping", [extra], True)
+    assert (ns.state(), ns.extras(), len(ns.blocks()), ns.gated(waiting)) == ("Stopping", [extra], 1, True)
 
     operator.report("stopped")
     spark.remove(operator.pods(role="driver")[0]["metadata"]["name"])
@@ -234,7 +240,7 @@ def test_an_evicted_job_gives_its_quota_back_as_its_last_own_pod_goes(ns, operat
     spark.remove(holder)
     assert (ns.state(), ns.has_quota(), ns.has_quota(extra)) == ("Pending", False, True)
     spark.remove(extra)
-    assert ns.extras() == []
+    assert ns.blocks() == []
 
 
 def test_nothing_is_left_of_a_job_whose_driver_died(ns, usher, operator, spark, steps):
@@ -245,7 +251,7 @@ def test_nothing_is_left_of_a_job_whose_driver_died(ns, usher, operator, spark, 
     for pod in (operator.pods(role="driver")[0]["metadata"]["name"], *running):
         spark.enter(pod, "Failed")
     usher.notify(ns.workload())
-    assert (ns.state(), ns.has_quota(), ns.extras()) == ("Finished", False, [])
+    assert (ns.state(), ns.has_quota(), ns.blocks()) == ("Finished", False, [])
     assert {pod["status"]["phase"] for pod in operator.pods()} == {"Failed"}
 
 
@@ -255,12 +261,12 @@ def test_sweeps_alone_do_what_the_events_would_have(ns, usher, operator, steps):
     # With no time to work in, each executor is visited by a request of its own.
     usher.restart(work_seconds=0)
     usher.sweep()
-    assert (ns.slots(), ns.extras()) == ([first], [second, third])
+    assert (ns.slots(), ns.block_of(third).waits) == ([first], True)
     for gone in (first, third):
         ns.admin.delete(ns.pod_ref(gone), None)
     usher.sweep()
     usher.sweep()
-    assert (ns.slots(), ns.extras(), ns.gated(second)) == ([second], [], False)
+    assert (ns.slots(), ns.blocks(), ns.gated(second)) == ([second], [], False)
     assert is_quiet(usher)
 
 
@@ -269,18 +275,22 @@ def test_a_sweep_of_settled_executors_reads_none_of_them(usher, spark, steps):
     steps.running_executors(3)
     spark.request(2)
     usher.sweep()
-    assert not {"get pods", "get workloads"} & set(usher.requests_during(usher.sweep))
+    requests = usher.requests_during(usher.sweep)
+    # The job's Workload is read for its waiting executors, and again for its blocks.
+    assert (requests.count("get pods"), requests.count("get workloads") <= 2) == (0, True)
 
 
-def test_events_that_carry_only_names_serve_too(ns, usher, operator, steps):
+def test_events_that_carry_only_names_serve_too(ns, usher, kueue, operator, steps):
     steps.with_driver()
     pods = operator.request_executors(count=2)
     for pod in pods:
         usher.notify(pod, "add", "ref")
+    kueue.admit("job-exec-2")
+    usher.notify(ns.workload("job-exec-2"), "update", "ref")
     assert (ns.slots(), ns.extras()) == (["job-exec-1"], ["job-exec-2"])
     ns.admin.delete(ns.pod_ref("job-exec-2"), None)
     usher.notify(pods[1], "delete", "ref")
-    assert ns.extras() == []
+    assert ns.blocks() == []
 
 
 def test_a_pod_that_cannot_get_its_workload_is_told_why_once(ns, usher, spark, steps):
@@ -294,7 +304,7 @@ def test_a_pod_that_cannot_get_its_workload_is_told_why_once(ns, usher, spark, s
     assert poll(lambda: is_over_quota(ns), 10)
     (odd,) = spark.request()
     usher.sweep()
-    assert (ns.gated(odd), ns.extras(), ns.warnings(odd)) == (True, [], ["SchedulingFailure"])
+    assert (ns.gated(odd), ns.blocks(), ns.warnings(odd)) == (True, [], ["SchedulingFailure"])
 
 
 @pytest.mark.parametrize("jobs", JOBS, ids=str)

@@ -24,7 +24,7 @@ def test_a_crash_is_counted_once_from_its_event_although_spark_has_deleted_the_p
         for action in ("update", "delete"):
             assert usher.notify(crashed, action) == 204
     usher.notify(ns.workload())
-    assert (ns.losses().crashed, ns.slots(), ns.extras()) == (2, [], [])
+    assert (ns.losses().crashed, ns.slots(), ns.blocks()) == (2, [], [])
     assert ns.warnings() == ["ExecutorsCrashed"]
     assert "with exit code 137 (OOMKilled)" in messages(ns, "ExecutorsCrashed")[0]
     assert SECRET not in json.dumps([ns.workloads(), ns.events()])
