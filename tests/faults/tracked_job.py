@@ -150,9 +150,14 @@ class TrackedJob:
             self.name,
             flavors=self.flavors(pool),
             counts={name: count for name, count, _ in size(view)},
+            usage=self.usage(view),
             generation=view["metadata"]["generation"],
         )
         return self.workload()
+
+    def usage(self, view):
+        """Only the grades of an elastic job's blocks depend on what Kueue records as charged."""
+        return {}
 
     def flavors(self, pool):
         return {self.rig.ns.jobs.workers: f"faults-{pool}"}

@@ -6,6 +6,7 @@ The tests play Kueue, the operators, Spark, the kubelet and the garbage collecto
 import pytest
 
 from tests.deploy.spark_pods import settings_of
+from tests.faults.elastic.facts import slots
 from tests.harness.drivers import DriverPods
 from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.namespace import Namespace
@@ -45,16 +46,29 @@ def pods(ns):
     return {pod["metadata"]["name"]: pod for pod in ns.admin.list(PODS, ns.name)}
 
 
+def owner_of(workload):
+    return next((each["name"] for each in dig(workload, "metadata", "ownerReferences") or ()), None)
+
+
+def old_extras(ns):
+    """Return the executors that still have a Workload of their own."""
+    return sorted(name for name in map(owner_of, ns.workloads()) if name and name.startswith("job-exec-"))
+
+
 def quota_of_ungated_pods(ns):
     """Return the UID and admission of the Workload that covers each ungated pod, or None if none does."""
-    by_owner = {each["metadata"]["ownerReferences"][0]["name"]: each for each in ns.workloads()}
-    holders = ns.slots() if "job" in by_owner else []
+    workloads = {each["metadata"]["name"]: each for each in ns.workloads()}
+    job = next((each for each in workloads.values() if owner_of(each) == "job"), None)
 
     def quota(name, pod):
         role = pod["metadata"]["labels"]["spark-role"]
-        is_guaranteed = role == "driver" or name in holders
-        workload = by_owner.get("job" if is_guaranteed else name)
-        if workload is None or pods_covered(workload, role) < (len(holders) if name in holders else 1):
+        if role == "driver" or name in slots(job or {}):
+            workload, holders = job, [name] if role == "driver" else slots(job)
+        else:
+            workload = workloads.get(pod["metadata"]["annotations"][names.WORKLOAD_ANNOTATION], {})
+            # An extra of the release owns its Workload, which has no record of slots.
+            holders = slots(workload) or [owner_of(workload)]
+        if not workload or name not in holders or pods_covered(workload, role) < len(holders):
             return None
         return workload["metadata"]["uid"], workload["status"]["admission"]
 
@@ -82,7 +96,9 @@ def assert_settled(ns, usher):
 def collect_garbage(ns, spark, owner):
     """Delete the pods that name this pod's UID as their owner, as the garbage collector would."""
     for name, pod in pods(ns).items():
-        if owner["metadata"]["uid"] in [each["uid"] for each in pod["metadata"].get("ownerReferences", ())]:
+        owners = [each["uid"] for each in pod["metadata"].get("ownerReferences", ())]
+        # Usher may delete a gated one first.
+        if owner["metadata"]["uid"] in owners and ns.pod(name):
             spark.remove(name)
 
 
@@ -112,38 +128,45 @@ def test_a_run_keeps_its_pods_and_its_quota_and_goes_on(ns, usher, steps, releas
     assert after.keys() == staying.keys(), "only an evicted extra is deleted"
     assert [after[name]["spec"] for name in quota] == [staying[name]["spec"] for name in quota]
     assert quota.items() <= quota_of_ungated_pods(ns).items()
-    extras = sorted(name for role, name in executors.items() if role not in ("placed", "evicted"))
-    assert ns.extras() == extras
-    assert [name for name in extras if ns.gated(name)] == [executors["waiting"]]
+    running = executors["running"]
+    assert old_extras(ns) == [running], "a Workload that no pod runs in makes way for a block"
     assert_settled(ns, usher)
 
     new = released.request_executor("job-exec-9")
-    assert (ns.gated(new), ns.workload(new)["spec"]["queueName"]) == (True, "team")
-    # Where a run has no place to use, its first executors may have the job's own priority.
-    allowed = {PRIORITY - 1} if state in WITH_SLOTS else {PRIORITY - 1, PRIORITY}
-    assert {ns.workload(name)["spec"]["priority"] for name in (*extras, new)} <= allowed
+    gated = [name for name in pods(ns) if ns.gated(name)]
+    assert {executors["waiting"], new} <= set(gated)
+    for name in gated:
+        if ns.gated(name):
+            spec = ns.workload(name)["spec"]
+            # Where a run has no slot to use, its first executors may have the job's own priority.
+            assert (spec["queueName"], 0 < spec["priority"] <= PRIORITY - (state in WITH_SLOTS)) == (
+                "team",
+                True,
+            )
+            steps.admit(name, FLAVOR)
+    assert [ns.pod(name)["spec"]["nodeSelector"] for name in gated] == [{"pool": "spot"}] * len(gated)
+    assert (ns.extras(), old_extras(ns)) == (sorted([running, *gated]), [running])
 
-    for name in (executors["waiting"], new):
-        steps.admit(name, FLAVOR)
-        assert (ns.gated(name), ns.pod(name)["spec"]["nodeSelector"]) == (False, {"pool": "spot"})
-
-    steps.evict(executors["running"])
-    assert (ns.pod(executors["running"]), ns.workload(executors["running"])) == (None, None)
+    preempted = ns.pod(running)
+    steps.evict(running)
+    assert ns.pod(running) is None
+    usher.notify(preempted, "delete")
+    assert (ns.extras(), old_extras(ns)) == (gated, [])
     assert None not in quota_of_ungated_pods(ns).values()
 
 
 @recorded("running")
-def test_a_freed_place_is_taken_by_an_old_extra_and_later_by_a_new_executor(ns, usher, spark, released):
-    extras = {name for role, name in released.executors.items() if role != "placed"}
-    spark.remove(released.executors["placed"])
+def test_a_freed_slot_is_taken_by_an_old_extra_and_later_by_a_new_executor(ns, usher, spark, released):
+    executors = released.executors
+    spark.remove(executors["placed"])
     usher.notify(ns.workload())
-    (holder,) = ns.slots()
-    assert (holder in extras, ns.gated(holder), ns.extras()) == (True, False, sorted(extras - {holder}))
+    assert (ns.slots(), old_extras(ns)) == ([executors["running"]], [])
+    assert None not in quota_of_ungated_pods(ns).values()
 
-    for name in (*ns.extras(), holder):
-        spark.remove(name)
+    for role in ("admitted", "waiting", "running"):
+        spark.remove(executors[role])
     new = released.request_executor("job-exec-9")
-    assert (ns.slots(), ns.gated(new), ns.extras()) == ([new], False, [])
+    assert (ns.slots(), ns.gated(new), ns.blocks()) == ([new], False, [])
     assert ns.state() == "Running"
 
 
@@ -157,9 +180,9 @@ def test_an_evicted_application_releases_everything_and_is_requeued_as_written(
 
     operator.stop()
     usher.sweep()
-    assert (ns.state(), ns.has_quota(), ns.extras()) == ("Pending", False, [])
+    assert (ns.state(), ns.has_quota(), ns.blocks()) == ("Pending", False, [])
     assert ns.job()["spec"] == released.written
-    assert not dig(ns.workload(), "status", "reclaimablePods"), "the next run needs all its places"
+    assert not dig(ns.workload(), "status", "reclaimablePods"), "the next run needs all its slots"
 
 
 @recorded("running", "running with oversize executors", kinds=APPLICATIONS, sampled=True)
@@ -167,7 +190,7 @@ def test_an_application_that_ends_releases_everything(ns, usher, operator, relea
     spec = ns.job()["spec"] | {"suspend": None}
     operator.stop(phase="succeeded")
     usher.sweep()
-    assert (ns.state(), ns.has_quota(), ns.extras()) == ("Finished", False, [])
+    assert (ns.state(), ns.has_quota(), ns.blocks()) == ("Finished", False, [])
     # Usher may suspend a finished job, but restores nothing: an edit makes some operators run it again.
     assert ns.job()["spec"] | {"suspend": None} == spec
 
@@ -190,11 +213,13 @@ def test_a_driver_that_ends_releases_everything_after_its_executors(ns, usher, s
     assert quota_of_ungated_pods(ns)[released.executors["placed"]] is not None
     collect_garbage(ns, spark, ns.job())
     usher.sweep()
-    assert (ns.state(), ns.has_quota(), ns.extras()) == ("Finished", False, [])
+    assert (ns.state(), ns.has_quota(), ns.blocks()) == ("Finished", False, [])
 
 
 @recorded(CLIENT_MODE)
-def test_a_client_mode_session_that_ends_releases_everything(ns, spark, released):
+def test_a_client_mode_session_that_ends_releases_everything(ns, usher, spark, released):
+    # Only a sweep finds the Workloads of its gated executors, since those do not name their session.
+    usher.sweep()
     for name in released.executors.values():
         spark.remove(name)
     assert ns.workloads() == []
@@ -238,7 +263,7 @@ def test_a_waiting_driver_starts_with_a_valid_value_in_every_argument(
     assert failures == (7 if state == OWN_LIMIT else JAVA_INT_MAX)
     assert ns.counts()[1] < int(settings.pop("spark.kubernetes.allocation.maxPendingPods")) <= JAVA_INT_MAX
 
-    # The other arguments label its executors. Only the right values get one of them a place.
+    # The other arguments label its executors. Only the right values get one of them a slot.
     labels = {key.removeprefix(EXECUTOR_LABEL): value for key, value in settings.items()}
     assert labels.keys() == {names.MANAGED_LABEL, names.OWNER_LABEL, names.GUARANTEE_LABEL}
     spark.enter("job", "Running")

@@ -15,6 +15,7 @@ from tests.faults.elastic.facts import (
     name,
     number,
     slots,
+    usage,
 )
 from tests.faults.promises import FLAVORS, deleting, is_true, owner, pool_asked_for, uid
 from usher_core.kinds import DRIVER_POD
@@ -157,8 +158,10 @@ class Executors:
         pinned = pool_asked_for(block)
         flavors = {"executor": f"faults-{pinned if pinned in FLAVORS else pool}"}
         checks = [{"name": "capacity", "state": check}] if check else []
-        counts = granted and {"executor": granted}
-        self.rig.kueue.admit(name(block), flavors=flavors, checks=checks, counts=counts)
+        (pod_set,) = block["spec"]["podSets"]
+        counts = {"executor": granted or pod_set["count"]}
+        charged = {"executor": usage(pod_set, counts["executor"])}
+        self.rig.kueue.admit(name(block), flavors=flavors, checks=checks, counts=counts, usage=charged)
 
     def preempt_for(self, block):
         """Usher then enlarges the block, to ask for all the job's waiting executors at once."""

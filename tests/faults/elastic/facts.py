@@ -95,6 +95,13 @@ def requests(pod_spec):
     return total
 
 
+def usage(pod_set, count):
+    """What Kueue records as charged for that many of the set's pods."""
+    return {
+        key: f"{int(each * count * 1000)}m" for key, each in requests(pod_set["template"]["spec"]).items()
+    }
+
+
 def size_per_executor(workload):
     return requests(workload["spec"]["podSets"][-1]["template"]["spec"])
 

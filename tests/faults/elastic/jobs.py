@@ -1,5 +1,6 @@
 """Applications with dynamic allocation, whose number of workers is their guarantee."""
 
+from tests.faults.elastic.facts import usage
 from tests.faults.promises import uid
 from tests.faults.tracked_job import TrackedJob
 from tests.harness.elastic import dynamic
@@ -26,6 +27,9 @@ class ElasticJob(TrackedJob):
 
     def is_placed(self, manifest, grant):
         return {"name": names.QUOTA_GATE} in (dig(manifest, *self.pod_field("schedulingGates")) or ())
+
+    def usage(self, view):
+        return {pod_set["name"]: usage(pod_set, pod_set["count"]) for pod_set in view["spec"]["podSets"]}
 
     def begin_submit(self):
         job = super().begin_submit()

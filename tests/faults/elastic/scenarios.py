@@ -9,6 +9,7 @@ from tests.faults.elastic.facts import (
     executors_asked_for,
     is_block,
     is_gated,
+    is_live,
     is_promoted,
     is_yielding,
     losses,
@@ -124,13 +125,15 @@ class Stage:
         block = self.rig.executors.block_of(pod)
         if deleting(pod):
             return "terminating"
+        if not is_live(pod):
+            return "ended"
         if block and is_yielding(block):
             return "yielding"
         if block:
             return "promoted " * is_promoted(block) + ("queued" if is_gated(pod) else "extra")
         if is_gated(pod):
             return "gated"
-        return "guaranteed" if name(pod) in slots(self.job.workload()) else "ended"
+        return "guaranteed" if name(pod) in slots(self.job.workload()) else "without a slot"
 
 
 class WideStage(Stage):
