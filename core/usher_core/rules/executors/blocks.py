@@ -17,13 +17,15 @@ from usher_core.rules.workload import workload_writes
 
 
 def give_back(block: Block, now: datetime) -> Write | None:
-    """Give Kueue the empty slots of a block that takes no more claims. It never grants them again."""
-    if block.workload.deleting or block.is_open(now) or (block.waits and not block.is_of_version_2):
+    """Give Kueue the slots that a block will not use. It never grants them again."""
+    workload, is_open = block.workload, block.is_open(now)
+    if workload.deleting or (block.waits and not block.is_of_version_2) or (is_open and not block.is_claimed):
         return None
-    if not block.slots:
-        return workload_writes.delete(block.workload)
-    if block.workload.has_quota and block.charged > len(block.slots):
-        return workload_writes.reclaim(block.workload, {block.pod_set: block.size - len(block.slots)})
+    if not (block.slots or is_open):
+        return workload_writes.delete(workload)
+    kept = max(len(block.slots), block.count if is_open else 0)
+    if workload.has_quota and block.charged > kept:
+        return workload_writes.reclaim(workload, {block.pod_set: block.size - kept})
     return None
 
 

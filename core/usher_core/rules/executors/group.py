@@ -71,14 +71,16 @@ def _for_all(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]
     yield from _free_skipped(snapshot, run)
     yield from _move_into_guarantee(snapshot, run)
     yield from (blocks.end(snapshot, block, run) for block in run.blocks if block.is_ending)
+    is_queued_again = run.guarantee is not None and run.guarantee.needs_more_quota
+    if run.takes_executors and not is_queued_again:
+        yield from _fill_slots(snapshot, run)
     yield from (blocks.give_back(block, run.now) for block in run.blocks)
     if not run.takes_executors:
         yield from _withdraw(run)
         return
-    if run.guarantee and run.guarantee.needs_more_quota:
+    if is_queued_again:
         yield Done(detail="Its job is about to be queued again, with larger places.")
         return
-    yield from _fill_slots(snapshot, run)
     if snapshot.has_more_waiting() and not run.waiting:
         yield Done(look_again=True, detail="More of its executors wait.")
         return

@@ -2,11 +2,16 @@
 
 A job has at most one waiting block for each shape of executor, however many executors wait. No waiting block
 may outrank a running one even for a moment, so waiting blocks fall first and rise last.
+
+Kueue preempts for one Workload of a queue at a time, and each turn lasts until the victims have ended. So in
+a full queue, a block asks for all that is due to its job. Once admitted it keeps only its usual size, since
+the job could otherwise lose all of that at once. The next block asks for the rest, which is free by then.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple, Self
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
@@ -33,32 +38,41 @@ PARTS = 8
 _MAX_EDITS = 32
 
 
+class Size(NamedTuple):
+    asked: int
+    usual: int
+
+    @classmethod
+    def of(cls, slots: int) -> Self:
+        return cls(slots, slots)
+
+
 def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
     scale_of = cache(partial(Scale.of, snapshot, snapshot.group.namespace))
     holding, regraded = regrade(run, scale_of)
     later: list[Write | Done | None] = []
     for shape, (pod, *_) in run.by_shape.items():
-        if not (lacking := run.lacking(shape)):
+        if not run.lacking(shape):
             continue
         block = run.waiting_block(shape)
         try:
             queue, known = _queue_and_rank(snapshot, run, pod, block)
             scale = scale_of(queue)
-            size = _size(snapshot, scale, holding, known, pod, lacking, block)
-            rank = holding.rank_of_next(scale, known, pod.requests, size)
-            usual = _usual_size(holding)
+            size = _size(snapshot, run, scale, holding, known, pod)
+            rank = holding.rank_of_next(scale, known, pod.requests, size.asked)
             step = (
-                _edit(snapshot, run, block, rank, size, usual)
+                _edit(snapshot, run, block, rank, size)
                 if block
-                else _create(snapshot, run, pod, queue, rank, size, usual)
+                else _create(snapshot, run, pod, queue, rank, size)
             )
         except Obstacle as obstacle:
             later.append(obstacle.warning(snapshot, run.now))
             continue
-        if block and rank.priority < block.rank.priority:
+        falls = block and rank.priority < block.rank.priority
+        if falls or (not block and all(rank.priority <= each.rank.priority for each in run.blocks)):
             yield step
         later.append(step)
-        holding = replace(holding, promoted=holding.promoted + size * rank.is_promoted)
+        holding = replace(holding, promoted=holding.promoted + size.asked * rank.is_promoted)
     if regraded:
         yield Write(Action.UPDATE_PRIORITY, regraded[0], also=tuple(regraded[1:]))
     yield from later
@@ -100,52 +114,47 @@ def _queue_and_rank(snapshot: GroupSnapshot, run: Run, pod: Pod, block: Block | 
     return queue, Rank(priority, 1)
 
 
-def _usual_size(holding: Holding) -> int:
-    return max(1, holding.executors // PARTS)
-
-
 def _size(
-    snapshot: GroupSnapshot,
-    scale: Scale | None,
-    holding: Holding,
-    known: Rank,
-    pod: Pod,
-    lacking: int,
-    block: Block | None,
-) -> int:
-    """Return how many slots to ask for, for the `lacking` executors that are like this pod."""
+    snapshot: GroupSnapshot, run: Run, scale: Scale | None, holding: Holding, known: Rank, pod: Pod
+) -> Size:
+    """Return the size of the block for the waiting executors that are like this pod."""
+    lacking, block = run.lacking(pod.shape), run.waiting_block(pod.shape)
+
+    def usual(more: int) -> int:
+        return max(1, (holding.executors + more) // PARTS)
+
     if block and (block.workload.has_quota or not block.workload.spec.active):
-        return block.size
+        return Size(block.size, block.usual_size)
     if scale and capacity.has_topology(snapshot, scale.queue):
-        return 1
+        return Size.of(1)
     if promotions := holding.promotions_left(pod.requests):
-        return min(promotions, lacking)
-    usual = min(_usual_size(holding), lacking)
+        return Size.of(min(promotions, lacking))
+    least = min(usual(0), lacking)
     if block and (is_refused(block) or block.workload.metadata.generation > _MAX_EDITS):
-        return min(usual, block.size)
+        return Size.of(min(least, block.size))
     if scale is None:
-        return usual
+        return Size.of(least)
+    newest = run.blocks[-1] if run.blocks else None
+    if newest and newest.shape == pod.shape and (rest := min(newest.surplus(run.now), lacking)):
+        return Size(rest, min(rest, newest.usual_size))
     free = capacity.pods_within(scale.queue, scale.quota.available, pod.requests)
     if free and not (block and is_preempting(block.workload)):
         # Free quota is taken ahead of Spark, which asks for a few executors at a time.
-        return block.size if block else min(free, max(1, (holding.executors + lacking) // PARTS))
-    # Kueue preempts for one Workload of a queue at a time, and each turn lasts until the victims have ended.
-    # So a job asks for all that is due to it at once.
-    least = max(usual, min(block.size, lacking) if block else 0)
-    if least == lacking:
-        return least
-    due = shares.obtainable(
-        snapshot, scale, snapshot.group, holding, known.job_priority, pod.requests, lacking
-    )
-    return max(least, due)
+        return Size(block.size, block.usual_size) if block else Size.of(min(free, usual(min(free, lacking))))
+    asked = max(least, min(block.size, lacking) if block else 0)
+    job_priority, group = known.job_priority, snapshot.group
+    if asked < lacking:
+        due = shares.obtainable(snapshot, scale, group, holding, job_priority, pod.requests, lacking)
+        asked = max(asked, due)
+    return Size(asked, min(asked, usual(asked)))
 
 
-def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: int, usual: int) -> Write | None:
+def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: Size) -> Write | None:
     workload = block.workload
     patch = extras_priority.to_rank(rank)
-    if size != block.size:
-        patch["spec"]["podSets"] = workload_spec.block_pod_sets(workload.spec.pod_sets[0], size)
-        patch["metadata"]["annotations"] = {names.USUAL_SIZE_ANNOTATION: str(usual)}
+    if size.asked != block.size:
+        patch["spec"]["podSets"] = workload_spec.block_pod_sets(workload.spec.pod_sets[0], size.asked)
+        patch["metadata"]["annotations"] = {names.USUAL_SIZE_ANNOTATION: str(size.usual)}
         return workload_writes.edit(Action.UPDATE_WORKLOAD, workload, patch)
     if rank != block.rank:
         return workload_writes.edit(Action.UPDATE_PRIORITY, workload, patch)
@@ -155,9 +164,7 @@ def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: int
     return yielding.begin(snapshot, block) or workload_writes.release(workload, run.now, dequeued=False)
 
 
-def _create(
-    snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank, size: int, usual: int
-) -> Write | Done:
+def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank, size: Size) -> Write | Done:
     """Create a block. Its name follows from the others', so that two replicas cannot each make one."""
     if guarantee := run.guarantee:
         if write := extras_priority.before_first_extra(guarantee):
@@ -176,10 +183,10 @@ def _create(
         cause = f"Workload {name} is not the one that Usher would make for it"
         raise Obstacle(pod, Notice(Reason.FOREIGN_WORKLOAD, cause, "Delete that Workload"))
     try:
-        manifest = workload_spec.new_block(name, pod, queue, rank, size, run.workload)
+        manifest = workload_spec.new_block(name, pod, queue, rank, size.asked, run.workload)
     except InvalidJob as invalid:
         raise Obstacle(pod, Notice.of(invalid)) from None
-    manifest = with_value(manifest, ("metadata", "annotations", names.USUAL_SIZE_ANNOTATION), str(usual))
+    manifest = with_value(manifest, ("metadata", "annotations", names.USUAL_SIZE_ANNOTATION), str(size.usual))
     # A driver that Usher started has its settings, even if its job has no Workload any more.
     is_unprepared = snapshot.group.in_client_mode and not run.blocks
     warning = client_mode.settings_warning(pod, run.now) if is_unprepared else None

@@ -136,15 +136,17 @@ def obtainable(
     This is only an estimate, since Kueue chooses the victims, and grants fewer pods if it finds too few.
     """
     jobs: dict[tuple[str, str], list[tuple[int, float]]] = defaultdict(list)
-    for workload in waiting_jobs.holders_in(reads, scale.queue, group.namespace):
+    holders = waiting_jobs.holders_in(reads, scale.queue, group.namespace)
+    for workload in holders:
         theirs = (
             Group.of(workload) if workload.guarantee_name else Group(workload.ref.namespace, workload.name)
         )
         if theirs != group:
             share = scale.share(held_by(workload))
             jobs[theirs.namespace, theirs.key].append((workload.spec.priority or 0, share))
+    # The queue's status lags, so it may not show the quota that the job's last block has just given back.
+    quota = capacity.quota_of(reads, scale.queue, waiting_jobs.total_usage(holders), shared=True)
     # Nominal quota that the queue has lent can be taken back too.
-    quota = scale.quota
     unused = capacity.pods_within(
         scale.queue, lambda key: max(quota.available(key), quota.total(key) - quota.used[key]), size
     )

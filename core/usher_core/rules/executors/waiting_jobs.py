@@ -1,7 +1,7 @@
 """Finds the other Workloads of a ClusterQueue: those that wait and outrank extras, and those with quota."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 from functools import cache, partial
 
@@ -63,7 +63,9 @@ def first_kept_out(
             n and name not in queue.spec.covered for each in recorded.values() for name, n in each.items()
         ):
             continue
-        quota = quota or capacity.quota_of(reads, queue, _reserved_by_jobs(reads, queue, namespace))
+        quota = quota or capacity.quota_of(
+            reads, queue, total_usage(_reserved_in(reads, queue.name, namespace))
+        )
         requests = {
             each.name: recorded.get(each.name) or charge.total([each]) for each in workload.spec.pod_sets
         }
@@ -73,9 +75,9 @@ def first_kept_out(
     return None
 
 
-def _reserved_by_jobs(reads: Reads, queue: ClusterQueue, namespace: str) -> Usage:
+def total_usage(workloads: Iterable[Workload]) -> Usage:
     reserved: Usage = defaultdict(Fraction)
-    for workload in _reserved_in(reads, queue.name, namespace):
+    for workload in workloads:
         for key, amount in usage_of(workload).items():
             reserved[key] += amount
     return reserved

@@ -171,7 +171,7 @@ class Block(Reservation):
 
     @property
     def usual_size(self) -> int:
-        """The size to fall back to, if it asks for more and Kueue cannot make room for that."""
+        """The most slots that it keeps. It asks for more only so that Kueue preempts for several blocks."""
         return _count(self.workload.annotation(names.USUAL_SIZE_ANNOTATION), self.size)
 
     @cached_property
@@ -182,8 +182,16 @@ class Block(Reservation):
 
     @property
     def count(self) -> int:
-        # With topology each slot is on a node of its own, and Usher selects only the first.
-        return self.charged if self.assignment.topology_assignment is None else min(1, self.charged)
+        if self.assignment.topology_assignment is not None:
+            # Each slot is on a node of its own, and Usher selects only the first.
+            return min(1, self.charged)
+        # What an admission check has provided would be lost with the slots.
+        return self.charged if self.workload.status.admission_checks else min(self.charged, self.usual_size)
+
+    def surplus(self, now: datetime) -> int:
+        """Return how many slots Kueue has just granted beyond those that the block keeps."""
+        is_too_large = self.is_claimed and self.is_open(now) and self.size > self.usual_size
+        return max(0, self.workload.granted.get(self.pod_set, 0) - self.count) if is_too_large else 0
 
     @cached_property
     def slot_size(self) -> Amounts:
