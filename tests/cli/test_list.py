@@ -148,11 +148,11 @@ def test_executors_in_client_mode_have_started_once_one_has(sandbox):
     with Namespace(sandbox, DriverPods()) as ns:
         steps = Steps.of(ns)
         queues(ns)
-        notebook(ns, steps.usher, "ann", 1, 2)
+        notebook(ns, steps.usher, "ann", *range(1, 6))
         notebook(ns, steps.usher, "bob", 1)
         steps.admit("ann-exec-1")
         assert runs(ns) == {
-            "ann-exec-2": ("shared", [], True, False),
+            "ann-exec-5": ("shared", [], True, False),
             "bob-exec-1": ("pool", None, False, False),
         }
 
