@@ -4,10 +4,10 @@ Each driver keeps asking for the executors that it wants, so it replaces every o
 is deleted takes a grace period to end, or every other one half of that, so that quota comes back in parts.
 """
 
+import re
 import time
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
 from tests.conformance.api_requests import bind
 from tests.conformance.history import evictions, is_gated, story
@@ -23,15 +23,6 @@ _QUIET_SECONDS = GRACE_SECONDS + 1
 _PATIENCE_SECONDS = 120
 
 
-@dataclass
-class Loss:
-    """An executor that Usher deleted, with the times at which it was told to stop and at which it ended."""
-
-    job: str
-    told: float
-    ended: float = float("inf")
-
-
 class Contest:
     def __init__(self, ns, spark, judge):
         self.ns, self.spark, self.judge = ns, spark, judge
@@ -41,15 +32,17 @@ class Contest:
         """How many executors each job has, without those that are ending."""
         self.players = []
         """Further functions that take a turn at each step."""
-        self._losses, self._started = {}, set()
+        self.losses = Counter()
+        """How many executors each job has lost since the last one entered."""
+        self._told_at, self._started = {}, set()
         self._entered_at = self._moved_at = time.monotonic()
-        self._earlier_evictions = 0
+        self._earlier_changes = 0
 
     def enter(self, job, wants, queue="team", **options):
         """Submit a job with a guarantee of one executor, and begin to count losses and time anew."""
+        self._entered_at, self._earlier_changes = time.monotonic(), len(self.judge.changes())
+        self.wanted[job], self.losses = wants, Counter()
         self.spark.submit_dynamic(1, job, labels={names.QUEUE_LABEL: queue}, **options)
-        self.wanted[job], self._entered_at = wants, time.monotonic()
-        self._earlier_evictions = len(evictions(self.judge.changes()))
 
     def fill(self, job, executors, **options):
         """Submit a job, and play until it has all the executors that it wants."""
@@ -72,30 +65,25 @@ class Contest:
     # What has happened since the last job entered.
 
     @property
-    def losses(self):
-        return [loss for loss in self._losses.values() if loss.told > self._entered_at]
-
-    @property
     def seconds(self):
         """The time until the last executor started or was told to stop."""
         return self._moved_at - self._entered_at
 
     @property
-    def grace_periods(self):
-        """The most losses of which each began only after the one before had ended."""
-        count, free_at = 0, 0
-        for loss in sorted(self.losses, key=lambda loss: loss.ended):
-            if loss.told >= free_at:
-                count, free_at = count + 1, loss.ended
-        return count
+    def turns(self):
+        """How many Workloads Kueue has preempted for. Each waits a grace period, on any machine."""
+        conditions = (c for each, _ in self._changes() for c in dig(each, "status", "conditions") or ())
+        messages = (each["message"] for each in conditions if each["type"] == "Preempted")
+        return len({uid for message in messages for uid in re.findall(r"\(UID: ([^,)]+)", message)})
 
     def __str__(self):
-        evicted = len(evictions(self.judge.changes())) - self._earlier_evictions
-        lost = dict(Counter(loss.job for loss in self.losses))
         return (
-            f"Executors {dict(self.running)} after {self.seconds:.1f} s, in {self.grace_periods} grace "
-            f"periods of {GRACE_SECONDS} s. {evicted} evictions took {lost}."
+            f"Executors {dict(self.running)} after {self.seconds:.1f} s. "
+            f"{len(evictions(self._changes()))} evictions in {self.turns} turns took {dict(self.losses)}."
         )
+
+    def _changes(self):
+        return self.judge.changes()[self._earlier_changes :]
 
     # The players.
 
@@ -134,8 +122,9 @@ class Contest:
                 self.spark.asks(job=job)
 
     def _end(self, executor, job):
-        loss = self._losses.setdefault(executor, Loss(job, time.monotonic()))
+        if executor not in self._told_at:
+            self._told_at[executor] = time.monotonic()
+            self.losses[job] += 1
         is_quick = int(executor.rpartition("-")[2]) % 2
-        if time.monotonic() >= loss.told + GRACE_SECONDS / (1 + is_quick):
+        if time.monotonic() >= self._told_at[executor] + GRACE_SECONDS / (1 + is_quick):
             self.spark.exits(executor)
-            loss.ended = time.monotonic()

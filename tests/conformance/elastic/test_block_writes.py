@@ -13,7 +13,7 @@ from tests.harness.namespace import Namespace
 from tests.harness.scripted import condition
 from usher_core.model import names
 from usher_core.model.pod import Pod
-from usher_core.model.resources import WORKLOADS
+from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.workload import Workload
 from usher_core.rules.records.block import Block, Rank
 from usher_core.rules.workload import extras_priority, workload_spec, workload_writes
@@ -51,6 +51,7 @@ def test_a_block_is_resized_admitted_in_part_regraded_and_given_back(ns, quota, 
 
     pod = spark_pods.executor({names.GUARANTEE_LABEL: guarantee})
     pod["metadata"] |= {"namespace": ns.name, "name": "exec-1"}
+    pod = ns.admin.create(PODS, pod, dry_run=True)
     job = None if guarantee == names.NO_GUARANTEE else jobs_workload(ns, pod)
     quota.queue(cpus=0)
     ns.admin.create(

@@ -45,7 +45,7 @@ def rivals_arrive(contest, *queues):
     contest.comes_to_rest()
     assert contest.running.total() == CPUS - len(contest.wanted), str(contest)
     # A block may be larger than what its preemptor needs, but quota does not go back and forth.
-    assert 0 < len(contest.losses) <= CPUS, str(contest)
+    assert 0 < contest.losses.total() <= CPUS, str(contest)
 
 
 def assert_equal_shares(contest, *jobs):

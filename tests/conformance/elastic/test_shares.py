@@ -14,7 +14,7 @@ REACTION_SECONDS = 15
 
 def assert_fair_in_time(contest, cpus):
     assert max(cpus) <= MOST_UNEQUAL * min(cpus), str(contest)
-    assert contest.grace_periods <= 2, str(contest)
+    assert 0 < contest.turns <= 2, str(contest)
     assert contest.seconds <= 2 * GRACE_SECONDS + REACTION_SECONDS, str(contest)
 
 
@@ -26,10 +26,10 @@ def test_two_equal_jobs_and_then_three_share_a_queue_after_two_grace_periods(quo
         contest.comes_to_rest()
         assert_fair_in_time(contest, [contest.running[each] for each in contest.wanted])
         assert contest.running.total() == CPUS - len(contest.wanted)
-        assert job not in {loss.job for loss in contest.losses}
+        assert job not in contest.losses
 
 
-@pytest.mark.parametrize(("first", "second"), [(1, 3), (3, 1)])
+@pytest.mark.parametrize(("first", "second"), [(1, 2), (2, 1)])
 def test_jobs_whose_executors_differ_in_size_share_by_cpus_and_not_by_pods(quota, contest, first, second):
     quota.queue(CPUS + 2, preemption=PREEMPTION)
     contest.fill("first", CPUS // first, cores=first)
@@ -46,4 +46,5 @@ def test_a_higher_class_takes_even_the_first_extra_of_a_lower_one_for_its_own_la
     contest.enter("high", 9, priority=classes["high"])
     contest.comes_to_rest()
     assert contest.running == {"high": 9, "low": 1}
-    assert {loss.job for loss in contest.losses} == {"low"}
+    assert set(contest.losses) == {"low"}
+    assert contest.turns <= 2, str(contest)
