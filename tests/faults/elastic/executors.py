@@ -24,6 +24,10 @@ from usher_core.model.resources import PODS, WORKLOADS, Ref
 EMPTY_SLOTS_STAY = timedelta(seconds=4)
 
 
+def _real_time():
+    return datetime.now(UTC).replace(microsecond=0)
+
+
 class Executors:
     """A pod or a block is passed as any version of its manifest."""
 
@@ -100,12 +104,12 @@ class Executors:
     # Usher's clock, which stands still between these two moves.
 
     def set_clock(self):
-        self.now = datetime.now(UTC).replace(microsecond=0)
+        self.now = _real_time()
 
     def pass_time(self):
         """Let the time pass for which empty slots stay. The Broker then tries its events again."""
         store = self.rig.store
-        self.now += EMPTY_SLOTS_STAY
+        self.now = max(self.now + EMPTY_SLOTS_STAY, _real_time())
         store.events += store.retries
         store.retries.clear()
 
@@ -153,8 +157,11 @@ class Executors:
 
     # Kueue.
 
-    def admit(self, block, pool="spot", check=None, granted=None):
-        """With `granted`, Kueue has room for only that many of its slots."""
+    def admit(self, block, pool="spot", check="Ready", granted=None):
+        """With `granted`, Kueue has room for only that many of its slots.
+
+        A block with an admission check keeps all its slots. Without one, a small job's block keeps only one.
+        """
         pinned = pool_asked_for(block)
         flavors = {"executor": f"faults-{pinned if pinned in FLAVORS else pool}"}
         checks = [{"name": "capacity", "state": check}] if check else []

@@ -1,5 +1,6 @@
 """What can happen next to executors and blocks. Each move is (weight, name, function)."""
 
+from datetime import datetime
 from functools import partial
 
 from tests.faults.elastic.facts import (
@@ -27,7 +28,8 @@ def possible(job, random):
     executors, pods = rig.executors, rig.executors.pods()
     moves = [(3, *duty) for duty in dict(duties(rig)).items()]
     if job.driver and len(pods) < _MOST_PODS:
-        request = partial(executors.request, job, oversized=(oversized := random.random() < 0.2))
+        oversized = random.random() < 0.2 and not _could_be_queued_again(job.workload())
+        request = partial(executors.request, job, oversized=oversized)
         room = _MOST_PODS - len(pods)
         moves.append((room, f"request one, {oversized=}", request))
         moves.append((room * (room > 2), "request three", lambda: [executors.request(job) for _ in range(3)]))
@@ -64,6 +66,10 @@ def duties(rig):
             due.append((f"evict inactive {name(block)[-8:]}", partial(executors.evict, block, "Deactivated")))
         elif is_claimed(block) and executors.is_open(block):
             due.append(("time passes", executors.pass_time))
+    # The API server's clock runs on, so Usher's has yet to reach the time of a deletion.
+    deletions = (each["metadata"]["deletionTimestamp"] for each in filter(deleting, rig.workloads()))
+    if any(datetime.fromisoformat(each) > executors.now for each in deletions):
+        due.append(("time passes", executors.pass_time))
     return due
 
 
@@ -78,6 +84,11 @@ def replacements(rig):
     return due
 
 
+def _could_be_queued_again(workload):
+    """Whether an oversized executor could restart its job at another size. tests/lifecycle covers that."""
+    return has_quota(workload) and executors_granted(workload) == 1 and not is_claimed(workload)
+
+
 def _for_pod(executors, pod, random):
     phase = random.choice(["Succeeded", "Failed" if len(executors.crashed) < _MOST_CRASHES else "Succeeded"])
     return [
@@ -88,7 +99,7 @@ def _for_pod(executors, pod, random):
 
 
 def _for_block(executors, block, random):
-    pool, check = random.choice(["spot", "on-demand"]), random.choice([None, None, None, "Pending"])
+    pool, check = random.choice(["spot", "on-demand"]), random.choice([None, None, "Ready", "Pending"])
     active, unevicted = block["spec"].get("active", True), has_quota(block) and not is_true(block, "Evicted")
     asked, waits = executors_asked_for(block), admissible(block)
     granted = random.choice([asked, random.randint(1, asked)])

@@ -199,9 +199,15 @@ SCENARIOS = {
     ),
     "fewer slots than were asked for": Scenario(
         (*_ONE, *queued((2, 3, 4, 5))),
-        (("admit", 2, "spot", None, 3), _LATER, ("remove", 2)),
+        (("admit", 2, "spot", "Ready", 3), _LATER, ("remove", 2)),
         standing(guaranteed=1, extra=(3, 4), queued=5),
         blocks=[(2, [3, 4]), (1, [])],
+    ),
+    "a block keeps its usual size, and the next asks for the rest": Scenario(
+        (*_ONE, *queued((2, 3, 4))),
+        (("admit", 2, "spot", None),),
+        standing(guaranteed=1, extra=2, queued=(3, 4)),
+        blocks=[(1, [2]), (2, [])],
     ),
     "a refused block shrinks": Scenario(
         (*_ONE, *queued((2, 3))), (("refuse", 2),), standing(guaranteed=1, queued=(2, 3)), blocks=[(1, [])]

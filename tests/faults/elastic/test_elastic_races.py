@@ -9,7 +9,7 @@ from tests.faults.elastic.jobs import ELASTIC_JOBS
 from tests.faults.elastic.scenarios import Stage, extra, guaranteed, queued, standing
 from tests.faults.promises import has_quota, is_true, uid
 from tests.faults.replica import first
-from tests.harness.wire import ERRORS, crash, stall
+from tests.harness.wire import ERRORS, answer, crash, stall
 
 # An executor's decision never reads its application, so no kind can change it.
 pytestmark = pytest.mark.parametrize("shared_rig", ELASTIC_JOBS[:1], ids=str, indirect=True)
@@ -199,6 +199,14 @@ def test_a_crash_after_a_claim_keeps_the_slots_for_the_batch_however_long_it_tak
     assert (settled(stage), stage.blocks()) == (standing(guaranteed=1, extra=(2, 3)), [(2, [2, 3])])
 
 
+def test_a_crash_after_a_claim_leaves_a_large_job_an_eighth_and_a_block_for_the_rest(stage):
+    stage.play(*guaranteed(1), *queued(tuple(range(11, 26))))
+    stage.do("admit", 11, "spot", None)
+    race(stage, on_block("PATCH"), crash)
+    stage.rig.settle()
+    assert stage.blocks() == [(2, [11, 12]), (13, [])]
+
+
 def test_a_pod_that_is_deleted_after_a_crash_frees_its_claim_without_a_sweep(stage):
     admitted(stage, (2, 3))
     race(stage, on_block("PATCH"), crash)
@@ -216,6 +224,17 @@ def test_a_parallel_batch_that_fails_in_part_is_completed(stage):
     admitted(stage, batch := tuple(range(2, 11)))
     race(stage, on_pod("PATCH", 5), ERRORS["500"])
     assert (settled(stage), stage.blocks()) == (standing(guaranteed=1, extra=batch), [(9, list(batch))])
+
+
+def test_a_pod_whose_patch_is_always_refused_stops_no_other_in_its_batch_or_in_a_later_block(rig, stage):
+    def refuse(_, call):
+        return answer(422) if on_pod("PATCH", 2)(call) else None
+
+    stage.play(*guaranteed(1), *queued((2, 3)))
+    for act in (("admit", 2), ("request", 4), ("admit", 4)):
+        stage.do(*act)
+        rig.first.drain(sabotage=refuse)
+    assert stage.summary() == standing(guaranteed=1, queued=2, extra=(3, 4))
 
 
 def with_an_empty_slot(stage):
