@@ -25,9 +25,12 @@ def live_namespace(installation, jobs, **options):
 
 def _clear_blocks(ns):
     if blocks := ns.blocks():
-        pods = f"/api/v1/namespaces/{ns.name}/pods"
-        ns.admin.request("DELETE", pods, body={"gracePeriodSeconds": 0})
+        remove_pods(ns)
     return not blocks
+
+
+def remove_pods(ns):
+    ns.admin.request("DELETE", f"/api/v1/namespaces/{ns.name}/pods", body={"gracePeriodSeconds": 0})
 
 
 class Quota:

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from tests.conformance.api_requests import bind
 from tests.conformance.history import evictions, is_gated, story
+from tests.conformance.live import remove_pods
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
 from usher_core.model.manifest import dig
@@ -61,6 +62,15 @@ class Contest:
 
         self._play_until(is_at_rest)
         print(f"\n{self}")
+
+    def end(self):
+        """Let every job succeed. Until then, a sweep may owe one the Event about its latest losses."""
+        for job in self._started:
+            self.spark.operator.report("succeeded", job)
+        remove_pods(self.ns)
+        for job in self._started:
+            self.spark.wait.finishes(job)
+        self.spark.wait.until(lambda: not self.ns.blocks())
 
     # What has happened since the last job entered.
 
