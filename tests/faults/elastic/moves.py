@@ -85,7 +85,7 @@ def replacements(rig):
 
 
 def _could_be_queued_again(workload):
-    """Whether an oversized executor could restart its job at another size. tests/lifecycle covers that."""
+    """Whether an oversized executor could restart its job at another size, which the rig cannot judge."""
     return has_quota(workload) and executors_granted(workload) == 1 and not is_claimed(workload)
 
 
