@@ -65,7 +65,7 @@ def assert_charged_by_itself(steps, commands, name, job):
     steps.spark.enter(name, "Running")
     assert (steps.usher.sweep(), steps.ns.gated(name), steps.ns.extras()) == (204, False, [name])
     steps.evict(name)
-    assert (steps.ns.pod(name), steps.usher.sweep(), steps.ns.extras()) == (None, 204, [])
+    assert (steps.ns.pod(name), steps.usher.sweep(), steps.ns.blocks()) == (None, 204, [])
 
 
 @pytest.mark.parametrize(

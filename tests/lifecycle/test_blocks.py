@@ -25,7 +25,8 @@ def close_blocks(monkeypatch):
 def admit_at(ns, kueue, executor, size):
     """Admit the executor's block with this many slots, whatever size Usher chose. No event is delivered."""
     (pod_set,) = ns.workload(executor)["spec"]["podSets"]
-    ns.edit_workload({"spec": {"podSets": [pod_set | {"count": size}]}}, executor)
+    usual = {"annotations": {names.USUAL_SIZE_ANNOTATION: str(size)}}
+    ns.edit_workload({"metadata": usual, "spec": {"podSets": [pod_set | {"count": size}]}}, executor)
     kueue.admit(executor)
     return ns.workload(executor)["metadata"]["name"]
 

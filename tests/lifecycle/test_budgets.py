@@ -25,9 +25,7 @@ SETTLED = {
 def test_an_event_that_changes_nothing_costs_at_most_one_request(ns, usher, steps, reach, allowed):
     reach(steps)
     assert at_most(usher.requests_during(steps.reconcile), *allowed)
-    # A finished run also looks for executors that are still gated, and for its blocks.
-    most = 4 if reach is finished else 1
-    assert len(usher.requests_during(lambda: usher.notify(ns.workload()))) <= most
+    assert len(usher.requests_during(lambda: usher.notify(ns.workload()))) <= 1
 
 
 @pytest.mark.parametrize("jobs", JOBS, ids=str)

@@ -275,21 +275,20 @@ def test_a_sweep_of_settled_executors_reads_none_of_them(usher, spark, steps):
     steps.running_executors(3)
     spark.request(2)
     usher.sweep()
-    requests = usher.requests_during(usher.sweep)
-    # The job's Workload is read for its waiting executors, and again for its blocks.
-    assert (requests.count("get pods"), requests.count("get workloads") <= 2) == (0, True)
+    assert not {"get pods", "get workloads"} & set(usher.requests_during(usher.sweep))
 
 
 def test_events_that_carry_only_names_serve_too(ns, usher, kueue, operator, steps):
     steps.with_driver()
-    pods = operator.request_executors(count=2)
+    _, extra, waiting = pods = operator.request_executors(count=3)
     for pod in pods:
         usher.notify(pod, "add", "ref")
     kueue.admit("job-exec-2")
     usher.notify(ns.workload("job-exec-2"), "update", "ref")
-    assert (ns.slots(), ns.extras()) == (["job-exec-1"], ["job-exec-2"])
-    ns.admin.delete(ns.pod_ref("job-exec-2"), None)
-    usher.notify(pods[1], "delete", "ref")
+    assert (ns.slots(), ns.extras(), len(ns.blocks())) == (["job-exec-1"], ["job-exec-2"], 2)
+    for pod in (extra, waiting):
+        ns.admin.delete(ns.pod_ref(pod["metadata"]["name"]), None)
+        usher.notify(pod, "delete", "ref")
     assert ns.blocks() == []
 
 

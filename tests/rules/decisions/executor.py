@@ -186,6 +186,12 @@ class Executor:
     def whose_block(self, change):
         return replace(self, block=change(self.block))
 
+    def keeping(self, usual_size):
+        """The block asks for more than its usual size."""
+        return self.whose_block(
+            lambda b: b.workload_annotated({names.USUAL_SIZE_ANNOTATION: str(usual_size)})
+        )
+
     def admitted(self, **options):
         return self.whose_block(lambda block: block.admitted(**options))
 

@@ -54,6 +54,11 @@ CLAIMS = {
         writes(Action.UNGATE, changed=[FIVE, SIX, NAME]),
     ),
     "no more claim than Kueue has granted": (THREE_WAIT.admitted(workers=2), claims("5-6", "56")),
+    "nor more than the block's usual size": (THREE_WAIT.keeping(2).admitted(), claims("5-6", "56")),
+    "unless an admission check has provided the slots": (
+        THREE_WAIT.keeping(2).admitted(checks=[{"name": "capacity", "state": "Ready"}]),
+        claims("5-7", ["5", "6", "pod"]),
+    ),
     "with topology only one does": (THREE_WAIT.admitted().whose_block(with_topology), claims("5", "5")),
     "a later one takes an empty slot": (
         ADMITTED.with_block_slots(FIVE, seconds_ago=1),
@@ -140,7 +145,8 @@ OTHER_SHAPE = BEYOND.requesting(cpu="500m").with_others(5, 6).queued().told("Wai
 
 GIVING_BACK = {
     "empty slots stay for a moment after a claim": (running(seconds_ago=1).with_its_group(), rests()),
-    "and then go back": (running(seconds_ago=LONG_AGO).with_its_group(), reclaims(3)),
+    "but not those beyond the usual size": (running(seconds_ago=1).keeping(3).with_its_group(), reclaims(1)),
+    "the others then go back": (running(seconds_ago=LONG_AGO).with_its_group(), reclaims(3)),
     "also if the claim's time is far ahead": (running(seconds_ago=-HOUR).with_its_group(), reclaims(3)),
     "once": (running().whose_block(reclaimed(3)).with_its_group(), rests()),
     "they are counted from what was asked for, as Kueue does": (

@@ -53,7 +53,16 @@ def asked_for(executor):
 
 
 SMALL, LARGE = with_waiting(holding(2), 40), with_waiting(holding(64), 40)
-CONTESTED = beside_peer(in_queue(SMALL, 64, used=64), 60)
+CONTESTED = beside_peer(in_queue(SMALL, 64, used=64), 63)
+HAS_GIVEN_BACK = (
+    CONTESTED.queued(20)
+    .keeping(4)
+    .admitted()
+    .with_block_slots(*"abcd", seconds_ago=0)
+    .whose_block(
+        lambda block: block.with_workload(status={"reclaimablePods": [{"name": "executor", "count": 16}]})
+    )
+)
 BY_TOPOLOGY = in_queue(LARGE, 1000).having(RESOURCE_FLAVORS, "any", spec={"topologyName": "racks"})
 
 # The least and the most slots that the block may ask for.
@@ -68,11 +77,11 @@ SIZES = {
     ),
     "a job asks for all that a peer owes it at once, and for no more than half": (CONTESTED, (20, 31)),
     "but for little if whole jobs of its class hold the queue": (
-        in_queue(SMALL, 64, used=64).beside(61, priority=500, has_quota=True),
+        in_queue(SMALL, 64, used=64).beside(64, priority=500, has_quota=True),
         (1, 2),
     ),
     "a lower class owes it everything": (
-        in_queue(SMALL, 64, used=64).beside(61, priority=10, has_quota=True),
+        in_queue(SMALL, 64, used=64).beside(64, priority=10, has_quota=True),
         (40, 40),
     ),
     "a small block that Kueue preempts for grows to what is due": (
@@ -81,6 +90,7 @@ SIZES = {
     ),
     "a large one that Kueue refuses shrinks": (CONTESTED.queued(25).told("WaitingForQuota"), (1, 2)),
     "and does not grow again": (CONTESTED.queued().told("WaitingForQuota"), (1, 1)),
+    "the next block asks for what a large one has just given back": (HAS_GIVEN_BACK, (16, 16)),
     "with topology a block has one slot": (BY_TOPOLOGY, (1, 1)),
     "blocks grow even if the queue cannot be read": (LARGE, (4, 32)),
 }

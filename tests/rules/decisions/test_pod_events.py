@@ -63,11 +63,7 @@ def test_a_pods_event(situation, want):
     assert (event.concerns_executor, effect) == want
 
 
-def sized(block, usual):
-    return block.whose_block(lambda each: each.workload_annotated({names.USUAL_SIZE_ANNOTATION: str(usual)}))
-
-
-LARGE = sized(BEYOND.queued(8), usual=2)
+LARGE = BEYOND.queued(8).keeping(2)
 HAS_DELETED = EXTRA.evicted().whose_block(
     lambda b: b.workload_annotated({names.RELEASING_ANNOTATION: "true"})
 )
@@ -126,6 +122,11 @@ GUARANTEE_UPDATES = {
     "a slot that has freed": (IN_SLOT.with_record(extras_due="true"), True),
     "a new priority": (IN_SLOT.whose_run(lambda run: run.with_workload(spec={"priority": 5})), True),
     "an eviction": (IN_SLOT.whose_run(Situation.evicted), True),
+    "its end": (IN_SLOT.whose_run(lambda run: run.workload_finished("Failed")), True),
+    "but not the last write after that": (
+        IN_SLOT.whose_run(lambda run: run.workload_finished("Failed").retired()),
+        False,
+    ),
 }
 
 
