@@ -168,7 +168,7 @@ def test_client_mode_executors_are_grouped_by_application(ns, usher, steps):
     notebook(ns, usher, "cat", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
     order = [row["job"].replace(ns.name, "ns") for row in explained(ns)["evidence"]["order"]["rows"]]
     assert [order[0], *sorted(order[1:])] == [
-        "1 client-mode executor of ns/ann",
+        "2 client-mode executors of ns/ann",
         "1 client-mode executor of ns/bob",
         "1 client-mode executor of ns/cat",
         "Pod ns/job",
