@@ -31,8 +31,14 @@ def in_queue(executor, cpus, used=0):
 
 
 def holding(count):
-    """Its job's guarantee is full, with this many executors."""
+    """Its job's guarantee is full, with this many executors. Kueue charges it one CPU for each pod."""
     executor = an_executor(count, flavor="any")
+    assignments = [
+        each | {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": str(each["count"])}}
+        for each in executor.run.workload["status"]["admission"]["podSetAssignments"]
+    ]
+    status = {"admission": {"podSetAssignments": assignments}}
+    executor = executor.whose_run(lambda run: run.with_workload(status=status))
     return executor.with_slots(*(f"held-{number}" for number in range(1, count + 1)))
 
 
@@ -53,7 +59,7 @@ def asked_for(executor):
 
 
 SMALL, LARGE = with_waiting(holding(2), 40), with_waiting(holding(64), 40)
-CONTESTED = beside_peer(in_queue(SMALL, 64, used=64), 63)
+CONTESTED = beside_peer(in_queue(SMALL, 64, used=64), 60)
 HAS_GIVEN_BACK = (
     CONTESTED.queued(20)
     .keeping(4)
@@ -77,11 +83,11 @@ SIZES = {
     ),
     "a job asks for all that a peer owes it at once, and for no more than half": (CONTESTED, (20, 31)),
     "but for little if whole jobs of its class hold the queue": (
-        in_queue(SMALL, 64, used=64).beside(64, priority=500, has_quota=True),
+        in_queue(SMALL, 64, used=64).beside(61, priority=500, has_quota=True),
         (1, 2),
     ),
     "a lower class owes it everything": (
-        in_queue(SMALL, 64, used=64).beside(64, priority=10, has_quota=True),
+        in_queue(SMALL, 64, used=64).beside(61, priority=10, has_quota=True),
         (40, 40),
     ),
     "a small block that Kueue preempts for grows to what is due": (
