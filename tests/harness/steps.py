@@ -5,6 +5,7 @@ from tests.harness.scripted import ScriptedKueue, ScriptedOperator
 from tests.harness.spark import ScriptedSpark
 from tests.harness.usher import Usher
 from usher_core.kinds import DRIVER_POD
+from usher_core.model import names
 
 
 class Steps:
@@ -54,6 +55,12 @@ class Steps:
     def evict(self, name, reason="Preempted"):
         self.kueue.evict(name, reason)
         assert self.usher.notify(self.ns.workload(name)) == 204
+
+    def finished(self, name="job"):
+        """Deliver the event of the write that finished the Workload, which came before Usher labelled it."""
+        workload = self.ns.workload(name)
+        del workload["metadata"]["labels"][names.FINISHED_LABEL]
+        assert self.usher.notify(workload) == 204
 
     def running_executors(self, count):
         executors = self.spark.request(count)

@@ -54,7 +54,7 @@ def test_a_driver_is_queued_as_a_gang_and_its_executors_take_its_places(
     assert (ns.state(name), ns.has_quota(name)) == ("Stopping", True)
     for executor in placed:
         spark.remove(executor)
-    usher.notify(ns.workload(name))
+    steps.finished(name)
     assert (ns.state(name), ns.has_quota(name), ns.blocks()) == ("Finished", False, [])
     stored = [ns.job(name)["metadata"], ns.workloads(), ns.events(name), capsys.readouterr().out]
     assert SECRET not in json.dumps(stored)

@@ -243,14 +243,14 @@ def test_an_evicted_job_gives_its_quota_back_as_its_last_own_pod_goes(ns, operat
     assert ns.blocks() == []
 
 
-def test_nothing_is_left_of_a_job_whose_driver_died(ns, usher, operator, spark, steps):
+def test_nothing_is_left_of_a_job_whose_driver_died(ns, operator, spark, steps):
     steps.with_driver()
     running = steps.running_executors(2)
     spark.request(2)
     operator.report("failed")
     for pod in (operator.pods(role="driver")[0]["metadata"]["name"], *running):
         spark.enter(pod, "Failed")
-    usher.notify(ns.workload())
+    steps.finished()
     assert (ns.state(), ns.has_quota(), ns.blocks()) == ("Finished", False, [])
     assert {pod["status"]["phase"] for pod in operator.pods()} == {"Failed"}
 

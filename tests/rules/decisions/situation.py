@@ -192,13 +192,18 @@ class Situation:
 
     # What Kueue does.
 
-    def reserved(self, *, flavor=None, workers=None, checks=(), generation=None, seconds_ago=HOUR):
+    def reserved(
+        self, *, flavor=None, workers=None, checks=(), generation=None, seconds_ago=HOUR, with_usage=False
+    ):
         """`flavor` and `workers` are for the last pod set. `generation` is the one that Kueue saw."""
         _require(self.workload, "Kueue reserves quota for a Workload")
         _require(not self._workload.reserved, "quota is reserved once")
         *leaders, last = ({"name": p["name"], "count": p["count"]} for p in self.workload["spec"]["podSets"])
         last = merged(last, {"count": workers or last["count"], "flavors": flavor and {"cpu": flavor}})
-        admission = {"clusterQueue": "shared", "podSetAssignments": [*leaders, last]}
+        assignments = [*leaders, last]
+        if with_usage:
+            assignments = [each | {"resourceUsage": {"cpu": str(each["count"])}} for each in assignments]
+        admission = {"clusterQueue": "shared", "podSetAssignments": assignments}
         reserved = self.with_workload(status={"admission": admission, "admissionChecks": list(checks)})
         if self._workload.condition("Evicted"):
             reserved = reserved.with_condition("Evicted", False, "QuotaReserved")

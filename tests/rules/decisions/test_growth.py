@@ -32,13 +32,7 @@ def in_queue(executor, cpus, used=0):
 
 def holding(count):
     """Its job's guarantee is full, with this many executors. Kueue charges it one CPU for each pod."""
-    executor = an_executor(count, flavor="any")
-    assignments = [
-        each | {"flavors": {"cpu": "any"}, "resourceUsage": {"cpu": str(each["count"])}}
-        for each in executor.run.workload["status"]["admission"]["podSetAssignments"]
-    ]
-    status = {"admission": {"podSetAssignments": assignments}}
-    executor = executor.whose_run(lambda run: run.with_workload(status=status))
+    executor = an_executor(count, flavor="any", with_usage=True)
     return executor.with_slots(*(f"held-{number}" for number in range(1, count + 1)))
 
 
