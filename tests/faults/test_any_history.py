@@ -53,7 +53,7 @@ def rewriting_policy(shared_rig):
             return dig(rig.subject.patch({"spec": rig.ns.jobs.worker_pods(tolerations=[])}), *path)
         return None
 
-    with bound(rig, manifests):
+    with bound(rig.ns, manifests):
         assert poll(takes_effect, 60)
         yield
 

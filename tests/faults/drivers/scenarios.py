@@ -1,4 +1,4 @@
-"""The lives of a driver pod, and of an executor in client mode. The job has one slot."""
+"""The lives of a driver pod, and of an executor in client mode. The job has four slots."""
 
 from functools import partial
 
@@ -42,9 +42,9 @@ SCENARIOS = {
     "eviction before the start": _driver(QUEUED, (("job.admit_and_evict",),), {"driver": "Pending"}),
     "eviction": _driver(RUNNING, (("job.evict",), ("remove", 1), ("job.reap",)), {}),
     "finish with executors left": _driver(
-        (*RUNNING, *extra(2)),
-        (("job.conclude",), ("remove", 1), ("end", 2)),
-        {"driver": "Finished", 2: "ended"},
+        (*RUNNING, *guaranteed((2, 3, 4)), *extra(5, "on-demand")),
+        (("job.conclude",), ("remove", (1, 2, 3, 4)), ("end", 5)),
+        {"driver": "Finished", 5: "ended"},
     ),
     "delete while it waits": _driver(QUEUED, (("job.depart",),), {}),
     "delete, and a new driver of its name": _driver(
