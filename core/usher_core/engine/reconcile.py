@@ -223,7 +223,9 @@ class _Attempt:
                 self._note_result(change.ref, result)
                 continue
             faults.append(result)
-            if action is Action.UNGATE and isinstance(result, errors.Conflict):
+            if isinstance(result, errors.Refused):
+                self._snapshot = self._snapshot.after_refusal(change.ref, result)
+            elif action is Action.UNGATE:
                 self.skipped.append(change.ref.name)
         if faults:
             raise max(faults, key=lambda fault: isinstance(fault, errors.Conflict))

@@ -165,8 +165,9 @@ def _without_strays(pods: Sequence[Pod], job_uid: str, workload_names: Collectio
 
 
 def _is_extra_or_waiting(guarantee: Guarantee, pod: Pod) -> bool:
-    is_elastic = pod.guarantee_name == guarantee.workload.name
-    return is_elastic and (pod.gated or pod.ungated_as_extra) and pod.name not in guarantee.slots
+    # An executor of an earlier job of this name counts too, since it can never get a slot here.
+    is_gated_or_extra = bool(pod.guarantee_name) and (pod.gated or pod.ungated_as_extra)
+    return is_gated_or_extra and pod.name not in guarantee.slots
 
 
 def _is_a_predecessors(pod: Pod, job: Job) -> bool:

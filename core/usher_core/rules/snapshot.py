@@ -39,8 +39,8 @@ class Unread(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Reads:
     answers: Mapping[Read, Any] = field(default_factory=dict)
-    refusals: Mapping[Action, Refused] = field(default_factory=dict)
-    """The API server's error for each write that it rejected in this reconcile."""
+    refusals: Mapping[Action | Ref, Refused] = field(default_factory=dict)
+    """The API server's error for each write that it rejected in this reconcile, and for each of a batch."""
     announced: frozenset[str] = frozenset()
 
     def get(self, read: Get[T]) -> T | Absent:
@@ -88,8 +88,8 @@ class Reads:
                 snapshot = snapshot.knowing(read, result)
         return snapshot
 
-    def after_refusal(self, action: Action, refusal: Refused) -> Self:
-        return replace(self, refusals={**self.refusals, action: refusal})
+    def after_refusal(self, subject: Action | Ref, refusal: Refused) -> Self:
+        return replace(self, refusals={**self.refusals, subject: refusal})
 
     def after_announcing(self, name: str) -> Self:
         return replace(self, announced=self.announced | {name})

@@ -22,24 +22,34 @@ MAX_BATCH = 100
 def take(snapshot: ExecutorReads, reservation: Reservation, run: Run) -> Write | None:
     """Return the next write that lets waiting executors run in these slots: their claim, then their patches.
 
-    The patches are built first, so that a pod which cannot be ungated claims no slot. May raise Obstacle.
+    The patches are built first, so that a pod which cannot be ungated claims no slot. Its Obstacle is raised
+    once the other pods need nothing more.
     """
+    holders = [pod for pod in run.waiting if pod.name in reservation.slots]
+    others = [pod for pod in run.waiting if pod.name not in run.claimed]
     batch: list[tuple[Pod, Patch]] = []
-    for pod in [pod for pod in run.waiting if pod.name in reservation.slots][:MAX_BATCH]:
-        # The claim is that of a replica which has not come to the patch, or of an earlier pod of this name.
-        if not (patch := ungating.patch_for(snapshot, pod, reservation)):
-            return take_back(pod, reservation)
-        batch.append((pod, patch))
-    most = min(MAX_BATCH, len(batch) + reservation.open_slots(run.now))
-    for pod in run.waiting:
-        if len(batch) == most:
+    obstacles, open_slots = list[ungating.Obstacle](), reservation.open_slots(run.now)
+    for pod in holders + others:
+        has_claim = pod.name in reservation.slots
+        if len(batch) == MAX_BATCH or not (has_claim or open_slots):
             break
-        if pod.name not in run.claimed and (patch := ungating.patch_for(snapshot, pod, reservation)):
+        try:
+            patch = ungating.patch_for(snapshot, pod, reservation)
+        except ungating.Obstacle as obstacle:
+            obstacles.append(obstacle)
+            continue
+        if patch:
             batch.append((pod, patch))
+            open_slots -= not has_claim
+        elif has_claim:
+            # The claim may be that of an earlier pod of this name, or the quota may be on its way back.
+            return take_back(pod, reservation)
+    if obstacles and not batch:
+        raise obstacles[0]
     if not batch:
         return None
-    first, *others = (patch for _, patch in batch)
-    ungate = Write(Action.UNGATE, first, refusable=True, also=tuple(others))
+    first, *rest = (patch for _, patch in batch)
+    ungate = Write(Action.UNGATE, first, refusable=True, also=tuple(rest))
     return _claim(reservation, [pod for pod, _ in batch], run.now) or ungate
 
 

@@ -8,6 +8,7 @@ a full queue, a block asks for all that is due to its job. Once admitted it keep
 the job could otherwise lose all of that at once. The next block asks for the rest, which is free by then.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -34,6 +35,8 @@ from usher_core.rules.workload import capacity, extras_priority, workload_spec, 
 PARTS = 8
 """A block is usually this part of what its job holds, so that losing one costs the job little."""
 
+# Quota that Kueue has freed is divided among this many blocks at most, since they are admitted in turn.
+_MOST_PIECES = 4
 # If Kueue preempts for a small block and refuses a larger one, the two sizes would otherwise take turns.
 _MAX_EDITS = 32
 
@@ -146,7 +149,7 @@ def _size(
     if asked < lacking:
         due = shares.obtainable(snapshot, scale, group, holding, job_priority, pod.requests, lacking)
         asked = max(asked, due)
-    return Size(asked, min(asked, usual(asked)))
+    return Size(asked, min(asked, max(usual(asked), math.ceil(asked / _MOST_PIECES))))
 
 
 def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: Size) -> Write | None:

@@ -41,7 +41,7 @@ def patch_for(reads: Reads, pod: Pod, reservation: Reservation) -> Patch | None:
             # A webhook has tied the pod to other nodes, for which Kueue may have another flavor.
             return None
         raise Obstacle(pod, Notice.of(conflict)) from None
-    if refusal := reads.refusals.get(Action.UNGATE):
+    if refusal := reads.refusals.get(pod.ref):
         cause = f"The API server refuses to ungate it: {refusal}"
         raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, cause))
     added = replace(added, labels={**added.labels, names.UNGATED_FOR_LABEL: workload.name})

@@ -11,6 +11,7 @@ from usher_core.model.queues import ClusterQueue, LocalQueue, Usage, usage_of
 from usher_core.model.resources import LOCAL_QUEUES, WORKLOADS
 from usher_core.model.selector import ALL, Selector
 from usher_core.model.workload import Workload
+from usher_core.rules.records.block import Block
 from usher_core.rules.reporting.pending import is_preempting, verdict
 from usher_core.rules.snapshot import Reads, find_everywhere
 from usher_core.rules.steps import Find
@@ -42,11 +43,18 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
 
 
 def first_preempting(reads: Reads, queue: ClusterQueue, namespace: str, above: int) -> Workload | None:
-    """Return a job or a block with a priority `above` this one, for which Kueue is freeing quota."""
-    for workload in _reserved_in(reads, "", namespace, _UNFINISHED, shared=False):
-        is_ahead = (workload.spec.priority or 0) > above and workload.spec.active and is_preempting(workload)
-        local_queue = workload.metadata.namespace, workload.spec.queue_name
-        if is_ahead and local_queue in _local_queues_of(reads, queue, namespace):
+    """Return a waiting Workload with a priority `above` this one, for which quota is being freed.
+
+    Kueue itself keeps blocks behind a waiting job, unless it orders the queue by usage.
+    """
+    selector = _UNFINISHED if queue.spec.orders_by_usage else _UNFINISHED.has(names.GRADE_LABEL)
+    for workload in _reserved_in(reads, "", namespace, selector, shared=False):
+        block = Block.of(workload)
+        is_about_to = block and block.size > block.usual_size and verdict(workload) is None
+        is_ahead = (workload.spec.priority or 0) > above and workload.spec.active
+        if not (is_ahead and (is_about_to or is_preempting(workload))):
+            continue
+        if (workload.ref.namespace, workload.spec.queue_name) in _local_queues_of(reads, queue, namespace):
             return workload
     return None
 

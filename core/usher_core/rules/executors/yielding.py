@@ -1,8 +1,9 @@
 """Keeps extras from taking quota that another Workload waits for, where Kueue itself would let them.
 
 In a queue that does not preempt, Kueue admits whatever fits. So each CPU that frees would go to an extra, and
-a larger job would never start. Under admission fair sharing, a light user's extras would take the quota that
-was just freed for a preemptor, and be preempted again.
+a larger job would never start. In one that preempts, a victim's next block could take the quota that was
+just freed, and be preempted again. That happens under admission fair sharing, and while a block passes its
+surplus on.
 
 A block that is admitted past such a Workload is deactivated before any executor has used it, with a label
 that names the queue. Once that Workload no longer waits, the block is deleted, and a new one takes its turn.
@@ -54,8 +55,7 @@ def wait_or_resume(reads: Reads, block: Block) -> Write | Done:
 def _job_kept_out(reads: Reads, queue: ClusterQueue, block: Block, flavors: list[str]) -> Workload | None:
     namespace, spec = block.group.namespace, queue.spec
     if spec.preemption.within_cluster_queue is not Policy.NEVER:
-        above = block.workload.spec.priority or 0
-        return waiting_jobs.first_preempting(reads, queue, namespace, above) if spec.orders_by_usage else None
+        return waiting_jobs.first_preempting(reads, queue, namespace, block.workload.spec.priority or 0)
     if block.rank.is_promoted or spec.is_strict:
         return None
     return waiting_jobs.first_kept_out(reads, queue, namespace, block.rank.job_priority, flavors)
