@@ -165,9 +165,10 @@ def _without_strays(pods: Sequence[Pod], job_uid: str, workload_names: Collectio
 
 
 def _is_extra_or_waiting(guarantee: Guarantee, pod: Pod) -> bool:
-    # An executor of an earlier job of this name counts too, since it can never get a slot here.
-    is_gated_or_extra = bool(pod.guarantee_name) and (pod.gated or pod.ungated_as_extra)
-    return is_gated_or_extra and pod.name not in guarantee.slots
+    # A gated executor may also be an earlier job's of this name, which can never get a slot here.
+    is_waiting = pod.gated and bool(pod.guarantee_name)
+    is_extra = pod.ungated_as_extra and pod.guarantee_name == guarantee.workload.name
+    return (is_waiting or is_extra) and pod.name not in guarantee.slots
 
 
 def _is_a_predecessors(pod: Pod, job: Job) -> bool:

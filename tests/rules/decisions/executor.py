@@ -77,8 +77,8 @@ class Executor:
         """As a warm replica sees a new executor: with no list, and only the block that it remembers."""
         return self.with_its_group(arrivals=(NAME,), likely_blocks=self._block_names)
 
-    def refusing(self, action):
-        return replace(self, refusals={action: Refused("No.")})
+    def refusing(self, action_or_pod):
+        return replace(self, refusals={action_or_pod: Refused("No.")})
 
     # The job.
 
