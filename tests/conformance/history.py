@@ -10,6 +10,9 @@ from usher_core.model.quantity import add_amounts, parse_amounts, parse_quantity
 from usher_core.model.resources import CLUSTER_QUEUES, PODS, WORKLOADS
 from usher_functions.subscriptions import Subscription, subscriptions
 
+# Kueue's pod integration holds a plain pod by this gate, and gives it a Workload with this pod set.
+_KUEUES_GATE, _PLAIN_POD_SET = "kueue.x-k8s.io/admission", "main"
+
 
 class Change(NamedTuple):
     manifest: dict
@@ -73,7 +76,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
         taken, requested = Counter(), defaultdict(dict)
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
             metadata = pod["metadata"]
-            key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
+            key = _job_of(pod, job_label, shared), metadata["labels"].get("spark-role", _PLAIN_POD_SET)
             if block := _block_of(pod, stored):
                 taken[uid := block["metadata"]["uid"]] += 1
                 covered = taken[uid] <= charged(block)["executor"] and _fits(pod, _size(block, "executor"))
@@ -102,10 +105,10 @@ def _block_of(pod, stored):
     is_its_jobs = block["metadata"]["labels"][names.GUARANTEE_LABEL] == metadata["labels"].get(
         names.GUARANTEE_LABEL
     )
-    return block if is_its_jobs and metadata["name"] in _slot_holders(block) else None
+    return block if is_its_jobs and metadata["name"] in slot_holders(block) else None
 
 
-def _slot_holders(workload):
+def slot_holders(workload):
     """Yield the names in a record of slots, which reads like `fingerprint job-exec-[1-3,7] other`."""
     for word in (dig(workload, "metadata", "annotations", names.SLOTS_ANNOTATION) or "").split(" ")[1:]:
         prefix, _, ranges = word.partition("[")
@@ -118,6 +121,8 @@ def _slot_holders(workload):
 def _job_of(pod, job_label, shared):
     """A driver that is a job is found as Spark finds it, by ownership, and not by Usher's labels."""
     metadata = pod["metadata"]
+    if "spark-role" not in metadata["labels"]:
+        return metadata["name"]
     owners = (each.get("name") for each in metadata.get("ownerReferences", ()) if each.get("kind") == "Pod")
     own = [metadata["name"]] if is_queued_driver(pod) else [o for o in owners if (o, "driver") in shared]
     return own[0] if own else metadata["labels"].get(job_label)
@@ -189,7 +194,8 @@ def is_gated(pod):
 
 
 def needs_quota(pod):
-    return is_live(pod) and not is_gated(pod)
+    is_kueues = {"name": _KUEUES_GATE} in (dig(pod, "spec", "schedulingGates") or ())
+    return is_live(pod) and not (is_gated(pod) or is_kueues)
 
 
 def _may_share(pod, stored):

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import suppress
 
 from tests.conformance.api_requests import bind
-from tests.conformance.history import evictions, is_gated, story
+from tests.conformance.history import evictions, is_gated, slot_holders, story
 from tests.conformance.live import remove_pods
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
@@ -81,8 +81,9 @@ class Contest:
 
     @property
     def turns(self):
-        """How many Workloads Kueue has preempted for. Each waits a grace period, on any machine."""
-        conditions = (c for each, _ in self._changes() for c in dig(each, "status", "conditions") or ())
+        """How many Workloads Kueue has preempted executors for. Each waits a grace period, on any machine."""
+        with_pods = (each for each, _ in self._changes() if any(slot_holders(each)))
+        conditions = (c for each in with_pods for c in dig(each, "status", "conditions") or ())
         messages = (each["message"] for each in conditions if each["type"] == "Preempted")
         return len({uid for message in messages for uid in re.findall(r"\(UID: ([^,)]+)", message)})
 
