@@ -53,6 +53,8 @@ def mixes(seed: int) -> list[Mix]:
     parallel, tail = [Stage(200, 20)], Stage(1, 600)
     narrow_and_wide = [Stage(1, 120), Stage(100, 20), Stage(1, 200), Stage(100, 20)]
     small = [Job(20, [Stage(100, 20)], arrives=300 + 200 * number) for number in range(15)]
+    # These tasks outlast the grace period, and each job takes executors from the one before.
+    long_tasks = [Job(40, [Stage(120, 120), Stage(120, 120)], arrives=600 * number) for number in range(6)]
     return [
         Mix("Parallel, then a long tail", [Job(20, [*parallel, tail])] * 12),
         Mix("Backlog of parallel jobs", [Job(20, parallel)] * 40),
@@ -60,6 +62,7 @@ def mixes(seed: int) -> list[Mix]:
         Mix("Small jobs beside a giant", [Job(40, [Stage(8000, 20)]), *small]),
         _arrivals(0.4, seed),
         _arrivals(0.7, seed),
+        Mix("Long tasks with a shuffle, arriving in turn", long_tasks),
         Mix("Backlog, with drivers of 4 CPUs", [Job(20, parallel, driver_cpus=4)] * 16, cpus=48),
         Mix("Backlog, with drivers of 0.25 CPUs", [Job(20, parallel, driver_cpus=0.25)] * 16, cpus=41),
     ]

@@ -1,4 +1,4 @@
-"""Measures how soon equal jobs come to equal shares of a full queue, in real time under a real Kueue."""
+"""Measures how soon equal jobs come to equal shares of a full queue, under a real Kueue."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,22 +12,23 @@ from benchmarks.rig import Row
 
 GRACE_SECONDS = 30
 FAIR = 1.5
-SIZES = (22, 105)
+SIZES = (22, 105, 300)
+SPEED = 2
 
-_APART_SECONDS = 120
+_APART_SECONDS = 240
 # The tasks outlast the grace period, so each preempted executor takes all the time that it may.
 _ENDLESS = [Stage(10_000, 10_000)]
 
 
 def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
     with rig.control_plane([crds]) as sandbox, Integrations(sandbox, [crds], kueue, adapter).usher():
-        queues = [PlayedQueue(sandbox, _three_equal_jobs(cpus), speed=1) for cpus in SIZES]
+        queues = [PlayedQueue(sandbox, _three_equal_jobs(cpus), SPEED) for cpus in SIZES]
         histories: list[list[tuple[float, list[int]]]] = [[] for _ in queues]
 
         def note_shares() -> None:
             for queue, history in zip(queues, histories, strict=True):
                 history.append((queue.now, queue.executors_with_quota()))
-                if queue.now >= 2.5 * _APART_SECONDS:
+                if queue.now >= 2.4 * _APART_SECONDS:
                     queue.stop()
 
         play(sandbox, [queues], 1, note_shares)
@@ -43,10 +44,10 @@ def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
                 f"{last - began:.0f} s, and the shares are fair after {fair_at - began:.0f} s"
             )
             met = max(fair_at, last) <= asks + 2 * GRACE_SECONDS and fair_at < turn[-1][0]
-            target = "within 1.5 to 1 after two grace periods, then no preemption"
+            target = "within 1.5 to 1 and no preemption, two grace periods after its driver runs"
             yield Row(f"Equal job {count} joins a full queue of {cpus} CPUs", target, figure, met)
 
 
 def _three_equal_jobs(cpus: int) -> Mix:
-    arrivals = (0, _APART_SECONDS / 2, 1.5 * _APART_SECONDS)
+    arrivals = (0, 0.4 * _APART_SECONDS, 1.4 * _APART_SECONDS)
     return Mix("Equal jobs", [Job(cpus, _ENDLESS, arrives) for arrives in arrivals], cpus)

@@ -10,6 +10,7 @@ from tests.rules.decisions.executor import (
     IN_SLOT,
     NAME,
     NEW,
+    REF,
     STARTING,
     TOPOLOGY_GATE,
     WAITING,
@@ -337,7 +338,7 @@ SURVIVORS = {
 
 OBSTACLES = {
     "its block is refused": (BEYOND.refusing(Action.CREATE_WORKLOAD), WARNS),
-    "its ungating is refused": (NEW.claimed().refusing(Action.UNGATE), WARNS),
+    "its ungating is refused": (NEW.claimed().refusing(REF), WARNS),
     "its flavor is gone": (ON_SPOT.whose_run(lambda run: run.lacking(RESOURCE_FLAVORS)), WARNS),
     "its size cannot be read": (BEYOND.requesting(cpu="lots"), WARNS),
     "another's Workload has its block's name": (
@@ -388,6 +389,6 @@ def test_it_stays_gated_with_a_warning_if(situation, want):
 
 
 def test_it_is_warned_once():
-    situation = NEW.claimed().refusing(Action.UNGATE)
+    situation = NEW.claimed().refusing(REF)
     snapshot, warning = decide_with(situation.snapshot, situation.read, lambda: NOW)
     assert isinstance(decide(snapshot.after_announcing(warning.change.name), NOW), Done)

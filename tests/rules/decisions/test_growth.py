@@ -20,9 +20,9 @@ from usher_core.rules.records.block import Block
 PEER = {"labels": {names.GUARANTEE_LABEL: "peer"}}
 
 
-def in_queue(executor, cpus, used=0):
+def in_queue(executor, cpus, used=0, also=()):
     """The queue preempts, and has no class just below the job's."""
-    queued = executor.in_queue(("any", cpus), preemption="LowerPriority")
+    queued = executor.in_queue(("any", cpus), *also, preemption="LowerPriority")
     spec = next(each["spec"] for ref, each in queued.run.objects.items() if ref.resource == CLUSTER_QUEUES)
     status = {"flavorsReservation": [{"name": "any", "resources": [{"name": "cpu", "total": used}]}]}
     queued = queued.having(CLUSTER_QUEUES, "shared", spec=spec, status=status)
@@ -63,10 +63,14 @@ HAS_GIVEN_BACK = (
         lambda block: block.with_workload(status={"reclaimablePods": [{"name": "executor", "count": 16}]})
     )
 )
+WITH_IDLE_GPUS = in_queue(holding(64), 65, used=65, also=[("gpu", 1000)]).having(
+    RESOURCE_FLAVORS, "gpu", spec={"nodeTaints": [{"key": "gpu", "effect": "NoSchedule"}]}
+)
 BY_TOPOLOGY = in_queue(LARGE, 1000).having(RESOURCE_FLAVORS, "any", spec={"topologyName": "racks"})
 
 # The least and the most slots that the block may ask for.
 SIZES = {
+    "an idle flavor that its pods cannot use is no free quota": (WITH_IDLE_GPUS, (1, 1)),
     "a small job's first block has one slot": (in_queue(holding(2), 1000), (1, 1)),
     "a block grows with its job, and stays a small part of it": (in_queue(LARGE, 1000), (4, 32)),
     "free quota is taken ahead of Spark": (in_queue(holding(64), 1000), (2, 16)),

@@ -199,6 +199,15 @@ PREEMPTS = "WaitingForPreemptedWorkloads"
 BY_USAGE = ADMITTED.in_queue(
     preemption="LowerPriority", admissionScope={"admissionMode": "UsageBasedAdmissionFairSharing"}
 )
+PREEMPTING = ADMITTED.in_queue(preemption="LowerPriority")
+RIVAL = {
+    "labels": {names.GUARANTEE_LABEL: "rival", names.GRADE_LABEL: "40", names.JOB_PRIORITY_LABEL: "p500"}
+}
+TAKES_SURPLUS = {
+    "reason": None,
+    "metadata": RIVAL | {"annotations": {names.SURPLUS_OF_ANNOTATION: "earlier"}},
+}
+LONG_AGO = {"creationTimestamp": "2000-01-01T00:00:00Z"}
 WITH_A_GPU = {"name": "main", "resources": {"cpu": "3", "nvidia.com/gpu": "1"}}
 
 YIELDING_CASES = {
@@ -239,6 +248,20 @@ YIELDING_CASES = {
     ),
     "but not to one that only waits": (BY_USAGE.beside(3), CLAIMS),
     "nor to one that does not outrank it": (BY_USAGE.beside(3, reason=PREEMPTS, priority=9), CLAIMS),
+    "in any queue that preempts, it yields to a higher block for which Kueue preempts": (
+        PREEMPTING.beside(3, reason=PREEMPTS, metadata=RIVAL),
+        YIELDS,
+    ),
+    "or that asks for the surplus of its job's last block": (PREEMPTING.beside(3, **TAKES_SURPLUS), YIELDS),
+    "unless Kueue has long ignored that": (
+        PREEMPTING.beside(3, reason="PendingEvaluation", metadata=TAKES_SURPLUS["metadata"] | LONG_AGO),
+        CLAIMS,
+    ),
+    "but not to any new block": (PREEMPTING.beside(3, reason="PendingEvaluation", metadata=RIVAL), CLAIMS),
+    "in a queue that does not, it yields to the block of a higher class": (
+        ADMITTED.beside(3, priority=460, metadata=RIVAL),
+        YIELDS,
+    ),
     "a promoted block does not yield": (ADJACENT.beside(3).queued(grade=0).admitted(flavor="any"), CLAIMS),
     "nor does one that is in use": (KEEPS_OUT.claimed_in_block(), writes(Action.UNGATE)),
     "its quota goes back once Kueue has evicted it": (EVICTED, writes(Action.RELEASE)),

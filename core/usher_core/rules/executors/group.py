@@ -92,7 +92,7 @@ def _for_all(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]
         return
     yield _if_deserved(snapshot, run, unusable_slots.give_back(snapshot, run))
     yield from (_if_deserved(snapshot, run, step) for step in growth.steps(snapshot, run))
-    yield from (yielding.wait_or_resume(snapshot, block) for block in run.blocks if block.yields)
+    yield from (yielding.wait_or_resume(snapshot, block, run.now) for block in run.blocks if block.yields)
 
 
 def _free_skipped(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | None]:
@@ -120,7 +120,7 @@ def _fill_slots(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | No
             yield obstacle.warning(snapshot, run.now)
             continue
         if write and isinstance(reservation, Block) and not reservation.is_claimed:
-            write = yielding.begin(snapshot, reservation) or write
+            write = yielding.begin(snapshot, reservation, run.now) or write
         yield _if_deserved(snapshot, run, write)
 
 

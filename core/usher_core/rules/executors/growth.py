@@ -17,7 +17,6 @@ from typing import NamedTuple, Self
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import InvalidJob
-from usher_core.model.manifest import with_value
 from usher_core.model.names import Action, Reason
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
@@ -44,6 +43,13 @@ _MAX_EDITS = 32
 class Size(NamedTuple):
     asked: int
     usual: int
+    surplus_of: str = ""
+    """The block that has just given these slots back, if any."""
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        surplus = {names.SURPLUS_OF_ANNOTATION: self.surplus_of} if self.surplus_of else {}
+        return {names.USUAL_SIZE_ANNOTATION: str(self.usual), **surplus}
 
     @classmethod
     def of(cls, slots: int) -> Self:
@@ -128,26 +134,29 @@ def _size(
 
     if block and (block.workload.has_quota or not block.workload.spec.active):
         return Size(block.size, block.usual_size)
-    if scale and capacity.has_topology(snapshot, scale.queue):
+    flavors = capacity.usable_flavors(snapshot, scale.queue, pod.spec) if scale else set()
+    if capacity.has_topology(snapshot, flavors):
         return Size.of(1)
     if promotions := holding.promotions_left(pod.requests):
         return Size.of(min(promotions, lacking))
     least = min(usual(0), lacking)
-    if block and (is_refused(block) or block.workload.metadata.generation > _MAX_EDITS):
+    # Kueue says nothing of a block that is just like one that it has refused.
+    is_ignored = block and verdict(block.workload) is None and not block.is_new(run.now)
+    if block and (is_refused(block) or is_ignored or block.workload.metadata.generation > _MAX_EDITS):
         return Size.of(min(least, block.size))
     if scale is None:
         return Size.of(least)
     newest = run.blocks[-1] if run.blocks else None
     if newest and newest.shape == pod.shape and (rest := min(newest.surplus(run.now), lacking)):
-        return Size(rest, min(rest, newest.usual_size))
-    free = capacity.pods_within(scale.queue, scale.quota.available, pod.requests)
+        return Size(rest, min(rest, newest.usual_size), surplus_of=newest.workload.name)
+    free = capacity.pods_within(scale.queue, capacity.only_in(flavors, scale.quota.available), pod.requests)
     if free and not (block and is_preempting(block.workload)):
         # Free quota is taken ahead of Spark, which asks for a few executors at a time.
         return Size(block.size, block.usual_size) if block else Size.of(min(free, usual(min(free, lacking))))
     asked = max(least, min(block.size, lacking) if block else 0)
     job_priority, group = known.job_priority, snapshot.group
     if asked < lacking:
-        due = shares.obtainable(snapshot, scale, group, holding, job_priority, pod.requests, lacking)
+        due = shares.obtainable(snapshot, scale, group, holding, job_priority, pod, lacking)
         asked = max(asked, due)
     return Size(asked, min(asked, max(usual(asked), math.ceil(asked / _MOST_PIECES))))
 
@@ -157,14 +166,16 @@ def _edit(snapshot: GroupSnapshot, run: Run, block: Block, rank: Rank, size: Siz
     patch = extras_priority.to_rank(rank)
     if size.asked != block.size:
         patch["spec"]["podSets"] = workload_spec.block_pod_sets(workload.spec.pod_sets[0], size.asked)
-        patch["metadata"]["annotations"] = {names.USUAL_SIZE_ANNOTATION: str(size.usual)}
+        patch["metadata"]["annotations"] = size.annotations
         return workload_writes.edit(Action.UPDATE_WORKLOAD, workload, patch)
     if rank != block.rank:
         return workload_writes.edit(Action.UPDATE_PRIORITY, workload, patch)
     if not (workload.has_quota and workload.if_true(ConditionType.EVICTED)):
         return None
     # The same block is queued again. A new one would lose its backoff, or undo its deactivation, and so loop.
-    return yielding.begin(snapshot, block) or workload_writes.release(workload, run.now, dequeued=False)
+    return yielding.begin(snapshot, block, run.now) or workload_writes.release(
+        workload, run.now, dequeued=False
+    )
 
 
 def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank, size: Size) -> Write | Done:
@@ -189,7 +200,7 @@ def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank,
         manifest = workload_spec.new_block(name, pod, queue, rank, size.asked, run.workload)
     except InvalidJob as invalid:
         raise Obstacle(pod, Notice.of(invalid)) from None
-    manifest = with_value(manifest, ("metadata", "annotations", names.USUAL_SIZE_ANNOTATION), str(size.usual))
+    manifest["metadata"]["annotations"] |= size.annotations
     # A driver that Usher started has its settings, even if its job has no Workload any more.
     is_unprepared = snapshot.group.in_client_mode and not run.blocks
     warning = client_mode.settings_warning(pod, run.now) if is_unprepared else None

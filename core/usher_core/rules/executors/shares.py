@@ -9,11 +9,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Self
 
 from usher_core.model.classes import PriorityClass
+from usher_core.model.pod import Pod
 from usher_core.model.quantity import Amounts, add_amounts
-from usher_core.model.queues import ClusterQueue
+from usher_core.model.queues import ClusterQueue, FlavorResource
 from usher_core.model.quota_tree import Node
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
 from usher_core.model.workload import Workload
@@ -129,9 +131,9 @@ def held_by(workload: Workload) -> Amounts:
 
 
 def obtainable(
-    reads: Reads, scale: Scale, group: Group, holding: Holding, job_priority: int, size: Amounts, most: int
+    reads: Reads, scale: Scale, group: Group, holding: Holding, job_priority: int, pod: Pod, most: int
 ) -> int:
-    """Return how many pods of `size`, up to `most`, the job can get without holding more than those who pay.
+    """Return how many such pods, up to `most`, the job can get without holding more than those who pay.
 
     This is only an estimate, since Kueue chooses the victims, and grants fewer pods if it finds too few.
     """
@@ -146,10 +148,13 @@ def obtainable(
             jobs[theirs.namespace, theirs.key].append((workload.spec.priority or 0, share))
     # The queue's status lags, so it may not show the quota that the job's last block has just given back.
     quota = capacity.quota_of(reads, scale.queue, waiting_jobs.total_usage(holders), shared=True)
-    # Nominal quota that the queue has lent can be taken back too.
-    unused = capacity.pods_within(
-        scale.queue, lambda key: max(quota.available(key), quota.total(key) - quota.used[key]), size
-    )
+
+    def room(key: FlavorResource) -> Fraction:
+        # Nominal quota that the queue has lent can be taken back too.
+        return max(quota.available(key), quota.total(key) - quota.used[key])
+
+    size, flavors = pod.requests, capacity.usable_flavors(reads, scale.queue, pod.spec)
+    unused = capacity.pods_within(scale.queue, capacity.only_in(flavors, room), size)
 
     def is_obtainable(count: int) -> bool:
         level = scale.share(holding.with_more(size, count))

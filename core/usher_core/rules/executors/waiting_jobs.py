@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
 from fractions import Fraction
 from functools import cache, partial
 
@@ -29,12 +30,11 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
     """Yield the queue's Workloads of at least `priority` that lack only quota, the highest first."""
     has_choice = any(len(group.flavors) > 1 for group in queue.spec.resource_groups)
     reasons = (*SHORT_OF_QUOTA, *(_OF_ONE_FLAVOR if has_choice else ()))
-    pending = _reserved_in(reads, "", namespace)
+    pending = _reserved_in(reads, "", namespace, _UNFINISHED)
     local_queues = cache(partial(_local_queues_of, reads, queue, namespace))
     for workload in sorted(pending, key=lambda each: -(each.spec.priority or 0)):
-        said, requeued = verdict(workload), workload.condition(ConditionType.REQUEUED)
-        is_out = workload.deleting or workload.dequeued or (requeued and not requeued.is_true)
-        if is_out or not workload.spec.active or (said and said.reason not in reasons):
+        said = verdict(workload)
+        if not _is_queued(workload) or (said and said.reason not in reasons):
             continue
         if (workload.spec.priority or 0) < priority:
             return
@@ -42,7 +42,9 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
             yield workload
 
 
-def first_preempting(reads: Reads, queue: ClusterQueue, namespace: str, above: int) -> Workload | None:
+def first_preempting(
+    reads: Reads, queue: ClusterQueue, namespace: str, above: int, now: datetime
+) -> Workload | None:
     """Return a waiting Workload with a priority `above` this one, for which quota is being freed.
 
     Kueue itself keeps blocks behind a waiting job, unless it orders the queue by usage.
@@ -50,9 +52,9 @@ def first_preempting(reads: Reads, queue: ClusterQueue, namespace: str, above: i
     selector = _UNFINISHED if queue.spec.orders_by_usage else _UNFINISHED.has(names.GRADE_LABEL)
     for workload in _reserved_in(reads, "", namespace, selector, shared=False):
         block = Block.of(workload)
-        is_about_to = block and block.size > block.usual_size and verdict(workload) is None
-        is_ahead = (workload.spec.priority or 0) > above and workload.spec.active
-        if not (is_ahead and (is_about_to or is_preempting(workload))):
+        is_due = block and block.is_new(now) and workload.annotation(names.SURPLUS_OF_ANNOTATION)
+        is_ahead = (workload.spec.priority or 0) > above and _is_queued(workload)
+        if not (is_ahead and (is_preempting(workload) or (is_due and verdict(workload) is None))):
             continue
         if (workload.ref.namespace, workload.spec.queue_name) in _local_queues_of(reads, queue, namespace):
             return workload
@@ -72,7 +74,7 @@ def first_kept_out(
         ):
             continue
         quota = quota or capacity.quota_of(
-            reads, queue, total_usage(_reserved_in(reads, queue.name, namespace))
+            reads, queue, total_usage(_reserved_in(reads, queue.name, namespace, _NOT_ORDINARY_EXTRAS))
         )
         requests = {
             each.name: recorded.get(each.name) or charge.total([each]) for each in workload.spec.pod_sets
@@ -81,6 +83,12 @@ def first_kept_out(
         if any(key.flavor in flavors for key in needs or ()):
             return workload
     return None
+
+
+def _is_queued(workload: Workload) -> bool:
+    requeued = workload.condition(ConditionType.REQUEUED)
+    is_out = workload.deleting or workload.dequeued or (requeued and not requeued.is_true)
+    return workload.spec.active and not is_out
 
 
 def total_usage(workloads: Iterable[Workload]) -> Usage:
@@ -106,7 +114,7 @@ def _reserved_in(
     reads: Reads,
     queue: str,
     namespace: str,
-    selector: Selector = _NOT_ORDINARY_EXTRAS,
+    selector: Selector,
     *,
     shared: bool = True,
 ) -> list[Workload]:

@@ -21,6 +21,7 @@ from usher_core.rules.records.start import EXECUTOR_POD_SET
 OPEN_AFTER_CLAIM = timedelta(seconds=4)
 """How long a block keeps its empty slots after a claim. Spark asks for more executors once a second."""
 
+_NEW_FOR = timedelta(seconds=5)
 _LOWEST_PRIORITY = -(2**31)
 _PRIORITY_LABELS = (names.JOB_PRIORITY_LABEL, names.PROMOTED_PRIORITY_LABEL)
 
@@ -222,6 +223,10 @@ class Block(Reservation):
         return super().open_slots(now) if self.is_open(now) else 0
 
     # Its life: it waits, has quota, is open for claims, is closed, and ends.
+
+    def is_new(self, now: datetime) -> bool:
+        """Return whether Kueue may not have had the time to look at it."""
+        return now - (self.workload.metadata.creation_timestamp or now) < _NEW_FOR
 
     @property
     def is_claimed(self) -> bool:

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
 from usher_core.model.flavors import ResourceFlavor, mismatches, topology_mismatch
-from usher_core.model.pod_set import MAX_INT32, WorkloadPodSet
+from usher_core.model.pod_set import MAX_INT32, PodSpec, PodTemplate, WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
@@ -75,7 +75,10 @@ def assignment(
             fitting = (
                 each for each in options if all(taken[key] + n <= room(key) for key, n in each.items())
             )
-            chosen = next((each for each in fitting if _may_use(reads, queue, pod_set, each)), None)
+            usable = (
+                each for each in fitting if all(_may_use(reads, queue, pod_set, key.flavor) for key in each)
+            )
+            chosen = next(usable, None)
             if chosen is None:
                 return None
             for key, amount in chosen.items():
@@ -92,10 +95,20 @@ def pods_within(queue: ClusterQueue, room: Room, requests: Amounts) -> int:
     return min(counts, default=MAX_INT32)
 
 
-def has_topology(reads: Reads, queue: ClusterQueue) -> bool:
-    """Return whether any of the queue's flavors has a topology."""
-    flavors = (_flavor(reads, each.name) for each in queue.spec.flavors)
-    return any(flavor and flavor.spec.topology_name for flavor in flavors)
+def usable_flavors(reads: Reads, queue: ClusterQueue, pod: PodSpec) -> set[str]:
+    """Return the names of the queue's flavors that such a pod can run on."""
+    pod_set = WorkloadPodSet(name="main", count=1, template=PodTemplate(spec=pod))
+    return {each.name for each in queue.spec.flavors if _may_use(reads, queue, pod_set, each.name)}
+
+
+def only_in(flavors: Collection[str], room: Room) -> Room:
+    return lambda key: room(key) if key.flavor in flavors else Fraction(0)
+
+
+def has_topology(reads: Reads, flavors: Collection[str]) -> bool:
+    """Return whether any of these flavors has a topology."""
+    found = (_flavor(reads, name) for name in sorted(flavors))
+    return any(flavor and flavor.spec.topology_name for flavor in found)
 
 
 def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:
@@ -103,9 +116,9 @@ def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:
     return least + bisect_left(range(least, most + 1), True, key=lambda count: not fits(count)) - 1
 
 
-def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: Usage) -> bool:
-    """Whether the pods can run on the flavor of `usage`. A flavor that Usher cannot read takes any pod."""
-    flavor = _flavor(reads, next(iter(usage)).flavor) if usage else None
+def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, flavor_name: str) -> bool:
+    """Whether the pods can run on the flavor. A flavor that Usher cannot read takes any pod."""
+    flavor = _flavor(reads, flavor_name)
     if flavor is None:
         return True
     every = (_flavor(reads, each.name) for each in queue.spec.flavors)
