@@ -11,10 +11,10 @@ from benchmarks.elastic.players import PlayedQueue, play
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 
-SPEED = 20
+SPEED = 10
 """How much faster than real time Spark's passes. Each delay of Usher and Kueue counts that much more."""
 
-_MIXES_AT_ONCE = 3
+_MIXES_AT_ONCE = 4
 
 
 class Outcome(NamedTuple):

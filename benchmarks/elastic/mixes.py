@@ -34,7 +34,7 @@ class Mix(NamedTuple):
     """The default is exactly two reserved jobs of 20 executors, so that reserving leaves nothing over."""
 
 
-def _arrivals(load: float, seed: int, count: int = 40, cpus: int = 42) -> Mix:
+def _arrivals(load: float, seed: int, count: int = 24, cpus: int = 42) -> Mix:
     """Return mostly small jobs and a few large ones, with wide and narrow stages, that arrive at random."""
     rng, jobs = random.Random(seed), []
     for _ in range(count):
@@ -52,17 +52,17 @@ def _arrivals(load: float, seed: int, count: int = 40, cpus: int = 42) -> Mix:
 def mixes(seed: int) -> list[Mix]:
     parallel, tail = [Stage(200, 20)], Stage(1, 600)
     narrow_and_wide = [Stage(1, 120), Stage(100, 20), Stage(1, 200), Stage(100, 20)]
-    small = [Job(20, [Stage(100, 20)], arrives=300 + 200 * number) for number in range(15)]
+    small = [Job(20, [Stage(100, 20)], arrives=300 + 200 * number) for number in range(8)]
     # These tasks outlast the grace period, and each job takes executors from the one before.
-    long_tasks = [Job(40, [Stage(120, 120), Stage(120, 120)], arrives=600 * number) for number in range(6)]
+    long_tasks = [Job(40, [Stage(120, 120), Stage(120, 120)], arrives=600 * number) for number in range(4)]
     return [
         Mix("Parallel, then a long tail", [Job(20, [*parallel, tail])] * 12),
-        Mix("Backlog of parallel jobs", [Job(20, parallel)] * 40),
-        Mix("Narrow, wide, narrow, wide", [Job(20, narrow_and_wide)] * 24),
-        Mix("Small jobs beside a giant", [Job(40, [Stage(8000, 20)]), *small]),
+        Mix("Backlog of parallel jobs", [Job(20, parallel)] * 20),
+        Mix("Narrow, wide, narrow, wide", [Job(20, narrow_and_wide)] * 12),
+        Mix("Small jobs beside a giant", [Job(40, [Stage(4000, 20)]), *small]),
         _arrivals(0.4, seed),
         _arrivals(0.7, seed),
         Mix("Long tasks with a shuffle, arriving in turn", long_tasks),
-        Mix("Backlog, with drivers of 4 CPUs", [Job(20, parallel, driver_cpus=4)] * 16, cpus=48),
-        Mix("Backlog, with drivers of 0.25 CPUs", [Job(20, parallel, driver_cpus=0.25)] * 16, cpus=41),
+        Mix("Backlog, with drivers of 4 CPUs", [Job(20, parallel, driver_cpus=4)] * 12, cpus=48),
+        Mix("Backlog, with drivers of 0.25 CPUs", [Job(20, parallel, driver_cpus=0.25)] * 12, cpus=41),
     ]

@@ -204,7 +204,7 @@ RIVAL = {
     "labels": {names.GUARANTEE_LABEL: "rival", names.GRADE_LABEL: "40", names.JOB_PRIORITY_LABEL: "p500"}
 }
 TAKES_SURPLUS = {
-    "reason": None,
+    "reason": "PendingEvaluation",
     "metadata": RIVAL | {"annotations": {names.SURPLUS_OF_ANNOTATION: "earlier"}},
 }
 LONG_AGO = {"creationTimestamp": "2000-01-01T00:00:00Z"}
