@@ -19,8 +19,7 @@ FAIR_SHARING = {
     "config": "fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}"
 }
 BY_USAGE = {"config": "admissionFairSharing: {usageHalfLifeTime: 1h, usageSamplingInterval: 5m}"}
-GATES = ("PartialAdmission", "ReclaimablePods", "UnadmittedWorkloadsObservability")
-GATES_OFF = {"feature_gates": dict.fromkeys(GATES, False)}
+NO_REASONS = {"feature_gates": {"UnadmittedWorkloadsObservability": False}}
 
 
 @pytest.fixture
@@ -133,8 +132,8 @@ def test_with_an_admission_check(ns, quota, contest):
     assert_equal_shares(contest, *contest.wanted)
 
 
-@with_kueue(GATES_OFF)
-def test_without_the_feature_gates_that_blocks_make_use_of(quota, contest):
+@with_kueue(NO_REASONS)
+def test_under_a_kueue_that_gives_one_reason_for_every_wait(quota, contest):
     quota.queue(CPUS, preemption=PREEMPTION)
     rivals_arrive(contest, "team", "team")
     assert_equal_shares(contest, *contest.wanted)
