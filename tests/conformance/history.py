@@ -10,8 +10,8 @@ from usher_core.model.quantity import add_amounts, parse_amounts, parse_quantity
 from usher_core.model.resources import CLUSTER_QUEUES, PODS, WORKLOADS
 from usher_functions.subscriptions import Subscription, subscriptions
 
-# Kueue's pod integration holds a plain pod by this gate, and gives it a Workload with this pod set.
-_KUEUES_GATE, _PLAIN_POD_SET = "kueue.x-k8s.io/admission", "main"
+# The marks of Kueue's pod integration.
+_KUEUES_GATE, _KUEUES_LABEL = "kueue.x-k8s.io/admission", "kueue.x-k8s.io/managed"
 
 
 class Change(NamedTuple):
@@ -76,7 +76,10 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
         taken, requested = Counter(), defaultdict(dict)
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
             metadata = pod["metadata"]
-            key = _job_of(pod, job_label, shared), metadata["labels"].get("spark-role", _PLAIN_POD_SET)
+            if _KUEUES_LABEL in metadata["labels"] and "spark-role" not in metadata["labels"]:
+                # A session's own pod has a Workload of Kueue's, and the history has only Usher's.
+                continue
+            key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if block := _block_of(pod, stored):
                 taken[uid := block["metadata"]["uid"]] += 1
                 covered = taken[uid] <= charged(block)["executor"] and _fits(pod, _size(block, "executor"))
@@ -121,8 +124,6 @@ def slot_holders(workload):
 def _job_of(pod, job_label, shared):
     """A driver that is a job is found as Spark finds it, by ownership, and not by Usher's labels."""
     metadata = pod["metadata"]
-    if "spark-role" not in metadata["labels"]:
-        return metadata["name"]
     owners = (each.get("name") for each in metadata.get("ownerReferences", ()) if each.get("kind") == "Pod")
     own = [metadata["name"]] if is_queued_driver(pod) else [o for o in owners if (o, "driver") in shared]
     return own[0] if own else metadata["labels"].get(job_label)
