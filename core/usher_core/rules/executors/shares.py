@@ -159,15 +159,15 @@ def obtainable(
     def is_obtainable(count: int) -> bool:
         level = scale.share(holding.with_more(size, count))
         priority = job_priority - scale.grade(job_priority, level)
-        spare = sum(_spare(workloads, priority, level) for workloads in jobs.values())
+        spare = sum(_spare(each, job_priority, priority, level) for each in jobs.values())
         return (count - unused) * scale.share(size) <= spare + 1e-9
 
     return capacity.largest_count(1, most, is_obtainable)
 
 
-def _spare(workloads: list[tuple[int, float]], priority: int, level: float) -> float:
+def _spare(workloads: list[tuple[int, float]], job_priority: int, priority: int, level: float) -> float:
     """Return the share that one job can lose to a block of `priority`. A peer has to keep `level`."""
     lower = sum(share for theirs, share in workloads if theirs < priority)
-    if all(theirs < priority for theirs, _ in workloads):
+    if all(theirs < job_priority for theirs, _ in workloads):
         return lower
     return max(0, min(lower, sum(share for _, share in workloads) - level))
