@@ -27,11 +27,14 @@ def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
 
         def note_shares() -> None:
             for queue, history in zip(queues, histories, strict=True):
+                if queue.done or not queue.now:
+                    continue
                 history.append((queue.now, queue.executors_with_quota()))
                 if queue.now >= 2.4 * _APART_SECONDS:
                     queue.stop()
 
-        play(sandbox, [queues], 1, note_shares)
+        # The large queue takes its turn alone, or its pods would keep two cores too busy for the others.
+        play(sandbox, filter(None, [queues[:2], queues[2:]]), 1, note_shares)
     for cpus, queue, history in zip(SIZES, queues, histories, strict=True):
         for count, job in list(enumerate(queue.jobs.values(), 1))[1:]:
             began, asks = job.spec.arrives, job.driver_runs_since or float("inf")
