@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from tests.conformance.history import is_gated, is_live, needs_quota, suspended
-from tests.conformance.live import extras_of
+from tests.conformance.history import charged, is_gated, is_live, needs_quota
 from usher_core.model import names
 from usher_core.model.resources import PODS, Ref
 
@@ -57,7 +56,7 @@ def test_the_waiting_executors_of_a_dead_driver_get_no_quota_and_are_removed(
 
     def has_two_running_and_two_waiting():
         running = executors(lambda pod: pod["status"]["phase"] == "Running")
-        return (len(running), len(executors(is_gated)), len(extras_of(ns))) == (2, 2, 3)
+        return (len(running), len(executors(is_gated)), len(ns.extras()), len(ns.blocks())) == (2, 2, 1, 2)
 
     quota.queue(cpus=3)
     always = {"restartPolicy": {"type": "Always", "onFailureRetryInterval": 1}}
@@ -133,7 +132,7 @@ def test_a_sidecar_that_outlives_the_job_keeps_only_the_drivers_quota(
     spark.end(driver, 0)
     app.reports("COMPLETED")
     app.runs("next")
-    assert (app.live_pods(), suspended(ns.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
+    assert (app.live_pods(), charged(ns.workload())) == (["job-driver"], {"driver": 1, "executor": 0})
 
     ns.admin.delete(Ref(PODS, ns.name, "job-driver"), None)
     wait.until(lambda: not app.live_pods())

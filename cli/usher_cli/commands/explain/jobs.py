@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from usher_cli.commands.explain import executors, gates, in_the_queue, losses, next_sweep, resource_quotas
+from usher_cli.commands.explain import (
+    executors,
+    gates,
+    in_the_queue,
+    losses,
+    next_sweep,
+    resource_quotas,
+    share,
+)
 from usher_cli.commands.explain.explanation import AnyReason, Explanation, Summary
 from usher_cli.commands.explain.sections import sections_for
 from usher_cli.console.output import counted, first_few
@@ -55,7 +63,7 @@ def explanation(inspection: Inspection) -> Explanation:
     if inspection.job.is_pod:
         summary = summary.with_remedy_from(_DRIVER_REMEDIES)
     counts = inspection.executors.counts if inspection.executors else None
-    lost = losses.of(inspection)
+    lost, held = losses.of(inspection), share.of_job(inspection)
     return Explanation(
         inspection.job.ref,
         inspection.state,
@@ -64,6 +72,7 @@ def explanation(inspection: Inspection) -> Explanation:
         inspection.client.forbidden,
         counts,
         losses=lost if counts or lost.total else None,
+        share=held,
     )
 
 
@@ -207,7 +216,9 @@ def _started(inspection: Inspection) -> Summary:
     if alone := _executors_wait_alone(inspection):
         return alone
     run = inspection.executors
-    waiting = counted(run.counts.waiting, "executor") if run and run.counts.waiting else ""
+    waiting = ""
+    if run and run.wants_more:
+        waiting = counted(run.counts.waiting, "executor") if run.counts.waiting else "executors"
     is_ready = not pods or _pods_ready(inspection, pods)
     # A driver's own gate is visible even to a user who may not list its pods.
     if not (pods and is_ready) and (gated := gates.of_job(inspection, with_quota_only=True)):
@@ -235,7 +246,7 @@ def _executors_wait_alone(inspection: Inspection) -> Summary | None:
         return None
     return Summary(
         ExplainReason.EXECUTORS_WAITING,
-        "It runs without a Workload, so its new executors are queued one by one. "
+        "It runs without a Workload, so its new executors are queued as in client mode. "
         f"It has {counted(len(gated), 'executor')} waiting for quota.",
         f"Run `usher explain pod/{spark_pods.oldest(gated).name} -n {inspection.namespace}`.",
     )

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeAlias
 
 from usher_core.model.flavors import ResourceFlavor, mismatches, topology_mismatch
-from usher_core.model.pod_set import WorkloadPodSet
+from usher_core.model.pod_set import MAX_INT32, PodSpec, PodTemplate, WorkloadPodSet
 from usher_core.model.quantity import Amounts
 from usher_core.model.queues import ClusterQueue, Cohort, FlavorResource, LocalQueue, Usage
 from usher_core.model.quota_tree import Node, ancestors, tree_of
@@ -28,12 +28,16 @@ def cluster_queue_behind(reads: Reads, namespace: str, local_queue: str) -> Clus
     return local if isinstance(local, Absent) else cluster_queue(reads, local.spec.cluster_queue)
 
 
-def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None) -> Node:
-    """Return the queue's node in its tree of cohorts. `used` replaces the usage in its own status."""
+def quota_of(reads: Reads, queue: ClusterQueue, used: Usage | None = None, *, shared: bool = False) -> Node:
+    """Return the queue's node in its tree of cohorts. `used` replaces the usage in its own status.
+
+    With `shared`, the lists of the other queues and the cohorts may be cached.
+    """
     queues, cohorts = {queue.name: queue}, dict[str, Cohort]()
     if queue.spec.cohort_name:
-        found = reads.find(Find(COHORTS, Cohort.model_validate))
-        members = reads.find(Find(CLUSTER_QUEUES, ClusterQueue.model_validate))
+        shared_from = 0 if shared else None
+        found = reads.find(Find(COHORTS, Cohort.model_validate, shared_from=shared_from))
+        members = reads.find(Find(CLUSTER_QUEUES, ClusterQueue.model_validate, shared_from=shared_from))
         every = {each.name: each for each in (() if isinstance(found, Absent) else found)}
         # Kueue admits nothing under cohorts that form a cycle, and a tree cannot hold them.
         roots = {name: every.get(ancestors(name, every)[-1]) for name in every}
@@ -71,7 +75,10 @@ def assignment(
             fitting = (
                 each for each in options if all(taken[key] + n <= room(key) for key, n in each.items())
             )
-            chosen = next((each for each in fitting if _may_use(reads, queue, pod_set, each)), None)
+            usable = (
+                each for each in fitting if all(_may_use(reads, queue, pod_set, key.flavor) for key in each)
+            )
+            chosen = next(usable, None)
             if chosen is None:
                 return None
             for key, amount in chosen.items():
@@ -79,14 +86,39 @@ def assignment(
     return {key: amount for key, amount in taken.items() if amount}
 
 
+def pods_within(queue: ClusterQueue, room: Room, requests: Amounts) -> int:
+    """Return how many pods with these requests fit into the room, over all the queue's flavors."""
+    counts = []
+    for name, amount in (requests | {"pods": Fraction(1)}).items():
+        if amount and (keys := [key for key in queue.spec.quotas if key.resource == name]):
+            counts.append(sum(room(key) // amount for key in keys))
+    return min(counts, default=MAX_INT32)
+
+
+def usable_flavors(reads: Reads, queue: ClusterQueue, pod: PodSpec) -> set[str]:
+    """Return the names of the queue's flavors that such a pod can run on."""
+    pod_set = WorkloadPodSet(name="main", count=1, template=PodTemplate(spec=pod))
+    return {each.name for each in queue.spec.flavors if _may_use(reads, queue, pod_set, each.name)}
+
+
+def only_in(flavors: Collection[str], room: Room) -> Room:
+    return lambda key: room(key) if key.flavor in flavors else Fraction(0)
+
+
+def has_topology(reads: Reads, flavors: Collection[str]) -> bool:
+    """Return whether any of these flavors has a topology."""
+    found = (_flavor(reads, name) for name in sorted(flavors))
+    return any(flavor and flavor.spec.topology_name for flavor in found)
+
+
 def largest_count(least: int, most: int, fits: Callable[[int], bool]) -> int:
     """Return the largest count in that range that fits, or one below the range if none does."""
     return least + bisect_left(range(least, most + 1), True, key=lambda count: not fits(count)) - 1
 
 
-def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, usage: Usage) -> bool:
-    """Whether the pods can run on the flavor of `usage`. A flavor that Usher cannot read takes any pod."""
-    flavor = _flavor(reads, next(iter(usage)).flavor) if usage else None
+def _may_use(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet, flavor_name: str) -> bool:
+    """Whether the pods can run on the flavor. A flavor that Usher cannot read takes any pod."""
+    flavor = _flavor(reads, flavor_name)
     if flavor is None:
         return True
     every = (_flavor(reads, each.name) for each in queue.spec.flavors)
