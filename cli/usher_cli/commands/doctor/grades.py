@@ -12,7 +12,7 @@ from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASS
 from usher_core.rules.executors.shares import MAX_GRADES, room_below
 
 _ENOUGH = 9
-"""The fewest grades that keep equal jobs within 1.5 to 1. Classes that are 10 apart leave so many."""
+"""The fewest grades that keep equal jobs within 1.6 to 1. Classes that are 10 apart leave so many."""
 
 _REMEDY = (
     f"Set their values at least {_ENOUGH + 1} apart, and {MAX_GRADES + 1} apart for the finest shares. "

@@ -21,7 +21,7 @@ def give_back(block: Block, now: datetime) -> Write | None:
     workload, is_open = block.workload, block.is_open(now)
     if workload.deleting or (block.waits and not block.is_of_version_2) or (is_open and not block.is_claimed):
         return None
-    if not (block.slots or is_open):
+    if not block.slots:
         return workload_writes.delete(workload)
     kept = max(len(block.slots), block.count if is_open else 0)
     if workload.has_quota and block.charged > kept:

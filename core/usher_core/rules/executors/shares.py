@@ -32,7 +32,7 @@ PROMOTED_PER_SESSION = 4
 
 # Each grade is for a share 1.2 times that of the one before. Where the next class leaves room for only a few
 # grades, they are wider, so as to reach down to this part of the queue.
-_FINEST, _COARSEST, _SMALLEST_SHARE = 1.2, 2.0, 1 / 32
+_FINEST, _COARSEST, _SMALLEST_SHARE = 1.2, 2.0, 1 / 64
 
 
 def room_below(job_priority: int, class_values: Iterable[int]) -> int:
