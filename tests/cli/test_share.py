@@ -105,3 +105,15 @@ def test_a_tenant_is_told_what_is_out_of_sight(ns, spark, steps):
     assert (found["holds"]["cpu"], found["percent"], found["reason"]) == ("3", None, "Unseen")
     assert "Its ClusterQueue is out of sight" in found["message"]
     assert "get ClusterQueue shared" in answer["unseen"]
+
+
+def test_an_idle_flavor_that_the_job_cannot_use_is_no_room(ns, spark, steps):
+    ns.flavor("gpu", nodeTaints=[{"key": "gpu", "effect": "NoSchedule"}])
+    queue = Ref(CLUSTER_QUEUES, "", "shared")
+    [group] = ns.admin.get(queue)["spec"]["resourceGroups"]
+    group["flavors"].append(group["flavors"][0] | {"name": "gpu"})
+    ns.admin.patch(queue, {"spec": {"resourceGroups": [group]}}, None)
+    grown(steps, "job", 1)
+    spark.request(1)
+    fill(ns, "LowerPriority")
+    assert share(ns)[0] == "QueueIsFull"

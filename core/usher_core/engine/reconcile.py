@@ -171,7 +171,7 @@ class _Attempt:
             self._journal.refusals.append((write, refusal))
             if not write.refusable:
                 raise
-            self._snapshot = self._snapshot.after_refusal(write.action, refusal)
+            self._snapshot = self._snapshot.after_refusal(write.refused_as or write.action, refusal)
             return
         self._journal.steps.append(write.action)
         if write.admitted_at:

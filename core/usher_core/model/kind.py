@@ -209,6 +209,8 @@ class Placement:
     """How many of the pods the admission covers, or None if they are not elastic."""
     most: int | None = None
     """The job's maximum of elastic pods, if it has one."""
+    likely: int = 0
+    """How many elastic pods the job can expect to get, if its queue is large."""
     max_waiting: int | None = None
     """How many elastic pods may wait at one time, if they count against a ResourceQuota."""
     may_fill_resource_quota: bool = False

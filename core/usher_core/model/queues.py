@@ -84,6 +84,7 @@ class QueueStatus(View):
     conditions: tuple[Condition, ...] = ()
     flavors_reservation: tuple[FlavorUsage, ...] = ()
     pending_workloads: int = 0
+    reserving_workloads: int = 0
     fair_sharing: Manifest | None = None
 
     @property

@@ -14,6 +14,8 @@ KILL_TIMEOUT = "spark.executor.decommission.forceKillTimeout"
 
 EXTRA_PENDING_PODS = 50
 """How many pods may wait beyond the guarantee. Spark counts those that wait for a node too."""
+MOST_PENDING_PODS = 200
+"""How many may wait where the job's share of its queue is that large. They still fit one page of a list."""
 
 DECOMMISSIONING = {
     DECOMMISSION: "true",

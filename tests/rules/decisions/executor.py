@@ -80,6 +80,9 @@ class Executor:
     def refusing(self, action_or_pod):
         return replace(self, refusals={action_or_pod: Refused("No.")})
 
+    def refusing_its_block(self):
+        return self.refusing(Ref(WORKLOADS, "team", self._pod.shape))
+
     # The job.
 
     def whose_run(self, change):

@@ -337,7 +337,7 @@ SURVIVORS = {
 }
 
 OBSTACLES = {
-    "its block is refused": (BEYOND.refusing(Action.CREATE_WORKLOAD), WARNS),
+    "its block is refused": (BEYOND.refusing_its_block(), WARNS),
     "its ungating is refused": (NEW.claimed().refusing(REF), WARNS),
     "its flavor is gone": (ON_SPOT.whose_run(lambda run: run.lacking(RESOURCE_FLAVORS)), WARNS),
     "its size cannot be read": (BEYOND.requesting(cpu="lots"), WARNS),

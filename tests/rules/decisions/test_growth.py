@@ -114,6 +114,10 @@ NEXT_BLOCKS = {
         REFUSED.with_others(8).requesting(cpu="500m"),
         writes(Action.CREATE_WORKLOAD, changed=[2]),
     ),
+    "a shape whose block is refused stops no other": (
+        BEYOND.refusing_its_block().with_others(8).requesting(cpu="500m"),
+        writes(Action.CREATE_WORKLOAD, changed=[1]),
+    ),
     "none while a block that waits for its checks has slots for them all": (
         with_waiting(BEYOND, 3).queued(3).whose_block(lambda block: block.reserved()),
         rests(),

@@ -1,4 +1,4 @@
-"""How many executors a new job is guaranteed, and how many may wait under a ResourceQuota."""
+"""How many executors a new job is guaranteed, and how many of its executors may wait."""
 
 import pytest
 from hypothesis import given
@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from tests.harness.elastic import dynamic
 from tests.rules.decisions.decision import decided, rows, writes
-from tests.rules.decisions.situation import APACHE, SPOT, a_job
+from tests.rules.decisions.situation import APACHE, SPOT, a_job, merged
 from tests.rules.decisions.test_mode import after
+from usher_core.model import names
 from usher_core.model.names import Action, State
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
@@ -15,6 +16,8 @@ from usher_core.model.resources import (
     LIMIT_RANGES,
     RESOURCE_FLAVORS,
     RESOURCE_QUOTAS,
+    WORKLOADS,
+    Ref,
 )
 
 
@@ -138,6 +141,45 @@ CHANGES = {
 @rows(CHANGES)
 def test_a_change_of_the_queue(situation, want):
     assert decided(situation) == want
+
+
+def most_waiting(recorded):
+    return int(decided(recorded).spec["sparkConf"]["spark.kubernetes.allocation.maxPendingPods"])
+
+
+def admitted_among(submitted, cpus, others=0, blocks=0):
+    """The queue has these CPUs, and that many other jobs and blocks have quota in it."""
+    situation = submitted.queued().admitted().in_queue(("any", cpus))
+    queue = situation.objects[Ref(CLUSTER_QUEUES, "", "shared")]
+    status = {"reservingWorkloads": others + blocks}
+    situation = situation.having(CLUSTER_QUEUES, "shared", spec=queue["spec"], status=status)
+    for number in range(others + blocks):
+        labels = {names.GUARANTEE_LABEL: "other"} if number < blocks else {}
+        metadata = {"name": f"other-{number}", "labels": labels, "ownerReferences": None}
+        other = merged(situation.workload, {"metadata": metadata})
+        other["metadata"]["labels"][names.JOB_UID_LABEL] = "other"
+        situation = situation.having(WORKLOADS, f"other-{number}", **other)
+    return situation
+
+
+LARGE_QUEUES = {
+    "a small queue changes nothing": (admitted_among(ALIKE, 40), 54),
+    "a job that is alone may wait for the whole queue": (admitted_among(ALIKE, 120), 120),
+    "but not for more than a page of pods": (admitted_among(ALIKE, 5000), 200),
+    "nor for more than its maximum": (admitted_among(job(0, 80), 5000), 80),
+    "beside one job it gets half, however many blocks that has": (admitted_among(ALIKE, 300, 1, 9), 150),
+    "in a crowded queue its share is small": (admitted_among(ALIKE, 300, 9), 54),
+}
+
+
+@rows(LARGE_QUEUES)
+def test_as_many_executors_may_wait_as_are_due_to_the_job(situation, want):
+    assert most_waiting(after(situation, Action.RECORD_START)) == want
+
+
+def test_a_start_keeps_the_share_that_another_replica_has_recorded():
+    recorded = after(admitted_among(ALIKE, 120), Action.RECORD_START)
+    assert most_waiting(recorded.in_queue(("any", 5000))) == 120
 
 
 # The ResourceQuota's spec beside a queue of 20 CPUs, and the bound on the job's waiting pods.

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeVar
 
 from usher_cli.commands.explain.explanation import Share
 from usher_cli.console.output import counted, first_few
@@ -15,27 +13,21 @@ from usher_cli.inspection.executors import unused
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.user_client import LiveReads, UserClient
 from usher_core.model import names
-from usher_core.model.manifest import utc_now
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts
 from usher_core.model.queues import Policy
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     COHORTS,
-    PRIORITY_CLASSES,
-    WORKLOAD_PRIORITY_CLASSES,
     WORKLOADS,
 )
 from usher_core.model.workload import Workload
-from usher_core.rules.executors import growth, shares
-from usher_core.rules.executors.run import Run
+from usher_core.rules.executors import shares
 from usher_core.rules.executors.shares import Scale
 from usher_core.rules.records.block import Block
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting.pending import is_preempting
-from usher_core.rules.steps import Absent, Find
+from usher_core.rules.steps import Absent
 from usher_core.rules.workload import capacity
-
-T = TypeVar("T")
 
 
 class Limit(StrEnum):
@@ -71,14 +63,6 @@ _ABOUT_OTHERS = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class _WithoutClasses(LiveReads):
-    """Reads that see no priority class. A share needs none, and a tenant often may not list them."""
-
-    def find(self, read: Find[T]) -> tuple[T, ...] | Absent:
-        return () if read.resource in (PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES) else super().find(read)
-
-
 def of_job(inspection: Inspection) -> Share | None:
     executors = inspection.executors
     if executors is None:
@@ -97,9 +81,11 @@ def of_run(
     if blocks is None:
         unseen = "You may not list Workloads, so its share of its queue is not known."
         return Share(name or None, None, None, Limit.UNSEEN, [unseen])
-    scale = Scale.of(_WithoutClasses(client=client), inspection.namespace, own[0].spec.queue_name)
-    run = Run(guarantee.workload if guarantee else None, guarantee, (), blocks, utc_now())
-    held = growth.regrade(run, lambda _: None)[0].amounts
+    reads = LiveReads(client=client)
+    queue = capacity.cluster_queue_behind(reads, inspection.namespace, own[0].spec.queue_name)
+    scale = None if isinstance(queue, Absent) else Scale.of_queue(reads, queue)
+    holders = [*filter(None, [guarantee]), *(each for each in blocks if not (each.waits or each.is_ending))]
+    held = add_amounts(*(shares.held_by(each.workload) for each in holders))
     block = next(iter(unused(blocks)), None)
     if block:
         limit, why = _why_it_waits(inspection, scale, held, block, own)
@@ -156,7 +142,8 @@ def _why_it_waits(
             f"Its next block waits at priority {workload.spec.priority or 0}. Without its ClusterQueue, "
             "it is not known whether that preempts, or who holds the rest."
         )
-    if capacity.pods_within(scale.queue, scale.quota.available, block.slot_size):
+    reads, pod = LiveReads(client=inspection.client), workload.spec.pod_sets[0].pod
+    if capacity.usable_slots(reads, scale.queue, scale.quota.available, pod, block.slot_size):
         return Limit.NOT_ITS_SHARE, "The queue has room for more, so its share is not what holds it back."
     return _in_a_full_queue(inspection, scale, held, block, own)
 

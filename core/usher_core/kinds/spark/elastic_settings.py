@@ -41,7 +41,8 @@ def _has_own_hooks(conf: Conf, pod: Manifest) -> bool:
 
 def _max_pending(conf: Conf, placement: Placement) -> int:
     """Return the bound on waiting pods, without which Spark would leave a gated pod for every task."""
-    bound = min((placement.guaranteed_count or 0) + keys.EXTRA_PENDING_PODS, placement.max_waiting or MAX_INT)
+    wanted = max((placement.guaranteed_count or 0) + keys.EXTRA_PENDING_PODS, placement.likely)
+    bound = min(wanted, placement.max_waiting or MAX_INT)
     # Spark does not start if the bound for one resource profile is above the overall one.
     return max(bound, conf.integer(MAX_PENDING_PER_PROFILE, 1, least=1))
 

@@ -58,7 +58,7 @@ class Size(NamedTuple):
 
 def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
     scale_of = cache(partial(Scale.of, snapshot, snapshot.group.namespace))
-    holding, regraded = regrade(run, scale_of)
+    holding, regraded = _regrade(run, scale_of)
     later: list[Write | Done | None] = []
     for shape, (pod, *_) in run.by_shape.items():
         if not run.lacking(shape):
@@ -87,7 +87,7 @@ def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
     yield from later
 
 
-def regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding, list[Patch]]:
+def _regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding, list[Patch]]:
     """Return what the job holds, and a patch for each block with quota whose rank is out of date."""
     holding, patches = Holding.of(run.guarantee), []
     for block in (each for each in run.blocks if not (each.waits or each.is_ending)):
@@ -149,7 +149,7 @@ def _size(
     newest = run.blocks[-1] if run.blocks else None
     if newest and newest.shape == pod.shape and (rest := min(newest.surplus(run.now), lacking)):
         return Size(rest, min(rest, newest.usual_size), surplus_of=newest.workload.name)
-    free = capacity.pods_within(scale.queue, capacity.only_in(flavors, scale.quota.available), pod.requests)
+    free = capacity.usable_slots(snapshot, scale.queue, scale.quota.available, pod.spec, pod.requests)
     if free and not (block and is_preempting(block.workload)):
         # Free quota is taken ahead of Spark, which asks for a few executors at a time.
         return Size(block.size, block.usual_size) if block else Size.of(min(free, usual(min(free, lacking))))
@@ -188,7 +188,9 @@ def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank,
                 Action.PROMOTE, guarantee.workload, {names.PROMOTED_ANNOTATION: pod.name}
             )
     name = f"{snapshot.group.name}-{max((block.number for block in run.blocks), default=0) + 1}"
-    if refusal := snapshot.refusals.get(Action.CREATE_WORKLOAD):
+    # Blocks of all shapes compete for one name, and the refusal of one must not stop the others.
+    subject = Ref(WORKLOADS, snapshot.group.namespace, pod.shape)
+    if refusal := snapshot.refusals.get(subject):
         cause = f"The API server refuses its Workload: {refusal}"
         raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, cause))
     if taken := snapshot.workload(name):
@@ -205,4 +207,4 @@ def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank,
     is_unprepared = snapshot.group.in_client_mode and not run.blocks
     warning = client_mode.settings_warning(pod, run.now) if is_unprepared else None
     create = Create(Ref(WORKLOADS, snapshot.group.namespace, name), manifest)
-    return Write(Action.CREATE_WORKLOAD, create, warning, refusable=True)
+    return Write(Action.CREATE_WORKLOAD, create, warning, refusable=True, refused_as=subject)

@@ -18,10 +18,12 @@ from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.queues import ClusterQueue, FlavorResource
 from usher_core.model.quota_tree import Node
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES
+from usher_core.model.spark_settings import EXTRA_PENDING_PODS, MOST_PENDING_PODS
 from usher_core.model.workload import Workload
 from usher_core.rules.executors import waiting_jobs
 from usher_core.rules.records.block import Group, Rank
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.records.start import EXECUTOR_POD_SET
 from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Find
 from usher_core.rules.workload import capacity
@@ -49,7 +51,7 @@ class Scale:
     quota: Node
     totals: Amounts
     """All that the queue could use, over its flavors and with what it may borrow."""
-    class_values: frozenset[int]
+    class_values: frozenset[int] = frozenset()
 
     @classmethod
     def of(cls, reads: Reads, namespace: str, local_queue: str) -> Self | None:
@@ -63,9 +65,13 @@ class Scale:
             if classes is Absent.FORBIDDEN:
                 return None
             values.update(() if isinstance(classes, Absent) else (each.value for each in classes))
+        return replace(cls.of_queue(reads, queue), class_values=frozenset(values))
+
+    @classmethod
+    def of_queue(cls, reads: Reads, queue: ClusterQueue) -> Self:
+        """Return a scale without the classes, which measures shares but cannot grade them."""
         quota = capacity.quota_of(reads, queue, shared=True)
-        totals = add_amounts(*({key.resource: quota.most(key)} for key in queue.spec.quotas))
-        return cls(queue, quota, totals, frozenset(values))
+        return cls(queue, quota, add_amounts(*({key.resource: quota.most(key)} for key in queue.spec.quotas)))
 
     def share(self, amounts: Amounts) -> float:
         parts = (
@@ -130,6 +136,25 @@ def held_by(workload: Workload) -> Amounts:
     return add_amounts(*map(workload.charged, workload.assignments))
 
 
+def likely_executors(reads: Reads, workload: Workload, most: int | None) -> int:
+    """Return how many executors an admitted job can expect: an equal share of its queue, up to `most`.
+
+    Spark may leave that many waiting, since a block asks only for executors that exist. Return 0 if the share
+    is within what any job may leave waiting.
+    """
+    executors, most = workload.pod_set(EXECUTOR_POD_SET), min(most or MOST_PENDING_PODS, MOST_PENDING_PODS)
+    if executors is None or most <= (usual := executors.count + EXTRA_PENDING_PODS):
+        return 0
+    queue = capacity.cluster_queue(reads, workload.cluster_queue)
+    if isinstance(queue, Absent) or (room := capacity.most_pods(reads, queue, executors)) <= usual:
+        return 0
+    if room >= most * (queue.status.reserving_workloads + 1):
+        return most
+    holders = waiting_jobs.holders_in(reads, queue, workload.ref.namespace)
+    share = min(most, room // max(1, sum(not each.guarantee_name for each in holders)))
+    return share if share > usual else 0
+
+
 def obtainable(
     reads: Reads, scale: Scale, group: Group, holding: Holding, job_priority: int, pod: Pod, most: int
 ) -> int:
@@ -153,8 +178,8 @@ def obtainable(
         # Nominal quota that the queue has lent can be taken back too.
         return max(quota.available(key), quota.total(key) - quota.used[key])
 
-    size, flavors = pod.requests, capacity.usable_flavors(reads, scale.queue, pod.spec)
-    unused = capacity.pods_within(scale.queue, capacity.only_in(flavors, room), size)
+    size = pod.requests
+    unused = capacity.usable_slots(reads, scale.queue, room, pod.spec, size)
 
     def is_obtainable(count: int) -> bool:
         level = scale.share(holding.with_more(size, count))

@@ -34,7 +34,7 @@ def waiting_in(reads: Reads, queue: ClusterQueue, namespace: str, priority: int)
     local_queues = cache(partial(_local_queues_of, reads, queue, namespace))
     for workload in sorted(pending, key=lambda each: -(each.spec.priority or 0)):
         said = verdict(workload)
-        if not _is_queued(workload) or (said and said.reason not in reasons):
+        if not _may_be_admitted(workload) or (said and said.reason not in reasons):
             continue
         if (workload.spec.priority or 0) < priority:
             return
@@ -53,7 +53,7 @@ def first_preempting(
     for workload in _reserved_in(reads, "", namespace, selector, shared=False):
         block = Block.of(workload)
         is_due = block and block.is_new(now) and workload.annotation(names.SURPLUS_OF_ANNOTATION)
-        is_ahead = (workload.spec.priority or 0) > above and _is_queued(workload)
+        is_ahead = (workload.spec.priority or 0) > above and _may_be_admitted(workload)
         if not (is_ahead and (is_preempting(workload) or (is_due and verdict(workload) is None))):
             continue
         if (workload.ref.namespace, workload.spec.queue_name) in _local_queues_of(reads, queue, namespace):
@@ -85,7 +85,7 @@ def first_kept_out(
     return None
 
 
-def _is_queued(workload: Workload) -> bool:
+def _may_be_admitted(workload: Workload) -> bool:
     requeued = workload.condition(ConditionType.REQUEUED)
     is_out = workload.deleting or workload.dequeued or (requeued and not requeued.is_true)
     return workload.spec.active and not is_out

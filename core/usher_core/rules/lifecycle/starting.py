@@ -11,6 +11,7 @@ from usher_core.model.notice import Notice, Report
 from usher_core.model.pod_set import shape_of
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
+from usher_core.rules.executors import shares
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import queueing, running, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
@@ -133,8 +134,10 @@ def _place_and_unsuspend(
             most=to_run.most_executors,
             labelled=annotations is not None,
         )
-        if elastic and elastic.pod_set in placements:
-            gated = placements[elastic.pod_set]
+        likely = 0
+        if elastic and (gated := placements.get(elastic.pod_set)):
+            likely = _likely_executors(snapshot, job, workload, gated.most)
+            gated = replace(gated, likely=likely)
             placements[elastic.pod_set] = fitting.under_resource_quotas(snapshot, workload, gated)
         placed = job.kind.with_placement(job.original, placements)
     except InvalidJob as conflict:
@@ -143,7 +146,7 @@ def _place_and_unsuspend(
         delayed = replace(waiting, summary="", notices=(flavor.notice, *waiting.notices))
         return marks.publish(snapshot, job, delayed, now)
     record = PlacementRecord.of(workload.admission_key, job.original["spec"], placed["spec"])
-    run = StartRecord(**dict(record), elastic=elastic, annotations=annotations)
+    run = StartRecord(**dict(record), elastic=elastic, annotations=annotations, likely_executors=likely)
     if step := _record(snapshot, job, workload, run, now):
         return step
     report = running.report(workload, warning)
@@ -157,6 +160,13 @@ def _place_and_unsuspend(
     admitted_at = None if job.start and job.start.resumed else workload.admitted_at
     change = marks.patch_to(job, started)
     return Write(Action.START, change, event, refusable=True, report=report, admitted_at=admitted_at)
+
+
+def _likely_executors(snapshot: Snapshot, job: Job, workload: Workload, most: int | None) -> int:
+    """Estimate the job's share only once for an admission, so that every replica makes the same start."""
+    if job.start and job.start.is_for(workload):
+        return job.start.likely_executors
+    return shares.likely_executors(snapshot, workload, most)
 
 
 def _record(

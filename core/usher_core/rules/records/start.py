@@ -70,6 +70,8 @@ class StartRecord(PlacementRecord):
     """How the run's gated executors are found, or None if its pods are not gated."""
     annotations: dict[str, str] | None = None
     """The job's two annotations about executors, as of the start. Earlier releases recorded none."""
+    likely_executors: int = 0
+    """The job's share of a large queue, as it was estimated for the start."""
 
     @classmethod
     def on(cls, workload: Workload) -> Self | None:

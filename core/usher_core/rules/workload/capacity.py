@@ -95,14 +95,21 @@ def pods_within(queue: ClusterQueue, room: Room, requests: Amounts) -> int:
     return min(counts, default=MAX_INT32)
 
 
+def most_pods(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet) -> int:
+    """Return how many pods of that size the queue could run in all its flavors, with what it may borrow."""
+    return pods_within(queue, quota_of(reads, queue).most, pod_set.pod.requests)
+
+
 def usable_flavors(reads: Reads, queue: ClusterQueue, pod: PodSpec) -> set[str]:
     """Return the names of the queue's flavors that such a pod can run on."""
     pod_set = WorkloadPodSet(name="main", count=1, template=PodTemplate(spec=pod))
     return {each.name for each in queue.spec.flavors if _may_use(reads, queue, pod_set, each.name)}
 
 
-def only_in(flavors: Collection[str], room: Room) -> Room:
-    return lambda key: room(key) if key.flavor in flavors else Fraction(0)
+def usable_slots(reads: Reads, queue: ClusterQueue, room: Room, pod: PodSpec, requests: Amounts) -> int:
+    """Return how many such pods fit into the room, in the flavors that they can run on."""
+    flavors = usable_flavors(reads, queue, pod)
+    return pods_within(queue, lambda key: room(key) if key.flavor in flavors else Fraction(0), requests)
 
 
 def has_topology(reads: Reads, flavors: Collection[str]) -> bool:

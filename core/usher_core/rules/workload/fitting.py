@@ -5,9 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from usher_core.model.kind import Placement
-from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import Amounts
-from usher_core.model.queues import ClusterQueue
 from usher_core.model.resource_quota import ResourceQuota
 from usher_core.model.resources import RESOURCE_QUOTAS
 from usher_core.model.workload import Workload
@@ -89,7 +87,7 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
     if allowed is None or allowed < 2:
         return placement
     queue = capacity.cluster_queue(reads, admission.cluster_queue)
-    running = allowed if isinstance(queue, Absent) else most_pods(reads, queue, executors)
+    running = allowed if isinstance(queue, Absent) else capacity.most_pods(reads, queue, executors)
     # Spark counts the pods that wait for a node too, so with fewer the job could miss Kueue's timeout.
     least = max(1, math.ceil(executors.count / _ROUNDS_TO_START))
     if allowed <= running:
@@ -98,8 +96,3 @@ def under_resource_quotas(reads: Reads, workload: Workload, placement: Placement
     # Half of the room is for new drivers. The rest goes to the jobs by their share of the queue.
     share = (allowed - running) * (executors.count + 1) // (2 * max(1, running))
     return replace(placement, max_waiting=max(least, share), may_fill_resource_quota=share < least)
-
-
-def most_pods(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet) -> int:
-    """Return how many pods of that size the queue could run in all its flavors, with what it may borrow."""
-    return capacity.pods_within(queue, capacity.quota_of(reads, queue).most, pod_set.pod.requests)
