@@ -11,9 +11,6 @@ from benchmarks.elastic.players import PlayedQueue, play
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 
-SPEED = 10
-"""How much faster than real time Spark's passes. Each delay of Usher and Kueue counts that much more."""
-
 _MIXES_AT_ONCE = 4
 
 
@@ -37,9 +34,7 @@ def compare(crds: Path, kueue: Path, adapter: Path | None, seed: int, plot: Path
 
     played = mixes(seed)
     with rig.control_plane([crds]) as sandbox, Integrations(sandbox, [crds], kueue, adapter).usher():
-        pairs = [
-            [PlayedQueue(sandbox, mix, SPEED, is_reserved=each) for each in (False, True)] for mix in played
-        ]
+        pairs = [[PlayedQueue(sandbox, mix, is_reserved=each) for each in (False, True)] for mix in played]
         # The mixes that last longest begin first.
         order = sorted(zip(played, pairs, strict=True), key=lambda each: -each[0].jobs[-1].arrives)
         play(sandbox, [pair for _, pair in order], _MIXES_AT_ONCE)

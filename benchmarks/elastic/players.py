@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from benchmarks import rig
+from benchmarks.elastic.clock import Clock, Machine
 from benchmarks.elastic.driver import Driver
 from benchmarks.elastic.mixes import POD_START_SECONDS, Job, Mix
 from benchmarks.elastic.spark import Spark
@@ -22,12 +23,13 @@ from usher_core.model.resources import PODS, WORKLOADS
 from usher_core.model.spark_settings import MAX_PENDING
 from usher_core.model.workload import Workload
 from usher_core.rules.executors.shares import held_by
+from usher_core.rules.records.block import Block
 from usher_functions.standalone.events import Event
 from usher_functions.standalone.source import Source
 from usher_functions.subscriptions import subscriptions
 
 _TICK_SECONDS = 0.02
-_STALL_SECONDS = 120
+_STALL_SECONDS = 1200
 
 
 class Sample(NamedTuple):
@@ -51,24 +53,28 @@ class PlayedJob:
 
 
 class PlayedQueue:
-    """One mix in a ClusterQueue of its own. Its clock shows Spark's time, `speed` times real time."""
+    """One mix in a ClusterQueue of its own, with its own clock."""
 
-    def __init__(self, sandbox: Sandbox, mix: Mix, speed: float, *, is_reserved: bool = False) -> None:
+    def __init__(self, sandbox: Sandbox, mix: Mix, *, is_reserved: bool = False) -> None:
         # The namespace is never tidied up, since its control plane ends with it.
         self.spark = Spark(Namespace(sandbox, KubeflowApplications()).__enter__(), mix.cpus)
         self.jobs = {f"job-{n}": PlayedJob(f"job-{n}", spec) for n, spec in enumerate(mix.jobs)}
         self.samples: list[Sample] = []
         self.preempted_at: list[float] = []
-        self.now = 0.0
-        self._speed = speed
+        self._clock = Clock()
         self._annotations = {names.EXECUTORS_ANNOTATION: "reserved"} if is_reserved else {}
         self._future = sorted(self.jobs.values(), key=lambda job: job.spec.arrives)
         self._present: list[PlayedJob] = []
         self._starting: list[tuple[float, str, str]] = []
         self._bound: set[str] = set()
         self._reserved: dict[str, float] = {}
+        self._blocks_with_a_timer: set[str] = set()
         self._writes: list[Future[object]] = []
         self._progress_at = 0.0
+
+    @property
+    def now(self) -> float:
+        return self._clock.now
 
     @property
     def done(self) -> bool:
@@ -84,10 +90,16 @@ class PlayedQueue:
 
     def see(self, event: Event) -> None:
         manifest, is_gone = event["data"], event["type"].endswith(".delete")
+        self._clock.note_activity()
         if manifest["kind"] == WORKLOADS.kind:
             workload = Workload.model_validate(manifest)
             has_quota = workload.has_quota and not is_gone
             self._reserved[workload.name] = float(held_by(workload).get("cpu", 0)) if has_quota else 0
+            # Usher gives empty slots back, and ends a yield, by timers that run in real time.
+            block = None if is_gone else Block.of(workload)
+            self._blocks_with_a_timer.discard(workload.name)
+            if block and (block.yields or (has_quota and block.charged > len(block.slots))):
+                self._blocks_with_a_timer.add(workload.name)
         elif manifest["kind"] == PODS.kind:
             self._see_pod(manifest, is_gone)
         elif not manifest["spec"].get("suspend") and not (job := self.jobs[event["name"]]).started:
@@ -110,11 +122,18 @@ class PlayedQueue:
             self._write(job, self.spark.bind, pod)
             heapq.heappush(self._starting, (self.now + POD_START_SECONDS, job.name, name))
 
-    def step(self, real_seconds: float) -> None:
-        self.now += real_seconds * self._speed
+    def advance(self, real_seconds: float, *, may_hurry: bool) -> None:
+        if self._writes or self._blocks_with_a_timer:
+            self._clock.note_activity()
+        for _ in self._clock.advance(real_seconds, may_hurry=may_hurry):
+            self._step()
+        while self._writes and self._writes[0].done():
+            self._writes.pop(0).result()
+
+    def _step(self) -> None:
         if self._future and not self._present:
             # Nothing happens in an empty queue, so the clock skips to the next job.
-            self._progress_at = self.now = max(self.now, self._future[0].spec.arrives)
+            self._progress_at = self._clock.now = max(self.now, self._future[0].spec.arrives)
         while self._future and self._future[0].spec.arrives <= self.now:
             self._present.append(job := self._future.pop(0))
             spec = job.spec
@@ -130,10 +149,8 @@ class PlayedQueue:
         self.samples.append(Sample(self.now, sum(self._reserved.values()), used))
         if any(job.driver and job.driver.busy for job in self._present):
             self._progress_at = self.now
-        if self.now - self._progress_at > _STALL_SECONDS * self._speed:
+        if self.now - self._progress_at > _STALL_SECONDS:
             raise RuntimeError(f"No task runs in namespace {self.spark.ns.name}: {self.samples[-1]}")
-        while self._writes and self._writes[0].done():
-            self._writes.pop(0).result()
 
     def _start(self, job: PlayedJob, pod: str) -> None:
         if pod.endswith("-driver"):
@@ -159,6 +176,7 @@ class PlayedQueue:
         return job.spec.driver_cpus + driver.busy
 
     def _write(self, job: PlayedJob, action: Callable[..., object], *arguments: object) -> None:
+        self._clock.note_activity()
         self._writes.append(job.writer.submit(action, *arguments))
 
 
@@ -174,7 +192,7 @@ def play(
     events: SimpleQueue[Event] = SimpleQueue()
     source = Source(sandbox.cluster, events.put, print)
     source.start(each for each in subscriptions() if each.resource in (rig.JOBS, WORKLOADS, PODS))
-    before = time.monotonic()
+    before, machine = time.monotonic(), Machine()
     while waiting or running:
         while waiting and len(running) < at_once:
             running.append(waiting.pop(0))
@@ -184,7 +202,7 @@ def play(
             if queue := by_namespace.get((event := events.get())["namespace"]):
                 queue.see(event)
         for queue in (queue for group in running for queue in group if not queue.done):
-            queue.step(elapsed)
+            queue.advance(elapsed, may_hurry=not machine.is_busy)
         after_step()
         running = [group for group in running if not all(queue.done for queue in group)]
     source.stop()

@@ -13,7 +13,6 @@ from benchmarks.rig import Row
 GRACE_SECONDS = 30
 FAIR = 1.5
 SIZES = (22, 105, 300)
-SPEED = 2
 
 _APART_SECONDS = 240
 # The tasks outlast the grace period, so each preempted executor takes all the time that it may.
@@ -22,7 +21,7 @@ _ENDLESS = [Stage(10_000, 10_000)]
 
 def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
     with rig.control_plane([crds]) as sandbox, Integrations(sandbox, [crds], kueue, adapter).usher():
-        queues = [PlayedQueue(sandbox, _three_equal_jobs(cpus), SPEED) for cpus in SIZES]
+        queues = [PlayedQueue(sandbox, _three_equal_jobs(cpus)) for cpus in SIZES]
         histories: list[list[tuple[float, list[int]]]] = [[] for _ in queues]
 
         def note_shares() -> None:
@@ -33,8 +32,7 @@ def measure(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
                 if queue.now >= 2.4 * _APART_SECONDS:
                     queue.stop()
 
-        # The large queue takes its turn alone, or its pods would keep two cores too busy for the others.
-        play(sandbox, filter(None, [queues[:2], queues[2:]]), 1, note_shares)
+        play(sandbox, ([queue] for queue in queues), 1, note_shares)
     for cpus, queue, history in zip(SIZES, queues, histories, strict=True):
         for count, job in list(enumerate(queue.jobs.values(), 1))[1:]:
             began, asks = job.spec.arrives, job.driver_runs_since or float("inf")
