@@ -24,7 +24,9 @@ def give_back(block: Block, now: datetime) -> Write | None:
     if not block.slots:
         return workload_writes.delete(workload)
     kept = max(len(block.slots), block.count if is_open else 0)
-    if workload.has_quota and block.charged > kept:
+    # An ending block's pods go at about the same time, so their slots go back by halves and not one by one.
+    is_enough = 2 * kept <= block.charged if block.is_ending else kept < block.charged
+    if workload.has_quota and is_enough:
         return workload_writes.reclaim(workload, {block.pod_set: block.size - kept})
     return None
 

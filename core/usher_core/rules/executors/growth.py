@@ -35,7 +35,7 @@ PARTS = 8
 """A block is usually this part of what its job holds, so that losing one costs the job little."""
 
 # Quota that Kueue has freed is divided among this many blocks at most, since they are admitted in turn.
-_MOST_PIECES = 4
+_MOST_PIECES = 8
 # If Kueue preempts for a small block and refuses a larger one, the two sizes would otherwise take turns.
 _MAX_EDITS = 32
 
