@@ -71,9 +71,12 @@ class Rig:
         """Whether nothing else was changed since the last sweep that had nothing to write."""
 
     def prepare(self):
-        """Create the flavors, and learn the size of the Workload for each number of workers."""
+        """Create the queue, and learn the size of the Workload for each number of workers."""
         for pool, tolerations in FLAVORS.items():
             self.ns.flavor(f"faults-{pool}", nodeLabels={"pool": pool}, tolerations=tolerations)
+        # The queue is so small that each executor changes a grade. A start on its first flavor is planned.
+        self.ns.queue([f"faults-{pool}" for pool in FLAVORS], cpu=8)
+        self.ns.activate_queue()
         for workers in SIZES:
             self.clear()
             self.first.notify(self.subject.arrive(workers))

@@ -40,6 +40,7 @@ RUNNING = (*QUEUED, move("admit"), move("launch"))
 SCENARIOS = {
     "queue": Scenario((), (move("arrive"),), "Pending"),
     "start": Scenario(QUEUED, (move("admit"), move("launch")), "Running"),
+    "start off its plan": Scenario(QUEUED, (move("admit", None, "on-demand"), move("launch")), "Running"),
     "priority change": Scenario(QUEUED, (move("prioritize", "faults-high"),), "Pending"),
     "missing class": Scenario((), (move("arrive", 1, "faults-absent"),), "Waiting"),
     "reshape pending": Scenario(QUEUED, (move("resize", 3),), "Pending"),

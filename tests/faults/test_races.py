@@ -130,6 +130,7 @@ def test_readiness_does_not_outlive_a_release(rig, job):
 
 def test_a_quantity_that_kueue_spells_differently_is_the_same_shape(rig, job):
     pod_sets = deepcopy(queue(job)["spec"]["podSets"])
+    rig.settle()
     for pod_set in pod_sets:
         for container in pod_set["template"]["spec"]["containers"]:
             requests = dig(container, "resources", "requests") or {}

@@ -160,7 +160,7 @@ class TrackedJob:
         return {}
 
     def flavors(self, pool):
-        return {self.rig.ns.jobs.workers: f"faults-{pool}"}
+        return dict.fromkeys((self.rig.ns.jobs.leader, self.rig.ns.jobs.workers), f"faults-{pool}")
 
     def evict(self, reason="Preempted"):
         self.unprompted_starts = 0

@@ -84,6 +84,13 @@ class Namespace:
         self.create(CLUSTER_QUEUES, "shared", spec={"namespaceSelector": {}, "resourceGroups": [group]})
         self.create(LOCAL_QUEUES, "team", spec={"clusterQueue": "shared"})
 
+    def activate_queue(self, **status):
+        """Report on the ClusterQueue as a running Kueue does. Usher then expects it to answer at once."""
+        active = {"type": "Active", "status": "True", "reason": "Ready", "message": ""}
+        conditions = [active | {"lastTransitionTime": "2020-01-01T00:00:00Z"}]
+        patch = {"status": {"conditions": conditions, **status}}
+        self.admin.patch(Ref(CLUSTER_QUEUES, "", "shared"), patch, None, "status")
+
     def submit(self, name="job", **options):
         """Create a job. A kind that needs more than one manifest, such as a driver pod, submits itself."""
         if hasattr(self.jobs, "submit"):

@@ -27,13 +27,13 @@ DEFAULTS = {
 def requests_to_start(ns, kueue, priority):
     usher = Usher.of(ns, warm=True)
     ns.flavor(ns.name)
+    ns.queue([ns.name])
+    ns.activate_queue()
 
     def start(name):
         usher.notify(ns.submit(name, priority=priority), "add")
         usher.notify(ns.workload(name), "add")
-        usher.notify(ns.job(name))
         kueue.admit(name, flavors=dict.fromkeys(("driver", "executor"), ns.name))
-        usher.notify(ns.workload(name))
         usher.notify(ns.workload(name))
         usher.notify(ns.job(name))
         assert ns.state(name) == "Running"

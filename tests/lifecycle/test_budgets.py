@@ -29,7 +29,7 @@ def test_an_event_that_changes_nothing_costs_at_most_one_request(ns, usher, step
 
 
 @pytest.mark.parametrize("jobs", JOBS, ids=str)
-def test_submit_to_start_takes_at_most_five_writes(ns, usher, steps):
+def test_a_start_that_was_not_planned_takes_at_most_five_writes(ns, usher, steps):
     plural = ns.kind.resource.plural
     writes = usher.writes_during(steps.started)
     assert at_most(writes, "create workloads", "patch workloads", *[f"patch {plural}"] * 2, "create events")
@@ -43,11 +43,16 @@ ABSENCES = {
 
 
 @pytest.mark.parametrize("case", DEFAULTS)
-def test_a_warm_start_reads_the_job_and_its_workload_at_most_twice_and_searches_once(ns, kueue, steps, case):
+def test_a_warm_start_takes_three_writes_and_reads_the_job_and_its_workload_twice(ns, kueue, steps, case):
     requests = requests_to_start(ns, kueue, DEFAULTS[case](steps.ns))
     both = ["get sparkapplications", "get workloads"]
     reads = [each for each in requests if each.startswith(("get ", "list "))]
     assert at_most(reads, *both, *both, "list workloads", *ABSENCES[case])
+    assert [each for each in requests if each not in reads] == [
+        "create workloads",
+        "patch sparkapplications",
+        "create events",
+    ]
 
 
 def test_an_application_as_large_as_etcd_takes_is_queued_and_started(ns, steps):

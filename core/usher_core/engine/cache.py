@@ -68,14 +68,18 @@ def may_use_cached_answers(step: Write | Done) -> bool:
     return step.report is None or step.report.state in (State.PENDING, State.RUNNING)
 
 
-def can_ignore_own_events(job: Ref, written: Sequence[Ref], done: Done) -> bool:
+def can_ignore_own_events(job: Ref, written: Sequence[tuple[Action, Ref]], done: Done) -> bool:
     """Return whether the events about the versions that a reconcile read and wrote can be ignored.
 
     A write on a Workload may rest on an old read of the job, and the Workload's event would reveal that. A
-    later write on the job has ruled it out already, by its precondition.
+    later write on the job has ruled it out already, by its precondition. After a creation alone, the event of
+    Kueue's answer reveals it. A start alone is safe too, since whoever takes its quota first fences the job.
     """
-    wrote_workload = any(ref.resource == WORKLOADS for ref in written)
-    return wrote_workload and written[-1] == job and not done.look_again
+    if done.look_again or not written:
+        return False
+    if [action for action, _ in written] in ([Action.CREATE_WORKLOAD], [Action.START]):
+        return True
+    return written[-1][1] == job and any(ref.resource == WORKLOADS for _, ref in written)
 
 
 class Answers:

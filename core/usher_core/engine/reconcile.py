@@ -111,7 +111,7 @@ class _Attempt:
         self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
         self._may_use_cache = True
         self._from_cache: list[Read] = []
-        self._written: list[Ref] = []
+        self._written: list[tuple[Action, Ref]] = []
         self._versions: list[tuple[Ref, str]] = []
         self.skipped: list[str] = []
         """The pods that had changed when they were to be ungated."""
@@ -174,6 +174,8 @@ class _Attempt:
             self._snapshot = self._snapshot.after_refusal(write.refused_as or write.action, refusal)
             return
         self._journal.steps.append(write.action)
+        if not isinstance(write.change, Announce):
+            self._written.append((write.action, write.change.ref))
         if write.admitted_at:
             # Kueue's clock may be ahead of this one.
             delay = max(0, (utc_now() - write.admitted_at).total_seconds())
@@ -196,7 +198,6 @@ class _Attempt:
         return self._snapshot
 
     def _note_result(self, ref: Ref, result: Manifest | None) -> None:
-        self._written.append(ref)
         if result:
             self._note_version(ref, result)
         self._snapshot = self._snapshot.after_write(
@@ -252,7 +253,6 @@ class _Attempt:
                 self._snapshot = replace(self._snapshot, awaited=None)
         if refusals:
             raise refusals[0]
-        self._written.append(deletions[0].ref)
 
 
 def _change(cluster: Cluster, change: Create | Patch | Delete) -> Manifest | None:

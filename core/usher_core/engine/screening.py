@@ -39,9 +39,15 @@ def screen(reconciler: Reconciler, snapshot: Snapshot, subject: Ref, payload: Ma
     with suppress(ValueError, TypeError, LookupError, AttributeError):
         if is_job and is_likely_settled(payload) and settled_as(payload, snapshot, workload, utc_now):
             return Done()
-        if not is_job and settled(snapshot, workload, utc_now):
+        if not is_job and not _is_about_to_start(snapshot, payload) and settled(snapshot, workload, utc_now):
             return Done()
     return snapshot
+
+
+def _is_about_to_start(snapshot: Snapshot, workload: Manifest) -> bool:
+    """Return whether the Workload of a waiting job has just got quota, which always brings work."""
+    job = snapshot.job()
+    return job is not None and job.state in ("", State.PENDING) and bool(dig(workload, "status", "admission"))
 
 
 def settled(snapshot: AnySnapshot, reader: Reader, clock: Clock) -> Done | None:

@@ -1,4 +1,4 @@
-"""The reads that an event's reconcile leaves out, because the job already shows the answer.
+"""The requests that an event's reconcile leaves out, since the job shows the answer or another event follows.
 
 A sweep leaves none out. So a mark that is old or forged can delay a change only until the next sweep.
 """
@@ -37,6 +37,13 @@ class EventSnapshot(Snapshot):
     def can_skip_class_read(self, guarantee: Guarantee) -> bool:
         """Skip the class of a job whose extras have its priority. A change to a class has its own event."""
         return guarantee.is_settled
+
+    def can_expect_admission(self, job: Job) -> bool:
+        """Treat a new job as one that fits: plan its start, and write no mark until Kueue has answered.
+
+        That answer is an event. Should Kueue give none, the sweep marks the job.
+        """
+        return not job.state
 
     def can_keep_charge(self, job: Job, *bases: str) -> bool:
         """Keep a charge that is for the present pod sets. A change to a pod default has its own event."""

@@ -50,6 +50,7 @@ REASONS_ANNOTATION = "kueue-usher.dev/reasons"
 REQUESTS_ANNOTATION = "kueue-usher.dev/requests"
 REQUESTS_BASIS_ANNOTATION = "kueue-usher.dev/requests-basis"
 PLACEMENT_ANNOTATION = "kueue-usher.dev/placement"
+PLANNED_START_ANNOTATION = "kueue-usher.dev/planned-start"
 LOST_PLACEMENTS_ANNOTATION = "kueue-usher.dev/lost-placements"
 MEASURED_SIZE_ANNOTATION = "kueue-usher.dev/measured-size"
 FAILED_START_ANNOTATION = "kueue-usher.dev/failed-start"
@@ -176,7 +177,12 @@ OWN_KEYS = frozenset(
         *(JOB_PRIORITY_LABEL, PROMOTED_PRIORITY_LABEL, GRADE_LABEL, UNGATED_FOR_LABEL),
         *(YIELDS_IN_LABEL, YIELDED_FLAVORS_ANNOTATION, EXTRAS_YIELD_ANNOTATION),
         *(OWNER_LABEL, PRIORITY_SOURCE_ANNOTATION, LOSSES_ANNOTATION, PREEMPTOR_ANNOTATION),
-        *(SHAPE_GENERATION_ANNOTATION, SIZED_FROM_ANNOTATION, SIZING_INPUTS_ANNOTATION),
+        *(
+            SHAPE_GENERATION_ANNOTATION,
+            SIZED_FROM_ANNOTATION,
+            SIZING_INPUTS_ANNOTATION,
+            PLANNED_START_ANNOTATION,
+        ),
         # These are on the objects of Usher's installation, and are defined where they are used.
         *(PREFIX + name for name in ("installed", "image-id", "kind", "kinds", "ungates", "job")),
         *(PREFIX + name for name in ("failure", "finished-jobs")),
@@ -268,6 +274,7 @@ class Action(StrEnum):
     KEEP_PRIORITY = "keep-priority"
     ACCEPT_SPEC = "accept-spec"
     RECORD_START = "record-start"
+    RECORD_PLAN = "record-plan"
     BAR_START = "bar-start"
     ALLOW_START = "allow-start"
     NOTE_SUSPENSION = "note-hold"

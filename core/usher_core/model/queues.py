@@ -194,6 +194,12 @@ class ClusterQueue(Object):
     spec: ClusterQueueSpec = ClusterQueueSpec()
     status: QueueStatus = QueueStatus()
 
+    @property
+    def answers_at_once(self) -> bool:
+        """Whether Kueue will look at a new Workload right away. Under StrictFIFO it sees only the head."""
+        is_active = any(each.type == "Active" and each.is_true for each in self.status.conditions)
+        return is_active and not (self.spec.is_strict and self.status.pending_workloads)
+
 
 class CohortSpec(QuotaSpec):
     parent_name: str = ""

@@ -36,8 +36,13 @@ class Job:
         if workload is None:
             return self
         text, executors = workload.annotation(names.PLACEMENT_ANNOTATION), workload.pod_set(EXECUTOR_POD_SET)
-        # In format version 1 the job had the only record.
-        recorded = text if text or workload.name == self.workload_name else self.recorded
+        if not text and (plan := StartRecord.planned_for(workload)):
+            text = plan.model_dump_json()
+        # The job has the only record in format version 1, and if a plan's admission was taken away.
+        is_on_the_job = workload.name != self.workload_name or workload.annotation(
+            names.PLANNED_START_ANNOTATION
+        )
+        recorded = self.recorded if is_on_the_job and not text else text
         return self._variant(recorded, executors.count if executors else None)
 
     def with_record(self, text: str) -> "Job":
@@ -131,7 +136,11 @@ class Job:
     @property
     def was_started(self) -> bool:
         """Whether the recorded start may have been carried out, which would have changed the spec."""
-        return self.start is not None and self.metadata.generation > self.start.job_generation
+        if self.start is None:
+            return False
+        # A plan is older than its admission, so an edit may have come first. A start and a pause make two.
+        own_edits = self.start.planned and self.progress.suspended
+        return self.metadata.generation > self.start.job_generation + own_edits
 
     @property
     def started_at(self) -> datetime | None:

@@ -158,6 +158,9 @@ class Snapshot(Reads):
     def can_skip_class_read(self, guarantee: Guarantee) -> bool:
         return False
 
+    def can_expect_admission(self, job: Job) -> bool:
+        return False
+
     def can_keep_charge(self, job: Job, *bases: str) -> bool:
         return False
 

@@ -65,8 +65,12 @@ class Scope(View):
                 # Pods name their class deep inside the spec, so Usher labels the jobs that lack one.
                 return (ALL.equals(names.AWAITS_LABEL, PRIORITY_CLASSES.kind),)
             case "LimitRange" | "RuntimeClass":
-                unstarted = (State.PENDING, State.WAITING, State.SCHEDULING_FAILURE)
-                return (QUEUED_JOBS.among(names.STATE_LABEL, *unstarted),)
+                # A job that Kueue has yet to look at has no state.
+                return (
+                    _LIVE_JOBS.differs(names.STATE_LABEL, State.RUNNING).differs(
+                        names.STATE_LABEL, State.STOPPING
+                    ),
+                )
             case "":
                 # A job whose finished mark is wrong loses it, and so is met again among the live ones.
                 return FINISHED_JOBS, _LIVE_JOBS, _UNLABELLED_JOBS

@@ -156,7 +156,9 @@ def judge_block_write(rig, before, after, seen):
         rig.tally["empty slots given back"] += 1
     if before["spec"].get("active", True) != after["spec"].get("active", True):
         assert is_yielding(after), "7: activated a block, or deactivated it for no job"
-        assert rig.any_rival, "7: it yields although no job has waited"
+        # A promoted block stands in for guaranteed executors, and so counts as a job.
+        promoted = (w for w in rig.workloads() if names.PROMOTED_PRIORITY_LABEL in w["metadata"]["labels"])
+        assert rig.any_rival or not all(map(has_quota, promoted)), "7: it yields although no job has waited"
         assert not is_claimed(after), "7: a block yields that executors use"
         rig.tally["yield"] += 1
     if is_true(after, "PodsReady") and not is_true(before, "PodsReady"):

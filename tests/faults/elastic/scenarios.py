@@ -303,11 +303,13 @@ def play(rig, scenario, act=None, position=None, fault=None):
             rig.store.events.clear()
             rig.settle()
     by_events = rig.tally.copy()
+    # The scripted Kueue says nothing of a Workload that it does not admit, so the sweep marks that job.
+    unanswered = sum(bool(job.uid and job.workload() and not job.state()) for job in rig.tracked.values())
     rig.settle()
     by_sweep = rig.tally - by_events
     # No event regrades a job that has only given back some slots of a block.
     excused = by_sweep["regrading"] if by_events["empty slots given back"] else 0
-    assert fault or by_sweep["write"] == excused, "the events left work for the sweep"
+    assert fault or by_sweep["write"] == excused + unanswered, "the events left work for the sweep"
     scenario.check_end(stage)
     return requests, _outcome(rig)
 

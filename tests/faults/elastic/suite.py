@@ -11,7 +11,7 @@ from tests.faults.elastic.facts import is_block, is_executor
 from tests.faults.elastic.jobs import ElasticJob
 from tests.faults.elastic.priorities import judge_order
 from tests.faults.elastic.rest import check_executors
-from tests.faults.promises import FLAVORS, admissible, judge_write
+from tests.faults.promises import admissible, judge_write
 from tests.faults.rig import Suite, rig_for
 
 
@@ -52,10 +52,10 @@ def clear(rig):
 
 @contextmanager
 def rig_with_executors(sandbox, jobs, suite):
-    """Yield a rig that sets Usher's clock. Its queue is so small that each executor changes a grade."""
+    """Yield a rig that sets Usher's clock."""
     with rig_for(sandbox, jobs, suite) as rig:
-        rig.ns.queue([f"faults-{pool}" for pool in FLAVORS], cpu=8)
-        with patch("usher_core.model.manifest.datetime", SimpleNamespace(now=lambda _: rig.executors.now)):
+        clock = SimpleNamespace(now=lambda _: rig.executors.now)
+        with patch("usher_core.model.manifest.datetime", clock):
             yield rig
 
 

@@ -199,12 +199,12 @@ def test_a_crash_after_a_claim_keeps_the_slots_for_the_batch_however_long_it_tak
     assert (settled(stage), stage.blocks()) == (standing(guaranteed=1, extra=(2, 3)), [(2, [2, 3])])
 
 
-def test_a_crash_after_a_claim_leaves_a_large_block_a_quarter_and_a_block_for_the_rest(stage):
+def test_a_crash_after_a_claim_leaves_a_large_block_an_eighth_and_a_block_for_the_rest(stage):
     stage.play(*guaranteed(1), *queued(tuple(range(11, 26))))
     stage.do("admit", 11, "spot", None)
     race(stage, on_block("PATCH"), crash)
     stage.rig.settle()
-    assert stage.blocks() == [(4, [11, 12, 13, 14]), (11, [])]
+    assert stage.blocks() == [(2, [11, 12]), (13, [])]
 
 
 def test_a_pod_that_is_deleted_after_a_crash_frees_its_claim_without_a_sweep(stage):

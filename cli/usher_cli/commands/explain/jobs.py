@@ -40,6 +40,7 @@ _BOOKKEEPING = (
     Action.PODS_READY,
     Action.NOTE_EXCESS,
     Action.RECORD_START,
+    Action.RECORD_PLAN,
     Action.ACCEPT_SPEC,
     Action.ANNOUNCE_LOSSES,
 )

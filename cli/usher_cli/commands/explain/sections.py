@@ -18,6 +18,7 @@ from usher_core.model.quantity import format_amounts
 from usher_core.model.resources import WORKLOADS
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
+from usher_core.rules.reporting.pending import awaits_first_answer
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.steps import Absent
 from usher_core.rules.workload import priority
@@ -67,7 +68,8 @@ def _warnings(inspection: Inspection, summary: Summary) -> Iterator[str]:
     )
     if waits and (fault := queue_fault(inspection)) and fault.reason != summary.reason:
         yield f"{fault.cause} {fault.remedies}"
-    if inspection.report and inspection.report.state != inspection.job.state:
+    is_new = inspection.workload and awaits_first_answer(inspection.job, inspection.workload)
+    if inspection.report and inspection.report.state != inspection.job.state and not is_new:
         yield f"Its state label is {inspection.job.state or 'missing'}. If that lasts, run `usher doctor`."
 
 

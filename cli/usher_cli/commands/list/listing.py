@@ -30,6 +30,8 @@ from usher_core.model.workload import Workload
 from usher_core.rules.job import Job
 from usher_core.rules.records.block import Block, Group
 from usher_core.rules.records.guarantee import Guarantee
+from usher_core.rules.reporting import marks
+from usher_core.rules.reporting.pending import awaits_first_answer, pending_report
 from usher_core.sweep.scope import Scope
 
 _REASON_WIDTH = 120
@@ -135,6 +137,8 @@ def _entry(
     job: Job, workload: Workload | None, executors: dict[str, Executors], runs: Runs | None
 ) -> Manifest:
     run = executors.get(job.metadata.uid)
+    if workload and awaits_first_answer(job, workload):
+        job = Job(job.kind, marks.with_marks(job.manifest, pending_report(workload, None)))
     return {
         "apiVersion": job.kind.resource.api_version,
         "kind": job.kind.resource.kind,

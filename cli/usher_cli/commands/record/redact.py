@@ -122,7 +122,8 @@ def _mapping(key: str, value: Manifest) -> Manifest:
 
 
 def _annotation(key: str, text: Any) -> Any:
-    if key == names.PLACEMENT_ANNOTATION and (record := StartRecord.parse(str(text))):
+    is_record = key in (names.PLACEMENT_ANNOTATION, names.PLANNED_START_ANNOTATION)
+    if is_record and (record := StartRecord.parse(str(text))):
         # The record copies parts of the spec, and can undo a start only if they are redacted the same way.
         parts = {"placed": _fields(record.placed), "replaced": _fields(record.replaced)}
         return record.model_copy(update=parts).model_dump_json(by_alias=True, exclude_unset=True)

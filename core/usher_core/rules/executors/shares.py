@@ -151,7 +151,8 @@ def likely_executors(reads: Reads, workload: Workload, most: int | None) -> int:
     if room >= most * (queue.status.reserving_workloads + 1):
         return most
     holders = waiting_jobs.holders_in(reads, queue, workload.ref.namespace)
-    share = min(most, room // max(1, sum(not each.guarantee_name for each in holders)))
+    others = sum(not each.guarantee_name and each.ref != workload.ref for each in holders)
+    share = min(most, room // (others + 1))
     return share if share > usual else 0
 
 

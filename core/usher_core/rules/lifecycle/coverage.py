@@ -49,10 +49,16 @@ def reason_to_stop(job: Job, workload: Workload, now: datetime) -> Cause | None:
 
 
 def covers(job: Job, workload: Workload) -> bool:
-    if job.record is None or not job.record.intact_in(job.spec) or _outgrows_original(job, workload):
+    if job.record is None or not job.record.intact_in(job.spec):
         return False
     # An unedited spec that sizes differently means that Usher's rules changed, which stops nothing.
-    if job.spec_digest == workload.admitted_spec:
+    is_unedited = job.spec_digest == workload.admitted_spec
+    # A record that was rebuilt from the job has no start time, and may hide an edit among its own values.
+    if is_unedited and job.start and job.start.started_at:
+        return True
+    if _outgrows_original(job, workload):
+        return False
+    if is_unedited:
         return True
     if job.sizing_digest == workload.annotation(names.SIZING_INPUTS_ANNOTATION):
         return True

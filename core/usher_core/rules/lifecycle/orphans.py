@@ -14,7 +14,7 @@ from usher_core.rules import pods
 from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import remaining_pods
 from usher_core.rules.lifecycle.remaining_pods import Remaining
-from usher_core.rules.records.start import StartRecord
+from usher_core.rules.records.start import PROMPTLY, StartRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Find, Write
 from usher_core.rules.workload import ownership, workload_writes
@@ -77,4 +77,6 @@ def _may_be_submitting_since(workload: Workload) -> datetime | None:
     if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
     start = StartRecord.on(workload)
-    return start.started_at if start and (start.resumed or not workload.has_been_ready) else None
+    if not (start and start.started_at and (start.resumed or not workload.has_been_ready)):
+        return None
+    return start.started_at + PROMPTLY if start.planned else start.started_at

@@ -12,9 +12,9 @@ from usher_core.model.resources import CONFIG_MAPS, WORKLOADS, Ref
 from usher_core.model.workload import Workload
 from usher_core.rules import migration
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import failed_start, validation
+from usher_core.rules.lifecycle import failed_start, start_plan, validation
 from usher_core.rules.reporting import marks
-from usher_core.rules.reporting.pending import pending_report
+from usher_core.rules.reporting.pending import awaits_first_answer, pending_report
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent, Create, Done, Get, Step, Write
 from usher_core.rules.workload import fitting, priority, workload_spec, workload_writes
@@ -44,7 +44,10 @@ def enqueue(snapshot: Snapshot, job: Job, now: datetime) -> Step:
     if isinstance(resolved, Notice):
         return marks.publish(snapshot, job, review.complete(Report.of(State.WAITING, resolved)), now)
     ref = Ref(WORKLOADS, job.metadata.namespace, job.workload_name)
-    create = Create(ref, workload_spec.new_workload(job, demand, resolved))
+    manifest = workload_spec.new_workload(job, demand, resolved)
+    if snapshot.can_expect_admission(job):
+        manifest = start_plan.with_plan(snapshot, job, demand, manifest)
+    create = Create(ref, manifest)
     return Write(
         Action.CREATE_WORKLOAD, create, refusable=True, report=review.complete(Report(State.PENDING))
     )
@@ -70,11 +73,11 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> S
     if workload.dequeued:
         return workload_writes.requeue(workload, now)
     report = review.complete(pending_report(workload, followed))
-    return (
-        reset_readiness(workload, now)
-        or migration.allow_reactivation(workload, now)
-        or marks.publish(snapshot, job, report, now)
-    )
+    if write := reset_readiness(workload, now) or migration.allow_reactivation(workload, now):
+        return write
+    if snapshot.can_expect_admission(job) and awaits_first_answer(job, workload) and not report.notices:
+        return Done(report=report)
+    return marks.publish(snapshot, job, report, now)
 
 
 def needs_edits(snapshot: Snapshot, job: Job, workload: Workload) -> bool:

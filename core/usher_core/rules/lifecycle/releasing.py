@@ -17,7 +17,7 @@ from usher_core.rules.job import Job
 from usher_core.rules.lifecycle import failed_start, remaining_pods, stopping
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.steps import Done, Step
+from usher_core.rules.steps import Done, Step, Write
 from usher_core.rules.workload import workload_writes
 
 
@@ -25,6 +25,8 @@ def give_back(
     snapshot: Snapshot, job: Job, workload: Workload, cause: Cause, now: datetime, *, dequeued: bool
 ) -> Step:
     """Return the next step of a release. `dequeued` keeps an evicted Workload out of the queue for edits."""
+    if write := _record_plan(job, workload):
+        return write
     if not (Cause.from_kueue(workload) or Cause.recorded_on(workload)):
         return workload_writes.annotate(
             Action.BAR_START, workload, {names.RELEASING_ANNOTATION: cause.annotation}
@@ -38,6 +40,21 @@ def give_back(
         return step
     restoring = cause.ending is not Ending.EVICTED and stopping.restore(snapshot, job)
     return restoring or _end(workload, cause, now, dequeued=dequeued)
+
+
+def _record_plan(job: Job, workload: Workload) -> Write | None:
+    """Write down a plan that has served as the record, since it would not count without its admission.
+
+    A plan does not know the job's status at the start. An operator that reports no run yet counts as silent.
+    """
+    if not (job.start and job.started_at) or workload.annotation(names.PLACEMENT_ANNOTATION):
+        return None
+    record = job.start.model_copy(update={"job_status": "" if job.progress.started else job.status_digest})
+    annotations = {
+        names.PLACEMENT_ANNOTATION: record.model_dump_json(by_alias=True),
+        names.PLANNED_START_ANNOTATION: None,
+    }
+    return workload_writes.annotate(Action.RECORD_PLAN, workload, annotations)
 
 
 def _end(workload: Workload, cause: Cause, now: datetime, *, dequeued: bool) -> Step:

@@ -11,9 +11,8 @@ from usher_core.model.notice import Notice, Report
 from usher_core.model.pod_set import shape_of
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
-from usher_core.rules.executors import shares
 from usher_core.rules.job import Job
-from usher_core.rules.lifecycle import queueing, running, stopping, validation
+from usher_core.rules.lifecycle import queueing, running, start_plan, stopping, validation
 from usher_core.rules.lifecycle.cause import Cause, Ending
 from usher_core.rules.records.start import PlacementRecord, StartRecord
 from usher_core.rules.reporting import marks
@@ -21,7 +20,7 @@ from usher_core.rules.reporting.pending import pending_report
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Step, Write
-from usher_core.rules.workload import fitting, placement, priority, workload_writes
+from usher_core.rules.workload import placement, priority, workload_writes
 
 _RUNS_ELSEWHERE = Cause(
     Ending.FAILED_TO_START,
@@ -120,33 +119,13 @@ def _place_and_unsuspend(
 ) -> Step | Cause:
     if refusal := snapshot.refusals.get(Action.START) or snapshot.refusals.get(Action.RECORD_START):
         return Cause(Ending.FAILED_TO_START, f"the API server refused to start it: {refusal}")
-    templates = {pod_set.name: pod_set.template for pod_set in demand.as_submitted}
     try:
-        to_run = job if paused else job.with_gated_executors
-        elastic = paused.elastic if paused else to_run.next_elastic
-        annotations = paused.annotations if paused else to_run.executor_annotations
-        # A paused run gets the spec that it had. A release that recorded no annotations set no label either.
-        placements = placement.placements(
-            snapshot,
-            workload,
-            templates,
-            elastic,
-            most=to_run.most_executors,
-            labelled=annotations is not None,
-        )
-        likely = 0
-        if elastic and (gated := placements.get(elastic.pod_set)):
-            likely = _likely_executors(snapshot, job, workload, gated.most)
-            gated = replace(gated, likely=likely)
-            placements[elastic.pod_set] = fitting.under_resource_quotas(snapshot, workload, gated)
-        placed = job.kind.with_placement(job.original, placements)
+        placed, run = start_plan.placed_job(snapshot, job, demand, workload, paused)
     except InvalidJob as conflict:
         return Cause(Ending.FAILED_TO_START, str(conflict))
     except placement.MissingFlavor as flavor:
         delayed = replace(waiting, summary="", notices=(flavor.notice, *waiting.notices))
         return marks.publish(snapshot, job, delayed, now)
-    record = PlacementRecord.of(workload.admission_key, job.original["spec"], placed["spec"])
-    run = StartRecord(**dict(record), elastic=elastic, annotations=annotations, likely_executors=likely)
     if step := _record(snapshot, job, workload, run, now):
         return step
     report = running.report(workload, warning)
@@ -154,19 +133,11 @@ def _place_and_unsuspend(
         job, Notice(Reason.STARTED, report.summary), now, occasion=job.metadata.resource_version
     )
     started = marks.with_marks(job.kind.with_suspend(placed, False), report)
-    started = with_value(
-        started, ("metadata", "annotations", names.PLACEMENT_ANNOTATION), record.model_dump_json()
-    )
+    own_copy = run.model_dump_json(include=set(PlacementRecord.model_fields))
+    started = with_value(started, ("metadata", "annotations", names.PLACEMENT_ANNOTATION), own_copy)
     admitted_at = None if job.start and job.start.resumed else workload.admitted_at
     change = marks.patch_to(job, started)
     return Write(Action.START, change, event, refusable=True, report=report, admitted_at=admitted_at)
-
-
-def _likely_executors(snapshot: Snapshot, job: Job, workload: Workload, most: int | None) -> int:
-    """Estimate the job's share only once for an admission, so that every replica makes the same start."""
-    if job.start and job.start.is_for(workload):
-        return job.start.likely_executors
-    return shares.likely_executors(snapshot, workload, most)
 
 
 def _record(
@@ -192,7 +163,7 @@ def _record(
             "repeats": repeats,
         }
     )
-    if last and last.model_copy(update={"started_at": record.started_at}) == record:
+    if last and last.stands_for(record):
         return running.accept_spec(job, workload)
     return workload_writes.record_start(
         workload, record, job.with_record(record.model_dump_json()).sized_from

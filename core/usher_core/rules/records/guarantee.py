@@ -163,9 +163,15 @@ class Guarantee(Reservation):
         return not self.start.is_reserved or bool(self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION))
 
     @property
+    def tracks_priority(self) -> bool:
+        """Whether its extras' priority is recorded. A reserved or planned start leaves that to an extra."""
+        is_recorded = bool(self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION))
+        return is_recorded or not (self.start.is_reserved or self.start.planned)
+
+    @property
     def is_settled(self) -> bool:
         recorded = self.workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION)
-        return recorded == str(self.job_priority) or not self.expects_extras
+        return recorded == str(self.job_priority) or not self.tracks_priority
 
     @property
     def extras_are_due(self) -> bool:

@@ -8,11 +8,13 @@ from pydantic import ValidationError
 
 from usher_core.model import names
 from usher_core.model.kind import Mode
-from usher_core.model.manifest import Manifest, canonical_json, dig, without_empties
+from usher_core.model.manifest import Manifest, canonical_json, dig, digest, without_empties
 from usher_core.model.view import View
 from usher_core.model.workload import Workload
 
 RECENT = timedelta(minutes=10)
+PROMPTLY = timedelta(seconds=30)
+"""How soon a Workload has to be admitted, and its job then started, for a planned start to be used."""
 EXECUTOR_POD_SET = "executor"
 
 
@@ -54,7 +56,11 @@ class ElasticRun(View):
 
 
 class StartRecord(PlacementRecord):
-    """The record that is written on the Workload just before a start, where no user can edit it."""
+    """The record that is on the Workload before a start, where no user can edit it.
+
+    A new Workload comes with a plan: the record for the admission that Usher expects. If Kueue gives just
+    that admission, the plan counts as the record, which spares a write. Otherwise one is written.
+    """
 
     job_generation: int = 0
     job_status: str = ""
@@ -72,10 +78,27 @@ class StartRecord(PlacementRecord):
     """The job's two annotations about executors, as of the start. Earlier releases recorded none."""
     likely_executors: int = 0
     """The job's share of a large queue, as it was estimated for the start."""
+    planned: bool = False
+    """Whether it began as a plan. `started_at` is then the admission's time, which may be a little early."""
 
     @classmethod
     def on(cls, workload: Workload) -> Self | None:
-        return cls.parse(workload.annotation(names.PLACEMENT_ANNOTATION))
+        if text := workload.annotation(names.PLACEMENT_ANNOTATION):
+            return cls.parse(text)
+        return cls.planned_for(workload)
+
+    @classmethod
+    def planned_for(cls, workload: Workload) -> Self | None:
+        """Return the Workload's plan as a record, if Kueue has given it the expected admission."""
+        text, reserved_at = workload.annotation(names.PLANNED_START_ANNOTATION), workload.reserved_at
+        created_at = workload.metadata.creation_timestamp
+        if not (text and reserved_at and created_at) or reserved_at - created_at > PROMPTLY:
+            return None
+        plan = cls.parse(text)
+        if plan is None or plan.admission != expected_admission(workload):
+            return None
+        given = {"admission": workload.admission_key, "reserved_at": reserved_at, "started_at": reserved_at}
+        return plan.model_copy(update=given)
 
     @property
     def is_reserved(self) -> bool:
@@ -86,8 +109,34 @@ class StartRecord(PlacementRecord):
         """Whether this start was made under the admission that the Workload has now."""
         return (self.admission, self.reserved_at) == (workload.admission_key, workload.reserved_at)
 
+    def stands_for(self, wanted: "StartRecord") -> bool:
+        """Return whether a start can rely on this record, and need not write the `wanted` one."""
+        ignored: Manifest = {"started_at": wanted.started_at}
+        if (
+            self.planned
+            and self.started_at
+            and wanted.started_at
+            and wanted.started_at - self.started_at <= PROMPTLY
+        ):
+            ignored |= {"planned": False, "job_status": wanted.job_status}
+        return self.model_copy(update=ignored) == wanted
+
     def is_recent(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at < RECENT
+
+
+def expected_admission(workload: Workload) -> str:
+    """Return a fingerprint of all in an admission that decides the placement. It needs no UID."""
+    pod_sets = {
+        each.name: [
+            workload.granted[each.name],
+            sorted(set(each.flavors.values())),
+            bool(each.topology_assignment),
+        ]
+        for each in workload.assignments
+    }
+    checks = [check.name for check in workload.status.admission_checks]
+    return digest([workload.spec.queue_name, workload.cluster_queue, pod_sets, checks])
 
 
 def _difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[Manifest, Manifest]:

@@ -1,9 +1,11 @@
 """Says why a queued job has not started, in Kueue's words."""
 
+from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType, QuotaReason
 from usher_core.model.names import Reason, State
 from usher_core.model.notice import Notice, Report
 from usher_core.model.workload import Workload
+from usher_core.rules.job import Job
 from usher_core.rules.workload.evictions import describe_eviction
 
 
@@ -27,6 +29,12 @@ def verdict(workload: Workload) -> Condition | None:
         return None
     eviction = workload.if_true(ConditionType.EVICTED)
     return None if eviction and eviction.message == found.message else found
+
+
+def awaits_first_answer(job: Job, workload: Workload) -> bool:
+    """Return whether a new job is rightly still unmarked, since Kueue is expected to admit it at once."""
+    is_planned = bool(workload.annotation(names.PLANNED_START_ANNOTATION))
+    return is_planned and not (job.state or workload.reserved or verdict(workload))
 
 
 def is_preempting(workload: Workload) -> bool:

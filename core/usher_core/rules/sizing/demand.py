@@ -129,7 +129,8 @@ def _size(kind: Kind, written: str) -> Demand:
 
 
 # Sizing is the slowest pure step, and each of Usher's own writes would repeat it on the same input.
-_cached_size = lru_cache(maxsize=64)(_size)
+# In a burst, hundreds of jobs are queued before the first of them is started.
+_cached_size = lru_cache(maxsize=1024)(_size)
 
 
 def for_workload(pod_set: PodSet) -> WorkloadPodSet:

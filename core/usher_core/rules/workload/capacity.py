@@ -106,6 +106,17 @@ def usable_flavors(reads: Reads, queue: ClusterQueue, pod: PodSpec) -> set[str]:
     return {each.name for each in queue.spec.flavors if _may_use(reads, queue, pod_set, each.name)}
 
 
+def first_flavors(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet) -> dict[str, str]:
+    """Return the flavor that Kueue gives each of the pod set's resources while all flavors have room."""
+    chosen: dict[str, str] = {}
+    for group in queue.spec.resource_groups:
+        asked = {*pod_set.pod.requests, "pods"}.intersection(group.covered_resources)
+        usable = (each.name for each in group.flavors if _may_use(reads, queue, pod_set, each.name))
+        if asked and (first := next(usable, None)):
+            chosen |= dict.fromkeys(asked, first)
+    return chosen
+
+
 def usable_slots(reads: Reads, queue: ClusterQueue, room: Room, pod: PodSpec, requests: Amounts) -> int:
     """Return how many such pods fit into the room, in the flavors that they can run on."""
     flavors = usable_flavors(reads, queue, pod)

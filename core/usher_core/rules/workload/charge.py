@@ -47,7 +47,8 @@ def assess(snapshot: Snapshot, job: Job, demand: Demand, workload: Workload | No
     # The digest includes the UID, so that marks which were copied along with a manifest are not believed.
     basis = digest([job.metadata.uid, *(pod_set.manifest for pod_set in demand.pod_sets)])
     bases = (basis, basis + _RESERVED) if reserved else (basis,)
-    if snapshot.can_keep_charge(job, *bases) and not _uncharged(demand, ()):
+    is_assessed = snapshot.can_keep_charge(job, *bases) or (reserved and snapshot.can_expect_admission(job))
+    if is_assessed and not _uncharged(demand, ()):
         charge = Charge({}, warnings=(_UNREADABLE,) if _UNREADABLE in job.notices else ())
     else:
         charge = _from_defaults(snapshot, demand, basis)

@@ -25,7 +25,7 @@ def follow_job(snapshot: Snapshot, guarantee: Guarantee) -> Write | None:
 
     Kueue copies a class's new value to the job's Workload. The admission policy has it wait for this.
     """
-    if not guarantee.expects_extras:
+    if not guarantee.tracks_priority:
         return None
     target, ref = guarantee.job_priority, guarantee.workload.spec.priority_class_ref
     may_differ = not snapshot.can_skip_class_read(guarantee)
@@ -36,8 +36,8 @@ def follow_job(snapshot: Snapshot, guarantee: Guarantee) -> Write | None:
 
 
 def before_first_extra(guarantee: Guarantee) -> Write | None:
-    """Record the extras' priority in a reserved run. Until then it has none, so its class is never reread."""
-    return None if guarantee.expects_extras else _record(guarantee.workload, str(guarantee.job_priority))
+    """Record the extras' priority, if the start has not. Until then the job's class is never reread."""
+    return None if guarantee.tracks_priority else _record(guarantee.workload, str(guarantee.job_priority))
 
 
 def settle(snapshot: Snapshot, guarantee: Guarantee, target: int) -> Write | None:

@@ -74,6 +74,8 @@ def update(job: Job, demand: Demand, workload: Workload) -> Manifest:
     annotations = {
         key: value for key, value in wanted.items() if workload.metadata.annotations.get(key) != value
     }
+    if (annotations or spec) and workload.annotation(names.PLANNED_START_ANNOTATION):
+        annotations[names.PLANNED_START_ANNOTATION] = None
     return ({"metadata": {"annotations": annotations}} if annotations else {}) | (
         {"spec": spec} if spec else {}
     )

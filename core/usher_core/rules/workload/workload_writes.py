@@ -79,13 +79,14 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
     last = StartRecord.on(workload)
     # Under the same admission, pods may have slots: from before a pause, or if this replica read an old job.
     same_admission = last is not None and last.is_for(workload)
-    earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION]
+    earlier = [names.SUSPENDED_AT_ANNOTATION, names.EXCESS_ANNOTATION, names.PLANNED_START_ANNOTATION]
     if not same_admission:
         earlier += [names.EXTRAS_YIELD_ANNOTATION, *(names.ADMISSION_ANNOTATIONS if last else ())]
     priority = {names.EXTRAS_PRIORITY_ANNOTATION: str(workload.spec.priority or 0)}
+    has_priority = same_admission and workload.annotation(names.EXTRAS_PRIORITY_ANNOTATION)
     annotations = {
         **dict.fromkeys(filter(workload.annotation, earlier)),
-        **({} if record.is_reserved or same_admission else priority),
+        **({} if record.is_reserved or has_priority else priority),
         **sized_from,
         names.PLACEMENT_ANNOTATION: record.model_dump_json(by_alias=True),
     }
