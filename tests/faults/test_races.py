@@ -71,7 +71,7 @@ def test_a_starter_that_comes_after_the_fence_finds_the_workload_barred(rig, job
         return call.method == "DELETE"
 
     queue(job)
-    job.admit()
+    job.admit(pool="on-demand")
     rig.first.notify(job.resize(3), sabotage=first(releases, stall(undo_the_edit_and_start)))
     assert (job.suspended(), rig.tally["start"], rig.tally["release"]) == (True, 0, 1)
 
