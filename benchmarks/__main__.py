@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import broker, cold_start, counts, memory, peer, rig, scale
+from benchmarks import broker, cold_start, commands, counts, memory, peer, rig, scale
 from benchmarks.elastic import cost, delays, job_times, shares, start_and_eviction, ungating
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
 PARTS = (
     *("mixes", "shares", "ungating", "large-jobs", "executor-cost", "lists"),
-    *("peer", "broker", "cold-start", "counts", "scale", "memory"),
+    *("peer", "broker", "cold-start", "counts", "scale", "memory", "commands"),
 )
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -99,6 +99,8 @@ def _rows(
         yield from scale.measure()
     if "memory" in parts:
         yield from memory.measure()
+    if "commands" in parts:
+        yield from commands.measure()
 
 
 def _isolate_network() -> None:

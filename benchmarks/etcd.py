@@ -21,7 +21,7 @@ _TRANSACTIONS_AHEAD = 20
 
 
 def store(sandbox: Sandbox, resource: Resource, manifests: Iterable[Manifest]) -> None:
-    """Of a custom resource, in its stored version. Returns once the API server's cache has them all."""
+    """Store pods, or custom resources in their stored version. Return once the API server has them all."""
     rest = iter(manifests)
     with closing(http.client.HTTPConnection("etcd")) as etcd:
         etcd.sock = socket.socket(socket.AF_UNIX)
@@ -40,7 +40,8 @@ def store(sandbox: Sandbox, resource: Resource, manifests: Iterable[Manifest]) -
 
 def _put(resource: Resource, manifest: Manifest) -> Manifest:
     metadata = manifest["metadata"]
-    key = f"/registry/{resource.group}/{resource.plural}/{metadata['namespace']}/{metadata['name']}"
+    parts = (resource.group, resource.plural, metadata["namespace"], metadata["name"])
+    key = "/".join(["/registry", *filter(None, parts)])
     value = json.dumps(with_value(manifest, ("metadata", "resourceVersion"), None))
     return {
         "requestPut": {"key": b64encode(key.encode()).decode(), "value": b64encode(value.encode()).decode()}
@@ -49,7 +50,8 @@ def _put(resource: Resource, manifest: Manifest) -> Manifest:
 
 def _is_cached(sandbox: Sandbox, resource: Resource, metadata: Manifest) -> bool:
     namespace, name = metadata["namespace"], metadata["name"]
-    path = f"/apis/{resource.api_version}/namespaces/{namespace}/{resource.plural}/{name}"
+    root = "apis" if resource.group else "api"
+    path = f"/{root}/{resource.api_version}/namespaces/{namespace}/{resource.plural}/{name}"
     try:
         return bool(sandbox.cluster.request("GET", path, {"resourceVersion": "0"}))
     except NotFound:

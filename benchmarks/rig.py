@@ -53,17 +53,18 @@ def namespace(sandbox: Sandbox, name: str) -> str:
     return name
 
 
-def queue(sandbox: Sandbox, name: str, cpus: int, **spec: object) -> None:
+def queue(sandbox: Sandbox, name: str, cpus: int, flavor: str = "", **spec: object) -> None:
     """The LocalQueue `team` in the namespace of this name, with a ClusterQueue and a flavor of its own."""
+    flavor = flavor or name
 
     def manifest(resource: Resource, metadata: Manifest, spec: Manifest) -> Manifest:
         return {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "spec": spec}
 
     quotas = [{"name": "cpu", "nominalQuota": cpus}, {"name": "memory", "nominalQuota": "1Pi"}]
-    group = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": name, "resources": quotas}]}
+    group = {"coveredResources": ["cpu", "memory"], "flavors": [{"name": flavor, "resources": quotas}]}
     sandbox.apply(
         [
-            manifest(RESOURCE_FLAVORS, {"name": name}, {"nodeLabels": {"pool": "batch"}}),
+            manifest(RESOURCE_FLAVORS, {"name": flavor}, {"nodeLabels": {"pool": "batch"}}),
             manifest(
                 CLUSTER_QUEUES, {"name": name}, {"namespaceSelector": {}, "resourceGroups": [group], **spec}
             ),

@@ -9,25 +9,26 @@ import click
 from click.shell_completion import ShellComplete
 
 from usher_core.model.errors import ClusterError
-from usher_core.model.settings import InvalidSettings
 from usher_core.model.text import clean
+from usher_functions.imports import defer_unused_imports
 
-COMMANDS = (
-    "demo",
-    "doctor",
-    "explain",
-    "fair-sharing",
-    "install",
-    "kind",
-    "list",
-    "plan",
-    "record",
-    "replay",
-    "sandbox",
-    "serve",
-    "uninstall",
-    "wait",
-)
+# Each command has its summary here, so that `usher --help` need not import them all.
+COMMANDS = {
+    "demo": "Watch Usher queue, start, grow and shrink jobs in a sandbox.",
+    "doctor": "Check an installation, and say how to repair it.",
+    "explain": "Say why a job has not started, and what to do.",
+    "fair-sharing": "Work with Kueue's admission fair sharing.",
+    "install": "Install or upgrade Usher.",
+    "kind": "Work with descriptions of other kinds of job.",
+    "list": "List queued jobs, with why each is where it is.",
+    "plan": "Show what jobs would ask of Kueue, and whether they would start.",
+    "record": "Write the cluster's events as JSON Lines, until interrupted.",
+    "replay": "Play a capture in a sandbox, and show what Usher does.",
+    "sandbox": "Run a throwaway Kubernetes API server on loopback.",
+    "serve": "Run the functions on loopback, against the current cluster.",
+    "uninstall": "Remove Usher, its Workloads and its marks.",
+    "wait": "Wait for a job, through queueing and preemption.",
+}
 _WITHOUT_KINDS = ("fair-sharing", "kind", "sandbox")
 
 # `-A` may lead a bundle of short flags, as in `-Ao json`.
@@ -45,14 +46,22 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        defer_unused_imports()
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(importlib.import_module(f"usher_cli.commands.{name}.command"), name)
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, subcommands_first(ctx, args))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # This is imported here, since it brings pydantic with it.
+        from usher_core.model.settings import InvalidSettings
+
         try:
             return super().invoke(ctx)
         except InvalidSettings as fault:

@@ -1,8 +1,18 @@
-"""Spares a cold start the imports that no event needs."""
+"""Spares a cold start, and each command, the imports that they do not need."""
 
+import os
 import sys
 from importlib.util import find_spec, module_from_spec
 from typing import Any
+
+
+def defer_unused_imports() -> None:
+    """Call this before pydantic or the Kubernetes client is imported. It saves about a tenth of a start."""
+    # Usher uses no pydantic plugins, and the search for them would read every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # These packages would import the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
+    for package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
+        defer_package(package)
 
 
 def defer_package(name: str) -> None:

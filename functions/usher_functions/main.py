@@ -3,18 +3,11 @@
 The targets are HTTP functions, because a CloudEvent function cannot choose its reply.
 """
 
-import os
 from contextlib import suppress
 
-# Usher uses no pydantic plugins, and the search for them would read every installed package's metadata.
-os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+from usher_functions.imports import defer_unused_imports
 
-from usher_functions.imports import defer_package
-
-# These packages would import the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
-# Deferring them saves about a tenth of a cold start.
-for _package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
-    defer_package(_package)
+defer_unused_imports()
 
 import functions_framework
 from flask import Request, Response

@@ -16,7 +16,7 @@ from usher_cli.forecast.kueue_config import config_map
 from usher_core.client.cluster import Cluster
 from usher_core.fair_sharing.names import CONFIG_FILE, POLICIES
 from usher_core.model import names
-from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, EVENTS, LOCAL_QUEUES, Ref
+from usher_core.model.resources import CLUSTER_QUEUES, CONFIG_MAPS, EVENTS, LOCAL_QUEUES, WORKLOADS, Ref
 
 BY_USAGE = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
 
@@ -512,3 +512,18 @@ def test_other_peoples_text_cannot_drive_the_terminal(ns, kueue, steps):
     kueue.explain("\x1b]0;title\x07")
     text = ask(ns, "explain", "sparkapp/job").stdout
     assert ("]0;title" in text, "\x1b" in text, "\x07" in text) == (True, False, False)
+
+
+def test_only_the_workloads_of_namespaces_that_feed_the_queue_are_listed(ns, steps, monkeypatch):
+    queues(ns, reserved=4)
+    steps.queued()
+    listed, list_all = [], Cluster.list
+
+    def note(cluster, resource, namespace="", *args, **options):
+        listed.append((resource, namespace))
+        return list_all(cluster, resource, namespace, *args, **options)
+
+    monkeypatch.setattr(Cluster, "list", note)
+    assert explained(ns)["state"] == "Pending"
+    assert (WORKLOADS, ns.name) in listed
+    assert (WORKLOADS, "") not in listed

@@ -45,7 +45,8 @@ def test_the_installed_command_loads_every_subcommand(unpacked):
     script = (
         "import sys; from importlib.metadata import Distribution; from pathlib import Path\n"
         "(entry,) = Distribution.at(next(Path().glob('*.dist-info'))).entry_points.select(name='usher')\n"
-        "usher = entry.load(); print(sys.modules['usher_cli'].__file__); usher(['--help'])"
+        "usher = entry.load(); print(sys.modules['usher_cli'].__file__)\n"
+        "assert all(usher.get_command(None, name) for name in usher.list_commands(None)); usher(['--help'])"
     )
     environment = {**os.environ, "PYTHONPATH": str(unpacked), "PYTHONDONTWRITEBYTECODE": "1"}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=unpacked, env=environment, text=True)

@@ -6,6 +6,7 @@ The rest return text for `click.echo`, which drops colour when its stream is not
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ import yaml
 
 from usher_core.model.text import clean, printable
 from usher_core.model.yaml_scalars import as_kubectl_reads
+
+CLEAR_LINE = "\r\x1b[K"
 
 Row = Mapping[str, str | int]
 """One row of a table, by the name of each column."""
@@ -28,7 +31,8 @@ def say(line: str = "") -> None:
 
 
 def note(line: str) -> None:
-    click.echo(printable(line), err=True)
+    # A terminal may be showing progress on this line.
+    click.echo((CLEAR_LINE if sys.stderr.isatty() else "") + printable(line), err=True)
 
 
 def dump(value: Any, format: str) -> str:

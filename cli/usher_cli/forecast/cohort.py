@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
 
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.objects import Objects, parsed
 from usher_core.model.quantity import CEILING
 from usher_core.model.queues import ClusterQueue, Cohort, Quota, Usage, usage_of
 from usher_core.model.quota_tree import Limit, Node, ancestors, tree_of
-from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, WORKLOADS
+from usher_core.model.resources import CLUSTER_QUEUES, COHORTS
 from usher_core.model.workload import Workload
 
 
@@ -49,8 +50,7 @@ class SharedQuota:
             cohorts = {name: each for name, each in cohorts.items() if name in related}
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
             is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
-        visible = objects.memo.get((Holder, namespace), lambda: _holders(objects, namespace))
-        holders = [each for each in visible if each.queue in queues]
+        holders = objects.memo.get((Holder, namespace, *queues), lambda: _holders(objects, queues, namespace))
         usage = _held_by(holders, queues)
         unseen = {name: Usage() for name in queues}
         for name, queue in queues.items():
@@ -87,12 +87,11 @@ class SharedQuota:
         return leaves
 
 
-def _holders(objects: Objects, namespace: str) -> list[Holder]:
-    workloads = (each for each in parsed(objects, Workload, WORKLOADS, namespace) if each.has_quota)
+def _holders(objects: Objects, queues: Collection[str], namespace: str) -> list[Holder]:
     return [
-        Holder(each, each.status.admission.cluster_queue, usage_of(each))
-        for each in workloads
-        if each.status.admission
+        Holder(each, each.cluster_queue, usage_of(each))
+        for each in workloads_near(objects, queues, namespace)
+        if each.has_quota and each.cluster_queue in queues
     ]
 
 

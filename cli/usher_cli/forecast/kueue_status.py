@@ -65,8 +65,7 @@ def misconfigured(said: Attempt) -> Forecast:
     return Forecast(Outlook.NEVER, QueueReason.MISCONFIGURED, sentence(f"Kueue says: {said.message}"), remedy)
 
 
-def preemption_under_way(objects: Objects, workload: Workload) -> Forecast | None:
-    visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
+def preemption_under_way(workload: Workload, visible: Sequence[Workload]) -> Forecast | None:
     victims = [each for each in visible if each.has_quota and was_evicted_for(workload, each)]
     if victims:
         whom = first_few(Owners(visible).of_each(victims))
@@ -89,8 +88,11 @@ def not_ready(objects: Objects, namespace: str) -> list[Workload]:
 def blocked(objects: Objects, workload: Workload, config: KueueConfig | None) -> Forecast | None:
     """Return the forecast if `blockAdmission` makes Kueue wait for another job's pods, or else None.
 
-    Every visible Workload is checked, since Kueue marks only the first that it could have admitted.
+    Unless its configuration rules that out, every visible Workload is checked. Kueue marks only the first
+    that it could have admitted, and waits for a job in any queue.
     """
+    if config and not config.wait_for_pods_ready.block_admission and _quota_reason(workload) not in _BLOCKED:
+        return None
     visible = parsed(objects, Workload, WORKLOADS, workload.metadata.namespace)
     is_marked = any(_quota_reason(each) in _BLOCKED for each in visible)
     if not (is_marked or (config and config.wait_for_pods_ready.block_admission)):

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Self
 
 from usher_cli.forecast.kueue_config import kueue_config
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.objects import Objects, parsed
 from usher_cli.forecast.owners import Owners
 from usher_cli.forecast.queues import cluster_queue
@@ -97,7 +98,7 @@ class QueueOrder:
             priority = workload.spec.priority or 0
             return usage[queue_of(workload)], -priority, queued_at(workload), workload.metadata.uid
 
-        visible = parsed(objects, Workload, WORKLOADS, namespace)
+        visible = workloads_near(objects, [queue.spec.cluster_queue], namespace)
         queued = [each for each in visible if queue_of(each) in usage and is_queued(each)]
         ahead = sorted((each for each in queued if each.ref != own.ref and rank(each) < rank(own)), key=rank)
         complete = objects.may_list(LOCAL_QUEUES) and objects.may_list(WORKLOADS)

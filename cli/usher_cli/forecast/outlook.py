@@ -38,7 +38,9 @@ def _in_an_active_queue(pending: PendingWorkload) -> Forecast:
     if not (trial.admits or trial.emptied.admits):
         return never.too_large_or_mismatched(pending)
     found = (
-        kueue_status.preemption_under_way(pending.objects, pending.workload)
+        kueue_status.preemption_under_way(
+            pending.workload, [each.workload for each in pending.shared.holders]
+        )
         or waiting.in_strict_order(pending)
         or waiting.for_quota(pending)
         or waiting.for_those_ahead(pending)

@@ -115,5 +115,5 @@ def block_for(pod: Pod, blocks: Sequence[Block]) -> Block | None:
 
 def executor_pods(cluster: Cluster, namespace: str) -> list[Pod]:
     """Return the executor pods of all elastic runs, from a single list."""
-    found = cluster.list(PODS, namespace, USHERS_PODS.has(names.GUARANTEE_LABEL))
+    found = cluster.list_to_show(PODS, namespace, USHERS_PODS.has(names.GUARANTEE_LABEL))
     return [Pod.model_validate(slim_pod(pod, ())) for pod in found]

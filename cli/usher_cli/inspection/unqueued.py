@@ -110,7 +110,9 @@ class _Surveyor:
         if resource in self._result.unseen:
             return
         try:
-            found = (self._cluster.list if whole else self._cluster.search)(resource, self._scope, selector)
+            found = (self._cluster.list_to_show if whole else self._cluster.search)(
+                resource, self._scope, selector
+            )
             yield from (each for each in found if each["metadata"]["namespace"] in self._result.namespaces)
         except Forbidden:
             if is_served(self._cluster, resource):

@@ -9,6 +9,7 @@ from usher_core.client.cluster import Cluster
 from usher_core.engine.reconcile import read_live
 from usher_core.model.errors import Forbidden
 from usher_core.model.manifest import Manifest
+from usher_core.model.names import MANAGED_LABEL
 from usher_core.model.pod import Pod
 from usher_core.model.queues import ClusterQueue
 from usher_core.model.resources import (
@@ -20,6 +21,7 @@ from usher_core.model.resources import (
     PODS,
     RESOURCE_FLAVORS,
     RESOURCE_QUOTAS,
+    WORKLOADS,
     Ref,
     Resource,
 )
@@ -29,6 +31,8 @@ from usher_core.rules.snapshot import Reads
 from usher_core.rules.steps import Absent, Answer, Find, Get, Read
 
 T = TypeVar("T")
+
+_NOTHING = ALL.has(MANAGED_LABEL).lacks(MANAGED_LABEL)
 
 
 class _Subject(View):
@@ -92,7 +96,10 @@ class UserClient:
         return answer if isinstance(answer, list) else []
 
     def may_list(self, resource: Resource, namespace: str = "") -> bool:
-        return self.read(Find(resource, dict, namespace)) is not Absent.FORBIDDEN
+        # Workloads are many, so a search that finds none answers for them. Other lists are needed anyway.
+        is_probe = resource == WORKLOADS
+        find = Find(resource, dict, namespace, _NOTHING if is_probe else ALL, cached=is_probe)
+        return self.read(find) is not Absent.FORBIDDEN
 
     def visible(self, resource: Resource, namespace: str) -> list[Manifest]:
         """Return the objects of all namespaces, or of this one if the user may not list them all."""

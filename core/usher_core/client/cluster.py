@@ -189,6 +189,13 @@ class Cluster:
         for page in self.pages(resource, namespace, selector, fields, cached=cached):
             yield from page.pop("items") or ()
 
+    def list_to_show(
+        self, resource: Resource, namespace: str, selector: Selector | str
+    ) -> Iterator[Manifest]:
+        """Yield objects to show to a user. Those of all namespaces come from the cache, which may lag."""
+        for page in self.pages(resource, namespace, selector, cached=not namespace, many=not namespace):
+            yield from page.pop("items") or ()
+
     def search(self, resource: Resource, namespace: str, selector: Selector | str) -> Iterator[Manifest]:
         """Yield matching metadata from the API server's cache, which may lag but spares etcd a scan."""
         for page in self.pages(resource, namespace, selector, cached=True, metadata_only=True):

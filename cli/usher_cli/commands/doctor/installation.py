@@ -61,7 +61,7 @@ class Installation:
     def find(self, resource: Resource, namespace: str = "", selector: Selector = ALL) -> Iterator[Manifest]:
         """Yield the matching objects, or nothing if the cluster does not serve the resource."""
         try:
-            yield from self.cluster.list(resource, namespace, selector)
+            yield from self.cluster.list_to_show(resource, namespace, selector)
         except NotFound:
             return
 

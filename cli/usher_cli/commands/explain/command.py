@@ -8,6 +8,7 @@ from usher_cli.commands.explain import jobs, pods
 from usher_cli.console.connection import Connection, namespace_option
 from usher_cli.console.options import context_option, kubeconfig_option
 from usher_cli.console.output import dump, output_option
+from usher_cli.console.progress import showing_reads
 from usher_cli.inspection import targets
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.user_client import UserClient
@@ -39,5 +40,6 @@ def explain(
     connection = Connection(kubeconfig, context, namespace)
     cluster = connection.connect()
     inspection = Inspection(UserClient(cluster), targets.find(cluster, connection.namespace, kind, name))
-    explanation = (jobs if inspection.is_a_job else pods).explanation(inspection)
+    with showing_reads(cluster):
+        explanation = (jobs if inspection.is_a_job else pods).explanation(inspection)
     click.echo(dump(explanation.as_data(), output) if output else "\n".join(explanation.lines()))

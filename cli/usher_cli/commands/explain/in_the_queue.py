@@ -7,6 +7,7 @@ from usher_cli.commands.explain.explanation import Summary
 from usher_cli.forecast import kueue_status, order, outlook, queues
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
 from usher_cli.forecast.kueue_status import Attempt
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.order import EvictionReason
 from usher_cli.forecast.pending_workload import PendingWorkload
 from usher_cli.inspection.job import Inspection
@@ -95,7 +96,8 @@ def _from_workloads(inspection: Inspection, workload: Workload) -> Forecast:
     client, attempts = inspection.client, kueue_status.attempts(inspection.client, workload)
     found = queues.local_queue(client, inspection.namespace, inspection.queue)
     local = None if isinstance(found, Absent) else found
-    if known := kueue_status.never(attempts, local) or kueue_status.preemption_under_way(client, workload):
+    nearby = workloads_near(client, [local.spec.cluster_queue] if local else [], inspection.namespace)
+    if known := kueue_status.never(attempts, local) or kueue_status.preemption_under_way(workload, nearby):
         return known
     doubts = ["Its ClusterQueue is out of sight, so it is not known whether the job could ever fit."]
     whole = (each for each in attempts if kueue_status.covers_every_flavor(each, local))

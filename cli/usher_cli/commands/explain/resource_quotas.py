@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from usher_cli.commands.explain.explanation import Summary
 from usher_cli.console.output import counted, first_few
-from usher_cli.forecast.objects import parsed
+from usher_cli.forecast.nearby import workloads_in
 from usher_cli.forecast.owners import Owners
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
@@ -14,8 +14,7 @@ from usher_core.model.pod import Pod
 from usher_core.model.pod_set import WorkloadPodSet
 from usher_core.model.quantity import format_quantity
 from usher_core.model.resource_quota import ResourceQuota
-from usher_core.model.resources import PODS, RESOURCE_QUOTAS, WORKLOADS
-from usher_core.model.workload import Workload
+from usher_core.model.resources import PODS, RESOURCE_QUOTAS
 
 _REMEDY = (
     "Wait for pods in the namespace to end, or have the ResourceQuota raised. It counts gated pods too, "
@@ -74,8 +73,9 @@ def _users(inspection: Inspection, quota: ResourceQuota, key: str) -> Iterator[s
 
 
 def _jobs(inspection: Inspection, guarantee_names: set[str]) -> str:
-    visible = parsed(inspection.client.aside(), Workload, WORKLOADS, inspection.namespace)
-    own = [w for w in visible if w.ref.namespace == inspection.namespace and w.name in guarantee_names]
+    own = [
+        w for w in workloads_in(inspection.client.aside(), inspection.namespace) if w.name in guarantee_names
+    ]
     return first_few(Owners(own).of_each(own)) if own else ""
 
 

@@ -1,21 +1,21 @@
 """Builds the sections that follow the summary, one for each subject."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from usher_cli.commands.explain import executors, gates, losses, quota, resource_quotas, timeline
 from usher_cli.commands.explain.explanation import Section, Summary
 from usher_cli.commands.explain.in_the_queue import queue_fault
 from usher_cli.console.output import Row
 from usher_cli.forecast.kueue_status import was_evicted_for
-from usher_cli.forecast.objects import parsed
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.owners import Owners
+from usher_cli.forecast.pending_workload import PendingWorkload
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
 from usher_core.model import names
 from usher_core.model.conditions import ConditionReason, ConditionType
 from usher_core.model.quantity import format_amounts
-from usher_core.model.resources import WORKLOADS
 from usher_core.model.text import sentence
 from usher_core.model.workload import Workload
 from usher_core.rules.reporting.pending import awaits_first_answer
@@ -78,7 +78,7 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
     if not (workload and (eviction := workload.if_true(ConditionType.EVICTED))):
         return
     if eviction.reason == ConditionReason.PREEMPTED:
-        visible = parsed(inspection.client, Workload, WORKLOADS, inspection.namespace)
+        visible = _in_its_cohort(inspection, workload)
         if preemptor := next((each for each in visible if was_evicted_for(each, workload)), None):
             yield f"Preempted by {Owners(visible).of(preemptor)}, of priority {preemptor.spec.priority or 0}."
         elif job := noted_preemptor(workload):
@@ -86,6 +86,11 @@ def _eviction(inspection: Inspection) -> Iterator[str]:
         else:
             yield "Preempted by a Workload that is gone, or that you may not list."
     yield sentence(f"{eviction.reason}: {eviction.message}")
+
+
+def _in_its_cohort(inspection: Inspection, workload: Workload) -> Sequence[Workload]:
+    queued = PendingWorkload.read(inspection.client, workload, workload.spec.queue_name)
+    return workloads_near(inspection.client, queued.shared.queues if queued else (), inspection.namespace)
 
 
 def _checks(workload: Workload | None) -> list[Row]:

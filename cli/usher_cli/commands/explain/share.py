@@ -7,7 +7,7 @@ from enum import StrEnum
 from usher_cli.commands.explain.explanation import Share
 from usher_cli.console.output import counted, first_few
 from usher_cli.forecast import order
-from usher_cli.forecast.objects import parsed
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.owners import Owners, job_key
 from usher_cli.inspection.executors import unused
 from usher_cli.inspection.job import Inspection
@@ -125,7 +125,10 @@ def _why_it_waits(
     """Return why the job's next block has no quota, as a code and in words."""
     workload = block.workload
     if block.yields:
-        return Limit.YIELDING, f"It leaves the quota that comes free to {_yielded_to(inspection, block)}."
+        return (
+            Limit.YIELDING,
+            f"It leaves the quota that comes free to {_yielded_to(inspection, scale, block)}.",
+        )
     if workload.has_quota or not workload.spec.active or order.backs_off(workload):
         return (
             Limit.NOT_ITS_SHARE,
@@ -148,8 +151,8 @@ def _why_it_waits(
     return _in_a_full_queue(inspection, scale, held, block, own)
 
 
-def _yielded_to(inspection: Inspection, block: Block) -> str:
-    visible = parsed(inspection.client, Workload, WORKLOADS, inspection.namespace)
+def _yielded_to(inspection: Inspection, scale: Scale | None, block: Block) -> str:
+    visible = workloads_near(inspection.client, [scale.queue.name] if scale else [], inspection.namespace)
     key = block.workload.metadata.labels[names.YIELDS_IN_LABEL]
     waiting = (
         w for w in visible if w.annotation(names.EXTRAS_YIELD_ANNOTATION) == key and order.is_queued(w)
@@ -161,7 +164,7 @@ def _yielded_to(inspection: Inspection, block: Block) -> str:
 def _in_a_full_queue(
     inspection: Inspection, scale: Scale, held: Amounts, block: Block, own: Sequence[Workload]
 ) -> tuple[Limit, str]:
-    visible = parsed(inspection.client, Workload, WORKLOADS, inspection.namespace)
+    visible = workloads_near(inspection.client, [scale.queue.name], inspection.namespace)
     own_refs, jobs = {each.ref for each in own}, defaultdict(list)
     for each in visible:
         if each.has_quota and each.cluster_queue == scale.queue.name and each.ref not in own_refs:

@@ -1,5 +1,6 @@
 """The command line of `usher list`."""
 
+import gc
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from usher_cli.commands.list.runs import Runs
 from usher_cli.console.connection import Connection, all_namespaces_option, namespace_option
 from usher_cli.console.options import context_option, kubeconfig_option
 from usher_cli.console.output import dump, note
+from usher_cli.console.progress import showing_reads
 from usher_cli.inspection import targets
 from usher_core.kinds import queued_kinds
 
@@ -49,9 +51,12 @@ def list(
     scope = "" if all_namespaces else connection.namespace
     kinds = targets.kinds_called(cluster, kind) if kind else queued_kinds()
     runs = Runs(cluster, scope, note) if output in ("json", "yaml") else None
-    found = listing.entries(cluster, kinds, scope, selector, note, runs)
-    # Names are piped into other commands, which must not be handed jobs that were never Usher's.
-    outside = [] if output == "name" else listing.unqueued_entries(cluster, kinds, scope, selector)
+    # On a large cluster, Python would otherwise spend half the time searching the listed objects for cycles.
+    gc.set_threshold(200_000)
+    with showing_reads(cluster):
+        found = listing.entries(cluster, kinds, scope, selector, note, runs)
+        # Names are piped into other commands, which must not be handed jobs that were never Usher's.
+        outside = [] if output == "name" else listing.unqueued_entries(cluster, kinds, scope, selector)
     if output in ("json", "yaml"):
         click.echo(dump({"items": found, **({"unqueued": outside} if outside else {})}, output))
     elif found and output == "name":

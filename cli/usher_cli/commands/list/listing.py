@@ -79,7 +79,7 @@ def entries(
 
 def _queued(cluster: Cluster, kind: Kind, namespace: str, selector: str) -> Iterator[Job]:
     for managed in (kind.job_filter,) if is_pod_kind(kind) else Scope().selectors:
-        for manifest in cluster.list(kind.resource, namespace, _both(managed, selector)):
+        for manifest in cluster.list_to_show(kind.resource, namespace, _both(managed, selector)):
             yield Job(kind, manifest)
 
 
@@ -105,7 +105,7 @@ def _is_of_a_listed_pod(workload: Workload) -> bool:
 
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
     try:
-        found = cluster.list(WORKLOADS, namespace, USHERS_WORKLOADS)
+        found = cluster.list_to_show(WORKLOADS, namespace, USHERS_WORKLOADS)
         # Pod templates are most of a Workload's size, and no column shows them.
         return [Workload.model_validate(_without_templates(each)) for each in found]
     except Forbidden:

@@ -13,6 +13,7 @@ from usher_cli.console.connection import Connection
 from usher_cli.console.manifests import files_option, read_input
 from usher_cli.console.options import context_option, kubeconfig_option
 from usher_cli.console.output import counted, output_option
+from usher_cli.console.progress import status_line
 from usher_core.kinds import installed_kinds
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean
@@ -64,7 +65,11 @@ def plan(
         click.echo(
             clean(f"{ref} has other quota in the cluster than in the input. The cluster's counts."), err=True
         )
-    plans = [plan_for(job, inputs, settings, namespace) for job in found.jobs]
+    plans: list[Plan] = []
+    with status_line() as show:
+        for job in found.jobs:
+            show(f"Planning job {len(plans) + 1:,} of {len(found.jobs):,}")
+            plans.append(plan_for(job, inputs, settings, namespace))
     if plans and output:
         printing.print_workloads(plans, output)
     elif plans:
