@@ -30,6 +30,7 @@ def test_only_long_work_on_a_terminal_shows_progress(
 
 
 def test_help_imports_no_command():
-    script = "import sys; from usher_cli.main import usher; usher(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = "from usher_cli.main import usher; usher(['--help'], standalone_mode=False)"
+    script += "; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert ("usher_cli.main" in loaded, {"usher_cli.commands", "pydantic"} & {*loaded}) == (True, set())

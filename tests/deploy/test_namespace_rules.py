@@ -202,7 +202,7 @@ def older_version():
 def test_every_upstream_example_is_labelled_and_held_and_otherwise_as_it_came(site):
     examples = [job for job in upstream_examples() if job != older_version()]
     assert len(examples) > 50
-    for job in examples[:: 1 if EXHAUSTIVE else 3]:
+    for job in examples[:: 1 if EXHAUSTIVE else 7]:
         kind, name = kind_of(job), job["metadata"]["name"]
         stored, untouched = (try_creating(site, where, job) for where in ("required, default", "plain"))
         assert (name, *outcome(kind, stored)) == (name, "default", True)

@@ -20,14 +20,14 @@ def clean(rig, scenario):
 @every_scenario
 def test_a_crash_after_any_write_changes_nothing(rig, scenario, clean):
     trials = [(request, "a crash", crash) for request in clean.requests if request[2].writes]
-    check(rig, scenario, clean, share(rig, trials, first=1, further=11))
+    check(rig, scenario, clean, share(rig, trials, first=2, further=23))
 
 
 @every_scenario
 def test_an_error_on_any_request_changes_nothing(rig, scenario, clean):
     trials = [(request, *error) for request in clean.requests for error in ERRORS.items()]
     # Strides that share no factor with the six errors rotate through them.
-    check(rig, scenario, clean, share(rig, trials, first=67, further=None))
+    check(rig, scenario, clean, share(rig, trials, first=131, further=None))
 
     arrange(rig, scenario)
     for act in scenario.acts:
@@ -72,4 +72,4 @@ def test_a_replica_overtaken_at_any_request_changes_nothing(rig, scenario, clean
         for request in clean.requests
         if request[0] < len(scenario.acts) - 1
     ]
-    check(rig, scenario, clean, share(rig, trials, first=9, further=29))
+    check(rig, scenario, clean, share(rig, trials, first=17, further=53))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from usher_cli.console.output import first_few
 from usher_cli.forecast import kueue_status, never, waiting
 from usher_cli.forecast.forecast import Forecast, Outlook, QueueReason
+from usher_cli.forecast.nearby import workloads_near
 from usher_cli.forecast.pending_workload import PendingWorkload
 from usher_cli.forecast.queues import queue_fault
 from usher_cli.inspection.user_client import UserClient
@@ -39,7 +40,7 @@ def _in_an_active_queue(pending: PendingWorkload) -> Forecast:
         return never.too_large_or_mismatched(pending)
     found = (
         kueue_status.preemption_under_way(
-            pending.workload, [each.workload for each in pending.shared.holders]
+            pending.workload, workloads_near(pending.objects, pending.shared.queues, pending.namespace)
         )
         or waiting.in_strict_order(pending)
         or waiting.for_quota(pending)

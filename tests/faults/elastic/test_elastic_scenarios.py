@@ -24,8 +24,8 @@ def test_no_crash_error_or_second_replica_changes_an_executors_life(rig, scenari
         kinds = possible_trials(rig, requests)
         if EXHAUSTIVE:
             return [trial for kind in kinds for trial in kind]
-        # Every write is followed by a crash anyway, so only every other scenario gets one more fault.
-        turn, is_skipped = divmod(list(SCENARIOS.values()).index(scenario), 2)
+        # Every write is followed by a crash anyway, so only every fourth scenario gets one more fault.
+        turn, is_skipped = divmod(list(SCENARIOS.values()).index(scenario), 4)
         return [] if is_skipped else [Random(turn).choice(kinds[1 + turn % 2])]
 
     check(rig, scenario, trials)

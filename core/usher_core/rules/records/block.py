@@ -198,6 +198,10 @@ class Block(Reservation):
     def slot_size(self) -> Amounts:
         return self.workload.quota_per_pod(self.pod_set)
 
+    @property
+    def held(self) -> Amounts:
+        return {name: amount * self.charged for name, amount in self.slot_size.items()}
+
     # Its slots.
 
     @cached_property
