@@ -11,7 +11,7 @@ from benchmarks.elastic.players import PlayedQueue, play
 from benchmarks.integrations import Integrations
 from benchmarks.rig import Row
 
-_MIXES_AT_ONCE = 4
+_MIXES_AT_ONCE = 5
 
 
 class Outcome(NamedTuple):
