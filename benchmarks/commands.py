@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -71,9 +71,9 @@ def _commands(folder: Path, size: Size) -> Iterator[tuple[str, str]]:
         f"wait {_JOBS}/running-1 --for=jsonpath={{.spec.suspend}}=false -n team-0",
     )
     yield f"plan --cluster -f {one}", f"create --dry-run=server -f {one}"
-    yield f"plan -f {every}", f"create --dry-run=server -f {every}"
+    yield f"plan -f {every}", ""
     # No node runs the function, so the installation never becomes ready, and `doctor` says so.
-    yield f"{_INSTALL} --timeout=0", "get deployments -A"
+    yield f"{_INSTALL} --timeout=0", ""
     yield "doctor", "get deployments,clusterqueues,localqueues -A"
 
 
@@ -88,21 +88,22 @@ def _compare(sandbox: Sandbox, size: Size, command: str, peer: str) -> Row:
         program = Path(sys.executable).with_name("usher")
         variables = os.environ | {"KUBECONFIG": str(sandbox.kubeconfig)}
         ended = subprocess.run([program, *command.split()], env=variables, capture_output=True, text=True)
-        if ended.returncode and not any(words in ended.stderr for words in _NOT_READY):
+        is_only_unready = (
+            any(words in ended.stderr for words in _NOT_READY) and "Could not look" not in ended.stdout
+        )
+        if ended.returncode and not is_only_unready:
             raise RuntimeError(f"usher {command}: {ended.stderr or ended.stdout}")
 
-    figure = f"{(ours := _seconds(usher)):.2f} s"
+    first = rig.timed(usher)
+    # A second installation would have nothing to do.
+    is_single = first > _LONG_SECONDS or command.startswith(_INSTALL)
+    ours = first if is_single else median([first, rig.timed(usher), rig.timed(usher)])
+    figure = f"{ours:.2f} s{', in one run' if is_single else ''}"
     if peer:
-        theirs = _seconds(partial(sandbox.kubectl, *peer.split()))
+        theirs = median(rig.timed(partial(sandbox.kubectl, *peer.split())) for _ in range(3))
         figure += f"; `kubectl {peer.split()[0]}` {theirs:.2f} s ({ours / theirs:.1f} times)"
     shown = " ".join(Path(word).name if word.startswith("/") else word for word in command.split())
     return Row(f"`usher {shown}`, {size.jobs:,} jobs", "", figure)
-
-
-def _seconds(run: Callable[[], object]) -> float:
-    """Return the median of three runs, or the time of a single long one."""
-    first = rig.timed(run)
-    return first if first > _LONG_SECONDS else median([first, rig.timed(run), rig.timed(run)])
 
 
 @contextmanager

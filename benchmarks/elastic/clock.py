@@ -1,6 +1,7 @@
 """Keeps Spark's time for one queue: real time while anything happens there, and faster in between.
 
-So a delay of Usher, Kueue or the API server counts for as long as it took, and hours of tasks take minutes.
+So hours of tasks take minutes, while a delay of Usher, Kueue or the API server counts for as long as it took.
+The exception is a silence of over two seconds on a machine that is not busy, whose rest counts fiftyfold.
 """
 
 import math

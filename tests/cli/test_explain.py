@@ -515,7 +515,7 @@ def test_other_peoples_text_cannot_drive_the_terminal(ns, kueue, steps):
 
 
 def test_only_the_workloads_of_namespaces_that_feed_the_queue_are_listed(ns, steps, monkeypatch):
-    queues(ns, reserved=4)
+    queues(ns, flavors={"any": {"nominalQuota": 1}})
     steps.queued()
     listed, list_all = [], Cluster.list
 
@@ -527,3 +527,12 @@ def test_only_the_workloads_of_namespaces_that_feed_the_queue_are_listed(ns, ste
     assert explained(ns)["state"] == "Pending"
     assert (WORKLOADS, ns.name) in listed
     assert (WORKLOADS, "") not in listed
+
+    set_status(
+        ns,
+        CLUSTER_QUEUES,
+        "pool",
+        flavorsReservation=[{"name": "any", "resources": [{"name": "cpu", "total": 1}]}],
+    )
+    explained(ns)
+    assert (WORKLOADS, "") in listed, "quota that nobody nearby holds is looked for everywhere"

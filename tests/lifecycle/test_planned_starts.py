@@ -139,3 +139,28 @@ def test_a_new_limit_range_reaches_a_job_that_has_no_mark_yet(ns, usher):
     limits = ns.create(LIMIT_RANGES, "limits", spec={"limits": [{"type": "Container", "max": {"cpu": "1m"}}]})
     usher.notify(limits, "add")
     assert "LimitRange 'limits' would reject" in ns.message()
+
+
+def test_an_admission_check_that_is_added_to_a_running_job_leaves_its_plan(ns, kueue, usher, operator):
+    submit(ns, usher)
+    admit(ns, kueue, usher)
+    operator.run()
+    usher.sweep()
+    check = {"name": "new", "state": "Pending", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}
+    kueue.write("job", [], {"admissionChecks": [check]})
+    assert (usher.writes_during(usher.sweep), ns.state()) == ([], "Running")
+
+
+def test_a_stray_pod_does_not_keep_the_quota_of_a_job_whose_plan_never_counted(
+    ns, kueue, usher, operator, steps
+):
+    submit(ns, usher)
+    operator.add_pods("job", "executor", 1)
+    kueue.admit(flavors=dict.fromkeys(("driver", "executor"), ns.own("second")))
+    steps.evict("job")
+    assert not ns.has_quota()
+
+
+def test_provisioning_annotations_leave_room_for_the_records(ns, usher):
+    submit(ns, usher, annotations={f"{names.PROVISIONING_PREFIX}padding": "x" * 2**16})
+    assert (ns.state(), "take over 64 KiB" in ns.message()) == ("SchedulingFailure", True)

@@ -11,7 +11,7 @@ from usher_cli.forecast.objects import Objects, parsed
 from usher_core.model.quantity import CEILING
 from usher_core.model.queues import ClusterQueue, Cohort, Quota, Usage, usage_of
 from usher_core.model.quota_tree import Limit, Node, ancestors, tree_of
-from usher_core.model.resources import CLUSTER_QUEUES, COHORTS
+from usher_core.model.resources import CLUSTER_QUEUES, COHORTS, WORKLOADS
 from usher_core.model.workload import Workload
 
 
@@ -50,7 +50,28 @@ class SharedQuota:
             cohorts = {name: each for name, each in cohorts.items() if name in related}
             is_whole = objects.may_list(COHORTS) and objects.may_list(CLUSTER_QUEUES)
             is_whole &= objects.is_live or _looks_whole(above[-1], queues, cohorts)
-        holders = objects.memo.get((Holder, namespace, *queues), lambda: _holders(objects, queues, namespace))
+        nearby = objects.memo.get(
+            (Holder, namespace, *queues), lambda: _holders(workloads_near(objects, queues, namespace), queues)
+        )
+        found = cls._of(own, queues, cohorts, nearby, is_whole=is_whole)
+        has_unseen = any(any(each.values()) for each in found.unseen.values())
+        if not (has_unseen and objects.is_live and objects.may_list(WORKLOADS)):
+            return found
+        # A Workload keeps its quota when its LocalQueue is deleted, so the rest may be in any namespace.
+        return cls._of(
+            own, queues, cohorts, _holders(parsed(objects, Workload, WORKLOADS), queues), is_whole=is_whole
+        )
+
+    @classmethod
+    def _of(
+        cls,
+        own: ClusterQueue,
+        queues: Mapping[str, ClusterQueue],
+        cohorts: Mapping[str, Cohort],
+        holders: Sequence[Holder],
+        *,
+        is_whole: bool,
+    ) -> Self:
         usage = _held_by(holders, queues)
         unseen = {name: Usage() for name in queues}
         for name, queue in queues.items():
@@ -87,10 +108,10 @@ class SharedQuota:
         return leaves
 
 
-def _holders(objects: Objects, queues: Collection[str], namespace: str) -> list[Holder]:
+def _holders(workloads: Sequence[Workload], queues: Collection[str]) -> list[Holder]:
     return [
         Holder(each, each.cluster_queue, usage_of(each))
-        for each in workloads_near(objects, queues, namespace)
+        for each in workloads
         if each.has_quota and each.cluster_queue in queues
     ]
 

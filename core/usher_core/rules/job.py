@@ -39,9 +39,8 @@ class Job:
         if not text and (plan := StartRecord.planned_for(workload)):
             text = plan.model_dump_json()
         # The job has the only record in format version 1, and if a plan's admission was taken away.
-        is_on_the_job = workload.name != self.workload_name or workload.annotation(
-            names.PLANNED_START_ANNOTATION
-        )
+        has_lost_its_plan = workload.annotation(names.PLANNED_START_ANNOTATION) and self.marked_record
+        is_on_the_job = workload.name != self.workload_name or has_lost_its_plan
         recorded = self.recorded if is_on_the_job and not text else text
         return self._variant(recorded, executors.count if executors else None)
 
@@ -138,9 +137,10 @@ class Job:
         """Whether the recorded start may have been carried out, which would have changed the spec."""
         if self.start is None:
             return False
-        # A plan is older than its admission, so an edit may have come first. A start and a pause make two.
-        own_edits = self.start.planned and self.progress.suspended
-        return self.metadata.generation > self.start.job_generation + own_edits
+        # A job that was started and suspended again has two new generations. After a plan, which is older
+        # than the admission, one alone is therefore a user's edit.
+        least = 2 if self.start.planned and self.progress.suspended else 1
+        return self.metadata.generation >= self.start.job_generation + least
 
     @property
     def started_at(self) -> datetime | None:

@@ -148,6 +148,9 @@ def likely_executors(reads: Reads, workload: Workload, most: int | None) -> int:
     queue = capacity.cluster_queue(reads, workload.cluster_queue)
     if isinstance(queue, Absent) or (room := capacity.most_pods(reads, queue, executors)) <= usual:
         return 0
+    # The queue's status spares the list where many others wait, or where few have quota.
+    if room // (queue.status.pending_workloads + 1) <= usual:
+        return 0
     if room >= most * (queue.status.reserving_workloads + 1):
         return most
     holders = waiting_jobs.holders_in(reads, queue, workload.ref.namespace)

@@ -59,9 +59,11 @@ def with_plan(snapshot: Snapshot, job: Job, demand: Demand, new_workload: Manife
 
 
 def _as_expected(snapshot: Snapshot, job: Job, demand: Demand) -> Workload | None:
-    """Return the job's Workload as Kueue would admit it at once, or None if Kueue may not even answer."""
+    """Return the job's Workload as Kueue would admit it at once, or None if that cannot be foreseen."""
     queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
     if isinstance(queue, Absent) or not queue.answers_at_once:
+        return None
+    if queue.spec.admission_checks_strategy.admission_checks:
         return None
     assignments = tuple(
         Assignment(name=each.name, count=each.count, flavors=capacity.first_flavors(snapshot, queue, each))

@@ -14,9 +14,10 @@ from usher_core.model.text import clean, nearest
 from usher_core.model.workload import Workload
 from usher_core.rules import pods
 from usher_core.rules.job import Job
+from usher_core.rules.sizing import limits
 from usher_core.rules.sizing.demand import Demand, max_execution_seconds
 from usher_core.rules.snapshot import Snapshot
-from usher_core.rules.workload import charge, priority
+from usher_core.rules.workload import charge, priority, workload_spec
 
 _PREBUILT = Notice(
     Reason.SCHEDULING_FAILURE,
@@ -66,6 +67,7 @@ def validate(snapshot: Snapshot, job: Job) -> Demand | Report:
         return failure(_PREBUILT)
     try:
         max_execution_seconds(job.manifest)
+        limits.check_provisioning(workload_spec.provisioning(job.metadata.annotations))
     except InvalidJob as invalid:
         return failure(Notice.of(invalid))
     if isinstance(job.demand, InvalidJob):

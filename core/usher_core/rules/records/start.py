@@ -126,7 +126,10 @@ class StartRecord(PlacementRecord):
 
 
 def expected_admission(workload: Workload) -> str:
-    """Return a fingerprint of all in an admission that decides the placement. It needs no UID."""
+    """Return a fingerprint of the admission that a plan is for. It needs no UID.
+
+    It leaves out the admission checks, since Kueue adds a queue's new ones to Workloads that already run.
+    """
     pod_sets = {
         each.name: [
             workload.granted[each.name],
@@ -135,8 +138,7 @@ def expected_admission(workload: Workload) -> str:
         ]
         for each in workload.assignments
     }
-    checks = [check.name for check in workload.status.admission_checks]
-    return digest([workload.spec.queue_name, workload.cluster_queue, pod_sets, checks])
+    return digest([workload.spec.queue_name, workload.cluster_queue, pod_sets])
 
 
 def _difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[Manifest, Manifest]:

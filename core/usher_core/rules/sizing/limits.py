@@ -1,13 +1,14 @@
 """Refuses jobs that are too large. Each limit is far above real use, and bounds every later step's work."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
 from usher_core.model.decoding import MAX_DEPTH, Omitted, levels
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import canonical_json
+from usher_core.model.names import PROVISIONING_PREFIX
 from usher_core.model.pod_set import PodSpec, WorkloadPodSet
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.text import clean
@@ -17,6 +18,9 @@ MAX_CONTAINERS = 256
 MAX_RESOURCES = 256
 MAX_POD_SET_BYTES = 512 * 2**10
 """The most that pod sets may take: a third of etcd's limit, so that a Workload has room for its status."""
+
+MAX_PROVISIONING_BYTES = 64 * 2**10
+"""The most that the annotations which a Workload copies may take, so that Usher's records fit beside them."""
 
 _MAX_INT64 = 2**63 - 1
 
@@ -32,6 +36,14 @@ def check_spec(spec: Any) -> None:
                 f"Its spec is nested over {MAX_DEPTH} levels deep, or has over {MAX_SPEC_VALUES:,} values.",
                 "Move bulky data into a ConfigMap or a file.",
             )
+
+
+def check_provisioning(annotations: Mapping[str, str]) -> None:
+    if len(canonical_json(annotations)) > MAX_PROVISIONING_BYTES:
+        raise InvalidJob(
+            f"Its annotations under {PROVISIONING_PREFIX} take over {MAX_PROVISIONING_BYTES // 2**10} KiB.",
+            "Shorten them.",
+        )
 
 
 def check_pods(name: str, pod: PodSpec) -> None:
