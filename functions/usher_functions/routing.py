@@ -121,10 +121,13 @@ def _for_job(context: Context, event: Event, ref: Ref) -> JobRequest:
         # The job may live on without its queue label, or have a successor already, so nothing is skipped.
         uid = dig(payload, "metadata", "uid")
         return JobRequest(replace(job, named_workloads=workload_names(ref, str(uid)) if uid else ()))
-    return JobRequest(_with_shortcuts(job), (ref, payload)) if payload else JobRequest(job)
+    if not payload:
+        return JobRequest(job)
+    is_lone = event.change is Change.ADD and context.cache.note_arrival()
+    return JobRequest(replace(_with_shortcuts(job), is_lone_arrival=is_lone), (ref, payload))
 
 
-def _with_shortcuts(job: Snapshot, *workloads: str, pods_changed: bool = False) -> Snapshot:
+def _with_shortcuts(job: Snapshot, *workloads: str, pods_changed: bool = False) -> EventSnapshot:
     """Return the job for an event. `workloads` are those that it names, which may outlive the job."""
     return EventSnapshot(job.kind, job.ref, job.settings, workloads, pods_changed)
 

@@ -1,12 +1,15 @@
 """A job that fits its queue starts by the plan on its new Workload. Kueue and the operator are scripted."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 
 from tests.cli.asking import ask, explained
 from tests.harness.elastic import dynamic
 from tests.harness.jobs import JOBS
+from tests.harness.usher import Usher
+from usher_core.engine import cache
 from usher_core.model import names
 from usher_core.model.resources import CLUSTER_QUEUES, LIMIT_RANGES, RESOURCE_FLAVORS, WORKLOADS, Ref
 
@@ -132,6 +135,28 @@ def test_a_job_behind_the_head_of_a_strict_queue_is_marked_at_once(ns, usher):
     ns.activate_queue(pendingWorkloads=1)
     submit(ns, usher)
     assert ns.state() == "Pending"
+
+
+def test_so_is_one_for_which_the_queue_has_no_room(ns, usher):
+    used = [{"name": "cpu", "total": 1000}]
+    ns.activate_queue(
+        flavorsReservation=[{"name": ns.own(each), "resources": used} for each in ("first", "second")]
+    )
+    submit(ns, usher)
+    assert ns.state() == "Pending"
+
+
+@pytest.mark.parametrize(("used", "second_state"), [(0, None), (990, "Pending")])
+def test_in_a_burst_a_job_is_marked_at_once_unless_the_queue_has_ample_room(ns, used, second_state):
+    resources = [{"name": "cpu", "total": used}]
+    ns.activate_queue(
+        flavorsReservation=[{"name": ns.own(each), "resources": resources} for each in ("first", "second")]
+    )
+    usher = Usher.of(ns, warm=True)
+    with patch.object(cache, "_LONE_AFTER_SECONDS", 3600):
+        for name in ("first", "second"):
+            usher.notify(ns.submit(name), "add")
+    assert (ns.state("first"), ns.state("second")) == (None, second_state)
 
 
 def test_a_new_limit_range_reaches_a_job_that_has_no_mark_yet(ns, usher):

@@ -26,6 +26,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 ANSWER_SECONDS = 1.0
+_LONE_AFTER_SECONDS = 3.0
 MAX_VERSIONS = 10_000
 """How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
 
@@ -116,7 +117,15 @@ class Cache:
         self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
         self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
         self._open_blocks: OrderedDict[Group, tuple[str, ...]] = OrderedDict()
+        self._lone_from = 0.0
         self._lock = Lock()
+
+    def note_arrival(self) -> bool:
+        """Note that a job was created, and return whether it is the first for a few seconds."""
+        with self._lock:
+            is_lone = (now := time.monotonic()) >= self._lone_from
+            self._lone_from = now + _LONE_AFTER_SECONDS
+        return is_lone
 
     def answers_for(self, read: Read) -> dict[Read, Answer]:
         is_of_rivals = isinstance(read, Find) and read.resource in (WORKLOADS, LOCAL_QUEUES)

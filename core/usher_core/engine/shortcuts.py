@@ -25,6 +25,8 @@ class EventSnapshot(Snapshot):
     """Whether the event was about one of its pods."""
     awaited: Awaited | None = None
     """The pods that this process's last reconcile of the job waited for."""
+    is_lone_arrival: bool = False
+    """Whether the event is the job's creation, and this process has seen no other for a few seconds."""
 
     def can_skip_predecessor_search(self) -> bool:
         """Skip the search for an earlier job of this name. Its deletion has an event of its own."""
@@ -44,6 +46,10 @@ class EventSnapshot(Snapshot):
         That answer is an event. Should Kueue give none, the sweep marks the job.
         """
         return not job.state
+
+    def arrived_alone(self) -> bool:
+        """Trust the queue's status for a job that follows no other closely. It has had time to catch up."""
+        return self.is_lone_arrival
 
     def can_keep_charge(self, job: Job, *bases: str) -> bool:
         """Keep a charge that is for the present pod sets. A change to a pod default has its own event."""

@@ -88,6 +88,11 @@ class QueueStatus(View):
     fair_sharing: Manifest | None = None
 
     @property
+    def is_active(self) -> bool:
+        """Whether a running Kueue has reported that the queue admits Workloads."""
+        return any(each.type == "Active" and each.is_true for each in self.conditions)
+
+    @property
     def inactive(self) -> Condition | None:
         return next((c for c in self.conditions if c.type == "Active" and c.status == "False"), None)
 
@@ -193,12 +198,6 @@ class ClusterQueueSpec(QueueSpec, QuotaSpec):
 class ClusterQueue(Object):
     spec: ClusterQueueSpec = ClusterQueueSpec()
     status: QueueStatus = QueueStatus()
-
-    @property
-    def answers_at_once(self) -> bool:
-        """Whether Kueue will look at a new Workload right away. Under StrictFIFO it sees only the head."""
-        is_active = any(each.type == "Active" and each.is_true for each in self.status.conditions)
-        return is_active and not (self.spec.is_strict and self.status.pending_workloads)
 
 
 class CohortSpec(QuotaSpec):

@@ -161,6 +161,9 @@ class Snapshot(Reads):
     def can_expect_admission(self, job: Job) -> bool:
         return False
 
+    def arrived_alone(self) -> bool:
+        return False
+
     def can_keep_charge(self, job: Job, *bases: str) -> bool:
         return False
 

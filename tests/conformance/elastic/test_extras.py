@@ -4,7 +4,7 @@ from tests.conformance.live import PREEMPTION, block_has
 from tests.harness.usher import SERVICE_ACCOUNT
 
 
-def test_a_lone_extra_takes_five_writes_and_none_is_on_the_job(ns, spark, quota, wait):
+def test_a_jobs_first_extra_takes_six_writes_and_none_is_on_the_job(ns, spark, quota, wait):
     quota.queue(cpus=3)
     spark.starts_dynamic()
     wait.settles()
@@ -17,7 +17,9 @@ def test_a_lone_extra_takes_five_writes_and_none_is_on_the_job(ns, spark, quota,
 
     requests = (r for r in ns.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == ns.name)
     writes = [f"{r.verb} {r.resource}" for r in requests if r.verb not in ("get", "list") and r.code < 300]
+    # The first write records the priority of the job's extras, which a later extra need not repeat.
     assert writes == [
+        "patch workloads",
         "create workloads",
         "patch workloads",
         "patch pods",

@@ -75,7 +75,8 @@ def follow(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> S
     report = review.complete(pending_report(workload, followed))
     if write := reset_readiness(workload, now) or migration.allow_reactivation(workload, now):
         return write
-    if snapshot.can_expect_admission(job) and awaits_first_answer(job, workload) and not report.notices:
+    is_new = snapshot.can_expect_admission(job) and awaits_first_answer(job, workload)
+    if is_new and not report.notices and start_plan.is_sure_to_fit(snapshot, job, demand):
         return Done(report=report)
     return marks.publish(snapshot, job, report, now)
 

@@ -7,6 +7,7 @@ from usher_core.model import names
 from usher_core.model.errors import Forbidden
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import Manifest, with_value
+from usher_core.model.queues import ClusterQueue
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Admission, Assignment, Workload, WorkloadSpec, WorkloadStatus
 from usher_core.rules.executors import shares
@@ -15,7 +16,10 @@ from usher_core.rules.records.start import PlacementRecord, StartRecord, expecte
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Absent
-from usher_core.rules.workload import capacity, fitting, placement
+from usher_core.rules.workload import capacity, charge, fitting, placement
+
+# A queue's status is up to two seconds old when Usher uses it, and a burst can have used quota meanwhile.
+_MOST_JOBS_NOT_IN_STATUS = 100
 
 
 def placed_job(
@@ -58,12 +62,21 @@ def with_plan(snapshot: Snapshot, job: Job, demand: Demand, new_workload: Manife
     return new_workload
 
 
+def is_sure_to_fit(snapshot: Snapshot, job: Job, demand: Demand) -> bool:
+    """Return whether Kueue will admit a planned job, even though its queue's status lags.
+
+    One that has to wait may get no answer: Kueue passes over a job that is just like one it has refused.
+    """
+    if snapshot.arrived_alone():
+        return True
+    queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
+    return not isinstance(queue, Absent) and _has_room(snapshot, queue, demand, jobs=_MOST_JOBS_NOT_IN_STATUS)
+
+
 def _as_expected(snapshot: Snapshot, job: Job, demand: Demand) -> Workload | None:
     """Return the job's Workload as Kueue would admit it at once, or None if that cannot be foreseen."""
     queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
-    if isinstance(queue, Absent) or not queue.answers_at_once:
-        return None
-    if queue.spec.admission_checks_strategy.admission_checks:
+    if isinstance(queue, Absent) or not _has_room(snapshot, queue, demand, jobs=1):
         return None
     assignments = tuple(
         Assignment(name=each.name, count=each.count, flavors=capacity.first_flavors(snapshot, queue, each))
@@ -74,6 +87,20 @@ def _as_expected(snapshot: Snapshot, job: Job, demand: Demand) -> Workload | Non
         spec=WorkloadSpec(pod_sets=demand.pod_sets, queue_name=job.queue),
         status=WorkloadStatus(admission=Admission(cluster_queue=queue.name, pod_set_assignments=assignments)),
     )
+
+
+def _has_room(snapshot: Snapshot, queue: ClusterQueue, demand: Demand, jobs: int) -> bool:
+    """Return whether the queue's status shows room for that many such jobs, and nothing to wait for."""
+    spec, status = queue.spec, queue.status
+    is_behind_others = spec.is_strict and status.pending_workloads
+    if not status.is_active or is_behind_others or spec.admission_checks_strategy.admission_checks:
+        return False
+    quota = capacity.quota_of(snapshot, queue, shared=True)
+    requests = charge.by_pod_set(snapshot, demand.pod_sets)
+    found = capacity.assignment(
+        snapshot, queue, lambda key: quota.available(key) / jobs, demand.pod_sets, requests
+    )
+    return found is not None
 
 
 def _likely_executors(snapshot: Snapshot, job: Job, workload: Workload, most: int | None) -> int:
