@@ -25,7 +25,7 @@ PODS_OF_A_JOB = 10
 _JOBS = ApacheApplications().kind.resource.qualified_name
 _CAPTURE = rig.ROOT / "examples/captures/queue-and-admit.jsonl"
 _INSTALL = "install --image=usher --without-knative --no-fair-sharing"
-_NOT_READY = ("not ready", "Error: Failed: ")
+_NOT_READY = ("not ready", "Error: Failed: deployment, sweep,")
 _QUEUES_IN_A_COHORT = 5
 _LONG_SECONDS = 3
 
@@ -72,7 +72,7 @@ def _commands(folder: Path, size: Size) -> Iterator[tuple[str, str]]:
     )
     yield f"plan --cluster -f {one}", f"create --dry-run=server -f {one}"
     yield f"plan -f {every}", ""
-    # No node runs the function, so the installation never becomes ready, and `doctor` says so.
+    # No node runs the function and there is no Kueue, so the installation never becomes ready.
     yield f"{_INSTALL} --timeout=0", ""
     yield "doctor", "get deployments,clusterqueues,localqueues -A"
 
@@ -88,10 +88,7 @@ def _compare(sandbox: Sandbox, size: Size, command: str, peer: str) -> Row:
         program = Path(sys.executable).with_name("usher")
         variables = os.environ | {"KUBECONFIG": str(sandbox.kubeconfig)}
         ended = subprocess.run([program, *command.split()], env=variables, capture_output=True, text=True)
-        is_only_unready = (
-            any(words in ended.stderr for words in _NOT_READY) and "Could not look" not in ended.stdout
-        )
-        if ended.returncode and not is_only_unready:
+        if ended.returncode and not any(words in ended.stderr for words in _NOT_READY):
             raise RuntimeError(f"usher {command}: {ended.stderr or ended.stdout}")
 
     first = rig.timed(usher)

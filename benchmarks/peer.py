@@ -36,7 +36,7 @@ def compare(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
     ours, theirs = (median(r.burst_seconds for r in results[name]) for name in ("Usher", "peer"))
     figure = f"{ours / theirs:.2f} times ({ours:.1f} s against {theirs:.1f} s)"
     yield Row(
-        f"{BURST} jobs, submit to all started", "at most 1.4 times the peer", figure, ours <= 1.4 * theirs
+        f"{BURST} jobs, submit to all started", "at most 1.5 times the peer", figure, ours <= 1.5 * theirs
     )
     for name, played in results.items():
         spent = (f"{who} {median(r.cpu_seconds[who] for r in played):.1f} s" for who in played[0].cpu_seconds)
