@@ -8,7 +8,7 @@ from uuid import NAMESPACE_URL, uuid5
 from benchmarks import etcd
 from tests.harness.namespace import Namespace
 from tests.harness.scripted import ScriptedOperator
-from usher_core.model.manifest import Manifest, digest
+from usher_core.model.manifest import Manifest, digest, with_value
 from usher_core.model.resources import PODS, WORKLOADS, Ref
 from usher_core.model.workload import Workload, owner_key, workload_name
 from usher_core.rules.job import Job
@@ -35,8 +35,10 @@ def spread(ns: Namespace, original: str, copies: list[Copy]) -> None:
         texts = [workload_name(ref, uid), owner_key(ref), digest([uid, *pod_sets]), uid, copy.namespace]
         texts += [f'"{copy.name}-', f" {copy.name}-", f'"{copy.name}"', copy.cluster_queue]
         if stored:
-            flavors = [each.flavors for each in stored.assignments]
-            texts += [workload_uid, digest([workload_uid, copy.cluster_queue, stored.granted, flavors])]
+            moved = with_value(workload, ("metadata", "uid"), workload_uid)
+            if stored.cluster_queue:
+                moved = with_value(moved, ("status", "admission", "clusterQueue"), copy.cluster_queue)
+            texts += [workload_uid, Workload.model_validate(moved).admission_key]
         return texts
 
     theirs = identity(Copy(original, ns.name), job["metadata"]["uid"], stored.metadata.uid if stored else "")

@@ -10,7 +10,7 @@ from click.shell_completion import ShellComplete
 
 from usher_core.model.errors import ClusterError
 from usher_core.model.text import clean
-from usher_functions.imports import defer_unused_imports
+from usher_functions.imports import fast_imports
 
 # Each command has its summary here, so that `usher --help` need not import them all.
 COMMANDS = {
@@ -46,9 +46,12 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        defer_unused_imports()
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(importlib.import_module(f"usher_cli.commands.{name}.command"), name)
+        module = f"usher_cli.commands.{name}.command"
+        if module not in sys.modules:
+            with fast_imports():
+                importlib.import_module(module)
+        command: click.Command = getattr(sys.modules[module], name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,18 +1,29 @@
 """Spares a cold start, and each command, the imports that they do not need."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 
-def defer_unused_imports() -> None:
-    """Call this before pydantic or the Kubernetes client is imported. It saves about a tenth of a start."""
+@contextmanager
+def fast_imports() -> Iterator[None]:
+    """Wrap the first import of pydantic and of the Kubernetes client. It saves about a fifth of a start."""
     # Usher uses no pydantic plugins, and the search for them would read every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # These packages would import the client's OAuth, WebSocket and dynamic parts, none of which Usher uses.
     for package in ("kubernetes", "kubernetes.config", "kubernetes.utils"):
         defer_package(package)
+    # What an import creates lives as long as the process, so the garbage collector need never look at it.
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def defer_package(name: str) -> None:

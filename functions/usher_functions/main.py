@@ -5,23 +5,22 @@ The targets are HTTP functions, because a CloudEvent function cannot choose its 
 
 from contextlib import suppress
 
-from usher_functions.imports import defer_unused_imports
-
-defer_unused_imports()
-
 import functions_framework
 from flask import Request, Response
 
-from usher_core.client.cluster import Cluster
-from usher_core.fair_sharing.names import POLICIES
-from usher_core.model.errors import ClusterError, NotConfigured
-from usher_core.model.resources import PODS, WORKLOADS
-from usher_core.model.settings import InvalidSettings
-from usher_functions import logs, telemetry
-from usher_functions.context import Context
-from usher_functions.events import CONTINUE, PING
-from usher_functions.handler import handle, handle_any
-from usher_functions.subscriptions import CLASSES, POD_DEFAULTS, resources_for
+from usher_functions.imports import fast_imports
+
+with fast_imports():
+    from usher_core.client.cluster import Cluster
+    from usher_core.fair_sharing.names import POLICIES
+    from usher_core.model.errors import ClusterError, NotConfigured
+    from usher_core.model.resources import PODS, WORKLOADS
+    from usher_core.model.settings import InvalidSettings
+    from usher_functions import logs, telemetry
+    from usher_functions.context import Context
+    from usher_functions.events import CONTINUE, PING
+    from usher_functions.handler import handle, handle_any
+    from usher_functions.subscriptions import CLASSES, POD_DEFAULTS, resources_for
 
 logs.configure()
 try:

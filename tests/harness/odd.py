@@ -17,13 +17,12 @@ def nested_maps(depth):
 
 def patch_raw(ns, text, name="job", subresource=""):
     """A merge patch, sent as it is written. Returns the HTTP response."""
-    api, content = ns.admin._api, {"Content-Type": "application/merge-patch+json"}
+    admin = ns.admin
+    headers = admin._signed({"Content-Type": "application/merge-patch+json"})
     # A warning for each unknown field would be more headers than the client takes.
     path = _path(ns.kind.resource, ns.name, name, subresource) + "?fieldValidation=Ignore"
-    _, url, headers, _, _ = api.param_serialize(
-        "PATCH", path, header_params=content, auth_settings=["BearerToken"]
-    )
-    return api.rest_client.pool_manager.request("PATCH", url, body=text.encode(), headers=headers, timeout=60)
+    url = admin.host + path
+    return admin._rest.pool_manager.request("PATCH", url, body=text.encode(), headers=headers, timeout=60)
 
 
 TEXTS = [

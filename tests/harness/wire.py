@@ -52,11 +52,11 @@ class TappedCluster(PromptCluster):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.tap = lambda _, send: send()
-        call_api = self._api.call_api
+        request = self._rest.request
 
-        def tapped(method, url, headers, body, **options):
+        def tapped(method, url, headers, body, *options):
             def send():
-                return call_api(method, url, headers, body, **options).response
+                return request(method, url, headers, body, *options).response
 
             # The tap may have read the body, and a list is read as a stream.
             seen = self.tap(Call.to(method, url, body), send)
@@ -65,7 +65,7 @@ class TappedCluster(PromptCluster):
             )
             return SimpleNamespace(response=unread)
 
-        self._api.call_api = tapped
+        self._rest.request = tapped
 
 
 def answer(status, **fields):

@@ -53,33 +53,22 @@ class SharedQuota:
         nearby = objects.memo.get(
             (Holder, namespace, *queues), lambda: _holders(workloads_near(objects, queues, namespace), queues)
         )
-        found = cls._of(own, queues, cohorts, nearby, is_whole=is_whole)
+        found = cls(own, queues, cohorts, (), {}, {}, is_whole)._with_holders(nearby)
         has_unseen = any(any(each.values()) for each in found.unseen.values())
         if not (has_unseen and objects.is_live and objects.may_list(WORKLOADS)):
             return found
         # A Workload keeps its quota when its LocalQueue is deleted, so the rest may be in any namespace.
-        return cls._of(
-            own, queues, cohorts, _holders(parsed(objects, Workload, WORKLOADS), queues), is_whole=is_whole
-        )
+        return found._with_holders(_holders(parsed(objects, Workload, WORKLOADS), queues))
 
-    @classmethod
-    def _of(
-        cls,
-        own: ClusterQueue,
-        queues: Mapping[str, ClusterQueue],
-        cohorts: Mapping[str, Cohort],
-        holders: Sequence[Holder],
-        *,
-        is_whole: bool,
-    ) -> Self:
-        usage = _held_by(holders, queues)
-        unseen = {name: Usage() for name in queues}
-        for name, queue in queues.items():
+    def _with_holders(self, holders: Sequence[Holder]) -> Self:
+        usage = _held_by(holders, self.queues)
+        unseen = {name: Usage() for name in self.queues}
+        for name, queue in self.queues.items():
             # A queue's status counts every Workload, but lags behind an admission.
             for key, amount in queue.status.reserved.items():
                 unseen[name][key] = max(amount - usage[name][key], Fraction(0))
                 usage[name][key] += unseen[name][key]
-        return cls(own, queues, cohorts, holders, usage, unseen, is_whole)
+        return replace(self, holders=holders, usage=usage, unseen=unseen)
 
     @property
     def has_a_cycle(self) -> bool:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode
 
 import urllib3
-from kubernetes.client import ApiClient, ApiException, Configuration
-from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.client import ApiException, Configuration
+from kubernetes.client.rest import RESTClientObject, should_bypass_proxies
 from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.incluster_config import load_incluster_config
 
@@ -75,8 +75,8 @@ class Cluster:
         configuration.retries = urllib3.Retry(
             total=1, redirect=False, retry_after_max=1, raise_on_status=False
         )
-        self._api = ApiClient(configuration)
-        self._api.user_agent = FIELD_MANAGER
+        # The client's upper layers only build paths and convert models, and take long to import.
+        self._configuration, self._rest = configuration, RESTClientObject(configuration)
         self._timeout, self._login = timeout, login
         self.on_request: Callable[[ApiRequest], None] = lambda _: None
 
@@ -120,7 +120,7 @@ class Cluster:
 
     @property
     def host(self) -> str:
-        return str(self._api.configuration.host)
+        return str(self._configuration.host)
 
     def get(self, ref: Ref) -> Manifest:
         return self.request("GET", _path(ref.resource, ref.namespace, ref.name))
@@ -300,17 +300,12 @@ class Cluster:
         body: Manifest | None = None,
         headers: dict[str, str] | None = None,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        # The generated API classes take most of a second to import and would only build these paths.
         target = f"{path}?{urlencode({key: value for key, value in query.items() if value})}".rstrip("?")
         credential = self._logged_in()
         began, status = time.perf_counter(), None
         try:
-            _, url, signed, _, _ = self._api.param_serialize(
-                method, target, header_params=headers, auth_settings=["BearerToken"]
-            )
-            if self._login and self._login.impersonation:
-                signed = urllib3.HTTPHeaderDict([*signed.items(), *self._login.impersonation])
-            response = self._api.call_api(method, url, signed, body, _request_timeout=timeout).response
+            signed = self._signed(headers or {})
+            response = self._rest.request(method, self.host + target, signed, body, None, timeout).response
             status = response.status
             if status == 401 and self._login and credential:
                 self._login.forget(credential)
@@ -328,6 +323,15 @@ class Cluster:
         finally:
             self.on_request(ApiRequest(method, path, status, time.perf_counter() - began))
 
+    def _signed(self, headers: Mapping[str, str]) -> Mapping[str, str]:
+        """Return the headers with those that say who makes the request."""
+        signed = {**headers, "User-Agent": FIELD_MANAGER}
+        if token := self._configuration.get_api_key_with_prefix("BearerToken"):
+            signed["Authorization"] = token
+        if self._login and self._login.impersonation:
+            return urllib3.HTTPHeaderDict([*signed.items(), *self._login.impersonation])
+        return signed
+
     def _decode(self, text: bytes, wrapped: int = 0) -> Any:
         try:
             return decode(text, wrapped=wrapped)
@@ -340,9 +344,9 @@ class Cluster:
             return None
         credential = self._login.credential()
         authorization = credential.authorization
-        self._api.configuration.api_key = {"BearerToken": authorization} if authorization else {}
+        self._configuration.api_key = {"BearerToken": authorization} if authorization else {}
         # The client has no setting for this. A new TLS context gets new connections, with its certificate.
-        self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
+        self._rest.pool_manager.connection_pool_kw["ssl_context"] = credential.tls
         return credential
 
 

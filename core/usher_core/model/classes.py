@@ -1,7 +1,7 @@
 """Priority classes, LimitRanges and RuntimeClasses, which set a pod's priority or change its requests."""
 
 from usher_core.model.pod_set import ResourceList
-from usher_core.model.view import Object, View
+from usher_core.model.view import Object, View, empty
 
 
 class PriorityClass(Object):
@@ -25,7 +25,7 @@ class LimitRangeSpec(View):
 
 
 class LimitRange(Object):
-    spec: LimitRangeSpec = LimitRangeSpec()
+    spec: LimitRangeSpec = empty(LimitRangeSpec)
 
     def limits_for(self, type_: str) -> list[Limit]:
         return [limit for limit in self.spec.limits or () if limit.type == type_]
@@ -36,4 +36,4 @@ class Overhead(View):
 
 
 class RuntimeClass(Object):
-    overhead: Overhead = Overhead()
+    overhead: Overhead = empty(Overhead)

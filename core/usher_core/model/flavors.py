@@ -8,7 +8,7 @@ from typing import Annotated
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import UNCONSTRAINED_ANNOTATION
 from usher_core.model.pod_set import Toleration, WorkloadPodSet
-from usher_core.model.view import Object, View, or_default
+from usher_core.model.view import Object, View, empty, or_default
 
 _REQUIRED_TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 _SLICES = ("podSetSliceSize", "podsetSliceRequiredTopologyConstraints")
@@ -33,7 +33,7 @@ class FlavorSpec(View):
 
 
 class ResourceFlavor(Object):
-    spec: FlavorSpec = FlavorSpec()
+    spec: FlavorSpec = empty(FlavorSpec)
 
 
 class Expression(View):

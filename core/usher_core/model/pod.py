@@ -12,7 +12,7 @@ from usher_core.model.pod_set import PodSpec
 from usher_core.model.quantity import Amounts, add_amounts
 from usher_core.model.resources import PODS, Ref
 from usher_core.model.text import clean
-from usher_core.model.view import Object, OwnerReference, View, or_default
+from usher_core.model.view import Object, OwnerReference, View, empty, or_default
 from usher_core.model.workload import Workload, uncovered, workload_name
 
 # A pod on a lost node is never confirmed dead, and must not keep quota for ever.
@@ -77,8 +77,8 @@ class Crash(NamedTuple):
 
 
 class Pod(Object):
-    spec: Annotated[PodSpec, or_default] = PodSpec()
-    status: PodStatus = PodStatus()
+    spec: Annotated[PodSpec, or_default] = empty(PodSpec)
+    status: PodStatus = empty(PodStatus)
     # The gates are parsed apart from the spec, so that they are known even if the pod's size is not.
     gates: tuple[Manifest, ...] = Field((), validation_alias=AliasPath("spec", "schedulingGates"))
     spark_containers: Annotated[tuple[str, ...], BeforeValidator(_spark_container_names), or_default] = Field(

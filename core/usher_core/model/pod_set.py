@@ -9,7 +9,7 @@ from pydantic import Field, PlainSerializer, PlainValidator
 
 from usher_core.model.manifest import Manifest, digest, without_empties
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts, parse_amounts
-from usher_core.model.view import View
+from usher_core.model.view import View, empty
 
 MAX_INT32 = 2**31 - 1
 
@@ -35,7 +35,7 @@ class Requirements(View):
 class Container(View):
     name: str = ""
     image: str = ""
-    resources: Requirements = Requirements()
+    resources: Requirements = empty(Requirements)
     restart_policy: str = ""
 
     @property
@@ -55,7 +55,7 @@ class Toleration(View):
 class PodSpec(View):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    resources: Requirements = Requirements()
+    resources: Requirements = empty(Requirements)
     overhead: ResourceList = {}
     resource_claims: tuple[Manifest, ...] = ()
     runtime_class_name: str = ""
@@ -88,7 +88,7 @@ class PodSpec(View):
 
 
 class PodTemplate(View):
-    spec: PodSpec = PodSpec()
+    spec: PodSpec = empty(PodSpec)
 
 
 class WorkloadPodSet(View):

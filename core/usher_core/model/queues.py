@@ -11,7 +11,7 @@ from pydantic import PlainValidator
 from usher_core.model.conditions import Condition
 from usher_core.model.manifest import Manifest
 from usher_core.model.quantity import format_quantity, parse_quantity
-from usher_core.model.view import Object, View
+from usher_core.model.view import Object, View, empty
 from usher_core.model.workload import Workload
 
 Quantity = Annotated[Fraction, PlainValidator(parse_quantity)]
@@ -117,12 +117,12 @@ class Share(View):
 
 class LocalQueueSpec(QueueSpec):
     cluster_queue: str = ""
-    fair_sharing: Share = Share()
+    fair_sharing: Share = empty(Share)
 
 
 class LocalQueue(Object):
-    spec: LocalQueueSpec = LocalQueueSpec()
-    status: QueueStatus = QueueStatus()
+    spec: LocalQueueSpec = empty(LocalQueueSpec)
+    status: QueueStatus = empty(QueueStatus)
 
 
 class Policy(StrEnum):
@@ -142,7 +142,7 @@ class BorrowWithinCohort(View):
 class Preemption(View):
     within_cluster_queue: Policy = Policy.NEVER
     reclaim_within_cohort: Policy = Policy.NEVER
-    borrow_within_cohort: BorrowWithinCohort = BorrowWithinCohort()
+    borrow_within_cohort: BorrowWithinCohort = empty(BorrowWithinCohort)
 
 
 class FlavorFungibility(View):
@@ -180,10 +180,10 @@ class ClusterQueueSpec(QueueSpec, QuotaSpec):
     queueing_strategy: str = "BestEffortFIFO"
     namespace_selector: LabelSelector | None = None
     """The namespaces that may use the queue. Without a selector, no namespace may."""
-    preemption: Preemption = Preemption()
-    flavor_fungibility: FlavorFungibility = FlavorFungibility()
-    admission_scope: AdmissionScope = AdmissionScope()
-    admission_checks_strategy: ChecksStrategy = ChecksStrategy()
+    preemption: Preemption = empty(Preemption)
+    flavor_fungibility: FlavorFungibility = empty(FlavorFungibility)
+    admission_scope: AdmissionScope = empty(AdmissionScope)
+    admission_checks_strategy: ChecksStrategy = empty(ChecksStrategy)
 
     @property
     def is_strict(self) -> bool:
@@ -196,8 +196,8 @@ class ClusterQueueSpec(QueueSpec, QuotaSpec):
 
 
 class ClusterQueue(Object):
-    spec: ClusterQueueSpec = ClusterQueueSpec()
-    status: QueueStatus = QueueStatus()
+    spec: ClusterQueueSpec = empty(ClusterQueueSpec)
+    status: QueueStatus = empty(QueueStatus)
 
 
 class CohortSpec(QuotaSpec):
@@ -205,7 +205,7 @@ class CohortSpec(QuotaSpec):
 
 
 class Cohort(Object):
-    spec: CohortSpec = CohortSpec()
+    spec: CohortSpec = empty(CohortSpec)
 
 
 def usage_of(workload: Workload) -> Usage:

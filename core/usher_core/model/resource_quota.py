@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from usher_core.model.pod_set import PodSpec, ResourceList
 from usher_core.model.quantity import Amounts, add_amounts
-from usher_core.model.view import Object, View
+from usher_core.model.view import Object, View, empty
 
 # A Spark pod has requests and no deadline, so these scopes include it.
 _SCOPES_OF_SPARK_PODS = ("NotBestEffort", "NotTerminating")
@@ -30,7 +30,7 @@ class ScopeSelector(View):
 class ResourceQuotaSpec(View):
     hard: ResourceList = {}
     scopes: tuple[str, ...] = ()
-    scope_selector: ScopeSelector = ScopeSelector()
+    scope_selector: ScopeSelector = empty(ScopeSelector)
 
 
 class ResourceQuotaStatus(View):
@@ -38,8 +38,8 @@ class ResourceQuotaStatus(View):
 
 
 class ResourceQuota(Object):
-    spec: ResourceQuotaSpec = ResourceQuotaSpec()
-    status: ResourceQuotaStatus = ResourceQuotaStatus()
+    spec: ResourceQuotaSpec = empty(ResourceQuotaSpec)
+    status: ResourceQuotaStatus = empty(ResourceQuotaStatus)
 
     def charge_for(self, pod: PodSpec) -> Amounts:
         """Return what one such pod counts against this quota, by the keys of `spec.hard`."""

@@ -1,13 +1,15 @@
 """The base of every read-only view of an API object. Views parse only the fields that Usher needs."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticUseDefault
 
 from usher_core.model.names import FORMAT_LABEL
+
+V = TypeVar("V", bound=BaseModel)
 
 
 def _default_if_invalid(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -24,6 +26,11 @@ or_default = WrapValidator(_default_if_invalid)
 class View(BaseModel):
     # Schemas are built on first use, so that a cold start pays only for what its event needs.
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, defer_build=True)
+
+
+def empty(view: type[V]) -> V:
+    """Return the default for a field that is a view. Calling the class would build its schema at import."""
+    return view.model_construct()
 
 
 class OwnerReference(View):

@@ -13,7 +13,7 @@ from usher_core.model.manifest import Manifest, digest
 from usher_core.model.pod_set import ResourceList, WorkloadPodSet
 from usher_core.model.quantity import Amounts, add_amounts, format_amounts, parse_amounts
 from usher_core.model.resources import WORKLOADS, Ref, Resource
-from usher_core.model.view import Object, OwnerReference, View, or_default
+from usher_core.model.view import Object, OwnerReference, View, empty, or_default
 
 # Kueue's own five digits collide among a thousand jobs whose names share a long prefix.
 _DIGITS = 16
@@ -167,7 +167,7 @@ class WorkloadStatus(View):
 
 class Workload(Object):
     spec: WorkloadSpec
-    status: WorkloadStatus = WorkloadStatus()
+    status: WorkloadStatus = empty(WorkloadStatus)
 
     @property
     def ref(self) -> Ref:

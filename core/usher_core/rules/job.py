@@ -35,9 +35,7 @@ class Job:
         """Return the job with its Workload's start record and executor count, which no user can edit."""
         if workload is None:
             return self
-        text, executors = workload.annotation(names.PLACEMENT_ANNOTATION), workload.pod_set(EXECUTOR_POD_SET)
-        if not text and (plan := StartRecord.planned_for(workload)):
-            text = plan.model_dump_json()
+        text, executors = StartRecord.text_on(workload), workload.pod_set(EXECUTOR_POD_SET)
         # The job has the only record in format version 1, and if a plan's admission was taken away.
         has_lost_its_plan = workload.annotation(names.PLANNED_START_ANNOTATION) and self.marked_record
         is_on_the_job = workload.name != self.workload_name or has_lost_its_plan

@@ -11,7 +11,6 @@ from usher_core.model import names
 from usher_core.model.errors import Forbidden, Refused
 from usher_core.model.kind import Kind
 from usher_core.model.manifest import Manifest
-from usher_core.model.names import Action
 from usher_core.model.notice import Notice
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource, is_label_value, is_object_name
@@ -39,7 +38,7 @@ class Unread(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Reads:
     answers: Mapping[Read, Any] = field(default_factory=dict)
-    refusals: Mapping[Action | Ref, Refused] = field(default_factory=dict)
+    refusals: Mapping[str | Ref, Refused] = field(default_factory=dict)
     """The API server's error for each write that it rejected in this reconcile, and for each of a batch."""
     announced: frozenset[str] = frozenset()
 
@@ -88,7 +87,7 @@ class Reads:
                 snapshot = snapshot.knowing(read, result)
         return snapshot
 
-    def after_refusal(self, subject: Action | Ref, refusal: Refused) -> Self:
+    def after_refusal(self, subject: str | Ref, refusal: Refused) -> Self:
         return replace(self, refusals={**self.refusals, subject: refusal})
 
     def after_announcing(self, name: str) -> Self:

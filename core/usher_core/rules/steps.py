@@ -113,8 +113,8 @@ class Write:
     """An Event to create once the change is made. A failure to create it is ignored."""
     refusable: bool = False
     """Whether the decision can go on if the API server rejects the content."""
-    refused_as: Ref | None = None
-    """The key under which the snapshot shows such a refusal, if that is not the action."""
+    refused_as: str = ""
+    """The key under which the snapshot shows such a refusal, if the action alone is not enough."""
     report: Report | None = None
     admitted_at: datetime | None = None
     """When Kueue admitted the job. It is set only on the first start under that admission."""

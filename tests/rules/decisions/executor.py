@@ -7,6 +7,7 @@ from tests.rules.decisions.situation import HOUR, NOW, Situation, a_job, ago, me
 from usher_core.model import names
 from usher_core.model.errors import Refused
 from usher_core.model.manifest import digest
+from usher_core.model.names import Action
 from usher_core.model.pod import Pod
 from usher_core.model.resources import PODS, RESOURCE_FLAVORS, WORKLOADS, Ref
 from usher_core.model.workload import Workload, workload_name
@@ -81,7 +82,7 @@ class Executor:
         return replace(self, refusals={action_or_pod: Refused("No.")})
 
     def refusing_its_block(self):
-        return self.refusing(Ref(WORKLOADS, "team", self._pod.shape))
+        return self.refusing(f"{Action.CREATE_WORKLOAD} {self._pod.shape}")
 
     # The job.
 

@@ -84,8 +84,8 @@ def of_run(
     reads = LiveReads(client=client)
     queue = capacity.cluster_queue_behind(reads, inspection.namespace, own[0].spec.queue_name)
     scale = None if isinstance(queue, Absent) else Scale.of_queue(reads, queue)
-    running = [each for each in blocks if not (each.waits or each.is_ending)]
-    held = add_amounts(shares.Holding.of(guarantee).amounts, *(each.held for each in running))
+    holders = [*filter(None, [guarantee]), *(each for each in blocks if each.is_held)]
+    held = add_amounts(*(shares.held_by(each.workload) for each in holders))
     block = next(iter(unused(blocks)), None)
     if block:
         limit, why = _why_it_waits(inspection, scale, held, block, own)

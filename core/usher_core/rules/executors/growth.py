@@ -90,7 +90,7 @@ def steps(snapshot: GroupSnapshot, run: Run) -> Iterator[Write | Done | None]:
 def _regrade(run: Run, scale_of: Callable[[str], Scale | None]) -> tuple[Holding, list[Patch]]:
     """Return what the job holds, and a patch for each block with quota whose rank is out of date."""
     holding, patches = Holding.of(run.guarantee), []
-    for block in (each for each in run.blocks if not (each.waits or each.is_ending)):
+    for block in (each for each in run.blocks if each.is_held):
         if block.is_of_version_2 and block.group.in_client_mode:
             # Format version 2 did not record the session, so its group has those of the whole namespace.
             continue
@@ -189,7 +189,7 @@ def _create(snapshot: GroupSnapshot, run: Run, pod: Pod, queue: str, rank: Rank,
             )
     name = f"{snapshot.group.name}-{max((block.number for block in run.blocks), default=0) + 1}"
     # Blocks of all shapes compete for one name, and the refusal of one must not stop the others.
-    subject = Ref(WORKLOADS, snapshot.group.namespace, pod.shape)
+    subject = f"{Action.CREATE_WORKLOAD} {pod.shape}"
     if refusal := snapshot.refusals.get(subject):
         cause = f"The API server refuses its Workload: {refusal}"
         raise Obstacle(pod, Notice(Reason.SCHEDULING_FAILURE, cause))

@@ -146,8 +146,9 @@ def likely_executors(reads: Reads, workload: Workload, most: int | None) -> int:
     if executors is None or most <= (usual := executors.count + EXTRA_PENDING_PODS):
         return 0
     queue = capacity.cluster_queue(reads, workload.cluster_queue)
-    if isinstance(queue, Absent) or (room := capacity.most_pods(reads, queue, executors)) <= usual:
+    if isinstance(queue, Absent):
         return 0
+    room = capacity.most_pods(reads, queue, executors)
     # The queue's status spares the list where many others wait, or where few have quota.
     if room // (queue.status.pending_workloads + 1) <= usual:
         return 0

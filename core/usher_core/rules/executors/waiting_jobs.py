@@ -79,8 +79,8 @@ def first_kept_out(
         requests = {
             each.name: recorded.get(each.name) or charge.total([each]) for each in workload.spec.pod_sets
         }
-        needs = capacity.assignment(reads, queue, quota.available, workload.spec.pod_sets, requests)
-        if any(key.flavor in flavors for key in needs or ()):
+        needs = capacity.assignment(reads, queue, quota.available, workload.spec.pod_sets, requests) or {}
+        if any(amount and key.flavor in flavors for each in needs.values() for key, amount in each.items()):
             return workload
     return None
 

@@ -7,7 +7,7 @@ from usher_core.model import names
 from usher_core.model.errors import Forbidden
 from usher_core.model.kind import InvalidJob
 from usher_core.model.manifest import Manifest, with_value
-from usher_core.model.queues import ClusterQueue
+from usher_core.model.queues import ClusterQueue, Usage
 from usher_core.model.view import Metadata
 from usher_core.model.workload import Admission, Assignment, Workload, WorkloadSpec, WorkloadStatus
 from usher_core.rules.executors import shares
@@ -70,16 +70,16 @@ def is_sure_to_fit(snapshot: Snapshot, job: Job, demand: Demand) -> bool:
     if snapshot.arrived_alone():
         return True
     queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
-    return not isinstance(queue, Absent) and _has_room(snapshot, queue, demand, jobs=_MOST_JOBS_NOT_IN_STATUS)
+    return not isinstance(queue, Absent) and bool(_fit(snapshot, queue, demand, _MOST_JOBS_NOT_IN_STATUS))
 
 
 def _as_expected(snapshot: Snapshot, job: Job, demand: Demand) -> Workload | None:
     """Return the job's Workload as Kueue would admit it at once, or None if that cannot be foreseen."""
     queue = capacity.cluster_queue_behind(snapshot, job.metadata.namespace, job.queue)
-    if isinstance(queue, Absent) or not _has_room(snapshot, queue, demand, jobs=1):
+    if isinstance(queue, Absent) or not (usage := _fit(snapshot, queue, demand, jobs=1)):
         return None
     assignments = tuple(
-        Assignment(name=each.name, count=each.count, flavors=capacity.first_flavors(snapshot, queue, each))
+        Assignment(name=each.name, count=each.count, flavors={k.resource: k.flavor for k in usage[each.name]})
         for each in demand.pod_sets
     )
     return Workload(
@@ -89,18 +89,17 @@ def _as_expected(snapshot: Snapshot, job: Job, demand: Demand) -> Workload | Non
     )
 
 
-def _has_room(snapshot: Snapshot, queue: ClusterQueue, demand: Demand, jobs: int) -> bool:
-    """Return whether the queue's status shows room for that many such jobs, and nothing to wait for."""
+def _fit(snapshot: Snapshot, queue: ClusterQueue, demand: Demand, jobs: int) -> dict[str, Usage] | None:
+    """Return each pod set's usage, if the queue's status shows that so many such jobs need not wait."""
     spec, status = queue.spec, queue.status
     is_behind_others = spec.is_strict and status.pending_workloads
     if not status.is_active or is_behind_others or spec.admission_checks_strategy.admission_checks:
-        return False
+        return None
     quota = capacity.quota_of(snapshot, queue, shared=True)
     requests = charge.by_pod_set(snapshot, demand.pod_sets)
-    found = capacity.assignment(
+    return capacity.assignment(
         snapshot, queue, lambda key: quota.available(key) / jobs, demand.pod_sets, requests
     )
-    return found is not None
 
 
 def _likely_executors(snapshot: Snapshot, job: Job, workload: Workload, most: int | None) -> int:

@@ -198,10 +198,6 @@ class Block(Reservation):
     def slot_size(self) -> Amounts:
         return self.workload.quota_per_pod(self.pod_set)
 
-    @property
-    def held(self) -> Amounts:
-        return {name: amount * self.charged for name, amount in self.slot_size.items()}
-
     # Its slots.
 
     @cached_property
@@ -260,6 +256,11 @@ class Block(Reservation):
         """Whether its executors have to go, because its quota is asked back or is gone."""
         is_usable = self.workload.admitted and not self.workload.if_true(ConditionType.EVICTED)
         return self.is_lost or (self.is_claimed and not is_usable)
+
+    @property
+    def is_held(self) -> bool:
+        """Whether its quota counts towards its job's share: it has some, and is not giving it back."""
+        return not (self.waits or self.is_ending)
 
     @property
     def is_lost(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -83,22 +84,18 @@ class StartRecord(PlacementRecord):
 
     @classmethod
     def on(cls, workload: Workload) -> Self | None:
-        if text := workload.annotation(names.PLACEMENT_ANNOTATION):
-            return cls.parse(text)
-        return cls.planned_for(workload)
+        return cls.parse(text) if (text := cls.text_on(workload)) else None
 
     @classmethod
-    def planned_for(cls, workload: Workload) -> Self | None:
-        """Return the Workload's plan as a record, if Kueue has given it the expected admission."""
+    def text_on(cls, workload: Workload) -> str:
+        """Return the Workload's record as JSON, or else its plan if it has the expected admission."""
+        if written := workload.annotation(names.PLACEMENT_ANNOTATION):
+            return written
         text, reserved_at = workload.annotation(names.PLANNED_START_ANNOTATION), workload.reserved_at
         created_at = workload.metadata.creation_timestamp
         if not (text and reserved_at and created_at) or reserved_at - created_at > PROMPTLY:
-            return None
-        plan = cls.parse(text)
-        if plan is None or plan.admission != expected_admission(workload):
-            return None
-        given = {"admission": workload.admission_key, "reserved_at": reserved_at, "started_at": reserved_at}
-        return plan.model_copy(update=given)
+            return ""
+        return _as_record(text, expected_admission(workload), workload.admission_key, reserved_at)
 
     @property
     def is_reserved(self) -> bool:
@@ -123,6 +120,16 @@ class StartRecord(PlacementRecord):
 
     def is_recent(self, now: datetime) -> bool:
         return self.started_at is not None and now - self.started_at < RECENT
+
+
+# Each step of a reconcile asks again.
+@lru_cache(maxsize=16)
+def _as_record(text: str, expected: str, admission_key: str, reserved_at: datetime) -> str:
+    plan = StartRecord.parse(text)
+    if plan is None or plan.admission != expected:
+        return ""
+    given = {"admission": admission_key, "reserved_at": reserved_at, "started_at": reserved_at}
+    return plan.model_copy(update=given).model_dump_json()
 
 
 def expected_admission(workload: Workload) -> str:

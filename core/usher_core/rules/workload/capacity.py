@@ -55,12 +55,13 @@ def assignment(
     room: Room,
     pod_sets: Sequence[WorkloadPodSet],
     requests: Mapping[str, Amounts],
-) -> Usage | None:
+) -> dict[str, Usage] | None:
     """Give each pod set the first flavor that has room, as Kueue does. Return None if one finds none.
 
-    `requests` has each pod set's total, by its name.
+    `requests` has each pod set's total, and the result its usage, by its name.
     """
     taken: Usage = defaultdict(Fraction)
+    assigned: dict[str, Usage] = {each.name: {} for each in pod_sets}
     for pod_set in pod_sets:
         asked = requests[pod_set.name] | {"pods": Fraction(pod_set.count)}
         for group in queue.spec.resource_groups:
@@ -83,7 +84,8 @@ def assignment(
                 return None
             for key, amount in chosen.items():
                 taken[key] += amount
-    return {key: amount for key, amount in taken.items() if amount}
+            assigned[pod_set.name] |= chosen
+    return assigned
 
 
 def pods_within(queue: ClusterQueue, room: Room, requests: Amounts) -> int:
@@ -104,17 +106,6 @@ def usable_flavors(reads: Reads, queue: ClusterQueue, pod: PodSpec) -> set[str]:
     """Return the names of the queue's flavors that such a pod can run on."""
     pod_set = WorkloadPodSet(name="main", count=1, template=PodTemplate(spec=pod))
     return {each.name for each in queue.spec.flavors if _may_use(reads, queue, pod_set, each.name)}
-
-
-def first_flavors(reads: Reads, queue: ClusterQueue, pod_set: WorkloadPodSet) -> dict[str, str]:
-    """Return the flavor that Kueue gives each of the pod set's resources while all flavors have room."""
-    chosen: dict[str, str] = {}
-    for group in queue.spec.resource_groups:
-        asked = {*pod_set.pod.requests, "pods"}.intersection(group.covered_resources)
-        usable = (each.name for each in group.flavors if _may_use(reads, queue, pod_set, each.name))
-        if asked and (first := next(usable, None)):
-            chosen |= dict.fromkeys(asked, first)
-    return chosen
 
 
 def usable_slots(reads: Reads, queue: ClusterQueue, room: Room, pod: PodSpec, requests: Amounts) -> int:
