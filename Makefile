@@ -43,10 +43,11 @@ deploy: image
 	printf '%s\n' "$$manifests" | kubectl apply --filename -
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
+NOT_IN_IMAGE := py-rattler rich markdown-it-py mdurl pygments
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock:
 	$(COMPILE) --extra dev --output-file requirements/dev.lock
-	$(COMPILE) --constraint requirements/dev.lock --no-emit-package py-rattler --output-file requirements/image.lock
+	$(COMPILE) --constraint requirements/dev.lock $(addprefix --no-emit-package ,$(NOT_IN_IMAGE)) --output-file requirements/image.lock
 
 $(READY): pyproject.toml requirements/dev.lock
 	$(PYTHON) -m venv .venv

@@ -64,6 +64,10 @@ def _commands(folder: Path, size: Size) -> Iterator[tuple[str, str]]:
     yield "list -n team-0", f"get {_JOBS} -n team-0"
     yield "list -A", f"get {_JOBS} -A"
     yield "list -A -o json", f"get {_JOBS} -A -o json"
+    yield "top -n team-0", "get clusterqueues,localqueues,workloads -n team-0"
+    yield "top -A", "get clusterqueues,workloads -A"
+    yield "usage -n team-0", ""
+    yield "usage -A --by namespace", "get workloads -A"
     for name in ("waiting-1", "running-1"):
         yield f"explain sparkapp/{name} -n team-0", f"describe {_JOBS}/{name} -n team-0"
     yield (

@@ -55,8 +55,10 @@ def measure(crds: Path, kueue: Path) -> Iterator[Row]:
     extra, place = zip(*(_in_a_job_of(size, crds, kueue) for size in SIZES), strict=True)
     writes = max((each.executor.writes + each.application.writes for each in extra), key=Counter.total)
     figure = f"{writes.total()}: " + ", ".join(f"{count} {write}" for write, count in writes.items())
-    met = writes.total() <= 5 and not any(write.endswith(rig.JOBS.plural) for write in writes)
-    yield Row("Writes for one extra over its life", "at most 5, none on the application", figure, met)
+    met = writes.total() <= 6 and not any(write.endswith(rig.JOBS.plural) for write in writes)
+    yield Row(
+        "Writes for one extra over its life", "at most 5 and its usage, none on the application", figure, met
+    )
     sizes = " and of ".join(f"{size:,}" for size in SIZES)
     for measure_, (small, large) in {
         "One more executor over its life": [each.executor for each in extra],

@@ -26,7 +26,9 @@ COMMANDS = {
     "replay": "Play a capture in a sandbox, and show what Usher does.",
     "sandbox": "Run a throwaway Kubernetes API server on loopback.",
     "serve": "Run the functions on loopback, against the current cluster.",
+    "top": "Show how full each queue is, who holds it and who waits.",
     "uninstall": "Remove Usher, its Workloads and its marks.",
+    "usage": "Add up the quota that jobs, teams and queues have held.",
     "wait": "Wait for a job, through queueing and preemption.",
 }
 _WITHOUT_KINDS = ("fair-sharing", "kind", "sandbox")

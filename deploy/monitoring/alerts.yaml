@@ -48,6 +48,43 @@ spec:
               last_over_time(usher_jobs[15m])
               and ignoring (state, reason) topk(1, last_over_time(usher_jobs_counted_seconds[15m]))
             )
+        - record: usher:executors
+          expr: |
+            sum by (state, cluster_queue) (
+              last_over_time(usher_executors[15m])
+              and ignoring (state, cluster_queue) topk(1, last_over_time(usher_jobs_counted_seconds[15m]))
+            )
+        - record: usher:stalled:seconds
+          expr: |
+            max by (cause, cluster_queue) (
+              last_over_time(usher_stalled_seconds[15m])
+              and ignoring (cause, cluster_queue) topk(1, last_over_time(usher_jobs_counted_seconds[15m]))
+            )
+        - record: usher:executors_preempted:increase10m
+          expr: |
+            sum by (cluster_queue) (
+              last_over_time(usher_executors_preempted_total[10m])
+              - last_over_time(usher_executors_preempted_total[1h] offset 10m)
+              or last_over_time(usher_executors_preempted_total[10m])
+            )
+        # With its default settings, Kueue itself evicts a job whose pods are not ready after 30 minutes.
+        - alert: UsherJobHeldWithoutProgress
+          expr: usher:stalled:seconds{cause="starting"} > 900
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              A job has held quota in {{ $labels.cluster_queue }} for 20 minutes, and its pods have yet to be ready.
+            description: Run `usher top -A` to see who holds that queue, and `usher explain` on its jobs.
+        # Usher's deadline ends an eviction within about 15 minutes, or 20 if a node is lost.
+        - alert: UsherEvictionNotCompleting
+          expr: usher:stalled:seconds{cause="evicting"} > 1200
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: >-
+              An evicted job has kept its quota in {{ $labels.cluster_queue }} for 25 minutes, so others wait for it.
+            description: Run `usher list -A -l kueue-usher.dev/state=Stopping`, and `usher explain` on those jobs.
         - alert: UsherSweepsFailing
           expr: |
             sum(usher:sweeps:increase10m{outcome="failed"}) > 0

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import urllib3
 import yaml
 from click.testing import CliRunner
 
@@ -96,6 +97,9 @@ def test_the_life_of_its_pod(box, tmp_path):
         assert is_ready(pod), pod.log.read_text()
         assert pod.probe("livenessProbe") == pod.probe("startupProbe") == (200, "ok\n")
         assert JobStatus.read(box.cluster, early).state == "Pending", "the first sweep queues it"
+
+        metrics = urllib3.request("GET", f"http://{pod.address}:9464/metrics").data.decode()
+        assert re.search(r'^usher_jobs{.*state="Pending".*} 1', metrics, re.MULTILINE)
 
         port = int(re.search(r"Serving at http://127.0.0.1:(\d+)", pod.log.read_text())[1])
         with pytest.raises(ConnectionRefusedError):

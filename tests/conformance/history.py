@@ -1,6 +1,7 @@
 """Every version of each job, Workload, pod and ClusterQueue, and what can be judged from them."""
 
 import re
+import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ class Change(NamedTuple):
 class History:
     def __init__(self):
         self._changes = []
+        self.seen_at = {}
+        """When each change arrived, by its revision."""
 
     @staticmethod
     def subscriptions():
@@ -30,6 +33,7 @@ class History:
         return [*others, Subscription(PODS), Subscription(CLUSTER_QUEUES)]
 
     def record(self, event):
+        self.seen_at.setdefault(revision(event["data"]), time.time())
         self._changes.append(Change(event["data"], event["type"].endswith(".delete")))
 
     def of(self, namespace):
@@ -68,7 +72,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
     found = {}
     for moment, stored in moments(changes):
         shared = {
-            (workload["metadata"]["ownerReferences"][0]["name"], role): (count, _size(workload, role))
+            (workload["metadata"]["ownerReferences"][0]["name"], role): (count, pod_size(workload, role))
             for workload in _of_kind(stored, WORKLOADS)
             if not is_block(workload)
             for role, count in charged(workload).items()
@@ -82,7 +86,7 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
             key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if block := _block_of(pod, stored):
                 taken[uid := block["metadata"]["uid"]] += 1
-                covered = taken[uid] <= charged(block)["executor"] and _fits(pod, _size(block, "executor"))
+                covered = taken[uid] <= charged(block)["executor"] and _fits(pod, pod_size(block, "executor"))
             elif excused(pod, stored):
                 continue
             else:
@@ -215,7 +219,7 @@ def _requests(pod):
     return add_amounts(*(parse_amounts(dig(each, "resources", "requests")) for each in containers))
 
 
-def _size(workload, role):
+def pod_size(workload, role):
     """What Kueue charges for one pod."""
     (assignment,) = (a for a in workload["status"]["admission"]["podSetAssignments"] if a["name"] == role)
     usage = parse_amounts(assignment.get("resourceUsage"))

@@ -486,3 +486,27 @@ def test_an_overlay_finds_the_same_exemptions_first_in_every_policy_but_the_one_
     first = {each["metadata"]["name"]: each["spec"]["matchConditions"][0] for each in policies}
     assert first.pop("usher-priorities")["name"] == "by-kueue"
     assert len(set(map(str, first.values()))) == 1
+
+
+@pytest.mark.parametrize("is_a_pod", [False, True], ids=["an application out of its queue", "a driver pod"])
+def test_only_usher_changes_a_jobs_record_of_usage(guarded, is_a_pod):
+    ns, key, name = guarded, names.USAGE_KEY, f"job-{uuid4().hex[:8]}"
+    ref = pod(ns, **JOB) if is_a_pod else ns.ref(name)
+    if not is_a_pod:
+        ns.submit(name)
+        ns.admin.patch(ref, labelled(names.QUEUE_LABEL, None), None)
+    uid, owner = ns.admin.get(ref)["metadata"]["uid"], acting_as(ns.sandbox, *TENANT)
+
+    def refused(patch, subresource=""):
+        return "Only Usher changes the label and" in refusal(
+            lambda: owner.patch(ref, patch, None, subresource)
+        )
+
+    # A copy of a job has the label of the original, which guards nothing.
+    assert not refused({"metadata": {"labels": {key: "another"}, "annotations": {key: "{}"}}})
+    assert refused(labelled(key, uid))
+    record = {"metadata": {"labels": {key: uid}, "annotations": {key: '{"settled":{}}'}}}
+    acting_as(ns.sandbox, *USHER).patch(ref, record, None)
+    edits = [labelled(key, None), labelled(key), annotated(key, None), annotated(key, "{}")]
+    assert [refused(each) for each in (*edits, annotated("note"))] == [True, True, True, True, False]
+    assert not is_a_pod or refused(annotated(key, "{}"), "status")

@@ -9,7 +9,7 @@ from tests.harness.operators import status_keeper
 from usher_core.model import names
 from usher_core.model.errors import Conflict, NotFound
 from usher_core.model.kind import InvalidJob
-from usher_core.model.manifest import dig
+from usher_core.model.manifest import dig, timestamp
 from usher_core.model.resources import PODS, WORKLOADS, Ref
 
 SECRET = "hunter2"
@@ -33,6 +33,7 @@ class ScriptedKueue:
         generation=None,
         topology=False,
         ago=0,
+        at=None,
     ):
         """`generation` plays an admission from a cache that is behind."""
         workload = self.ns.workload(name)
@@ -41,7 +42,7 @@ class ScriptedKueue:
                 "name": pod_set["name"],
                 "resourceUsage": (usage or {}).get(pod_set["name"], {}),
                 "count": (counts or {}).get(pod_set["name"], pod_set["count"]),
-                **({"flavors": {"cpu": flavor}} if (flavor := (flavors or {}).get(pod_set["name"])) else {}),
+                **_flavors((flavors or {}).get(pod_set["name"]), (usage or {}).get(pod_set["name"], {})),
                 **({"topologyAssignment": _one_node(pod_set["count"])} if topology else {}),
             }
             for pod_set in workload["spec"]["podSets"]
@@ -55,7 +56,7 @@ class ScriptedKueue:
         conditions = [("QuotaReserved", True, "QuotaReserved"), ("Admitted", ready, "Admitted")]
         if condition(workload, "Evicted"):
             conditions.append(("Evicted", False, "QuotaReserved"))
-        self.write(name, conditions, status, generation=generation, ago=ago)
+        self.write(name, conditions, status, generation=generation, ago=ago, at=at)
 
     def evict(self, name="job", reason="Preempted", message="Preempted to accommodate another workload"):
         self.write(name, [("Evicted", True, reason, message)])
@@ -63,7 +64,7 @@ class ScriptedKueue:
     def explain(self, message, name="job", reason="WaitingForQuota"):
         self.write(name, [("QuotaReserved", False, reason, message)])
 
-    def write(self, name, changes, status=None, *, generation=None, ago=0):
+    def write(self, name, changes, status=None, *, generation=None, ago=0, at=None):
         workload = self.ns.workload(name)
         conditions = {entry["type"]: entry for entry in dig(workload, "status", "conditions") or ()}
         for type_, value, reason, *message in changes:
@@ -73,7 +74,7 @@ class ScriptedKueue:
                 "reason": reason,
                 "message": "".join(message),
                 "observedGeneration": generation or workload["metadata"]["generation"],
-                "lastTransitionTime": _time(ago),
+                "lastTransitionTime": timestamp(at) if at else _time(ago),
             }
         patch = {"status": {**(status or {}), "conditions": list(conditions.values())}}
         ref = Ref(WORKLOADS, self.ns.name, workload["metadata"]["name"])
@@ -228,6 +229,10 @@ def condition(workload, type_):
     """A condition as (status, reason), or None."""
     conditions = dig(workload, "status", "conditions") or ()
     return next(((c["status"], c["reason"]) for c in conditions if c["type"] == type_), None)
+
+
+def _flavors(flavor, usage):
+    return {"flavors": dict.fromkeys(["cpu", *usage], flavor)} if flavor else {}
 
 
 def _revision(job):

@@ -92,3 +92,27 @@ tests:
         eval_time: 3m
         exp_samples: [{labels: 'usher:jobs{state="Pending"}', value: 3}]
       - {expr: "usher:jobs", eval_time: 20m, exp_samples: []}
+
+  - name: a start and an eviction stall, until another replica counts them as over
+    interval: 1m
+    input_series:
+      - {series: 'kube_lease_renew_time{lease="usher-sweep"}', values: 0+60x40}
+      - {series: 'usher_jobs_counted_seconds{instance="a"}', values: 0+60x30}
+      - {series: 'usher_stalled_seconds{instance="a",cause="starting",cluster_queue="q"}', values: 0+60x30}
+      - {series: 'usher_stalled_seconds{instance="a",cause="evicting",cluster_queue="q"}', values: 0+60x30}
+      - {series: 'usher_jobs_counted_seconds{instance="b"}', values: _x32 1920}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 19m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 22m
+        exp_samples: [{labels: '{alertname="UsherJobHeldWithoutProgress"}', value: 1}]
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - {labels: '{alertname="UsherJobHeldWithoutProgress"}', value: 1}
+          - {labels: '{alertname="UsherEvictionNotCompleting"}', value: 1}
+      - expr: *firing
+        eval_time: 33m
+        exp_samples: []

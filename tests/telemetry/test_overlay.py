@@ -14,5 +14,5 @@ def test_the_manuals_overlay_turns_it_on(tmp_path):
     (overlay := tmp_path / "overlay").mkdir()
     (overlay / "kustomization.yaml").write_text(f"resources: [../deploy/knative]\n{shown}")
     manifests = render(overlay)
-    assert wanted_signals(only(manifests, "ConfigMap")["data"]) == set(Signal)
+    assert wanted_signals(only(manifests, "ConfigMap")["data"]) == {Signal.METRICS, Signal.TRACES}
     assert container(manifests)["env"][-1]["name"] == "OTEL_EXPORTER_OTLP_HEADERS"

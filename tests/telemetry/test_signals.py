@@ -26,7 +26,7 @@ APPLICATIONS, WORKLOADS = "sparkapplications.spark.apache.org", "workloads.kueue
 def replica(ns, collector, monkeypatch):
     """Each lives for a `with` block, and then exits as a pod would."""
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
-    monkeypatch.setattr("usher_functions.telemetry.otlp.FLUSH_SECONDS", 60)
+    monkeypatch.setattr("usher_functions.telemetry.exporting.FLUSH_SECONDS", 60)
 
     @contextmanager
     def replica(name="only", **options):

@@ -109,6 +109,12 @@ class Inspection:
     def workload(self) -> Workload | None:
         return None if isinstance(self.found_workload, Absent) else self.found_workload
 
+    @property
+    def workloads(self) -> list[Workload]:
+        """The job's Workload and those of its blocks, as far as the user may read them."""
+        blocks = (self.executors and self.executors.blocks) or ()
+        return [*filter(None, [self.workload]), *(block.workload for block in blocks)]
+
     @cached_property
     def pods(self) -> list[Pod] | None:
         """The job's pods, or None if the user may not list them."""

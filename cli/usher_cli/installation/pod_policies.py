@@ -35,6 +35,7 @@ UPDATES_POLICY = "usher-pod-updates"
 DELETIONS_POLICY = "usher-pod-deletions"
 CHARGED_POLICY = "usher-charged-pods"
 EVICTIONS_POLICY = "usher-evictions"
+USAGE_POLICY = "usher-usage"
 POD_POLICIES = (
     PODS_POLICY,
     EXTRAS_POLICY,
@@ -42,6 +43,7 @@ POD_POLICIES = (
     EVICTIONS_POLICY,
     UPDATES_POLICY,
     DELETIONS_POLICY,
+    USAGE_POLICY,
 )
 PRIORITIES_POLICY = "usher-priorities"
 SPARK_PODS_POLICY = "usher-spark-pods"

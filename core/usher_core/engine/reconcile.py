@@ -176,6 +176,10 @@ class _Attempt:
         self._journal.steps.append(write.action)
         if not isinstance(write.change, Announce):
             self._written.append((write.action, write.change.ref))
+        if write.used:
+            self._journal.used.append((self._snapshot.ref.namespace, write.used))
+        if write.preempted:
+            self._journal.preempted.update(dict([write.preempted]))
         if write.admitted_at:
             # Kueue's clock may be ahead of this one.
             delay = max(0, (utc_now() - write.admitted_at).total_seconds())

@@ -17,6 +17,8 @@ class ConditionType(StrEnum):
     REQUEUED = "Requeued"
     DEACTIVATION_TARGET = "DeactivationTarget"
     FINISHED = "Finished"
+    USAGE = "kueue-usher.dev/Usage"
+    """Usher's own condition, whose message is the Workload's record of usage."""
 
 
 class ConditionReason(StrEnum):
@@ -42,6 +44,8 @@ class ConditionReason(StrEnum):
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     FAILED_TO_START = "FailedToStart"
+
+    RECORDED = "Recorded"
 
 
 class QuotaReason(StrEnum):

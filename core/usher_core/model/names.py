@@ -66,6 +66,10 @@ MARK_ANNOTATIONS = (
     FAILED_START_ANNOTATION,
 )
 
+# Written by Usher on a job, and guarded by an admission policy. The annotation of this name has the job's
+# record of usage, and the label its UID. Unlike the marks, both stay when the job leaves its queue.
+USAGE_KEY = "kueue-usher.dev/usage"
+
 # Written by Usher, on its Workloads and on the pods of the jobs that it starts.
 MANAGED_LABEL = "kueue-usher.dev/managed"
 # On the Workload of a job that has ended, once nothing is left to do for it. A sweep selects by it.
@@ -165,7 +169,7 @@ OWN_KEYS = frozenset(
         *RUN_ANNOTATIONS,
         *SETTING_ANNOTATIONS,
         *(MANAGED_LABEL, FINISHED_LABEL, GUARANTEE_LABEL, RESERVED_PODS_LABEL, QUOTA_GATE),
-        *(WORKLOAD_UID_ANNOTATION, QUEUED_AS_LABEL, QUEUEING_LABEL, HOLD_LABEL),
+        *(WORKLOAD_UID_ANNOTATION, QUEUED_AS_LABEL, QUEUEING_LABEL, HOLD_LABEL, USAGE_KEY),
         *(EXECUTOR_SIZES_ANNOTATION, MAX_PENDING_ANNOTATION, MAX_FAILURES_ANNOTATION),
         *(
             POD_ANNOTATION,
@@ -300,6 +304,9 @@ class Action(StrEnum):
     RECLAIM = "reclaim"
     ALLOW_REACTIVATION = "allow-reactivation"
     FINISH = "finish"
+
+    # On a job, or on the status of its Workload.
+    COUNT_USAGE = "count-usage"
 
     # On a pod.
     UNGATE = "ungate"

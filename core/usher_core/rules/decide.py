@@ -29,7 +29,7 @@ from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import AnySnapshot, ExecutorSnapshot, GroupSnapshot, Snapshot, Unread
 from usher_core.rules.steps import Clock, Done, Need, Reader, Step, Write
-from usher_core.rules.workload import evictions, ownership, workload_writes
+from usher_core.rules.workload import accounting, evictions, ownership, workload_writes
 
 MAX_READS = 200
 
@@ -40,10 +40,12 @@ def decide(snapshot: AnySnapshot, now: datetime) -> Step:
         return newer
     try:
         if isinstance(snapshot, ExecutorSnapshot):
-            return decide_for_executor(snapshot, now)
-        if isinstance(snapshot, GroupSnapshot):
-            return decide_for_group(snapshot, now)
-        return _decide(snapshot, now)
+            step = decide_for_executor(snapshot, now)
+        elif isinstance(snapshot, GroupSnapshot):
+            step = decide_for_group(snapshot, now)
+        else:
+            step = _decide(snapshot, now)
+        return accounting.with_usage(snapshot, step, now) if isinstance(step, Write) else step
     except Unread as unread:
         return Need(unread.read)
 

@@ -186,9 +186,9 @@ class ExecutorReads(Reads):
         """Return a pod. Naming another read in `after` reads the pod again, after that one."""
         return self.require(Get(Ref(PODS, self.group.namespace, name), Pod.model_validate, after))
 
-    def workload(self, name: str) -> Workload | None:
+    def workload(self, name: str, after: str = "") -> Workload | None:
         is_none = name == names.NO_GUARANTEE
-        return None if is_none else self.require(_workload_read(self.group.namespace, name))
+        return None if is_none else self.require(_workload_read(self.group.namespace, name, after))
 
     def guarantee(self) -> Guarantee | None:
         return Guarantee.of(self.workload(self.group.guarantee_name))
@@ -315,5 +315,5 @@ def blocks_read(group: Group) -> Find[Block]:
     return Find(WORKLOADS, Block.parse, group.namespace, group.selector.equals(names.MANAGED_LABEL, "true"))
 
 
-def _workload_read(namespace: str, name: str) -> Get[Workload]:
-    return Get(Ref(WORKLOADS, namespace, name), Workload.model_validate)
+def _workload_read(namespace: str, name: str, after: str = "") -> Get[Workload]:
+    return Get(Ref(WORKLOADS, namespace, name), Workload.model_validate, after)

@@ -11,6 +11,8 @@ from usher_core.model.names import Action
 from usher_core.model.notice import Report
 from usher_core.model.resources import Ref, Resource
 from usher_core.model.selector import ALL, Selector
+from usher_core.model.workload import Workload
+from usher_core.rules.records.usage import Used
 
 T = TypeVar("T")
 
@@ -121,6 +123,14 @@ class Write:
     also: tuple[Patch | Delete, ...] = ()
     """Further changes of the same kind. One whose object has changed since it was read is left for later."""
     awaited: Awaited | None = None
+    uncharges: Workload | None = field(default=None, compare=False)
+    """The Workload that has less quota after this write, or none."""
+    is_last: bool = False
+    """Whether that Workload may be gone after this write, so that its usage has to be counted first."""
+    used: Used | None = None
+    """The usage that this write makes final, for the metrics."""
+    preempted: tuple[str, int] | None = None
+    """The ClusterQueue and the number of the preempted executors that this write deletes."""
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ write rests on it. `answer` returns None for a read that has to be made live.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from usher_core.client.cluster import PAGE_SIZE, Cluster
 from usher_core.engine import screening
@@ -43,6 +43,9 @@ from usher_core.sweep.paging import key_of
 
 MAX_OBJECT_BYTES = 64 * 2**10
 MAX_BYTES = 12 * 2**20
+
+Note: TypeAlias = Callable[[Manifest], None]
+"""A function that is shown each of Usher's Workloads that an index lists."""
 
 
 class _Store:
@@ -125,9 +128,9 @@ class JobIndex:
     """Answers the reads for one page of jobs, from one list of their Workloads and one of their pods."""
 
     def __init__(
-        self, cluster: Cluster, defaults: ClusterDefaults, kind: Kind, jobs: Iterable[Manifest]
+        self, cluster: Cluster, defaults: ClusterDefaults, kind: Kind, jobs: Iterable[Manifest], note: Note
     ) -> None:
-        self._cluster, self._defaults, self._kind = cluster, defaults, kind
+        self._cluster, self._defaults, self._kind, self._note = cluster, defaults, kind, note
         self._jobs = {
             each["uid"]: Ref(kind.resource, each["namespace"], each["name"])
             for each in (job["metadata"] for job in jobs)
@@ -168,6 +171,7 @@ class JobIndex:
             labels = {names.MANAGED_LABEL: "true"} if ushers else {}
             index.found[uid].append({"metadata": {"name": metadata["name"], "labels": labels}})
             if ushers:
+                self._note(workload)
                 index.ushers.add(key_of(workload), _without_managed_fields(workload))
                 if slots := screening.slots_in_use(workload):
                     index.slots[uid] = metadata["name"], slots
@@ -227,8 +231,10 @@ class ExecutorIndex:
 class GroupIndex:
     """Answers the reads for the groups of one page, from lists of their pods, their blocks and their jobs."""
 
-    def __init__(self, cluster: Cluster, defaults: ClusterDefaults, groups: Iterable[Group]) -> None:
-        self._cluster, self._defaults = cluster, defaults
+    def __init__(
+        self, cluster: Cluster, defaults: ClusterDefaults, groups: Iterable[Group], note: Note
+    ) -> None:
+        self._cluster, self._defaults, self._note = cluster, defaults, note
         self._wanted = {(group.namespace, group.guarantee_name) for group in groups}
         self._read_once = cache(partial(read_live, cluster))
         self._store = cache(self._list)
@@ -279,6 +285,8 @@ class GroupIndex:
     def _list(self, resource: Resource) -> _Store:
         store, selector = _Store(), USHERS_WORKLOADS if resource == WORKLOADS else ALL
         for name, item in _labelled(self._cluster, resource, selector, names.GUARANTEE_LABEL, self._wanted):
+            if resource == WORKLOADS:
+                self._note(item)
             # A waiting executor's shape takes more of its spec than its size does.
             is_whole = resource == WORKLOADS or dig(item, "spec", "schedulingGates")
             kept = _without_managed_fields(item) if is_whole else slim_pod(item, ())

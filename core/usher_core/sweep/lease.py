@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pydantic import AwareDatetime, RootModel, ValidationError
 
 from usher_core.client.cluster import Cluster
+from usher_core.engine.census import Census
 from usher_core.model import errors, names
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import LEASES, Ref
@@ -19,7 +20,6 @@ from usher_core.model.settings import Settings
 from usher_core.model.view import View
 from usher_core.sweep.health import Health
 from usher_core.sweep.paging import Page
-from usher_core.sweep.scope import Census
 
 FAILURE_ANNOTATION = "kueue-usher.dev/failure"
 """The annotation that says why the last sweep did not renew the Lease."""

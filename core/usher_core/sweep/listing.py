@@ -8,6 +8,7 @@ from itertools import islice
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
+from usher_core.engine.census import Stall, stall_of
 from usher_core.engine.owners import executor_from_pod, jobs_of, owner_of
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
@@ -48,6 +49,8 @@ class Visit:
     """Answers the snapshot's reads from lists."""
     listed: Manifest | None = None
     """The job as its list showed it, if it is worth screening."""
+    executor: Pod | None = None
+    """The live executor to count. Of a group's waiting ones, only the first has a snapshot."""
 
 
 class _Owners:
@@ -91,11 +94,16 @@ class Listing:
         self._relabelled = 0
         self.finished = FinishedJobs(annotations, self._lists)
         self.unlisted = self._jobs.unlisted
+        self.stalls: list[Stall] = []
+        """The stalls of the Workloads that an index has listed, until the sweep takes them for its census."""
 
     def visits(self, after: Position) -> Iterator[Visit]:
         for name, visits in self._lists.items():
             if name >= after.listing:
                 yield from visits(after if name == after.listing else Position(listing=name))
+
+    def _note(self, workload: Manifest) -> None:
+        self.stalls += filter(None, [stall_of(workload)])
 
     def _named_lists(self) -> Iterator[tuple[str, Callable[[Position], Iterator[Visit]]]]:
         """Yield each list with its name, which sets its order and is stored in bookmarks."""
@@ -123,7 +131,7 @@ class Listing:
             else:
                 self._jobs.note_fault(query.resource, fault)
             return
-        index = JobIndex(self._cluster, self._defaults, kind, page.items)
+        index = JobIndex(self._cluster, self._defaults, kind, page.items, self._note)
         for job in page.items:
             if key_of(job) > after.key:
                 yield self._job(kind, job, index, after.at(key_of(job), token))
@@ -134,7 +142,7 @@ class Listing:
         job_key = after.key.partition(" ")[0]
         for page in self._jobs.pages(query, after.token):
             jobs = [job for job in page.items if key_of(job) >= job_key]
-            index = JobIndex(self._cluster, self._defaults, kind, jobs)
+            index = JobIndex(self._cluster, self._defaults, kind, jobs, self._note)
             for job in jobs:
                 if (key := key_of(job)) > after.key:
                     yield self._job(kind, job, index, after.at(key, page.token))
@@ -155,14 +163,17 @@ class Listing:
             pods = [Pod.model_validate(pod) for pod in slim]
             index = ExecutorIndex(self._cluster, self._defaults, slim, self._owner_labels(pods))
             unvisited = {Group.of(pod) for pod in pods if pod.gated}
-            groups = GroupIndex(self._cluster, self._defaults, unvisited)
+            groups = GroupIndex(self._cluster, self._defaults, unvisited, self._note)
             for manifest, pod in zip(slim, pods, strict=True):
                 position = after.at(key_of(manifest), page.token)
+                counted = pod if pod.live else None
                 if not (pod.gated and pod.live):
-                    yield Visit(position, executor_from_pod(pod), index.answer)
+                    yield Visit(position, executor_from_pod(pod), index.answer, executor=counted)
                 elif (group := Group.of(pod)) in unvisited:
                     unvisited.remove(group)
-                    yield Visit(position, GroupSnapshot(group), groups.answer)
+                    yield Visit(position, GroupSnapshot(group), groups.answer, executor=counted)
+                else:
+                    yield Visit(position, executor=counted)
             if page.next_token and not pods:
                 yield Visit(after.at(after.key, page.next_token))
 
@@ -192,7 +203,7 @@ class Listing:
         workloads, key = Query(WORKLOADS, namespace, selector), after.key
         for page in workloads.pages(self._cluster, after.token, metadata_only=True):
             unvisited = {Group.of(Object.model_validate(each)) for each in page.items if _is_block(each)}
-            groups = GroupIndex(self._cluster, self._defaults, unvisited)
+            groups = GroupIndex(self._cluster, self._defaults, unvisited, self._note)
             for workload in page.items:
                 if key_of(workload) <= key:
                     continue

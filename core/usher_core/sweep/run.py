@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
+from usher_core.engine.census import Census
 from usher_core.engine.journal import SweepResult
 from usher_core.engine.reconcile import Reconciler
 from usher_core.model import errors
@@ -25,7 +26,7 @@ from usher_core.sweep import lease
 from usher_core.sweep.health import Health, why_failing
 from usher_core.sweep.lease import Bookmark, Position
 from usher_core.sweep.listing import Listing, Visit
-from usher_core.sweep.scope import Census, Scope, Tally
+from usher_core.sweep.scope import Scope, Tally
 
 log = logging.getLogger("usher")
 
@@ -64,7 +65,7 @@ def _sweep(reconciler: Reconciler, kinds: Sequence[Kind], settings: Settings, sc
             failure = why_failing(cluster, kinds, settings, run.health)
             lease.report(cluster, settings, failure)
             census = run.census and run.census.plus(listing.finished.unseen, State.FINISHED.value)
-            reconciler.journal.sweep = SweepResult(bool(failure), census.jobs if census else None)
+            reconciler.journal.sweep = SweepResult(bool(failure), census)
         # A list that failed gets this event delivered again, which needs the bookmark.
         if scope.bookmark and not run.tally.unlisted:
             lease.remove_bookmark(cluster, settings, scope.bookmark)
@@ -106,6 +107,7 @@ class _Run:
                 deadline = math.inf
             if visit.snapshot:
                 self._visit(visit.snapshot, visit)
+            self._count_others(visit)
             if not done:
                 # However long the first lists took, a share of the time goes into visits.
                 deadline = max(deadline, monotonic() + seconds / 3)
@@ -155,6 +157,14 @@ class _Run:
         # A job whose wrong `Finished` mark was just corrected is counted later, among the live jobs.
         if self.census is not None and not (wrongly_finished and not self.reconciler.journal.refusals):
             self.census = self.census.after(job, report)
+
+    def _count_others(self, visit: Visit) -> None:
+        """Count the visit's executor, and the stalls that its screening has come upon."""
+        while self.listing.stalls:
+            stall = self.listing.stalls.pop()
+            self.census = self.census and self.census.after_stall(stall)
+        if self.census and visit.executor:
+            self.census = self.census.after_executor(visit.executor)
 
     def _reconcile(self, snapshot: AnySnapshot, index: Reader | None) -> Done | None:
         try:

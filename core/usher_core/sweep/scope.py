@@ -1,15 +1,14 @@
-"""Says which jobs a sweep visits, and counts what the sweep did and saw."""
+"""Says which jobs a sweep visits, and counts what the sweep did."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import field_validator
 
 from usher_core.engine import screening
 from usher_core.model import names
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest
 from usher_core.model.names import State
-from usher_core.model.notice import Report
 from usher_core.model.resources import PRIORITY_CLASSES, WORKLOAD_PRIORITY_CLASSES, Ref, is_label_value
 from usher_core.model.selector import ALL, QUEUED_JOBS, Selector
 from usher_core.model.view import View
@@ -98,31 +97,3 @@ class Tally:
     """The scope for the next request, if this one ran out of time."""
     detail: str = ""
     """The reason, if the request had nothing to do."""
-
-
-UNKNOWN = "Unknown"
-"""The state of a job whose reconcile failed, or ended between two states."""
-
-
-class Census(View):
-    """Counts the jobs in each state, for the metrics.
-
-    It counts what Usher decides about a job, and not the job's marks, which its owner can forge. Only the
-    finished jobs that a sweep passes over are counted by their marks.
-    """
-
-    jobs: dict[str, dict[str, int]] = Field(default_factory=dict)
-    """The number of jobs by state and then by reason, which may be empty. Each job counts once."""
-
-    def after(self, job: Manifest, report: Report | None) -> Self:
-        """Return the census with this job counted, unless it has no queue or is being deleted."""
-        if not dig(job, "metadata", "labels", names.QUEUE_LABEL) or "deletionTimestamp" in job["metadata"]:
-            return self
-        # Advisories come last, so the first notice is the one that explains the state, if any does.
-        reason = report.notices[0].reason.value if report and report.notices else ""
-        return self.plus(1, report.state.value if report else UNKNOWN, reason)
-
-    def plus(self, count: int, state: str, reason: str = "") -> Self:
-        by_reason = self.jobs.get(state, {})
-        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
-        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self

@@ -57,7 +57,7 @@ spec:
       message: Usher may not change the label kueue-usher.dev/queued-as, which its rights depend on.
     - expression: >-
         variables.gated || (object.spec == oldObject.spec && variables.changedKeys.all(keys, keys.all(key,
-        key.matches('^kueue-usher[.]dev/(state|awaits|fence|message|reasons|requests|requests-basis|placement|lost-placements|measured-size|format|failed-start)$'))))
+        key.matches('^kueue-usher[.]dev/(state|awaits|fence|message|reasons|requests|requests-basis|placement|lost-placements|measured-size|format|failed-start|usage)$'))))
       reason: Forbidden
       message: Once a driver is ungated, Usher may change only its marks.
     - expression: >-

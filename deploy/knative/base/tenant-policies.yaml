@@ -287,3 +287,56 @@ metadata:
 spec:
   policyName: usher-evictions
   validationActions: [Deny]
+---
+# Keeps a job's owner from lowering its record of usage, even after taking the job out of its queue.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: usher-usage
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector: {}
+    # A job can be of any kind. No expression runs for an object without this label.
+    objectSelector:
+      matchExpressions:
+        - {key: kueue-usher.dev/usage, operator: Exists}
+    resourceRules:
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        # A write of a pod's status can change its labels and annotations too.
+        resources: ["*", pods/status]
+        operations: [UPDATE]
+        scope: Namespaced
+  matchConditions:
+    - name: not-exempt
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'
+        && !('kueue-usher.dev:break-glass' in request.userInfo.groups)
+    - name: not-usher
+      expression: request.userInfo.username != 'system:serviceaccount:usher-system:usher'
+    # A copy of a job, or a pod that has its labels, has another UID.
+    - name: own-record
+      expression: >-
+        [dyn(object), dyn(oldObject)].exists(each,
+        each.metadata.?labels[?'kueue-usher.dev/usage'].orValue('') == dyn(oldObject).metadata.uid)
+  validations:
+    - expression: >-
+        ['labels', 'annotations'].all(field, dyn(object.metadata)[?field][?'kueue-usher.dev/usage']
+        == dyn(oldObject.metadata)[?field][?'kueue-usher.dev/usage'])
+      reason: Forbidden
+      message: >-
+        Only Usher changes the label and the annotation kueue-usher.dev/usage, which record the quota that
+        this job has held. Use kubectl apply, patch or edit, and leave both as they are.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: usher-usage
+  labels:
+    app.kubernetes.io/part-of: usher
+spec:
+  policyName: usher-usage
+  validationActions: [Deny]

@@ -1,4 +1,4 @@
-"""Judges the pod's health and answers the kubelet's probes, which are all that the pod serves."""
+"""Judges the pod's health and answers the kubelet's probes."""
 
 import socket
 import threading

@@ -8,7 +8,11 @@ from usher_core.model.resources import Resource
 from usher_functions.logs import log
 from usher_functions.telemetry.observer import Observer
 
+PROMETHEUS_HOST = "OTEL_EXPORTER_PROMETHEUS_HOST"
+PROMETHEUS_PORT = 9464
+
 _PROTOCOL = "http/protobuf"
+_PROMETHEUS = "prometheus"
 
 
 class InvalidTelemetry(Exception):
@@ -18,6 +22,8 @@ class InvalidTelemetry(Exception):
 class Signal(StrEnum):
     METRICS = "METRICS"
     TRACES = "TRACES"
+    SCRAPED_METRICS = "SCRAPED_METRICS"
+    """The metrics, served for Prometheus to scrape. The other two are sent by OTLP."""
 
 
 def start(resources: Iterable[Resource]) -> Observer:
@@ -27,7 +33,7 @@ def start(resources: Iterable[Resource]) -> Observer:
     """
     try:
         if signals := wanted_signals(os.environ):
-            from usher_functions.telemetry.otlp import start_exporting
+            from usher_functions.telemetry.exporting import start_exporting
 
             return start_exporting(signals, resources)
     except InvalidTelemetry as fault:
@@ -43,7 +49,14 @@ def wanted_signals(environment: Mapping[str, str]) -> set[Signal]:
     given = {name: value.strip().lower() for name, value in environment.items() if value.strip()}
     if given.get("OTEL_SDK_DISABLED") == "true":
         return set()
-    return {signal for signal in Signal if _is_wanted(signal, given)}
+    pushed = {signal for signal in (Signal.METRICS, Signal.TRACES) if _is_wanted(signal, given)}
+    named = given.get("OTEL_METRICS_EXPORTER")
+    is_scraped = _PROMETHEUS in _names(named) if named else PROMETHEUS_HOST in given
+    return pushed | {Signal.SCRAPED_METRICS} if is_scraped else pushed
+
+
+def _names(exporters: str) -> set[str]:
+    return set(exporters.replace(",", " ").split())
 
 
 def _is_wanted(signal: Signal, given: Mapping[str, str]) -> bool:
@@ -52,11 +65,12 @@ def _is_wanted(signal: Signal, given: Mapping[str, str]) -> bool:
         return own if own in given else f"OTEL_EXPORTER_OTLP_{option}"
 
     endpoint, protocol, exporter = variable("ENDPOINT"), variable("PROTOCOL"), f"OTEL_{signal}_EXPORTER"
-    chosen = given.get(exporter, "otlp" if endpoint in given else "none")
-    if chosen == "none":
+    chosen = _names(given.get(exporter, "otlp" if endpoint in given else "none"))
+    known = ["otlp", _PROMETHEUS, "none"] if signal is Signal.METRICS else ["otlp", "none"]
+    if unknown := sorted(chosen.difference(known)):
+        raise InvalidTelemetry(f"{exporter} has {unknown[0]!r}, which Usher lacks. Use {' or '.join(known)}.")
+    if "otlp" not in chosen:
         return False
-    if chosen != "otlp":
-        raise InvalidTelemetry(f"{exporter} is {chosen!r}, which Usher lacks. Use otlp or none.")
     if given.get(protocol, _PROTOCOL) != _PROTOCOL:
         raise InvalidTelemetry(
             f"{protocol} is {given[protocol]!r}, which Usher lacks. "

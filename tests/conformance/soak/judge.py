@@ -3,8 +3,19 @@
 The players label each pod that they make, so the judge does not find a job's pods the way Usher does.
 """
 
-from tests.conformance.history import evictions, first_excess, pods_without_quota, revision
+from collections import Counter
+
+from tests.conformance.history import (
+    charged,
+    evictions,
+    first_excess,
+    is_block,
+    pod_size,
+    pods_without_quota,
+    revision,
+)
 from usher_core.model.manifest import dig
+from usher_core.model.names import JOB_UID_LABEL
 
 JOB_LABEL, STRAY_LABEL = "soak.example/job", "soak.example/stray"
 
@@ -27,6 +38,21 @@ def violations(changes):
         for name, began, ended in evictions(changes)
         if ended is None
     ]
+
+
+def cpu_seconds(changes, seen_at):
+    """Return the CPU-seconds that Kueue has charged, by job UID and part, timed by when each change arrived."""
+    total, last = Counter(), {}
+    for manifest, deleted in changes:
+        metadata, now = manifest["metadata"], seen_at[revision(manifest)]
+        if manifest["kind"] != "Workload":
+            continue
+        cpus, since = last.get(metadata["uid"], (0, now))
+        key = dig(metadata, "labels", JOB_UID_LABEL), "extra" if is_block(manifest) else "guaranteed"
+        total[key] += float(cpus) * (now - since)
+        counts = {} if deleted else charged(manifest)
+        last[metadata["uid"]] = sum(n * pod_size(manifest, role)["cpu"] for role, n in counts.items()), now
+    return total
 
 
 def _deleted_strays(changes):

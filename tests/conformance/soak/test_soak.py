@@ -5,6 +5,7 @@ operators, Spark's drivers and the kubelet are played. The seed fixes the dice, 
 programs, so a failure is to be read from the moves and the history that the test prints.
 """
 
+import json
 import os
 import time
 from collections import Counter
@@ -14,11 +15,12 @@ from random import Random
 
 import pytest
 
+from tests.cli.asking import ask
 from tests.conformance.enforcement import enforce_pod_policies, enforce_policies
-from tests.conformance.history import charged, evictions, is_block, story
+from tests.conformance.history import charged, evictions, is_block, moments, story
 from tests.conformance.installation import install
 from tests.conformance.soak.delivery import unreliable_replicas
-from tests.conformance.soak.judge import violations
+from tests.conformance.soak.judge import cpu_seconds, violations
 from tests.conformance.soak.moves import Moves
 from tests.conformance.soak.players import Players
 from tests.conformance.waiting import Wait
@@ -32,6 +34,7 @@ SECONDS = float(os.environ.get("USHER_TEST_SOAK_SECONDS", "120"))
 _STEP_SECONDS, _MOVE_SECONDS = 0.2, 0.6
 _SWEEP_SECONDS, _RECOVERY_SWEEP_SECONDS = 10, 1
 _RECOVERY_SECONDS = 240
+_PARTS = ("guaranteed", "extra")
 
 
 def dice(purpose):
@@ -111,6 +114,22 @@ def tally(installation, namespaces):
     )
 
 
+def check_usage(installation, namespaces):
+    """Compare `usher usage` with the history's own sum, over the jobs that have not been deleted."""
+    told, charged_for = Counter(), Counter()
+    for players in namespaces:
+        ns, changes = players.ns, players.judge.changes()
+        rows = json.loads(ask(ns, "usage", "--by", "namespace", "-o", "json").stdout)["items"]
+        told.update({part: sum(row[part] for row in rows if row["resource"] == "cpu") for part in _PARTS})
+        *_, (_, stored) = moments(changes)
+        for (job, part), seconds in cpu_seconds(changes, installation.history.seen_at).items():
+            charged_for[part] += seconds * (job in stored)
+    print(f"CPU-seconds by `usher usage`: {dict(told)}; by the history: {dict(charged_for)}")
+    assert told.total() == pytest.approx(charged_for.total(), rel=0.02)
+    # Blocks live for seconds, and Kueue's times are whole seconds.
+    assert told["extra"] == pytest.approx(charged_for["extra"], rel=0.2)
+
+
 def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, namespaces, tmp_path):
     print(f"USHER_TEST_SOAK_SEED={SEED} USHER_TEST_SOAK_SECONDS={SECONDS:g}")
     try:
@@ -136,5 +155,6 @@ def test_no_pod_runs_without_quota_and_sweeps_alone_end_every_job(installation, 
     assert not faults, "\n".join(faults)
     for players in namespaces:
         players.judge.check_quiet()
+    check_usage(installation, namespaces)
     untried = {"evictions", "admitted blocks", "killed replicas", "lost events"} - set(happened)
     assert not untried, f"The soak was too short to have any {untried}. Raise USHER_TEST_SOAK_SECONDS."

@@ -55,6 +55,7 @@ _HARM_WITHOUT = {
     pod_policies.EVICTIONS_POLICY: "Evicting a queued pod can orphan its Workload",
     pod_policies.UPDATES_POLICY: "Usher may change any pod",
     pod_policies.DELETIONS_POLICY: "Usher may delete any pod",
+    pod_policies.USAGE_POLICY: "A job's owner can lower its record of usage",
 }
 
 

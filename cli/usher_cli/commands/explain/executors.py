@@ -24,7 +24,7 @@ from usher_core.rules.records.block import Block
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.reporting import pending
 from usher_core.rules.steps import Absent
-from usher_core.rules.workload import usage
+from usher_core.rules.workload import pod_usage
 
 _SHOWN = 10
 # A pod's size cannot be changed, so these replace the remedies that take an edit.
@@ -99,7 +99,9 @@ def short_of_guarantee(executors: Executors, *, is_ready: bool) -> Summary | Non
     promoted_waits = waiting and any(block.rank.is_promoted for block in unused(executors.blocks or ()))
     if not (promoted_waits or (waiting and not is_ready and (counts.guaranteed or 0) < counts.places)):
         return None
-    too_small = (each for each in usage.warnings(guarantee.workload) if each.reason is Reason.SLOTS_TOO_SMALL)
+    too_small = (
+        each for each in pod_usage.warnings(guarantee.workload) if each.reason is Reason.SLOTS_TOO_SMALL
+    )
     if promoted_waits and (notice := next(too_small, None)):
         return Summary.of(notice)
     gated = counted(len(waiting), "executor")

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Self, TypeAlias
 
@@ -12,9 +12,11 @@ from usher_cli.console.output import Row, bold, table
 from usher_cli.forecast.forecast import Forecast, QueueReason
 from usher_cli.inspection.executors import Counts
 from usher_cli.inspection.reasons import ExplainReason
+from usher_cli.inspection.workloads import as_cell
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import Reason, State
 from usher_core.model.notice import Notice
+from usher_core.model.quantity import Amounts, format_amounts
 from usher_core.model.resources import Ref
 from usher_core.model.text import clean, sentence
 from usher_core.rules.records.losses import Losses
@@ -91,6 +93,8 @@ class Explanation:
     """The driver pod that is queued instead of the job, if any. The other fields then describe that pod."""
     losses: Losses | None = None
     share: Share | None = None
+    holds: Amounts = field(default_factory=dict)
+    """The quota that the job has now, in its guarantee and its extras together."""
 
     def as_data(self) -> Manifest:
         return {
@@ -104,6 +108,7 @@ class Explanation:
             "cause": self.summary.cause,
             "remedy": self.summary.remedies,
             "doubts": self.summary.doubts,
+            **({"holds": format_amounts(self.holds)} if self.holds else {}),
             **({"executors": asdict(self.executors)} if self.executors else {}),
             **({"share": self.share.as_data()} if self.share else {}),
             **(
@@ -126,6 +131,8 @@ class Explanation:
             yield _wrapped("Remedy:  ", self.summary.remedies)
         if self.summary.doubts:
             yield _wrapped("Unsure:  ", " ".join(self.summary.doubts))
+        if self.holds:
+            yield _wrapped("Holds:   ", as_cell(self.holds))
         not_seen = Section("Not seen, because your own RBAC does not let you", self.forbidden)
         share = [Section("Share", self.share.notes)] if self.share else []
         for section in (*share, *self.sections, *([not_seen] if self.forbidden else [])):

@@ -21,6 +21,7 @@ from usher_cli.forecast.forecast import NO_USE_WAITING, QueueReason
 from usher_cli.inspection import spark_pods
 from usher_cli.inspection.job import Inspection, closing_words
 from usher_cli.inspection.reasons import ExplainReason
+from usher_cli.inspection.workloads import holds
 from usher_core.model.conditions import ConditionType
 from usher_core.model.kind import Phase
 from usher_core.model.manifest import dig
@@ -72,6 +73,7 @@ def explanation(inspection: Inspection) -> Explanation:
         sections,
         inspection.client.forbidden,
         counts,
+        holds=holds(inspection.workloads),
         losses=lost if counts or lost.total else None,
         share=held,
     )

@@ -1,11 +1,14 @@
 """Turns an installation on Knative into one Deployment that feeds itself events."""
 
+from copy import deepcopy
+
 from usher_cli.commands.install.authentication import bound_cluster_role
 from usher_cli.commands.install.choices import SOURCE_TOKENS, Choices
 from usher_cli.installation.deployed import NAME, NAMESPACE, WATCH_OPTION
 from usher_core.model.manifest import Manifest
 from usher_core.model.names import FORMAT
 from usher_core.model.resources import Resource
+from usher_functions import telemetry
 from usher_functions.standalone import feed, function_server, probes
 from usher_functions.subscriptions import subscriptions
 
@@ -53,12 +56,16 @@ def _deployment(revision: Manifest, watched: list[Resource]) -> Manifest:
 
 
 def _container(functions: Manifest, watched: list[Resource]) -> Manifest:
-    pod_ip = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    pod_ip = {"valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
+    addresses = [{"name": name, **deepcopy(pod_ip)} for name in ("POD_IP", telemetry.PROMETHEUS_HOST)]
     return functions | {
         "command": ["python", "-m", "usher_functions.standalone"],
         "args": ["--probe-address=$(POD_IP)", *(WATCH_OPTION + each.qualified_name for each in watched)],
-        "env": [*(each for each in functions["env"] if each["name"] != SOURCE_TOKENS), pod_ip],
-        "ports": [{"name": "probes", "containerPort": probes.PORT}],
+        "env": [*(each for each in functions["env"] if each["name"] != SOURCE_TOKENS), *addresses],
+        "ports": [
+            {"name": "probes", "containerPort": probes.PORT},
+            {"name": "metrics", "containerPort": telemetry.PROMETHEUS_PORT},
+        ],
         "startupProbe": _probe(probes.LIVENESS, period_seconds=2, failures=90),
         "livenessProbe": _probe(probes.LIVENESS, period_seconds=20, failures=3),
         "readinessProbe": _probe(probes.READINESS, period_seconds=5, failures=6),

@@ -14,6 +14,7 @@ from usher_cli.inspection.executors import Counts, Executors, blocks_among, exec
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import is_served
 from usher_cli.inspection.unqueued import Unqueued, survey
+from usher_cli.inspection.workloads import holds, list_workloads
 from usher_core.client.cluster import Cluster
 from usher_core.kinds import installed_kinds
 from usher_core.model import names
@@ -48,15 +49,17 @@ def entries(
 ) -> list[Manifest]:
     """Return an entry for each queued job. Raise Forbidden if no kind may be listed, rather than guess."""
     workloads = _workloads(cluster, namespace, tell)
-    by_job_uid = {each.job_uid: each for each in workloads if not each.guarantee_name}
     pods = cache(partial(executor_pods, cluster, namespace))
     executors = _executors(pods, workloads, tell)
+    of_job = defaultdict(list)
+    for each in workloads:
+        of_job[each.job_uid].append(each)
     found: list[Manifest] = []
     listed, refusals = False, {}
     for kind in kinds:
         try:
             found += [
-                _entry(job, by_job_uid.get(job.metadata.uid), executors, runs)
+                _entry(job, of_job[job.metadata.uid], executors, runs)
                 for job in _queued(cluster, kind, namespace, selector)
             ]
             if is_pod_kind(kind):
@@ -105,20 +108,13 @@ def _is_of_a_listed_pod(workload: Workload) -> bool:
 
 def _workloads(cluster: Cluster, namespace: str, tell: Callable[[str], None]) -> list[Workload]:
     try:
-        found = cluster.list_to_show(WORKLOADS, namespace, USHERS_WORKLOADS)
-        # Pod templates are most of a Workload's size, and no column shows them.
-        return [Workload.model_validate(_without_templates(each)) for each in found]
+        return list_workloads(cluster, namespace, USHERS_WORKLOADS)
     except Forbidden:
         refused = WORKLOADS.qualified_name
         tell(f"Priorities, executors and admissions are left out, because you may not list {refused}.")
     except NotFound:
         tell("Kueue's Workload CRD is not installed. Run `usher doctor`.")
     return []
-
-
-def _without_templates(workload: Manifest) -> Manifest:
-    pod_sets = [{**each, "template": {}} for each in workload["spec"].get("podSets") or ()]
-    return {**workload, "spec": {**workload["spec"], "podSets": pod_sets}}
 
 
 def _executors(
@@ -134,8 +130,9 @@ def _executors(
 
 
 def _entry(
-    job: Job, workload: Workload | None, executors: dict[str, Executors], runs: Runs | None
+    job: Job, workloads: Sequence[Workload], executors: dict[str, Executors], runs: Runs | None
 ) -> Manifest:
+    workload = next((each for each in workloads if not each.guarantee_name), None)
     run = executors.get(job.metadata.uid)
     if workload and awaits_first_answer(job, workload):
         job = Job(job.kind, marks.with_marks(job.manifest, pending_report(workload, None)))
@@ -148,6 +145,7 @@ def _entry(
         "queue": job.queue,
         "priority": workload.spec.priority if workload else None,
         "charge": _charge(job),
+        "holds": format_amounts(holds(workloads)),
         **({"executors": asdict(run.counts)} if run else {}),
         "created": job.manifest["metadata"]["creationTimestamp"],
         **(runs.of_job(job, workload) if runs else {}),
@@ -210,6 +208,7 @@ def _client_mode_entries(
             "queue": first.queue,
             "priority": shown.spec.priority if shown else None,
             "charge": format_amounts(add_amounts(*(pod.requests for pod in running))),
+            "holds": format_amounts(holds(block.workload for block in of_session)),
             "executors": asdict(Counts(0, 0, len(running), len(waiting))),
             "created": created and timestamp(created),
             **(runs.of_executors(first, admitted) if runs else {}),
@@ -243,7 +242,7 @@ def unqueued_entries(
 def as_job(entry: Manifest) -> Manifest:
     """Return an unqueued entry with the fields added that a row of the table needs."""
     state = "Unqueued" if entry["certain"] else "Unqueued?"
-    return {**entry, "state": state, "queue": "", "priority": None, "charge": {}}
+    return {**entry, "state": state, "queue": "", "priority": None, "charge": {}, "holds": {}}
 
 
 def _unqueued_entry(found: Unqueued) -> Manifest:
@@ -297,13 +296,14 @@ def _executor_cells(counts: Manifest | None) -> list[str]:
 
 
 def _row(entry: Manifest, now: datetime, *, qualify: bool, wide: bool) -> list[str]:
+    charge = entry["holds"] or entry["charge"]
     return [
         entry["namespace"],
         _name(entry, qualify=qualify),
         entry["state"] or "-",
         entry["queue"] or "-",
         "-" if entry["priority"] is None else str(entry["priority"]),
-        clean(",".join(f"{name}={amount}" for name, amount in entry["charge"].items()), _REASON_WIDTH) or "-",
+        clean(",".join(f"{name}={amount}" for name, amount in charge.items()), _REASON_WIDTH) or "-",
         age(now - datetime.fromisoformat(entry["created"])),
         entry["message"] if wide else clean(entry["message"], _REASON_WIDTH),
     ]

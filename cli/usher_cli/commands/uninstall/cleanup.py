@@ -156,6 +156,8 @@ def _restoring_patch(job: Job) -> Manifest:
     if job.is_pod:
         wanted = drivers.started(wanted, job.workload_name) if drivers.waits(job) else wanted
         wanted = with_value(wanted, ("metadata", "annotations", names.EXECUTOR_SIZES_ANNOTATION), None)
+    for section in ("labels", "annotations"):
+        wanted = with_value(wanted, ("metadata", section, names.USAGE_KEY), None)
     return merge_patch(job.manifest, without_marks(wanted))
 
 

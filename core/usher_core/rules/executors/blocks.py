@@ -13,7 +13,7 @@ from usher_core.rules.executors.run import Run
 from usher_core.rules.records.block import Block
 from usher_core.rules.snapshot import ExecutorReads, GroupSnapshot
 from usher_core.rules.steps import Write
-from usher_core.rules.workload import workload_writes
+from usher_core.rules.workload import evictions, workload_writes
 
 
 def give_back(block: Block, now: datetime) -> Write | None:
@@ -45,8 +45,10 @@ def end(snapshot: GroupSnapshot, block: Block, run: Run) -> Write | None:
 
 def delete_pods(snapshot: ExecutorReads, block: Block, own: Sequence[Pod], now: datetime) -> Write:
     """Delete running executors of a block that is ending, after counting them if they were preempted."""
+    live = [pod for pod in own if pod.live]
+    write = pods.delete(*own)
+    if live and evictions.was_preempted(block.workload):
+        write = replace(write, preempted=(block.workload.cluster_queue, len(live)))
     if snapshot.group.in_client_mode:
-        return replace(pods.delete(*own), then=client_mode.preemption_event(snapshot, own[0], block, now))
-    return counting.note_preemption(snapshot, [pod for pod in own if pod.live], block, now) or pods.delete(
-        *own
-    )
+        return replace(write, then=client_mode.preemption_event(snapshot, own[0], block, now))
+    return counting.note_preemption(snapshot, live, block, now) or write

@@ -16,10 +16,10 @@ from usher_core.rules.lifecycle import elastic_run, remaining_pods
 from usher_core.rules.lifecycle.remaining_pods import Remaining
 from usher_core.rules.records.guarantee import Guarantee
 from usher_core.rules.records.losses import Losses
-from usher_core.rules.reporting import marks
+from usher_core.rules.reporting import marks, usage
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Step, Write
-from usher_core.rules.workload import usage, workload_writes
+from usher_core.rules.workload import pod_usage, workload_writes
 
 
 def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetime) -> Step:
@@ -39,7 +39,8 @@ def finish(snapshot: Snapshot, job: Job, workload: Workload | None, now: datetim
             return write
     message = _as_recorded(job, workload, message)
     # This mark comes last, so that an event which shows it shows that nothing is left to do.
-    event = marks.announce(job, Notice(Reason.FINISHED, message), now, occasion=str(job.metadata.generation))
+    notice = Notice(Reason.FINISHED, ". ".join([message.rstrip("."), *usage.sentences(job, workload, now)]))
+    event = marks.announce(job, notice, now, occasion=str(job.metadata.generation))
     return marks.publish(snapshot, job, Report(State.FINISHED, message), now, then=event)
 
 
@@ -58,7 +59,7 @@ def _await_pods(snapshot: Snapshot, job: Job, workload: Workload, message: str, 
         State.STOPPING, f"{message}, and keeps quota until these are gone: {_listed(remaining.pods)}"
     )
     return (
-        usage.reclaim(job, workload, remaining.pods)
+        pod_usage.reclaim(job, workload, remaining.pods)
         or workload_writes.stop_blocking_admission(workload, now)
         or remaining.with_awaited(marks.publish(snapshot, job, report, now))
     )

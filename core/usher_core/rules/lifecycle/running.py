@@ -19,7 +19,7 @@ from usher_core.rules.reporting import marks
 from usher_core.rules.sizing.demand import Demand
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Awaited, Done, Step, Write
-from usher_core.rules.workload import charge, priority, usage, workload_writes
+from usher_core.rules.workload import charge, pod_usage, priority, workload_writes
 
 
 def keep_running(snapshot: Snapshot, job: Job, workload: Workload, now: datetime) -> Step:
@@ -56,7 +56,7 @@ def report(workload: Workload, warning: Notice | None) -> Report:
     is_reserved = guarantee is None or guarantee.start.is_reserved
     if readiness and readiness.reason == ConditionReason.WAIT_FOR_RECOVERY and is_reserved:
         message += "; it has lost pods that it needs, and Kueue may evict it if they do not come back"
-    warnings = (*filter(None, [warning]), *usage.warnings(workload))
+    warnings = (*filter(None, [warning]), *pod_usage.warnings(workload))
     return Report(State.RUNNING, message, warnings, charge.of_admission(workload))
 
 
@@ -81,7 +81,9 @@ def _follow_pods(
     if ready != was_ready:
         return workload_writes.report_readiness(workload, ready, now)
     # A gated pod uses nothing, and the slot under its name may be an earlier, smaller pod's.
-    if write := usage.note_excess(workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]):
+    if write := pod_usage.note_excess(
+        workload, [pod for pod in pods.charged_to(workload, own) if not pod.gated]
+    ):
         return write
     return None if ready else pods.to_await(basis, _indispensable(job, needed, own))
 

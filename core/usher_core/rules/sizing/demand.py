@@ -109,7 +109,9 @@ def demand_of(kind: Kind, job: Manifest) -> Demand:
     metadata = {field: job["metadata"].get(field, "") for field in ("name", "namespace")}
     for section, marks in (("labels", names.MARK_LABELS), ("annotations", names.MARK_ANNOTATIONS)):
         entries = job["metadata"].get(section) or {}
-        metadata[section] = {key: value for key, value in entries.items() if key not in marks}
+        metadata[section] = {
+            key: value for key, value in entries.items() if key not in (*marks, names.USAGE_KEY)
+        }
     written = canonical_json({**job, "metadata": metadata})
     return (_cached_size if len(written) <= _MAX_CACHED_BYTES else _size)(kind, written)
 

@@ -1,7 +1,9 @@
 """Builds the writes that Kueue expects of an integration. Each is guarded by the Workload's version."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from typing import cast
 
 from usher_core.model import names
 from usher_core.model.conditions import Condition, ConditionReason, ConditionType
@@ -95,17 +97,23 @@ def record_start(workload: Workload, record: StartRecord, sized_from: Mapping[st
 
 def reclaim(workload: Workload, counts: Mapping[str, int]) -> Write:
     status = {"reclaimablePods": [{"name": name, "count": count} for name, count in counts.items()]}
-    return _edit_status(Action.RECLAIM, workload, status)
+    return replace(_edit_status(Action.RECLAIM, workload, status), uncharges=workload)
 
 
 def delete(workload: Workload) -> Write:
-    return Write(Action.DELETE_WORKLOAD, Delete(workload.ref, workload.metadata.resource_version))
+    write = Write(Action.DELETE_WORKLOAD, Delete(workload.ref, workload.metadata.resource_version))
+    return write if names.FINALIZER in workload.metadata.finalizers else _as_last(write, workload)
+
+
+def _as_last(write: Write, workload: Workload) -> Write:
+    return replace(write, uncharges=workload, is_last=True)
 
 
 def remove_finalizer(workload: Workload) -> Write | None:
     if names.FINALIZER not in workload.metadata.finalizers:
         return None
-    return edit(Action.REMOVE_FINALIZER, workload, {"metadata": {"finalizers": _other_finalizers(workload)}})
+    write = edit(Action.REMOVE_FINALIZER, workload, {"metadata": {"finalizers": _other_finalizers(workload)}})
+    return _as_last(write, workload) if workload.deleting else write
 
 
 def retire(workload: Workload) -> Write | None:
@@ -123,7 +131,8 @@ def _other_finalizers(workload: Workload) -> list[str]:
 
 def finish(workload: Workload, reason: ConditionReason, message: str, now: datetime) -> Write:
     finished = condition(ConditionType.FINISHED, True, reason, message)
-    return set_conditions(Action.FINISH, workload, [finished], now)
+    # Kueue can be told to delete finished Workloads at once.
+    return _as_last(set_conditions(Action.FINISH, workload, [finished], now), workload)
 
 
 def dequeue(workload: Workload, message: str, now: datetime) -> Write:
@@ -158,7 +167,7 @@ def release(workload: Workload, now: datetime, *, dequeued: bool) -> Write:
         seconds = max(0, int((now - admitted.last_transition_time).total_seconds()))
         past = workload.status.accumulated_past_execution_time_seconds
         status["accumulatedPastExecutionTimeSeconds"] = past + seconds
-    return set_conditions(Action.RELEASE, workload, changes, now, status)
+    return replace(set_conditions(Action.RELEASE, workload, changes, now, status), uncharges=workload)
 
 
 def requeued_after(eviction: Condition) -> Condition:
@@ -178,8 +187,23 @@ def set_conditions(
     now: datetime,
     status: Manifest | None = None,
 ) -> Write:
+    conditions = workload.status.conditions
+    return _edit_status(action, workload, {**(status or {}), **_changed(workload, conditions, changes, now)})
+
+
+def with_condition(write: Write, workload: Workload, change: Condition, now: datetime) -> Write:
+    """Return a write on the Workload's status, with one more condition set."""
+    status = cast(Patch, write.change).patch["status"]
+    conditions = [*map(Condition.model_validate, status.get("conditions", ()))] or workload.status.conditions
+    status = status | _changed(workload, conditions, [change], now)
+    return replace(write, change=_edit_status(write.action, workload, status).change)
+
+
+def _changed(
+    workload: Workload, present: Sequence[Condition], changes: list[Condition], now: datetime
+) -> Manifest:
     # The whole list is merge-patched. A server-side apply could not remove what Kueue's field manager owns.
-    conditions = {existing.type: existing for existing in workload.status.conditions}
+    conditions = {existing.type: existing for existing in present}
     if not workload.spec.active:
         # Kueue sets this again for as long as the Workload is admitted, and would obey it after a resume.
         conditions.pop(ConditionType.DEACTIVATION_TARGET, None)
@@ -192,7 +216,7 @@ def set_conditions(
         }
         conditions[change.type] = change.model_copy(update=stamp)
     dumped = [c.model_dump(mode="json", by_alias=True, exclude_unset=True) for c in conditions.values()]
-    return _edit_status(action, workload, {**(status or {}), "conditions": dumped})
+    return {"conditions": dumped}
 
 
 def _edit_status(action: Action, workload: Workload, status: Manifest) -> Write:

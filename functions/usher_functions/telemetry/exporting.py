@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import AbstractContextManager
@@ -10,19 +11,22 @@ from threading import Thread
 from opentelemetry import propagate
 from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
 from opentelemetry.metrics import Meter, NoOpMeter
 from opentelemetry.sdk import resources as sdk_resources
-from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.metrics import Counter, MeterProvider
+from opentelemetry.sdk.metrics.export import CardinalityLimits, MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import NoOpTracer, SpanKind, StatusCode, Tracer, get_current_span
+from prometheus_client import start_http_server
 
 from usher_core.client.cluster import ApiRequest
 from usher_core.model.resources import Resource, is_object_name
 from usher_core.model.text import clean
 from usher_functions.events import CONTINUE, PING, Event
-from usher_functions.telemetry import Signal
+from usher_functions.logs import log
+from usher_functions.telemetry import PROMETHEUS_HOST, PROMETHEUS_PORT, Signal
 from usher_functions.telemetry.metrics import Metrics
 from usher_functions.telemetry.observer import Handled, Observer
 
@@ -30,6 +34,8 @@ FLUSH_SECONDS = 3
 
 _NAME = "usher"
 _MAX_ID = 100
+# The SDK would merge all series beyond 2,000, which the usage of 250 namespaces on two flavors has.
+_LIMITS: CardinalityLimits = {Counter: 100_000}
 
 
 class _Exporting(Observer):
@@ -38,8 +44,8 @@ class _Exporting(Observer):
     A span may name a job. It holds no spec, no URL and no error's text, which could quote a spec.
     """
 
-    def __init__(self, meter: Meter, tracer: Tracer, resources: Iterable[Resource]) -> None:
-        self._metrics, self._tracer, self._resources = Metrics(meter), tracer, tuple(resources)
+    def __init__(self, metrics: Metrics, tracer: Tracer, resources: Iterable[Resource]) -> None:
+        self._metrics, self._tracer, self._resources = metrics, tracer, tuple(resources)
 
     def handling(self, headers: Mapping[str, str]) -> AbstractContextManager[object]:
         parent = propagate.extract({name.lower(): value for name, value in headers.items()})
@@ -96,9 +102,13 @@ def start_exporting(signals: Set[Signal], resources: Iterable[Resource]) -> Obse
     meter: Meter = NoOpMeter(_NAME)
     tracer: Tracer = NoOpTracer()
     shutdowns: list[Callable[[], object]] = []
+    readers: list[MetricReader] = []
     if Signal.METRICS in signals:
-        reader = PeriodicExportingMetricReader(OTLPMetricExporter())
-        meters = MeterProvider([reader], identity, shutdown_on_exit=False)
+        readers.append(PeriodicExportingMetricReader(OTLPMetricExporter(), cardinality_limits=_LIMITS))
+    if is_scraped := Signal.SCRAPED_METRICS in signals:
+        readers.append(_serve_in_worker())
+    if readers:
+        meters = MeterProvider(readers, identity, shutdown_on_exit=False)
         meter = meters.get_meter(_NAME)
         shutdowns.append(meters.shutdown)
     if Signal.TRACES in signals:
@@ -107,7 +117,27 @@ def start_exporting(signals: Set[Signal], resources: Iterable[Resource]) -> Obse
         tracer = tracers.get_tracer(_NAME)
         shutdowns.append(tracers.shutdown)
     atexit.register(_flush, shutdowns)
-    return _Exporting(meter, tracer, resources)
+    return _Exporting(Metrics(meter, is_scraped=is_scraped), tracer, resources)
+
+
+def _serve_in_worker() -> MetricReader:
+    """Return a reader whose metrics are served at `/metrics`, by the worker that the server will fork."""
+    host = os.environ.get(PROMETHEUS_HOST, "").strip() or "localhost"
+    port = int(os.environ.get("OTEL_EXPORTER_PROMETHEUS_PORT", "").strip() or PROMETHEUS_PORT)
+
+    def serve() -> None:
+        try:
+            start_http_server(port, host)
+        except (OSError, OverflowError) as fault:
+            log.error("Cannot serve metrics on %s, port %d: %s", host, port, fault)
+
+    os.register_at_fork(after_in_child=serve)
+    # Each process has series of its own, as with OTLP, so that the same queries work for both.
+    return PrometheusMetricReader(
+        scope_info_enabled=False,
+        cardinality_limits=_LIMITS,
+        resource_attribute_filter=lambda key: key == sdk_resources.SERVICE_INSTANCE_ID,
+    )
 
 
 def _identity() -> sdk_resources.Resource:

@@ -1,0 +1,1 @@
+"""`usher top` shows how full each ClusterQueue is, who holds its quota, and who waits for it."""

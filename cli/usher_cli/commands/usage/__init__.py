@@ -1,0 +1,1 @@
+"""`usher usage` adds up the resource-seconds that jobs have held."""

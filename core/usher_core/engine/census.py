@@ -1,0 +1,91 @@
+"""Counts the jobs, executors and stalled Workloads that a sweep meets, for the metrics."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, NamedTuple, Self
+
+from pydantic import AwareDatetime, Field
+
+from usher_core.model import names
+from usher_core.model.conditions import ConditionType
+from usher_core.model.manifest import Manifest, dig
+from usher_core.model.notice import Report
+from usher_core.model.pod import Pod
+from usher_core.model.view import View
+from usher_core.model.workload import Workload
+
+UNKNOWN = "Unknown"
+"""The state of a job whose reconcile failed, or ended between two states."""
+
+
+# A tenant can give its own pods any label, and so any number of ClusterQueues.
+_MAX_QUEUES = 500
+
+
+class ExecutorState(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+
+
+class Stall(NamedTuple):
+    """A phase in which a Workload holds quota and gets no work done, which should be short."""
+
+    cause: Literal["starting", "evicting"]
+    """Either its pods have yet to be ready, or Kueue has evicted it and its quota has yet to go back."""
+    cluster_queue: str
+    since: datetime
+
+
+class Census(View):
+    """The counts of one sweep.
+
+    It counts what Usher decides about a job, and not the job's marks, which its owner can forge. Only the
+    finished jobs that a sweep passes over are counted by their marks.
+    """
+
+    jobs: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """The number of jobs by state and then by reason, which may be empty. Each job counts once."""
+    executors: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """The number of gated and ungated executors, by `ExecutorState` and then by ClusterQueue."""
+    stalled: dict[str, dict[str, AwareDatetime]] = Field(default_factory=dict)
+    """The time at which the oldest `Stall` began, by its cause and then by ClusterQueue."""
+
+    def after(self, job: Manifest, report: Report | None) -> Self:
+        """Return the census with this job counted, unless it has no queue or is being deleted."""
+        if not dig(job, "metadata", "labels", names.QUEUE_LABEL) or "deletionTimestamp" in job["metadata"]:
+            return self
+        # Advisories come last, so the first notice is the one that explains the state, if any does.
+        reason = report.notices[0].reason.value if report and report.notices else ""
+        return self.plus(1, report.state.value if report else UNKNOWN, reason)
+
+    def plus(self, count: int, state: str, reason: str = "") -> Self:
+        by_reason = self.jobs.get(state, {})
+        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
+        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self
+
+    def after_executor(self, pod: Pod) -> Self:
+        state = ExecutorState.WAITING if pod.gated else ExecutorState.RUNNING
+        queue, by_queue = pod.labels.get(names.CLUSTER_QUEUE_LABEL, ""), self.executors.get(state, {})
+        queue = queue if queue in by_queue or len(by_queue) < _MAX_QUEUES else ""
+        by_queue = {**by_queue, queue: by_queue.get(queue, 0) + 1}
+        return self.model_copy(update={"executors": {**self.executors, state.value: by_queue}})
+
+    def after_stall(self, stall: Stall) -> Self:
+        """Return the census with this stall, which it may have already."""
+        by_queue = self.stalled.get(stall.cause, {})
+        oldest = min(stall.since, by_queue.get(stall.cluster_queue, stall.since))
+        by_queue = {**by_queue, stall.cluster_queue: oldest}
+        return self.model_copy(update={"stalled": {**self.stalled, stall.cause: by_queue}})
+
+
+def stall_of(workload: Manifest) -> Stall | None:
+    if not (queue := dig(workload, "status", "admission", "clusterQueue")):
+        return None
+    # The conditions are all that is parsed, since a sweep may meet tens of thousands of Workloads.
+    status = {"conditions": workload["status"].get("conditions", ())}
+    parsed = Workload.model_validate({"metadata": {}, "spec": {}, "status": status})
+    if not (parsed.has_quota and parsed.reserved_at):
+        return None
+    if (eviction := parsed.if_true(ConditionType.EVICTED)) and eviction.last_transition_time:
+        return Stall("evicting", queue, eviction.last_transition_time)
+    return None if parsed.has_been_ready else Stall("starting", queue, parsed.reserved_at)
