@@ -74,7 +74,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: >-
-              A job has held quota in {{ $labels.cluster_queue }} for 20 minutes, and its pods have yet to be ready.
+              A job has held quota in {{ $labels.cluster_queue }} for 20 minutes, without the pods that it needs.
             description: Run `usher top -A` to see who holds that queue, and `usher explain` on its jobs.
         # Usher's deadline ends an eviction within about 15 minutes, or 20 if a node is lost.
         - alert: UsherEvictionNotCompleting

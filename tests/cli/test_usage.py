@@ -133,11 +133,16 @@ def pool(ns, steps):
 
 @pytest.mark.usefixtures("pool")
 def test_top_draws_nominal_and_borrowed_quota_and_tells_a_tenant_what_is_hidden(ns):
-    assert ask(ns, "top").stdout.splitlines()[:3] == [
+    assert poll(lambda: "6 of 4" in ask(ns, "top", "-A").stdout, 10)
+    (everywhere,) = (
+        each for each in ask(ns, "top", "-A").stdout.split("\n\n") if "ClusterQueue pool" in each
+    )
+    assert everywhere.splitlines()[:3] == [
         "ClusterQueue pool, in cohort all",
         "  cpu on any     ####################++++++++++  6 of 4, 2 borrowed of at most 10",
         "  memory on any  ..............................  0 of 64Gi",
     ]
+    assert "Kueue also counts cpu=2, for jobs that are not shown." in ask(ns, "top").stdout
     printed = ask(ns, "top", "-A", user=tenant(ns, "workloads", "localqueues")).stdout
     assert printed.splitlines()[:2] == ["ClusterQueue pool", "  cpu on any  6 held by these jobs"]
     assert f"Only the jobs of {ns.name} are shown" in printed
@@ -164,11 +169,11 @@ def test_top_watches_on_a_terminal_until_interrupted(ns):
 
     with subprocess.Popen(command, env=variables, stdout=writer) as process:
         try:
-            assert poll(lambda: shows("▓") and shows("6 of 4"), 60), shown
+            assert poll(lambda: shows("▓") and shows("8 of 4"), 60), shown
             (group,) = ns.admin.get(Ref(CLUSTER_QUEUES, "", "pool"))["spec"]["resourceGroups"]
             group["flavors"][0]["resources"][0]["nominalQuota"] = 7
             ns.admin.patch(Ref(CLUSTER_QUEUES, "", "pool"), {"spec": {"resourceGroups": [group]}}, None)
-            assert poll(lambda: shows("6 of 7"), 60), shown
+            assert poll(lambda: shows("8 of 7"), 60), shown
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0

@@ -6,9 +6,11 @@ import pytest
 
 from tests.harness.usage import Clock, admitted, used
 from tests.harness.usher import Usher
-from tests.harness.wire import Crash, TappedCluster, crash
+from tests.harness.wire import Crash, TappedCluster, answer, crash
 from usher_core.model import names
 from usher_core.model.resources import EVENTS
+from usher_core.model.workload import Workload
+from usher_core.rules.records.usage import UsageRecord
 
 
 @pytest.fixture
@@ -201,3 +203,27 @@ def test_a_copy_of_a_job_does_not_inherit_its_record(ns, steps, clock):
     }
     ns.admin.patch(ns.ref("copy"), {"metadata": kept}, None)
     assert (used(ns, clock), used(ns, clock, "copy")) == ({"guaranteed": 300}, {})
+
+
+def test_a_webhook_on_jobs_that_is_down_keeps_no_quota(ns, steps, clock):
+    steps.running(admission=admitted(clock, driver=1, executor=2))
+    clock.advance(100)
+    steps.operator.stop(phase="succeeded")
+    replica = Usher.of(ns, cluster_class=TappedCluster)
+    replica.cluster.tap = lambda call, send: (
+        answer(500)(send) if call.writes and call.name == "job" else send()
+    )
+    assert replica.notify(ns.job()) == 503
+    assert (ns.has_quota("job"), used(ns, clock)) == (False, {"guaranteed": 300})
+
+
+def test_a_deleted_jobs_usage_is_recorded_once_while_its_pods_end(ns, usher, steps, clock):
+    steps.running(admission=admitted(clock, driver=1, executor=2))
+    job, name = ns.job(), ns.workload()["metadata"]["name"]
+    clock.advance(100)
+    ns.delete()
+    usher.notify(job, "delete")
+    clock.advance(5)
+    usher.notify(job, "delete")
+    record = UsageRecord.on_workload(Workload.model_validate(ns.workload(name)))
+    assert record.total.amounts == {"shared any cpu guaranteed": 300}

@@ -77,7 +77,8 @@ def test_every_panel_has_data_and_both_stalls_raise_their_alerts(ns, kueue, oper
             for each in json.loads((MONITORING / "dashboard.json").read_text())["panels"]
         }
     assert [title for title, series in panels.items() if not series] == []
-    assert [sum(panels[title].values()) for title in ("Executors running", "Executors waiting")] == [1, 1]
+    assert panels["Executors running"] == {"usher:executors shared running": 1}
+    assert panels["Executors waiting"] == {"usher:executors shared waiting": 1}
     assert panels["Executors preempted in 10 minutes"] == {"usher:executors_preempted:increase10m shared": 1}
     assert panels["CPU-hours, guaranteed and extra"] == {"extra": pytest.approx(1, rel=0.05)}
     assert panels["Memory GiB-hours by namespace"] == {ns.name: pytest.approx(2, rel=0.05)}

@@ -10,16 +10,11 @@ from usher_core.model import names
 from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.notice import Report
-from usher_core.model.pod import Pod
 from usher_core.model.view import View
 from usher_core.model.workload import Workload
 
 UNKNOWN = "Unknown"
 """The state of a job whose reconcile failed, or ended between two states."""
-
-
-# A tenant can give its own pods any label, and so any number of ClusterQueues.
-_MAX_QUEUES = 500
 
 
 class ExecutorState(StrEnum):
@@ -31,7 +26,7 @@ class Stall(NamedTuple):
     """A phase in which a Workload holds quota and gets no work done, which should be short."""
 
     cause: Literal["starting", "evicting"]
-    """Either its pods have yet to be ready, or Kueue has evicted it and its quota has yet to go back."""
+    """Either the pods that it needs are not ready, or it is evicted and its quota has yet to go back."""
     cluster_queue: str
     since: datetime
 
@@ -63,10 +58,8 @@ class Census(View):
         by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
         return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self
 
-    def after_executor(self, pod: Pod) -> Self:
-        state = ExecutorState.WAITING if pod.gated else ExecutorState.RUNNING
-        queue, by_queue = pod.labels.get(names.CLUSTER_QUEUE_LABEL, ""), self.executors.get(state, {})
-        queue = queue if queue in by_queue or len(by_queue) < _MAX_QUEUES else ""
+    def after_executor(self, state: ExecutorState, queue: str) -> Self:
+        by_queue = self.executors.get(state, {})
         by_queue = {**by_queue, queue: by_queue.get(queue, 0) + 1}
         return self.model_copy(update={"executors": {**self.executors, state.value: by_queue}})
 
@@ -88,4 +81,7 @@ def stall_of(workload: Manifest) -> Stall | None:
         return None
     if (eviction := parsed.if_true(ConditionType.EVICTED)) and eviction.last_transition_time:
         return Stall("evicting", queue, eviction.last_transition_time)
+    readiness = parsed.condition(ConditionType.PODS_READY)
+    if parsed.has_lost_pods and readiness and readiness.last_transition_time:
+        return Stall("starting", queue, readiness.last_transition_time)
     return None if parsed.has_been_ready else Stall("starting", queue, parsed.reserved_at)

@@ -30,6 +30,6 @@ class Journal:
     used: list[tuple[str, Used]] = field(default_factory=list)
     """The usage that has become final, each with its namespace."""
     preempted: Counter[str] = field(default_factory=Counter)
-    """The number of preempted executors that were deleted, by ClusterQueue."""
+    """The number of extras that were preempted, by ClusterQueue."""
     sweep: SweepResult | None = None
     """The result of a sweep of everything, if one ended with this event."""

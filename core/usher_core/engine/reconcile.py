@@ -173,6 +173,11 @@ class _Attempt:
                 raise
             self._snapshot = self._snapshot.after_refusal(write.refused_as or write.action, refusal)
             return
+        except (errors.Unavailable, errors.Forbidden) as fault:
+            if not write.is_optional:
+                raise
+            self._snapshot = self._snapshot.after_refusal(write.action, errors.Refused(str(fault)))
+            return
         self._journal.steps.append(write.action)
         if not isinstance(write.change, Announce):
             self._written.append((write.action, write.change.ref))

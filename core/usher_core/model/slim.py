@@ -14,7 +14,7 @@ _IDENTITY = ("name", "namespace", "uid", "resourceVersion")
 _MAX_EXITS = 8
 _READ_LABELS = (
     *(names.OWNER_LABEL, names.MANAGED_LABEL, names.GUARANTEE_LABEL),
-    *(names.FENCE_LABEL, names.UNGATED_FOR_LABEL, names.CLUSTER_QUEUE_LABEL),
+    *(names.FENCE_LABEL, names.UNGATED_FOR_LABEL, names.QUEUE_LABEL),
     *(names.SPARK_ROLE_LABEL, names.SPARK_APP_LABEL, names.SPARK_PROFILE_LABEL),
 )
 _ANNOTATIONS = (names.WORKLOAD_ANNOTATION, names.WORKLOAD_UID_ANNOTATION)

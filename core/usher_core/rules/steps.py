@@ -115,6 +115,8 @@ class Write:
     """An Event to create once the change is made. A failure to create it is ignored."""
     refusable: bool = False
     """Whether the decision can go on if the API server rejects the content."""
+    is_optional: bool = False
+    """Whether it can go on after any other failure too, except a conflict."""
     refused_as: str = ""
     """The key under which the snapshot shows such a refusal, if the action alone is not enough."""
     report: Report | None = None
@@ -130,7 +132,7 @@ class Write:
     used: Used | None = None
     """The usage that this write makes final, for the metrics."""
     preempted: tuple[str, int] | None = None
-    """The ClusterQueue and the number of the preempted executors that this write deletes."""
+    """The ClusterQueue and the number of the extras whose preemption this write records."""
 
 
 @dataclass(frozen=True)

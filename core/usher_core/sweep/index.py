@@ -32,6 +32,7 @@ from usher_core.model.resources import (
     Ref,
     Resource,
     is_label_value,
+    is_object_name,
 )
 from usher_core.model.selector import ALL, USHERS_WORKLOADS, Selector
 from usher_core.model.slim import slim_pod
@@ -202,6 +203,18 @@ class ExecutorIndex:
         """Index a page of executors. `owners` has the namespace and owner label of the Workloads to list."""
         self._cluster, self._defaults, self._owners = cluster, defaults, owners
         self._pods = {key_of(pod): pod for pod in pods}
+        self._cluster_queue = cache(self._cluster_queue_behind)
+
+    def cluster_queue_of(self, executor: Pod) -> str:
+        """Return the ClusterQueue of the executor's job, or of its own LocalQueue in client mode, or ""."""
+        namespace = executor.metadata.namespace
+        if executor.has_no_queued_driver:
+            return self._cluster_queue(Ref(LOCAL_QUEUES, namespace, executor.queue))
+        return self._cluster_queue(Ref(WORKLOADS, namespace, executor.guarantee_name))
+
+    def _cluster_queue_behind(self, ref: Ref) -> str:
+        found = self.answer(Get(ref, dict)) if is_object_name(ref.name) else None
+        return dig(found, "status", "admission", "clusterQueue") or dig(found, "spec", "clusterQueue") or ""
 
     def answer(self, read: Read) -> Answer | None:
         if not isinstance(read, Get) or read.ref.resource not in (PODS, WORKLOADS):

@@ -8,7 +8,7 @@ from itertools import islice
 
 from usher_core.client.cluster import Cluster
 from usher_core.engine import screening
-from usher_core.engine.census import Stall, stall_of
+from usher_core.engine.census import ExecutorState, Stall, stall_of
 from usher_core.engine.owners import executor_from_pod, jobs_of, owner_of
 from usher_core.model import errors, names
 from usher_core.model.kind import Kind, jobs_among
@@ -49,8 +49,8 @@ class Visit:
     """Answers the snapshot's reads from lists."""
     listed: Manifest | None = None
     """The job as its list showed it, if it is worth screening."""
-    executor: Pod | None = None
-    """The live executor to count. Of a group's waiting ones, only the first has a snapshot."""
+    executor: tuple[ExecutorState, str] | None = None
+    """The state and ClusterQueue of an executor. Of a group's waiting ones, only the first has a snapshot."""
 
 
 class _Owners:
@@ -166,7 +166,8 @@ class Listing:
             groups = GroupIndex(self._cluster, self._defaults, unvisited, self._note)
             for manifest, pod in zip(slim, pods, strict=True):
                 position = after.at(key_of(manifest), page.token)
-                counted = pod if pod.live else None
+                state = ExecutorState.WAITING if pod.gated else ExecutorState.RUNNING
+                counted = (state, index.cluster_queue_of(pod)) if pod.live else None
                 if not (pod.gated and pod.live):
                     yield Visit(position, executor_from_pod(pod), index.answer, executor=counted)
                 elif (group := Group.of(pod)) in unvisited:

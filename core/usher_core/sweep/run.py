@@ -164,7 +164,7 @@ class _Run:
             stall = self.listing.stalls.pop()
             self.census = self.census and self.census.after_stall(stall)
         if self.census and visit.executor:
-            self.census = self.census.after_executor(visit.executor)
+            self.census = self.census.after_executor(*visit.executor)
 
     def _reconcile(self, snapshot: AnySnapshot, index: Reader | None) -> Done | None:
         try:

@@ -42,7 +42,7 @@ class Metrics:
         self._start_delay = seconds("usher.job.start.delay", "From admission to start.", _WAIT_SECONDS)
         self._sweeps = meter.create_counter("usher.sweeps", "{sweep}", "Sweeps that ended, by outcome.")
         self._used = meter.create_counter("usher.usage", "s", "Resource-seconds of quota that has gone back.")
-        self._preempted = meter.create_counter("usher.executors.preempted", "{pod}", "Preempted executors.")
+        self._preempted = meter.create_counter("usher.executors.preempted", "{pod}", "Preempted extras.")
         self._jobs = gauge("usher.jobs", "{job}", "Jobs that a sweep counted.", "state", "reason")
         self._executors = gauge("usher.executors", "{pod}", "Executors.", "state", "cluster_queue")
         self._stalled = gauge("usher.stalled", "s", "The age of the oldest stall.", "cause", "cluster_queue")

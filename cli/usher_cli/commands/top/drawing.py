@@ -43,7 +43,7 @@ def _queue(queue: Queue, limit: int, plain: bool, is_whole: bool) -> Iterator[Te
         yield Text("\n".join(f"  {line}" for line in jobs))
     unseen = add_amounts(*({key.resource: n - queue.seen.get(key, Fraction(0))} for key, n in used.items()))
     if unseen := {name: amount for name, amount in unseen.items() if amount}:
-        yield Text(clean(f"  Other namespaces hold {as_cell(unseen)}."))
+        yield Text(clean(f"  Kueue also counts {as_cell(unseen)}, for jobs that are not shown."))
 
 
 def _bar(

@@ -49,7 +49,7 @@ class Overview:
     queues: Sequence[Queue]
     notes: Sequence[str]
     is_whole: bool
-    """Whether the Workloads of every namespace are visible."""
+    """Whether the Workloads of every namespace were read."""
 
 
 def read(cluster: Cluster, namespace: str, *, everywhere: bool) -> Overview:
@@ -86,7 +86,7 @@ def read(cluster: Cluster, namespace: str, *, everywhere: bool) -> Overview:
             "Quotas are left out, because you may not read ClusterQueues. Ask for usher-view-queues."
         )
     queues = [_queue(name, stored.get(name), by_queue[name], owners) for name in sorted(wanted)]
-    return Overview(queues, notes, is_whole)
+    return Overview(queues, notes, is_whole=everywhere)
 
 
 def _cluster_queues(client: UserClient, wanted: set[str], everywhere: bool) -> dict[str, ClusterQueue]:

@@ -16,7 +16,7 @@ from usher_cli.console.output import note, say
 from usher_cli.installation import ungating_policies
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Conflict, Forbidden, Refused, Unavailable
-from usher_core.model.names import FORMAT_LABEL
+from usher_core.model.names import FORMAT_LABEL, USAGE_KEY
 from usher_core.model.resources import PODS, WORKLOADS, Ref, Resource
 from usher_core.rules.job import Job
 
@@ -90,7 +90,8 @@ class Removal:
 
     def _restore(self, job: Job, deadline: float) -> None:
         restore = partial(cleanup.restore, self.cluster, job)
-        return _retry_refused(restore, deadline) if job.is_pod else restore()
+        is_guarded = job.is_pod or USAGE_KEY in job.metadata.labels
+        return _retry_refused(restore, deadline) if is_guarded else restore()
 
     def _unmark_runs_without_workload(self, runs: list[Run]) -> None:
         """Unmark the jobs that run without a Workload. Their ungating policies apply only after that."""

@@ -46,9 +46,10 @@ def end(snapshot: GroupSnapshot, block: Block, run: Run) -> Write | None:
 def delete_pods(snapshot: ExecutorReads, block: Block, own: Sequence[Pod], now: datetime) -> Write:
     """Delete running executors of a block that is ending, after counting them if they were preempted."""
     live = [pod for pod in own if pod.live]
-    write = pods.delete(*own)
-    if live and evictions.was_preempted(block.workload):
-        write = replace(write, preempted=(block.workload.cluster_queue, len(live)))
+    is_preempted = live and evictions.was_preempted(block.workload)
+    preempted = (block.workload.cluster_queue, len(live)) if is_preempted else None
     if snapshot.group.in_client_mode:
-        return replace(write, then=client_mode.preemption_event(snapshot, own[0], block, now))
-    return counting.note_preemption(snapshot, live, block, now) or write
+        event = client_mode.preemption_event(snapshot, own[0], block, now)
+        return replace(pods.delete(*own), then=event, preempted=preempted)
+    noted = counting.note_preemption(snapshot, live, block, now)
+    return replace(noted, preempted=preempted) if noted else pods.delete(*own)

@@ -17,7 +17,7 @@ from usher_core.rules.lifecycle.remaining_pods import Remaining
 from usher_core.rules.records.start import PROMPTLY, StartRecord
 from usher_core.rules.snapshot import Snapshot
 from usher_core.rules.steps import Done, Find, Write
-from usher_core.rules.workload import ownership, workload_writes
+from usher_core.rules.workload import accounting, ownership, workload_writes
 
 
 def of_this_name(snapshot: Snapshot, *, search: bool = True) -> list[str]:
@@ -46,6 +46,8 @@ def clean_up(snapshot: Snapshot, candidates: Iterable[str], now: datetime) -> Wr
         if workload.has_quota and (waiting := _await_pods(snapshot, workload, job, now)):
             if isinstance(waiting, Write):
                 return waiting
+            if write := accounting.before_waiting(snapshot, workload, now):
+                return write
             kept.append(waiting)
         elif write := workload_writes.remove_finalizer(workload):
             return write

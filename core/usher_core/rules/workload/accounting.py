@@ -17,18 +17,18 @@ from usher_core.rules.records.block import Group
 from usher_core.rules.records.usage import Counted, UsageRecord, Used, belongs_to, used_by
 from usher_core.rules.reporting import marks
 from usher_core.rules.snapshot import AnySnapshot, ExecutorReads, Snapshot, blocks_read
-from usher_core.rules.steps import Patch, Write
+from usher_core.rules.steps import Done, Patch, Write
 from usher_core.rules.workload import workload_writes
 
 # The API server's limit for a condition's message. A write that it refused would give no quota back.
 _MAX_TEXT = 32_768
 
 
-def with_usage(snapshot: AnySnapshot, write: Write, now: datetime) -> Write:
+def with_usage(snapshot: AnySnapshot, write: Write, now: datetime) -> Write | Done:
     """Return the write with its Workload's usage recorded in it, or a count that has to come first."""
     if (workload := write.uncharges) is None:
         return write
-    if write.is_last and (count := _count(snapshot, workload, now)):
+    if write.is_last and (count := _count(snapshot, write, workload, now)):
         return count
     record = UsageRecord.on_workload(workload)
     if not (used := record.unrecorded(workload, now)).amounts:
@@ -39,15 +39,35 @@ def with_usage(snapshot: AnySnapshot, write: Write, now: datetime) -> Write:
     )
 
 
-def _count(snapshot: AnySnapshot, workload: Workload, now: datetime) -> Write | None:
+def before_waiting(snapshot: Snapshot, workload: Workload, now: datetime) -> Write | None:
+    """Record what a deleted job has held, while its pods end. Kueue may remove a driver pod's Workload first."""
+    record, deleted_at = UsageRecord.on_workload(workload), workload.metadata.deletion_timestamp
+    is_due = deleted_at and (record.until is None or record.until < deleted_at)
+    if not (is_due and record.unrecorded(workload, now).amounts) or Action.COUNT_USAGE in snapshot.refusals:
+        return None
+    write = workload_writes.set_conditions(Action.COUNT_USAGE, workload, [], now)
+    return replace(write, refusable=True, uncharges=workload)
+
+
+def _count(snapshot: AnySnapshot, last: Write, workload: Workload, now: datetime) -> Write | Done | None:
     if Action.COUNT_USAGE in snapshot.refusals:
         # Quota matters more than its record.
         return None
     if not isinstance(snapshot, Snapshot):
         return _count_block(snapshot, workload, now)
     job = snapshot.job()
-    is_writable = job and job.owns(workload) and not (job.deleting or job.progress.submitting)
-    return _count_on_job(snapshot, job, workload, now) if job and is_writable else None
+    if not (job and job.owns(workload) and not job.deleting):
+        return None
+    count = _count_on_job(snapshot, job, workload, now)
+    if count and job.progress.submitting:
+        # A write now would make the operator lose its submission's outcome.
+        return (
+            None
+            if workload.has_quota
+            else Done(True, "Its usage is recorded once its operator has submitted it.")
+        )
+    # A finished Workload keeps the record too, so its quota need not wait for a webhook on jobs that is down.
+    return count and replace(count, is_optional=last.action is Action.FINISH)
 
 
 def _count_block(snapshot: ExecutorReads, block: Workload, now: datetime) -> Write | None:
