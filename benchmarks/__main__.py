@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import broker, cold_start, commands, counts, memory, peer, rig, scale
+from benchmarks import cold_start, commands, counts, knative, memory, peer, rig, scale
 from benchmarks.elastic import cost, delays, job_times, shares, start_and_eviction, ungating
 from benchmarks.rig import Row
 from usher_cli.sandbox.binaries import find_binaries
 
 PARTS = (
     *("mixes", "shares", "ungating", "large-jobs", "executor-cost", "lists"),
-    *("peer", "broker", "cold-start", "counts", "scale", "memory", "commands"),
+    *("peer", "broker", "scale-bounds", "cold-start", "counts", "scale", "memory", "commands"),
 )
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -62,7 +62,7 @@ def main(
     else:
         click.echo("The parts with a real Kueue are left out: set USHER_KUEUE_BIN and USHER_KUEUE_CRDS.")
     if not (kueue and os.environ.get("USHER_KNATIVE_BIN")):
-        click.echo("`broker` needs USHER_KUEUE_BIN and USHER_KNATIVE_BIN, so it is left out.")
+        click.echo("`broker` and `scale-bounds` need Kueue and Knative, so they are left out.")
     click.echo("\n| Measure | Target | Result | Met |\n|---|---|---|---|")
     for row in _rows(parts or PARTS, kueue, crds, adapter, rounds, seed, plot):
         verdict = {True: "yes", False: "**no**", None: ""}[row.met]
@@ -89,8 +89,9 @@ def _rows(
             "peer": lambda: peer.compare(crds, kueue, adapter, rounds),
         }
         yield from (row for part, rows in with_kueue.items() if part in parts for row in rows())
-    if "broker" in parts and kueue and os.environ.get("USHER_KNATIVE_BIN"):
-        yield from broker.measure()
+    if kueue and os.environ.get("USHER_KNATIVE_BIN"):
+        yield from knative.measure_urgent_job() if "broker" in parts else ()
+        yield from knative.measure_bounds() if "scale-bounds" in parts else ()
     if "cold-start" in parts or "counts" in parts:
         with rig.control_plane([crds] if crds else [], audit=True) as sandbox:
             yield from cold_start.measure(sandbox) if "cold-start" in parts else ()

@@ -71,15 +71,15 @@ def _play(sandbox: Sandbox, integration: Integration) -> Round:
             time.sleep(0.15)
         processes = {**sandbox.pids, **processes}
         before = {name: rig.cpu_seconds(pid) for name, pid in processes.items()}
-        requests = _requests(sandbox)
+        requests = request_counts(sandbox)
         burst = rig.timed(lambda: run("burst", BURST))
         spent = {name: rig.cpu_seconds(pid) - before[name] for name, pid in processes.items()}
-        requests = _requests(sandbox) - requests
+        requests = request_counts(sandbox) - requests
     _clear(sandbox, namespace)
     return Round(burst, median(singles[WARM_UP:]), spent, requests)
 
 
-def _requests(sandbox: Sandbox) -> Counter[str]:
+def request_counts(sandbox: Sandbox) -> Counter[str]:
     """Everyone's requests so far, from the API server's metrics, which cost less than an audit log."""
     counts: Counter[str] = Counter()
     for line in sandbox.kubectl("get", "--raw=/metrics").stdout.splitlines():

@@ -66,10 +66,10 @@ def measure(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
     alone, burst = defaultdict(list), defaultdict(list)
     for who in [GUARANTEED, EXTRAS, PEER] * rounds:
         with _cluster(crds, kueue, adapter, is_peer=who == PEER) as (sandbox, stopwatch):
-            spark = _queue(sandbox, 10_000)
+            spark = spark_with_queue(sandbox, 10_000)
             slots = ALONE + BURST if who == GUARANTEED else 0
-            create = _plain_pods(spark) if who == PEER else _running_job(spark, "job", slots)
-            pods = _executors("job", ALONE + BURST)
+            create = _plain_pods(spark) if who == PEER else running_job(spark, "job", slots)
+            pods = executor_names("job", ALONE + BURST)
             burst[who].append(stopwatch.until_ungated(create, pods[:BURST]))
             for pod in pods[BURST:]:
                 time.sleep(_PAUSE_SECONDS)
@@ -89,13 +89,13 @@ def measure(crds: Path, kueue: Path, adapter: Path | None, rounds: int) -> Itera
 
 def measure_large_jobs(crds: Path, kueue: Path, adapter: Path | None) -> Iterator[Row]:
     with _cluster(crds, kueue, adapter) as (sandbox, stopwatch):
-        other = _queue(sandbox, 10_000)
+        other = spark_with_queue(sandbox, 10_000)
 
         def first_executors(prefix: str) -> float:
             """Return the median time from a job's submission until its first executor is ungated."""
 
             def start(name: str) -> None:
-                stopwatch.until_ungated(_running_job(other, name, 1), _executors(name, 1))
+                stopwatch.until_ungated(running_job(other, name, 1), executor_names(name, 1))
 
             waits = []
             for number in range(NEWCOMERS):
@@ -105,9 +105,9 @@ def measure_large_jobs(crds: Path, kueue: Path, adapter: Path | None) -> Iterato
 
         first_executors("warm-up")
         idle = first_executors("idle")
-        full = _running_job(_queue(sandbox, 10), "full", 0)
+        full = running_job(spark_with_queue(sandbox, 10), "full", 0)
         with ThreadPoolExecutor(1) as pool:
-            flood = pool.submit(create_all, full, _executors("full", WAITING))
+            flood = pool.submit(create_all, full, executor_names("full", WAITING))
             during = first_executors("during")
             flood.result()
         after = first_executors("after")
@@ -119,8 +119,8 @@ def measure_large_jobs(crds: Path, kueue: Path, adapter: Path | None) -> Iterato
             measure_ = f"A new job's first executor, while {WAITING:,} of another queue {when}"
             yield Row(measure_, "at most 3 times its wait when idle", figure, busy <= 3 * idle)
 
-        spark = _queue(sandbox, 10_000)
-        create, pods = _running_job(spark, "large", 0), _executors("large", LARGE)
+        spark = spark_with_queue(sandbox, 10_000)
+        create, pods = running_job(spark, "large", 0), executor_names("large", LARGE)
         # Spark asks for 10 executors at a time. All at once would need fewer blocks.
         for first in range(0, LARGE, 10):
             stopwatch.until_ungated(create, pods[first : first + 10])
@@ -140,16 +140,16 @@ def _cluster(
             stopwatch.source.stop()
 
 
-def _queue(sandbox: Sandbox, cpus: int) -> Spark:
+def spark_with_queue(sandbox: Sandbox, cpus: int) -> Spark:
     # The namespace is never tidied up, since its control plane ends with it.
     return Spark(Namespace(sandbox, KubeflowApplications()).__enter__(), cpus)
 
 
-def _executors(job: str, count: int) -> list[str]:
+def executor_names(job: str, count: int) -> list[str]:
     return [f"{job}-exec-{number + 1}" for number in range(count)]
 
 
-def _running_job(spark: Spark, name: str, slots: int) -> Create:
+def running_job(spark: Spark, name: str, slots: int) -> Create:
     """Start a job with that many free slots, and return how to create one of its executors."""
     spark.submit_dynamic(name, max(slots, 1), 2 * WAITING)
     while spark.ns.suspended(name):

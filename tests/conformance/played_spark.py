@@ -1,5 +1,6 @@
 """Plays Spark's driver and the kubelet beside a real Kueue, one executor at a time."""
 
+from contextlib import suppress
 from itertools import count
 
 from tests.conformance.api_requests import bind, delete
@@ -8,6 +9,7 @@ from tests.conformance.spark_pods import executor_labels, pod_from_template, ref
 from tests.deploy import spark_pods
 from usher_core.kinds import DRIVER_POD
 from usher_core.model import names
+from usher_core.model.errors import Conflict
 from usher_core.model.resources import PODS, Ref
 
 
@@ -67,7 +69,9 @@ class PlayedSpark:
 
     def bind(self, name):
         """A bound pod that is deleted stays until `exits`."""
-        bind(self.ns.admin, self.ns.pod(name))
+        # Under Knative a real scheduler runs, which may have been first.
+        with suppress(Conflict):
+            bind(self.ns.admin, self.ns.pod(name))
 
     def executor_runs(self, executor):
         self.wait.is_ungated(executor)

@@ -51,7 +51,7 @@ def running(sandbox, deployment, root):
     def data(name):
         return sandbox.cluster.get(Ref(CONFIG_MAPS, namespace, name))["data"]
 
-    variables = _unpack_image(root)
+    variables = unpack_image(root)
     for source in container["envFrom"]:
         variables |= data(source["configMapRef"]["name"])
     for each in container["env"]:
@@ -81,7 +81,7 @@ def running(sandbox, deployment, root):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _unpack_image(root):
+def unpack_image(root):
     """Follows the Dockerfile's COPY lines, and returns its ENV."""
     dockerfile = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
     for source, target in re.findall(r"^COPY (\S+) /(\S+)", dockerfile, re.MULTILINE):
@@ -91,3 +91,7 @@ def _unpack_image(root):
         else:
             shutil.copy(ROOT / source, root / target)
     return dict(pair.split("=") for pair in re.search(r"^ENV (.*)", dockerfile, re.MULTILINE)[1].split())
+
+
+def entry_point():
+    return json.loads(re.search(r"^ENTRYPOINT (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1])

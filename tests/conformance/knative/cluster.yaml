@@ -1,30 +1,4 @@
-# What Knative Serving and Kueue would have installed, as far as Eventing and `usher doctor` need it.
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  name: services.serving.knative.dev
-spec:
-  group: serving.knative.dev
-  scope: Namespaced
-  names: {kind: Service, plural: services}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: knative-serving-addressable-resolver
-  labels: {duck.knative.dev/addressable: "true"}
-rules:
-  - apiGroups: [serving.knative.dev]
-    resources: [services]
-    verbs: [get, list, watch]
----
+# What Kueue and a networking layer for Serving would have installed, and the one node.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -36,3 +10,16 @@ data:
     kind: Configuration
     integrations:
       frameworks: [batch/job]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: gateway
+  namespace: knative-serving
+spec:
+  ports: [{name: http, port: 80}]
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: node

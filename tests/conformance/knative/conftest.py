@@ -1,4 +1,4 @@
-"""Usher under the real Knative Eventing. Serving, the kubelet and the jobs' operator are scripted."""
+"""Usher under the real Knative. The node, Serving's networking layer and the jobs' operator are scripted."""
 
 import pytest
 

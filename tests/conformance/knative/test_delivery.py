@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.conformance.knative.network import DISPATCHER
+from tests.conformance.knative.installation import DISPATCHER
 from tests.conformance.live import block_has
 from tests.harness.scripted import condition
 
@@ -65,9 +65,8 @@ def test_the_sweep_makes_up_for_the_retries_that_a_restarted_dispatcher_forgot(
     installation, ns, operator, steps, quota, wait, deliveries, knative
 ):
     preempted_with_pods_left(ns, operator, quota, wait, deliveries)
-    old = knative.kubelet.pod(DISPATCHER)
-    os.kill(old.process.pid, signal.SIGKILL)
-    knative.until(lambda: knative.kubelet.pod(DISPATCHER) not in (None, old))
+    os.kill(old := knative.pid_of(DISPATCHER), signal.SIGKILL)
+    knative.until(lambda: knative.pid_of(DISPATCHER) not in (None, old))
     deliveries.until_events_arrive()
 
     operator.remove_pods("low")

@@ -35,7 +35,7 @@ def is_ready(manifest):
 
 
 def test_new_namespaces_cost_no_access_reviews(knative):
-    sandbox, pods = knative.sandbox, len(knative.kubelet.started)
+    sandbox, pods = knative.sandbox, knative.started()
     mark = sandbox.audit_mark()
     for number in range(20):
         sandbox.cluster.create(NAMESPACES, {"metadata": {"name": f"churn-{number}"}})
@@ -49,7 +49,7 @@ def test_new_namespaces_cost_no_access_reviews(knative):
         steps.runs()
         wait.settles()
     reviews = [r for r in sandbox.requests(CONTROLLER, mark) if r.resource == "subjectaccessreviews"]
-    replaced = knative.kubelet.started[pods:]
+    replaced = {name for name in knative.started() - pods if not name.startswith("usher-0")}
     print(f"21 new namespaces: {len(reviews)} access reviews, {len(replaced)} adapters replaced")
     assert reviews == []
     # Knative writes the namespaces into each adapter's Deployment, even if it is to watch them all.

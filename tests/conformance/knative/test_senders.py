@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.conformance.knative import eventing
 from tests.conformance.knative.events import knative_namespace
-from tests.conformance.knative.installation import TRIGGERS
-from tests.conformance.knative.network import FUNCTIONS
+from tests.conformance.knative.installation import FUNCTIONS, TRIGGERS
+from tests.conformance.knative.programs import EVENTING
 from tests.conformance.live import Quota
 from tests.conformance.waiting import LiveSteps, Wait
 from tests.harness.scripted import ScriptedOperator
@@ -19,7 +18,7 @@ from usher_functions.authentication import AUDIENCE
 from usher_functions.source_tokens import API_SERVER_SOURCES, ATTRIBUTE, PING_SOURCES, token_of
 from usher_functions.standalone.events import ping_event
 
-FEATURES = Ref(CONFIG_MAPS, eventing.NAMESPACE, "config-features")
+FEATURES = Ref(CONFIG_MAPS, EVENTING, "config-features")
 
 
 def test_by_default_a_strangers_event_is_refused_whichever_way_it_comes(knative):
