@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test conformance bench lint lock
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' core/usher_core/__init__.py)
+
+.PHONY: demo test conformance bench lint lock generate dist
 
 demo: $(READY)
 	$(BIN)/usher demo
@@ -26,20 +28,34 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Run it after changing deploy/knative, the code behind `usher install`, or the version.
+generate: $(READY)
+	$(BIN)/python -m deploy.generate
+
+# A release is these files and the image. It needs Helm.
+dist: $(READY)
+	rm -rf dist
+	$(BIN)/python -m hatchling build
+	helm package deploy/helm/usher --destination dist --kubeconfig /dev/null
+	tar --create --gzip --directory deploy --file dist/usher-manifests-$(VERSION).tar.gz knative monitoring argo-cd velero
+	cd dist && sha256sum -- * >SHA256SUMS
+
 # DOCKER=podman works too. OVERLAY is the kustomization to apply.
 DOCKER ?= docker
 OVERLAY ?= deploy/knative
+# An IMAGE with no tag gets the version.
+TAGGED = $(IMAGE)$(if $(findstring :,$(notdir $(IMAGE))),,:$(VERSION))
 
 .PHONY: image deploy
 
 image:
-	$(if $(strip $(IMAGE)),,$(error IMAGE is not set. Name an image that your cluster can pull: make $(MAKECMDGOALS) IMAGE=registry.example.com/usher:0.1.0))
-	$(DOCKER) build --tag "$(IMAGE)" .
+	$(if $(strip $(IMAGE)),,$(error IMAGE is not set. Name an image that your cluster can pull: make $(MAKECMDGOALS) IMAGE=registry.example.com/usher))
+	$(DOCKER) build --tag "$(TAGGED)" .
 
 deploy: image
-	$(DOCKER) push "$(IMAGE)"
-	id=$$($(DOCKER) image inspect --format '{{.Id}}' "$(IMAGE)") && \
-	manifests=$$(deploy/render.sh "$(OVERLAY)" "$(IMAGE)" "$$id") && \
+	$(DOCKER) push "$(TAGGED)"
+	id=$$($(DOCKER) image inspect --format '{{.Id}}' "$(TAGGED)") && \
+	manifests=$$(deploy/render.sh "$(OVERLAY)" "$(TAGGED)" "$$id") && \
 	printf '%s\n' "$$manifests" | kubectl apply --filename -
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.

@@ -1,4 +1,4 @@
-"""Bursts through Knative's real Broker, activator and autoscaler, with the shipped settings and with others."""
+"""Bursts through Knative's real Broker, activator and autoscaler, with various settings."""
 
 import time
 from collections.abc import Iterator

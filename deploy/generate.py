@@ -1,17 +1,37 @@
-"""Writes the built-in kinds' components, with the code behind `usher kind manifests` and `usher install`."""
+"""Writes the Helm chart and the generated kustomize files, with the code behind `usher install`."""
 
 from pathlib import Path
 
 import yaml
 
+from deploy import chart
 from usher_cli.commands.kind import component
 from usher_cli.console.output import documents
 from usher_cli.installation import pod_policies
+from usher_cli.installation.deployed import VERSION_LABEL
+from usher_core import __version__
 
 COMPONENTS = Path(__file__).parent / "knative" / "components"
+CHART = Path(__file__).parent / "helm" / "usher"
 HEADER = (
-    "# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/commands/kind.\n"
+    "# Do not edit. `make generate` writes this from deploy/knative and the code behind `usher install`.\n"
 )
+
+_CHART = {
+    "apiVersion": "v2",
+    "name": "usher",
+    "description": "Serverless functions that queue Spark applications through Kueue",
+    "version": __version__,
+    "appVersion": __version__,
+    "kubeVersion": ">=1.30.0-0",
+}
+_LABEL = {
+    "apiVersion": "builtin",
+    "kind": "LabelTransformer",
+    "metadata": {"name": "version"},
+    "labels": {VERSION_LABEL: __version__},
+    "fieldSpecs": [{"path": "metadata/labels", "create": True}],
+}
 
 
 def generated() -> dict[Path, str]:
@@ -25,6 +45,11 @@ def generated() -> dict[Path, str]:
             patch = pod_policies.json_patch(policy, entries)
             patches[COMPONENTS / name / f"{policy}.patch.yaml"] = yaml.safe_dump(patch, sort_keys=False)
     texts = {path: documents(manifests) for path, manifests in files.items()} | patches
+    texts |= {CHART / "templates" / name: text for name, text in chart.templates().items()}
+    texts |= {
+        CHART / "Chart.yaml": documents([_CHART]),
+        COMPONENTS.parent / "base/version.yaml": documents([_LABEL]),
+    }
     return {path: HEADER + text for path, text in texts.items()}
 
 

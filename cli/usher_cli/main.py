@@ -8,6 +8,7 @@ from typing import Any
 import click
 from click.shell_completion import ShellComplete
 
+from usher_core import __version__
 from usher_core.model.errors import ClusterError
 from usher_core.model.text import clean
 from usher_functions.imports import fast_imports
@@ -77,7 +78,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="kueue-usher")
+@click.version_option(__version__)
 @click.pass_context
 def usher(ctx: click.Context) -> None:
     """Queue Spark applications through Kueue."""

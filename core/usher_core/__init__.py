@@ -1,1 +1,3 @@
 """Reconciles each application with its Kueue Workload."""
+
+__version__ = "0.2.0"

@@ -25,12 +25,13 @@ from usher_cli.installation.installed import ref_of
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
+from usher_core import __version__
 from usher_core.kinds import installed_kinds
 from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import with_value
 from usher_core.model.queues import Cohort
 from usher_core.model.settings import Settings
-from usher_core.sweep.lease import FAILURE_ANNOTATION
+from usher_core.sweep.lease import FAILURE_ANNOTATION, VERSION_ANNOTATION
 
 SYSTEM = "/namespaces/usher-system"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -98,7 +99,7 @@ def box(shared):
                     "coordination.k8s.io/v1",
                     "Lease",
                     "usher-sweep",
-                    {"namespace": "usher-system"},
+                    {"namespace": "usher-system", "annotations": {VERSION_ANNOTATION: __version__}},
                     **swept(0),
                 ),
             ]
@@ -785,3 +786,18 @@ def test_an_absent_operator_is_no_failure(box):
     assert (result.exit_code, troubles(result)) == (0, {"knative": "warning"})
     assert shared_source.exit_code == 1
     assert f"apache-spark cannot run without the CRD {KUBEFLOW}" in shared_source.stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "metadata", "words"),
+    [
+        (SERVICE, {"labels": {"app.kubernetes.io/version": None}}, "and the cluster has 0.1.0"),
+        (SERVICE, {"labels": {"app.kubernetes.io/version": "9.0.0"}}, "and the cluster has 9.0.0"),
+        (LEASE, {"annotations": {VERSION_ANNOTATION: "0.1.9"}}, "the last sweep was by 0.1.9"),
+    ],
+)
+def test_a_version_that_differs_is_reported(box, path, metadata, words):
+    with ExitStack() as undo:
+        patch(path, {"metadata": metadata})(box.cluster, undo)
+        result = doctor(box, "-o", "json")
+    assert (troubles(result)["version"], words in result.stdout) == ("warning", True)

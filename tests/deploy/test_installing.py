@@ -574,3 +574,49 @@ def test_bad_options_are_refused_before_any_look_at_the_cluster(options, want):
     words = options.replace(" --", "\n--").splitlines()
     result = CliRunner().invoke(usher, ["install", "--image", IMAGE, *words], env={"KUBECONFIG": "/nowhere"})
     assert (result.exit_code, want in result.stderr) == (2, True)
+
+
+def test_a_dry_run_says_what_would_change_and_shows_no_value_of_a_variable(box, cluster):
+    assert "Service usher-system/usher would be created." in cluster.install("--dry-run").stdout
+    assert Ref(SERVICES, "usher-system", "usher") not in find_installed(box.cluster)
+    cluster.install("--namespaces=analytics", "--spark-submit")
+    before = versions(box)
+    unchanged = cluster.install("--dry-run")
+    assert (unchanged.stdout, "Nothing would change." in unchanged.stderr) == ("", True)
+
+    options = ["--all-namespaces", "--no-spark-submit", "--set=OTEL_EXPORTER_OTLP_HEADERS=hunter2"]
+    changed = cluster.run("install", "--image=example.com/usher:2", "--dry-run", *options)
+    assert changed.exit_code == 0, changed.stderr
+    assert (
+        f'  spec.template.spec.containers[usher].image: "{IMAGE}" -> "example.com/usher:2"' in changed.stdout
+    )
+    assert '.matchExpressions[0].values: ["analytics"] -> unset' in changed.stdout
+    assert "ClusterRole usher-spark-submit would be deleted." in changed.stdout
+    assert ("hunter2" in changed.output, versions(box)) == (False, before)
+
+
+def test_an_upgrade_drops_the_former_scale_bounds_unless_an_administrator_chose_them(box, cluster):
+    def bounds_after_an_upgrade_from(least, most, labels):
+        keys = [f"autoscaling.knative.dev/{bound}-scale" for bound in ("min", "max")]
+        template = {"metadata": {"annotations": dict(zip(keys, (least, most), strict=True))}}
+        box.cluster.patch(SERVICE, {"metadata": {"labels": labels}, "spec": {"template": template}}, None)
+        annotations = revision(parse(cluster.install("--export").stdout))["metadata"]["annotations"]
+        return [annotations[key] for key in keys]
+
+    cluster.install()
+    assert bounds_after_an_upgrade_from("0", "10", {}) == ["0", "10"]
+    assert bounds_after_an_upgrade_from("0", "10", {"app.kubernetes.io/version": None}) == ["1", "2"]
+    assert bounds_after_an_upgrade_from("0", "5", {}) == ["1", "5"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--operator=apache"], "Add --export"),
+        (["--export", "--dry-run"], "Leave out --dry-run"),
+        (["--export", "--offline", "--spark-submit"], "Give --mutating-policies"),
+    ],
+)
+def test_options_that_cannot_work_together_are_named(cluster, options, words):
+    result = cluster.install(*options)
+    assert (bool(result.exit_code), words in result.stderr) == (True, True), result.stderr

@@ -1,18 +1,23 @@
-"""Kustomize and `usher install` give the same objects."""
+"""Kustomize, Helm and `usher install` give the same objects."""
 
-import runpy
+import random
 import shutil
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
-from tests.deploy.manifests import DEFAULT, ROOT, container, only, render
+from deploy.generate import generated
+from tests.deploy.helm import needs_helm, template
+from tests.deploy.manifests import DEFAULT, ROOT, container, only, parse, render
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.manifests import manifests
 from usher_cli.commands.kind.component import source
-from usher_cli.installation.deployed import INSTALLED_LABEL
+from usher_cli.installation.deployed import INSTALLED_LABEL, VERSION_LABEL
 from usher_cli.installation.installed import ref_of
 from usher_cli.installation.references import watched_as
+from usher_cli.main import usher
+from usher_core import __version__
 from usher_core.kinds import BUILT_IN
 from usher_core.model.resources import Resource
 
@@ -33,13 +38,20 @@ CASES = {
 
 
 def comparable(objects):
-    """Each hashes the settings in its own way, and only the command labels its objects."""
+    """Each hashes the settings in its own way, kustomize labels only its base, and Helm has annotations."""
     settings = only(objects, "ConfigMap")
-    assert container(objects)["envFrom"] == [{"configMapRef": {"name": settings["metadata"]["name"]}}]
-    settings["metadata"]["name"] = container(objects)["envFrom"] = "settings"
+    (functions,) = (each for each in objects if each["kind"] in ("Service", "Deployment"))
+    template = functions["spec"]["template"]
+    (own,) = template["spec"]["containers"]
+    assert own["envFrom"] == [{"configMapRef": {"name": settings["metadata"]["name"]}}]
+    assert functions["metadata"]["labels"][VERSION_LABEL] == __version__
+    settings["metadata"]["name"] = own["envFrom"] = "settings"
     settings["data"] = {key: value.replace(" ", "") for key, value in settings["data"].items()}
-    for each in objects:
-        each["metadata"].setdefault("labels", {}).pop(INSTALLED_LABEL, None)
+    template["metadata"].setdefault("annotations", {}).pop("kueue-usher.dev/settings", None)
+    for metadata in (each["metadata"] for each in objects):
+        metadata.setdefault("annotations", {}).pop("helm.sh/resource-policy", None)
+        for label in (INSTALLED_LABEL, VERSION_LABEL):
+            metadata.setdefault("labels", {}).pop(label, None)
     return {ref_of(each): each for each in objects}
 
 
@@ -53,10 +65,50 @@ def test_the_command_chooses_what_an_overlay_would(tmp_path, components, choices
     assert comparable(manifests(choices)) == comparable(render(overlay))
 
 
-def test_the_generated_components_are_current():
-    generated = runpy.run_path(ROOT / "deploy/generate.py")["generated"]()
-    stale = [str(path.relative_to(ROOT)) for path, text in generated.items() if path.read_text() != text]
-    assert (len(generated), stale) == (14, []), "Run python deploy/generate.py."
+def options_and_values(seed):
+    """Return the options of `usher install` and the chart's values for one random set of choices."""
+    choose = random.Random(seed).choice
+    operators = choose([["apache"], ["kubeflow"], ["apache", "kubeflow"], []])
+    mutating = choose(["v1", "v1beta1", *(["none"] if operators else [])])
+    spark_submit = mutating != "none" and (not operators or choose([True, False]))
+    knative, fair_sharing, namespaces = choose([True, False]), choose([True, False]), choose([[], ["a", "b"]])
+    oidc = knative and choose([True, False])
+    settings = choose([{}, {"USHER_KUEUE_NAMESPACE": "queues", "USHER_KUEUE_DEPLOYMENT": "kueue"}])
+    flags = {
+        f"--mutating-policies={mutating}": mutating != "none",
+        f"--namespaces={','.join(namespaces)}": namespaces,
+        "--spark-submit": spark_submit,
+        "--fair-sharing": fair_sharing,
+        "--without-knative": not knative,
+        "--oidc": oidc,
+    }
+    options = [*filter(flags.get, flags), *(f"--operator={each}" for each in operators)]
+    return [*options, *(f"--set={name}={value}" for name, value in settings.items())], {
+        "image": dict(zip(("repository", "tag"), IMAGE.split(":"), strict=True)),
+        "operators": {name: name in operators for name in ("apache", "kubeflow")},
+        "mutatingPolicies": mutating,
+        "sparkSubmit": spark_submit,
+        "fairSharing": fair_sharing,
+        "knative": {"enabled": knative, "oidc": oidc},
+        "namespaces": namespaces,
+        "settings": settings,
+    }
+
+
+@needs_helm
+@pytest.mark.parametrize("seed", range(16))
+def test_the_chart_renders_what_the_command_exports_with_no_cluster(seed, tmp_path):
+    options, values = options_and_values(seed)
+    arguments = ["install", f"--image={IMAGE}", "--export", *options]
+    exported = CliRunner().invoke(usher, arguments, env={"KUBECONFIG": str(tmp_path / "none")})
+    assert exported.exit_code == 0, exported.stderr
+    assert comparable(template(values)) == comparable(parse(exported.stdout))
+
+
+def test_the_generated_files_are_current():
+    files = generated()
+    stale = [str(path.relative_to(ROOT)) for path, text in files.items() if path.read_text() != text]
+    assert (len(files), stale) == (21, []), "Run `make generate`."
 
 
 def test_a_changed_setting_replaces_the_pods():

@@ -7,10 +7,10 @@ DOCKERFILE = (ROOT / "Dockerfile").read_text()
 MANUAL = (ROOT / "docs" / "deploying.md").read_text()
 
 
-def test_the_service_is_private_and_scales_to_zero():
+def test_the_service_is_private_and_keeps_one_replica():
     labels = only(render(), "Service")["metadata"]["labels"]
     assert labels["networking.knative.dev/visibility"] == "cluster-local"
-    assert revision(render())["metadata"]["annotations"]["autoscaling.knative.dev/min-scale"] == "0"
+    assert revision(render())["metadata"]["annotations"]["autoscaling.knative.dev/min-scale"] == "1"
 
 
 def test_the_container_is_unprivileged():

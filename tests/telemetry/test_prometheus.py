@@ -1,4 +1,4 @@
-"""The dashboard's queries and the alerts, on a real Prometheus that scrapes the functions. Kueue is scripted."""
+"""The dashboard's queries and the alerts, on a real Prometheus. Kueue is scripted."""
 
 import json
 import shutil

@@ -29,6 +29,8 @@ REINSTALL = "Run `usher install` again, or apply Usher's manifests again."
 
 INSTALLED_LABEL = "kueue-usher.dev/installed"
 """The label on each object that `usher install` made, so that it can remove those no longer wanted."""
+VERSION_LABEL = "app.kubernetes.io/version"
+"""The label with the release that the objects are from. Those of 0.1.0 have none."""
 SETTINGS = "usher-settings"
 """The ConfigMap of the functions' environment. In a cluster, a hash follows its name."""
 

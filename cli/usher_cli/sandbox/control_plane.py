@@ -41,6 +41,7 @@ def kube_apiserver(binary: Path, directory: Path, port: int, extra_flags: Sequen
         "--endpoint-reconciler-type=none",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--service-account-issuer=https://kubernetes.default.svc",
+        "--service-account-jwks-uri=https://kubernetes.default.svc/openid/v1/jwks",
         f"--service-account-key-file={key}",
         f"--service-account-signing-key-file={key}",
         "--authorization-mode=RBAC",

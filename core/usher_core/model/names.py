@@ -189,7 +189,7 @@ OWN_KEYS = frozenset(
         ),
         # These are on the objects of Usher's installation, and are defined where they are used.
         *(PREFIX + name for name in ("installed", "image-id", "kind", "kinds", "ungates", "job")),
-        *(PREFIX + name for name in ("failure", "finished-jobs")),
+        *(PREFIX + name for name in ("failure", "finished-jobs", "version", "settings")),
         *(PREFIX + name for name in ("retry", "fair-sharing-original", "fair-sharing-restart")),
     ]
 )

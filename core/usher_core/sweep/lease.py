@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 from pydantic import AwareDatetime, RootModel, ValidationError
 
+from usher_core import __version__
 from usher_core.client.cluster import Cluster
 from usher_core.engine.census import Census
 from usher_core.model import errors, names
@@ -23,6 +24,8 @@ from usher_core.sweep.paging import Page
 
 FAILURE_ANNOTATION = "kueue-usher.dev/failure"
 """The annotation that says why the last sweep did not renew the Lease."""
+VERSION_ANNOTATION = "kueue-usher.dev/version"
+"""The annotation with the version of the functions that last swept."""
 FINISHED_JOBS_ANNOTATION = "kueue-usher.dev/finished-jobs"
 MAX_TOKEN_FAILURES = 3
 # Even with the longest texts, this many bookmarks fit the 256 KiB that annotations may take.
@@ -42,8 +45,9 @@ def lease_ref(settings: Settings) -> Ref:
 def report(cluster: Cluster, settings: Settings, failure: str) -> None:
     """Renew the Lease, or record the failure on it if there is one."""
     spec = {"holderIdentity": names.FIELD_MANAGER, "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
+    annotations = {FAILURE_ANNOTATION: failure or None, VERSION_ANNOTATION: __version__}
     try:
-        _write(cluster, lease_ref(settings), {FAILURE_ANNOTATION: failure or None}, {} if failure else spec)
+        _write(cluster, lease_ref(settings), annotations, {} if failure else spec)
     except LASTING_FAULTS as fault:
         # Sweeping again would not help, and the Lease's age is the alert.
         log.warning("Cannot write the sweep's Lease: %s", fault)

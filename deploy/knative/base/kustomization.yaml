@@ -21,5 +21,7 @@ configMapGenerator:
     namespace: usher-system
     literals:
       - USHER_SYSTEM_NAMESPACE=usher-system
+transformers:
+  - version.yaml
 configurations:
   - name-references.yaml

@@ -10,9 +10,10 @@ spec:
   template:
     metadata:
       annotations:
-        autoscaling.knative.dev/min-scale: "0"
-        # Bounds the load that a burst of events can put on the API server.
-        autoscaling.knative.dev/max-scale: "10"
+        # At zero, a cluster that jobs have filled has no room for the pod that would let them end.
+        autoscaling.knative.dev/min-scale: "1"
+        # Replicas share no lock and no cache, so each further one costs requests and lost races.
+        autoscaling.knative.dev/max-scale: "2"
     spec:
       serviceAccountName: usher
       # The image's THREADS. More would queue inside the pod, where no other pod can take them.

@@ -6,7 +6,6 @@ metadata:
   namespace: usher-system
 spec:
   # This is how long a job waits when its event is lost, as when the in-memory channel restarts.
-  # Knative scales to zero after about 90 idle seconds, so a ping every minute would keep a pod up.
   schedule: "*/2 * * * *"
   sink:
     ref:

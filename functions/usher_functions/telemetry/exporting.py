@@ -21,6 +21,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import NoOpTracer, SpanKind, StatusCode, Tracer, get_current_span
 from prometheus_client import start_http_server
 
+from usher_core import __version__
 from usher_core.client.cluster import ApiRequest
 from usher_core.model.resources import Resource, is_object_name
 from usher_core.model.text import clean
@@ -142,7 +143,8 @@ def _serve_in_worker() -> MetricReader:
 
 def _identity() -> sdk_resources.Resource:
     named = sdk_resources.SERVICE_NAME in sdk_resources.OTELResourceDetector().detect().attributes
-    return sdk_resources.Resource.create({} if named else {sdk_resources.SERVICE_NAME: _NAME})
+    name = {} if named else {sdk_resources.SERVICE_NAME: _NAME}
+    return sdk_resources.Resource.create({**name, sdk_resources.SERVICE_VERSION: __version__})
 
 
 def _flush(shutdowns: Iterable[Callable[[], object]]) -> None:

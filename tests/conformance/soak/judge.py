@@ -41,7 +41,7 @@ def violations(changes):
 
 
 def cpu_seconds(changes, seen_at):
-    """Return the CPU-seconds that Kueue has charged, by job UID and part, timed by when each change arrived."""
+    """Return the CPU-seconds that Kueue has charged, by job UID and part, timed by each change's arrival."""
     total, last = Counter(), {}
     for manifest, deleted in changes:
         metadata, now = manifest["metadata"], seen_at[revision(manifest)]

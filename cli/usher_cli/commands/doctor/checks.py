@@ -32,6 +32,7 @@ from usher_core.model.text import clean, sentence
 CHECKS: dict[str, Callable[[Installation], Iterator[Finding]]] = {
     "kueue": compatibility.check_kueue_api,
     "kueue-version": compatibility.check_kueue_version,
+    "version": compatibility.check_version,
     "format": compatibility.check_format,
     "kinds": compatibility.check_kinds,
     "rbac": permissions.check,

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from usher_cli.commands.doctor.installation import APACHE, Installation
 from usher_cli.console.findings import Finding, failed, ok, skipped, warning
 from usher_cli.console.output import first_few
-from usher_cli.installation.deployed import FETCH_KINDS, KINDS, described_kinds
+from usher_cli.installation.deployed import FETCH_KINDS, KINDS, VERSION_LABEL, described_kinds
 from usher_cli.installation.installed import find_installed
 from usher_cli.installation.newer_state import is_newer, why_too_new
+from usher_core import __version__
 from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.kinds import description_of, installed_kinds
 from usher_core.model import resources
@@ -17,6 +18,7 @@ from usher_core.model.manifest import FieldPath, Manifest, dig
 from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
+from usher_core.sweep.lease import VERSION_ANNOTATION, lease_ref
 
 _KUEUE = (
     resources.WORKLOADS,
@@ -152,6 +154,29 @@ def _unknown_version(why: str) -> Finding:
     return warning(f"Cannot tell Kueue's version: {why}.", f"Make sure that it is {_SUPPORTED}.")
 
 
+def check_version(installation: Installation) -> Iterator[Finding]:
+    """Check that this command, the installed objects and the running functions are of one release."""
+    functions, lease = (
+        installation.deployment or installation.service,
+        installation.get(lease_ref(installation.settings)),
+    )
+    installed = dig(functions, "metadata", "labels", VERSION_LABEL) or _UNLABELLED
+    running = dig(lease, "metadata", "annotations", VERSION_ANNOTATION) or _UNLABELLED
+    if functions is None:
+        yield skipped(f"This command is version {__version__}, and the functions are not installed.")
+    elif installed != __version__:
+        cause = f"This command is version {__version__}, and the cluster has {installed}."
+        yield warning(cause, f"Upgrade the older of the two, or use the command of {installed}.")
+    elif dig(lease, "spec", "renewTime") and running != installed:
+        cause = f"The installed objects are version {installed}, and the last sweep was by {running}."
+        yield warning(
+            cause, f"Just after an upgrade, wait two minutes. Otherwise install the image of {installed}."
+        )
+    else:
+        yield ok(f"This command and the cluster have version {__version__}.")
+
+
+_UNLABELLED = "0.1.0"
 _USE_IT = "Use that release's `usher` command and image."
 
 

@@ -4,7 +4,7 @@ Where `usher doctor` has a check for a requirement, that check is used.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from usher_cli.commands.doctor import compatibility
 from usher_cli.commands.doctor.installation import CannotLook, Installation
 from usher_cli.commands.install.choices import DERIVED_SETTINGS, KINDS_DIR, Choices, Wishes
 from usher_cli.commands.install.previous import Previous
+from usher_cli.commands.kind.component import built_in_components
 from usher_cli.commands.kind.descriptions import deployable
 from usher_cli.console.findings import Finding, Verdict
 from usher_cli.console.output import note
@@ -65,6 +66,31 @@ def choose(cluster: Cluster, wishes: Wishes, previous: Previous) -> Choices:
         authenticated=knative and _authenticates(cluster),
         mutating_version=mutating.version if mutating else None,
         settings={key: value for key, value in environment.items() if value and key not in DERIVED_SETTINGS},
+    )
+
+
+def choose_offline(wishes: Wishes, operators: Sequence[str], mutating: str | None, *, oidc: bool) -> Choices:
+    """Settle each choice by the command line alone, as for a first installation."""
+    Settings.from_environment(wishes.settings)
+    if wishes.spark_submit and not mutating:
+        cause = "--spark-submit gates pods with a MutatingAdmissionPolicy."
+        raise Unfit([f"{cause} Give --mutating-policies the version that the cluster serves."])
+    described, components = _described(Previous({})), built_in_components()
+    if not (operators or described or wishes.spark_submit):
+        note("This is for Kubeflow's operator. For another, give --operator.")
+        operators = ["kubeflow"]
+    knative = wishes.knative is not False
+    return Choices(
+        wishes.image,
+        (*(kind for name in sorted(set(operators)) for kind in components[f"{name}-spark"]), *described),
+        {kind.resource.qualified_name: text for kind, text in described.items()},
+        tuple(sorted(set(wishes.namespaces or ()))),
+        bool(wishes.fair_sharing),
+        bool(wishes.spark_submit),
+        knative,
+        authenticated=knative and oidc,
+        mutating_version=mutating,
+        settings={key: value for key, value in wishes.settings.items() if value},
     )
 
 

@@ -9,7 +9,9 @@ import click
 from usher_cli.commands.install.choices import DERIVED_SETTINGS, Wishes
 from usher_cli.console.connection import Connection
 from usher_cli.console.options import context_option, kubeconfig_option
-from usher_cli.console.output import documents
+from usher_cli.console.output import documents, note
+from usher_core import __version__
+from usher_core.client.kubeconfig import NoContext
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import is_object_name
 from usher_core.model.settings import Settings
@@ -24,7 +26,7 @@ _SETTINGS = {f"USHER_{name.upper()}" for name in Settings.model_fields}
 
 def _image(_ctx: click.Context, _param: click.Parameter, image: str) -> str:
     if not _IMAGE.fullmatch(image):
-        raise click.BadParameter(f"{image!r} is no image. Write one like registry.example.com/usher:0.1.0.")
+        raise click.BadParameter(f"{image!r} is no image. Write one like example.com/usher:{__version__}.")
     return image
 
 
@@ -83,7 +85,22 @@ def _settings(_ctx: click.Context, _param: click.Parameter, pairs: tuple[str, ..
     help="Set a variable for the functions. NAME= removes it.",
 )
 @click.option("--abandon-jobs", is_flag=True, help="Drop a kind or a namespace that has unfinished jobs.")
+@click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("--export", is_flag=True, help="Print the manifests, and change nothing.")
+@click.option("--offline", is_flag=True, help="Export without asking a cluster, as with no kubeconfig.")
+@click.option(
+    "--operator",
+    "operators",
+    multiple=True,
+    type=click.Choice(["apache", "kubeflow"]),
+    help="Offline: a Spark operator that the cluster has. Repeatable.",
+)
+@click.option(
+    "--mutating-policies",
+    type=click.Choice(["v1", "v1beta1"]),
+    help="Offline: the version in which the cluster serves MutatingAdmissionPolicies, if it does.",
+)
+@click.option("--oidc", is_flag=True, help="Offline: Knative Eventing has authentication-oidc enabled.")
 @click.option(
     "--timeout",
     type=click.IntRange(0, 86400),
@@ -103,7 +120,12 @@ def install(
     knative: bool | None,
     settings: dict[str, str],
     abandon_jobs: bool,
+    dry_run: bool,
     export: bool,
+    offline: bool,
+    operators: tuple[str, ...],
+    mutating_policies: str | None,
+    oidc: bool,
     timeout: int,
     kubeconfig: Path | None,
     context: str | None,
@@ -115,10 +137,11 @@ def install(
 
     \b
     Examples:
-      usher install --image registry.example.com/usher:0.1.0
+      usher install --image IMAGE
       usher install --image IMAGE --spark-submit
       usher install --image IMAGE --namespaces analytics,research --without-knative
-      usher install --image IMAGE --export > usher.yaml
+      usher install --image IMAGE --dry-run
+      usher install --image IMAGE --export --offline --operator kubeflow > usher.yaml
     """
     # The import is deferred, so that `usher --help` does not load CEL.
     from usher_cli.commands.install import steps
@@ -127,12 +150,38 @@ def install(
         raise click.UsageError("Give --namespaces or --all-namespaces, not both.")
     chosen = () if all_namespaces else namespaces or None
     wishes = Wishes(image, chosen, fair_sharing, spark_submit, knative, settings)
-    plan = steps.plan(Connection(kubeconfig, context).connect(_API_SECONDS), wishes, abandon_jobs)
+    is_described = bool(offline or operators or mutating_policies or oidc)
+    if (is_described and not export) or (dry_run and export):
+        remedy = (
+            "Leave out --dry-run" if export else "Add --export, or leave those out and Usher asks the cluster"
+        )
+        cause = "--export and --dry-run differ" if export else "The options marked Offline only export"
+        raise click.UsageError(f"{cause}. {remedy}.")
+    connection = Connection(kubeconfig, context)
+    if is_described or (export and _has_no_cluster(connection)):
+        _export(steps.offline(wishes, operators, mutating_policies, oidc=oidc))
+        return
+    plan = steps.plan(connection.connect(_API_SECONDS), wishes, abandon_jobs)
     if export:
-        _refuse_credentials(plan.wanted.values())
-        click.echo(documents(plan.wanted.values()), nl=False)
+        _export([*plan.wanted.values()])
+    elif dry_run:
+        steps.show_changes(plan)
     else:
         steps.carry_out(plan, timeout)
+
+
+def _has_no_cluster(connection: Connection) -> bool:
+    try:
+        connection.connect()
+    except NoContext:
+        note("No kubeconfig names a cluster, so this export is offline.")
+        return True
+    return False
+
+
+def _export(manifests: list[Manifest]) -> None:
+    _refuse_credentials(manifests)
+    click.echo(documents(manifests), nl=False)
 
 
 def _refuse_credentials(manifests: Iterable[Manifest]) -> None:

@@ -11,8 +11,9 @@ from usher_cli.commands.install.coverage import limited_to, selector_of
 from usher_cli.commands.kind import component
 from usher_cli.commands.kind.mutations import in_version
 from usher_cli.installation import pod_policies
-from usher_cli.installation.deployed import INSTALLED_LABEL, NAME, NAMESPACE, SETTINGS
+from usher_cli.installation.deployed import INSTALLED_LABEL, NAME, NAMESPACE, SETTINGS, VERSION_LABEL
 from usher_cli.installation.pod_policies import policy_suffix
+from usher_core import __version__
 from usher_core.fair_sharing.names import POLICIES
 from usher_core.kinds.described import DescribedKind
 from usher_core.model.kind import Kind
@@ -27,8 +28,9 @@ def manifests(choices: Choices) -> list[Manifest]:
         objects = without_knative.converted(objects, choices)
     elif choices.authenticated:
         objects = authenticated(objects)
+    own = {INSTALLED_LABEL: "true", VERSION_LABEL: __version__}
     return [
-        with_value(each, ("metadata", "labels", INSTALLED_LABEL), "true")
+        with_value(each, ("metadata", "labels"), each["metadata"].get("labels", {}) | own)
         for each in _with_hashed_settings(objects)
     ]
 

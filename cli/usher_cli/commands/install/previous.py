@@ -14,11 +14,13 @@ from usher_cli.installation.deployed import (
     SERVICES,
     SETTINGS,
     SPARK_SUBMIT,
+    VERSION_LABEL,
 )
 from usher_cli.installation.installed import Installed, ref_of
 from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.model.manifest import FieldPath, Manifest, dig, with_value
 from usher_core.model.resources import CONFIG_MAPS, Ref
+from usher_functions.telemetry import PROMETHEUS_HOST
 
 _SETTING_PREFIX = "USHER_"
 
@@ -34,6 +36,11 @@ class Previous:
         """The Service or Deployment that runs the functions: the newer, if a failed switch left both."""
         found = [self.objects[ref] for ref in (_SERVICE, _DEPLOYMENT) if ref in self.objects]
         return max(found, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
+
+    @property
+    def helm_release(self) -> str:
+        """The Helm release that the functions belong to, if any."""
+        return dig(self.functions, "metadata", "annotations", "meta.helm.sh/release-name") or ""
 
     @property
     def knative(self) -> bool:
@@ -91,8 +98,9 @@ _KEPT: dict[str, list[FieldPath]] = {
 }
 # These values were defaults of an earlier release's kustomization, so no administrator chose them.
 _FORMER_DEFAULTS = ["*/5 * * * *"]
+_FORMER_SCALE = {"autoscaling.knative.dev/min-scale": "0", "autoscaling.knative.dev/max-scale": "10"}
 # These variables belong to one way of running the functions, and would be wrong in the other.
-_OWN_VARIABLES = ("FUNCTION_TARGET", "POD_IP")
+_OWN_VARIABLES = ("FUNCTION_TARGET", "POD_IP", PROMETHEUS_HOST)
 
 
 def with_tuning(manifest: Manifest, previous: Previous, given: Container[str]) -> Manifest:
@@ -139,8 +147,10 @@ def _with_pod_of(manifest: Manifest, live: Manifest, given: Container[str]) -> M
     }
     if manifest["kind"] == live["kind"]:
         container["resources"] = old.get("resources") or container["resources"]
+        former = {} if dig(live, "metadata", "labels", VERSION_LABEL) else _FORMER_SCALE
         for key, value in (dig(live, *_ANNOTATIONS) or {}).items():
-            manifest = with_value(manifest, (*_ANNOTATIONS, key), value)
+            if value != former.get(key):
+                manifest = with_value(manifest, (*_ANNOTATIONS, key), value)
     pod = pod | {key: old_pod[key] for key in _PLACEMENT if key in old_pod}
     pod |= {
         "containers": [container, *sidecars],

@@ -49,16 +49,21 @@ class Rollout:
         """Whether no policy guards jobs yet, which is also the case after a failed first attempt."""
         return not any(ref in self.installed for ref, each in self.wanted.items() if guards_jobs(each))
 
-    def rehearse(self) -> None:
-        """Apply each object as a dry run, so that RBAC, validation and webhooks refuse before any change."""
+    def rehearse(self) -> Installed:
+        """Write each object as a dry run, so that RBAC, validation and webhooks refuse before any change.
+
+        Return the objects as they would be stored.
+        """
+        stored: Installed = {}
         for ref, manifest in self.wanted.items():
             try:
                 # An object in a new namespace, or a binding of a new role, cannot be tried yet.
                 with suppress(NotFound):
-                    self.cluster.apply(ref, manifest, _MANAGER, dry_run=True)
+                    stored[ref] = self._store(ref, manifest, dry_run=True)
             except ClusterError as fault:
                 message = f"Cannot apply {ref}: {sentence(str(fault))} Nothing was changed."
                 raise click.ClickException(clean(message)) from fault
+        return stored
 
     def apply(self) -> None:
         ungating_policies.prune(self.cluster, note)
@@ -109,15 +114,20 @@ class Rollout:
         old = listed_by(self.installed[ref])
         return limited_to(manifest, tuple(sorted({*old, *new})) if old else ())
 
-    def _write(self, ref: Ref, manifest: Manifest) -> None:
-        live = self.installed.get(ref)
+    def _store(self, ref: Ref, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        live, replaced = self.installed.get(ref), None
         if live and (ref.resource.kind in ("ApiServerSource", "Trigger") or "Admission" in ref.resource.kind):
             # An apply leaves alone what only kubectl has set, such as a former condition or selector.
             token = dig(live, *TOKEN_FIELD)
             wanted = with_value(manifest, TOKEN_FIELD, token) if token else manifest
-            patch = merge_patch(live["spec"], wanted["spec"])
-            self.cluster.patch(ref, {"spec": patch}, None, manager=_MANAGER)
-        stored = self.cluster.apply(ref, manifest, _MANAGER)
+            patch = {"spec": merge_patch(live["spec"], wanted["spec"])}
+            replaced = self.cluster.patch(ref, patch, None, manager=_MANAGER, dry_run=dry_run)
+        stored = self.cluster.apply(ref, manifest, _MANAGER, dry_run=dry_run)
+        # In a dry run, the apply has not seen the patch.
+        return stored | {"spec": replaced["spec"]} if dry_run and replaced else stored
+
+    def _write(self, ref: Ref, manifest: Manifest) -> None:
+        live, stored = self.installed.get(ref), self._store(ref, manifest)
         if live is None and ref.resource != NAMESPACES:
             note(f"{ref} is created.")
         elif live and _content(stored) != _content(live):

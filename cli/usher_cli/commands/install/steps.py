@@ -1,5 +1,6 @@
 """The steps of `usher install`: plan the installation, roll it out, and run doctor's checks on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,13 +8,14 @@ import click
 
 from usher_cli.commands.doctor.checks import print_verdict
 from usher_cli.commands.doctor.liveness import STALE_AFTER
+from usher_cli.commands.install import changes
 from usher_cli.commands.install.choices import Choices, Wishes
-from usher_cli.commands.install.choosing import Unfit, choose
+from usher_cli.commands.install.choosing import Unfit, choose, choose_offline
 from usher_cli.commands.install.coverage import left_behind
 from usher_cli.commands.install.manifests import manifests
 from usher_cli.commands.install.previous import Previous, with_tuning
 from usher_cli.commands.install.rollout import Rollout
-from usher_cli.console.output import first_few, note
+from usher_cli.console.output import first_few, note, say
 from usher_cli.installation.deployed import NAMESPACE
 from usher_cli.installation.installed import (
     Installed,
@@ -24,9 +26,10 @@ from usher_cli.installation.installed import (
     why_fair_sharing_must_stay,
 )
 from usher_cli.installation.newer_state import why_too_new
+from usher_core import __version__
 from usher_core.client.cluster import Cluster
 from usher_core.model.errors import Forbidden
-from usher_core.model.manifest import dig, utc_now
+from usher_core.model.manifest import Manifest, dig, utc_now
 from usher_core.model.settings import Settings
 from usher_core.model.text import clean, sentence
 
@@ -66,11 +69,29 @@ def plan(cluster: Cluster, wishes: Wishes, abandon_jobs: bool) -> Plan:
     )
     if objections := _objections(planned):
         raise Unfit(objections)
-    _summarize(planned)
+    _summarize(cluster.host, choices)
     return planned
 
 
+def offline(wishes: Wishes, operators: Sequence[str], mutating: str | None, *, oidc: bool) -> list[Manifest]:
+    """Return the objects of a first installation on a cluster that the options describe."""
+    choices = choose_offline(wishes, operators, mutating, oidc=oidc)
+    _summarize("none was asked", choices)
+    wanted = {ref_of(each): each for each in manifests(choices)}
+    return [wanted[ref] for ref in in_writing_order(wanted)]
+
+
+def show_changes(plan: Plan) -> None:
+    """Print what `carry_out` would change, by the API server's own dry runs."""
+    stored = Rollout(plan.cluster, plan.wanted, plan.previous.objects).rehearse()
+    for line in (lines := list(changes.describe(plan.previous.objects, plan.wanted, stored))):
+        say(line)
+    note("This was a dry run, so nothing was changed." if lines else "Nothing would change.")
+
+
 def carry_out(plan: Plan, seconds: float) -> None:
+    if release := plan.previous.helm_release:
+        raise Unfit([f"Usher was installed as the Helm release {release}. Change it with `helm upgrade`."])
     rollout = Rollout(plan.cluster, plan.wanted, plan.previous.objects)
     rollout.rehearse()
     rollout.apply()
@@ -98,11 +119,11 @@ def _objections(plan: Plan) -> list[str]:
     return list(filter(None, objections))
 
 
-def _summarize(plan: Plan) -> None:
-    choices = plan.choices
+def _summarize(cluster: str, choices: Choices) -> None:
     proof = "source tokens and OIDC" if choices.authenticated else "source tokens"
     summary = {
-        "Cluster": plan.cluster.host,
+        "Version": __version__,
+        "Cluster": cluster,
         "Kinds": ", ".join(kind.resource.qualified_name for kind in choices.kinds) or "none",
         "Spark's pods": "are queued" if choices.spark_submit else "are queued only with an application",
         "Namespaces": first_few(choices.namespaces, 20) or "all",

@@ -28,7 +28,7 @@ from usher_core.client.cluster import Cluster
 from usher_core.kinds import installed_kinds, queued_kinds
 from usher_core.model.errors import NotFound
 from usher_core.model.manifest import merge_patch
-from usher_core.model.names import QUOTA_GATE, SWEEP_LEASE, USAGE_KEY
+from usher_core.model.names import QUOTA_GATE, SWEEP_LEASE
 from usher_core.model.resources import LEASES, NAMESPACES, Ref, Resource, is_object_name
 from usher_core.rules.job import Job
 
@@ -91,8 +91,6 @@ def uninstall(
         if not dry_run:
             raise click.ClickException(refusal)
         note(f"A real run would refuse. {refusal}")
-    if dry_run and any(USAGE_KEY in job.metadata.labels for job in found.jobs):
-        note("The jobs' records of usage would go too. To keep them, save `usher usage -A -o csv`.")
     if everything:
         _remove_installation(cluster, found.namespaces, dry_run)
     if not dry_run:
@@ -107,6 +105,7 @@ def uninstall(
         left = removal.remove(found)
     _say_how_to_start(found)
     if dry_run:
+        note("The jobs' records of usage would go too. To keep them, first save `usher usage -A -o csv`.")
         note("This was a dry run, so nothing was changed.")
     else:
         _conclude(found, left, f"{namespace or 'any namespace'} of {cluster.host}")

@@ -40,7 +40,7 @@ def with_usage(snapshot: AnySnapshot, write: Write, now: datetime) -> Write | Do
 
 
 def before_waiting(snapshot: Snapshot, workload: Workload, now: datetime) -> Write | None:
-    """Record what a deleted job has held, while its pods end. Kueue may remove a driver pod's Workload first."""
+    """Record what a deleted job has held while its pods end, since Kueue may remove the Workload first."""
     record, deleted_at = UsageRecord.on_workload(workload), workload.metadata.deletion_timestamp
     is_due = deleted_at and (record.until is None or record.until < deleted_at)
     if not (is_due and record.unrecorded(workload, now).amounts) or Action.COUNT_USAGE in snapshot.refusals:

@@ -1,4 +1,4 @@
-"""Plays the pod network, DNS and kube-proxy. Each Service can also be reached from outside, by a Unix socket."""
+"""Plays the pod network, DNS and kube-proxy. A Unix socket leads to each Service from outside."""
 
 import asyncio
 import random

@@ -1,4 +1,4 @@
-# Do not edit. `python deploy/generate.py` writes this from policy/ and cli/usher_cli/commands/kind.
+# Do not edit. `make generate` writes this from deploy/knative and the code behind `usher install`.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:
