@@ -593,6 +593,8 @@ def test_a_dry_run_says_what_would_change_and_shows_no_value_of_a_variable(box, 
     assert '.matchExpressions[0].values: ["analytics"] -> unset' in changed.stdout
     assert "ClusterRole usher-spark-submit would be deleted." in changed.stdout
     assert ("hunter2" in changed.output, versions(box)) == (False, before)
+    cluster.install(*options)
+    assert "Nothing would change." in cluster.install("--dry-run").stderr
 
 
 def test_an_upgrade_drops_the_former_scale_bounds_unless_an_administrator_chose_them(box, cluster):

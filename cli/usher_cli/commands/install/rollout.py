@@ -115,16 +115,18 @@ class Rollout:
         return limited_to(manifest, tuple(sorted({*old, *new})) if old else ())
 
     def _store(self, ref: Ref, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
-        live, replaced = self.installed.get(ref), None
+        live = self.installed.get(ref)
         if live and (ref.resource.kind in ("ApiServerSource", "Trigger") or "Admission" in ref.resource.kind):
             # An apply leaves alone what only kubectl has set, such as a former condition or selector.
             token = dig(live, *TOKEN_FIELD)
             wanted = with_value(manifest, TOKEN_FIELD, token) if token else manifest
-            patch = {"spec": merge_patch(live["spec"], wanted["spec"])}
+            labels = manifest["metadata"]["labels"]
+            patch = {"metadata": {"labels": labels}, "spec": merge_patch(live["spec"], wanted["spec"])}
             replaced = self.cluster.patch(ref, patch, None, manager=_MANAGER, dry_run=dry_run)
-        stored = self.cluster.apply(ref, manifest, _MANAGER, dry_run=dry_run)
-        # In a dry run, the apply has not seen the patch.
-        return stored | {"spec": replaced["spec"]} if dry_run and replaced else stored
+            if dry_run:
+                # The apply would not see the patch, and can fail without it.
+                return replaced
+        return self.cluster.apply(ref, manifest, _MANAGER, dry_run=dry_run)
 
     def _write(self, ref: Ref, manifest: Manifest) -> None:
         live, stored = self.installed.get(ref), self._store(ref, manifest)
