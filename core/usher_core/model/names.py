@@ -199,12 +199,22 @@ SWEEP_LEASE = "usher-sweep"
 
 
 class State(StrEnum):
+    """The value of a job's state label."""
+
     WAITING = "Waiting"
+    """The job cannot be queued yet, for example because its WorkloadPriorityClass does not exist. This may
+    clear without an edit of the job."""
     SCHEDULING_FAILURE = "SchedulingFailure"
+    """The job cannot be queued or started as it is written. Its message says what to change."""
     PENDING = "Pending"
+    """The job's Workload is in Kueue's queue. Its message gives Kueue's reason for the wait."""
     RUNNING = "Running"
+    """The job is unsuspended, whether or not it has pods yet."""
     STOPPING = "Stopping"
+    """The job is being stopped, or has ended and still has pods. Its quota goes back once its operator has
+    stopped and its pods are gone."""
     FINISHED = "Finished"
+    """The job has succeeded or failed and its quota is free, or it was cancelled while it waited."""
 
 
 class Reason(StrEnum):
@@ -212,38 +222,85 @@ class Reason(StrEnum):
 
     # Something has happened. Each is a Normal Event.
     STARTED = "Started"
+    """Kueue admitted the job, and Usher started it."""
     STOPPED = "Stopped"
+    """Usher suspended the job, or deleted it if it is a driver pod. The message says why."""
     SUSPENDED = "Suspended"
+    """The job was created unsuspended and had not started, so Usher suspended it in order to queue it."""
     FINISHED = "Finished"
+    """The job succeeded or failed."""
     PRIORITY_UPDATED = "PriorityUpdated"
+    """The job's Workload has a new priority."""
     EXECUTORS_PREEMPTED = "ExecutorsPreempted"
+    """Kueue gave the quota of some of the job's extra executors to other jobs. The job runs on."""
 
     # Someone wants the job to wait, so these have no Event.
     DEACTIVATED = "Deactivated"
+    """The job's Workload has `spec.active: false`, set by a person or by Kueue, so Kueue passes it over.
+    `kueuectl resume workload` queues it again."""
     ADMISSION_GATED = "AdmissionGated"
+    """The job has the annotation `kueue.x-k8s.io/admission-gated-by`. It is queued once that is removed."""
 
     # Something is wrong. Each is a Warning Event.
     SCHEDULING_FAILURE = "SchedulingFailure"
+    """The job, or one of its executors, cannot be queued or started as it is written. For example, a setting
+    is invalid, conflicts with the flavor that Kueue chose, or is refused by the API server."""
     WORKLOAD_PRIORITY_CLASS_NOT_FOUND = "WorkloadPriorityClassNotFound"
+    """The WorkloadPriorityClass in the job's label `kueue.x-k8s.io/priority-class` does not exist. A new job
+    waits until the class is created or the label is corrected, and a queued job keeps its priority."""
     PRIORITY_CLASS_NOT_FOUND = "PriorityClassNotFound"
+    """The job's pods name a PriorityClass that does not exist, so they could not be created. Create the
+    class, or correct `priorityClassName`."""
     PRIORITY_CLASS_UNREADABLE = "PriorityClassUnreadable"
+    """RBAC forbids Usher to read priority classes. A new job that names a class waits, one that names none is
+    queued with no priority, and a queued job keeps its priority."""
     PRIORITY_CLASS_FROZEN = "PriorityClassFrozen"
+    """The job now asks for another priority class, but Kueue forbids that change while the job has quota. It
+    applies once the quota is released; until then, you can edit `spec.priority` of the Workload."""
     RESOURCE_FLAVOR_NOT_FOUND = "ResourceFlavorNotFound"
+    """Kueue admitted the job on a ResourceFlavor that no longer exists."""
     RUNTIME_CLASS_NOT_FOUND = "RuntimeClassNotFound"
+    """The job's pods name a RuntimeClass that does not exist. The job waits until the class is created or its
+    spec is corrected."""
     LIMIT_RANGE_VIOLATED = "LimitRangeViolated"
+    """A LimitRange in the job's namespace would reject one of its pods. The job waits until the LimitRange or
+    its spec changes."""
     SPARK_SETTINGS_UNREADABLE = "SparkSettingsUnreadable"
+    """The ConfigMap that `spark-submit` creates for a driver pod is missing, or Usher may not read it. The
+    driver waits, because the size of its executors is unknown."""
     POD_DEFAULTS_UNREADABLE = "PodDefaultsUnreadable"
+    """RBAC forbids Usher to read LimitRanges or RuntimeClasses. The job is queued all the same, but Usher
+    cannot show what it requests."""
     INCONSISTENT_METADATA = "InconsistentMetadata"
+    """The job and its pods name different queues, priority classes or YuniKorn application IDs. The message
+    says which one is used; with `USHER_METADATA_CONFLICTS=reject`, the job is not queued."""
     UNKNOWN_KEY = "UnknownKey"
+    """The job or its pod templates have a label or annotation under `kueue-usher.dev/` that Usher does not
+    know. The job is queued as if the key were not there."""
     SIZE_ESTIMATED = "SizeEstimated"
+    """Some of the job's pods state no CPU or memory request, so their size was taken from their settings or
+    from the namespace's defaults. Set requests on them."""
     NEWER_FORMAT = "NewerFormat"
+    """A later release of Usher has written the job or its Workload, so this release leaves the job alone."""
     FOREIGN_WORKLOAD = "ForeignWorkload"
+    """Another Kueue integration has made a Workload for the job, so Usher leaves the job alone. On an
+    executor, it means that someone else's Workload has the name that Usher needs."""
     RUNNING_OUTSIDE_QUOTA = "RunningOutsideQuota"
+    """The job was already running when Usher first saw it. It is left to finish, and uses no quota."""
     PODS_EXCEED_RESERVATION = "PodsExceedReservation"
+    """The job's pods have requested more than its Workload reserves, as when a webhook adds a sidecar to the
+    driver. The job runs on."""
     SLOTS_TOO_SMALL = "PlacesTooSmall"
+    """The job's executors are larger than the slots reserved for them, as when a webhook adds a sidecar. They
+    are charged at their real size, so some may have to wait for quota."""
     EXECUTORS_CRASHED = "ExecutorsCrashed"
+    """Some of the job's executors have crashed. The message says how many, and how the last one exited."""
     EXECUTORS_KEEP_CRASHING = "ExecutorsKeepCrashing"
+    """The job's executors and their replacements keep crashing, so Usher has failed its driver. The
+    operator's restart policy then applies."""
     CLIENT_MODE_SETTINGS = "ClientModeSettings"
+    """Kueue may preempt the executors of this client-mode session, and Usher cannot change its driver's
+    settings. The message lists the Spark settings that the session needs in order to survive that."""
 
     @property
     def is_warning(self) -> bool:

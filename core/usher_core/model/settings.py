@@ -18,25 +18,36 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     namespaces: frozenset[str] = frozenset()
-    """The namespaces that Usher manages. An empty set means all."""
+    """The namespaces that Usher manages, separated by commas; if unset, all. Set it with `usher install
+    --namespaces`, which narrows the admission policies too."""
     system_namespace: str = "usher-system"
-    """Where the sweep's Lease lives."""
+    """The namespace of the sweep's Lease and of Usher's event sources. The Role `usher-sweep` must be there
+    too."""
     source_tokens: bool = False
-    """Whether an event must have the token of a Knative source in `system_namespace`. The Service sets it."""
+    """Whether an event must have the token of one of Usher's Knative sources; the Service turns this on. With
+    neither this nor `USHER_SENDERS`, requests must come over loopback."""
     senders: Annotated[frozenset[str], Field(min_length=1)] = frozenset()
-    """The ServiceAccounts of `system_namespace` that may send events. If unset, no token is asked for."""
+    """The ServiceAccounts in Usher's namespace that may send events, separated by commas. If unset, no
+    ServiceAccount token is asked for."""
     metadata_conflicts: Literal["warn", "reject"] = "warn"
+    """What happens to a job whose metadata and pods name different queues or priority classes: `warn` queues
+    it with a Warning, and `reject` makes it a `SchedulingFailure`."""
     api_timeout_seconds: Annotated[float, Field(gt=0, le=300)] = 10
+    """The time limit on each request to the API server."""
     work_seconds: Annotated[float, Field(ge=0, le=300)] = 20
-    """How long a sweep or a fan-out works before it hands on the rest."""
+    """How long one request works on a sweep, or on the jobs that a changed class affects, before it hands the
+    rest on to the next request."""
     hold_answer_seconds: Annotated[float, Field(ge=0, le=3600)] = 90
-    """How long quota waits for an operator to answer a suspension, if it has been silent since the start."""
+    """How long a stopped job keeps its quota if its operator has reported nothing since the start, and so may
+    still be creating the first pod."""
     eviction_seconds: Annotated[float, Field(ge=0, le=86400)] = 300
     """How long an evicted or deleted job may take to stop before Usher deletes its pods."""
     kueue_namespace: str = "kueue-system"
+    """The namespace in which Kueue runs. Only fair sharing uses it."""
     kueue_config_map: str = "kueue-manager-config"
+    """The ConfigMap with Kueue's configuration, which fair sharing edits."""
     kueue_deployment: str = "kueue-controller-manager"
-    """The Deployment that fair sharing restarts, after it has edited `kueue_config_map`."""
+    """Kueue's Deployment, which fair sharing restarts after it has edited the ConfigMap."""
 
     @field_validator("kueue_namespace", "kueue_config_map", "kueue_deployment")
     @classmethod
