@@ -1,4 +1,9 @@
-"""Caches all that a process keeps from one event to the next. Losing any of it costs only requests."""
+"""Caches all that a process keeps from one event to the next. Losing any of it costs only requests.
+
+Replicas share none of it. So a job that is queued or started within `ANSWER_SECONDS` of an edit to a class or
+a pod default may get the old value. A replica may also let a burst of executors pass a job that has just
+begun to wait.
+"""
 
 import time
 from collections import OrderedDict
@@ -121,7 +126,10 @@ class Cache:
         self._lock = Lock()
 
     def note_arrival(self) -> bool:
-        """Note that a job was created, and return whether it is the first for a few seconds."""
+        """Note that a job was created, and return whether it is the first for a few seconds.
+
+        This decides only whether the job is marked `Pending` before Kueue has answered.
+        """
         with self._lock:
             is_lone = (now := time.monotonic()) >= self._lone_from
             self._lone_from = now + _LONE_AFTER_SECONDS
@@ -140,6 +148,7 @@ class Cache:
             _replace(self._open_blocks, group, block_names)
 
     def awaited(self, job: Ref) -> Awaited | None:
+        """Return the pods that the job last waited for. Each is read live, so they spare only the list."""
         return self._awaited.get(job)
 
     def await_pods(self, job: Ref, awaited: Awaited | None) -> None:

@@ -9,6 +9,7 @@ PREBUILT_WORKLOAD_KEY = "kueue.x-k8s.io/prebuilt-workload-name"
 ADMISSION_GATES_ANNOTATION = "kueue.x-k8s.io/admission-gated-by"
 DEFAULT_PRIORITY_CLASS = "default"
 JOB_UID_LABEL = "kueue.x-k8s.io/job-uid"
+"""On a job's Workload and on its blocks: the job's UID."""
 FINALIZER = "kueue.x-k8s.io/resource-in-use"
 PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
 
@@ -36,24 +37,38 @@ FORMAT = {FORMAT_LABEL: str(FORMAT_VERSION)}
 
 # Written by users, on a job.
 MIN_EXECUTORS_ANNOTATION = "kueue-usher.dev/min-executors"
+"""The number of guaranteed executors. It makes the others elastic."""
 EXECUTORS_ANNOTATION = "kueue-usher.dev/executors"
-# The shipped description of Argo's Workflows reads the budget.
+"""`reserved` (or `gated`) to reserve every executor, or `elastic` if the scheduler forms no gangs."""
 BUDGET_ANNOTATION = "kueue-usher.dev/budget"
+"""The quota to reserve for an Argo Workflow. Only the shipped description of that kind reads it."""
 USER_ANNOTATIONS = (MIN_EXECUTORS_ANNOTATION, EXECUTORS_ANNOTATION, BUDGET_ANNOTATION)
 
 # Written by Usher, on a job. Tenants can edit them, so none may justify a start.
 STATE_LABEL = "kueue-usher.dev/state"
+"""The job's `State`."""
 AWAITS_LABEL = "kueue-usher.dev/awaits"
+"""`PriorityClass` while the job lacks one, so that the event about that class can find the job."""
 FENCE_LABEL = "kueue-usher.dev/fence"
+"""On a stopping job, or a gated executor that loses its slot: the resource version of its Workload."""
 MESSAGE_ANNOTATION = "kueue-usher.dev/message"
+"""Why the job has its state, for people. It repeats the warnings that apply, since Events expire."""
 REASONS_ANNOTATION = "kueue-usher.dev/reasons"
+"""The notices that apply now, as a JSON list for programs. It is absent if there are none."""
 REQUESTS_ANNOTATION = "kueue-usher.dev/requests"
+"""The job's total charge, as JSON. It is only for display, since Kueue counts from the Workload."""
 REQUESTS_BASIS_ANNOTATION = "kueue-usher.dev/requests-basis"
+"""A fingerprint of the pod sets that the charge is for. It spares reading pod defaults at each event."""
 PLACEMENT_ANNOTATION = "kueue-usher.dev/placement"
+"""On a Workload: its `StartRecord`. On the job: the `PlacementRecord`, in case the Workload is lost."""
 PLANNED_START_ANNOTATION = "kueue-usher.dev/planned-start"
+"""On a new Workload, not on the job: the `StartRecord` for the admission that Usher expects."""
 LOST_PLACEMENTS_ANNOTATION = "kueue-usher.dev/lost-placements"
+"""The recent starts after which something reverted the placement, separated by spaces."""
 MEASURED_SIZE_ANNOTATION = "kueue-usher.dev/measured-size"
+"""What a real executor requested, if the job was queued again at that size. An edit voids it."""
 FAILED_START_ANNOTATION = "kueue-usher.dev/failed-start"
+"""Why the last start failed for a lasting cause. An edit voids it."""
 MARK_LABELS = (STATE_LABEL, AWAITS_LABEL, FENCE_LABEL, FORMAT_LABEL)
 MARK_ANNOTATIONS = (
     MESSAGE_ANNOTATION,
@@ -72,29 +87,32 @@ USAGE_KEY = "kueue-usher.dev/usage"
 
 # Written by Usher, on its Workloads and on the pods of the jobs that it starts.
 MANAGED_LABEL = "kueue-usher.dev/managed"
-# On the Workload of a job that has ended, once nothing is left to do for it. A sweep selects by it.
+"""Always `true`. Usher touches no Workload without it, and gets no events about pods without it."""
 FINISHED_LABEL = "kueue-usher.dev/finished"
-# On an elastic executor and on a block of extras: the name of their job's Workload.
+"""`true` on the Workload of a job that has ended, once nothing is left to do. A sweep selects by it."""
 GUARANTEE_LABEL = "kueue-usher.dev/guarantee"
-# On a SparkCluster's pods: how many of their StatefulSet have quota. Kueue claims any further one.
+"""On an elastic executor and on a block of extras: the name of their job's Workload."""
 RESERVED_PODS_LABEL = "kueue-usher.dev/reserved-pods"
-# An elastic executor has this scheduling gate until it has quota.
+"""On a SparkCluster's pods: how many of their StatefulSet have quota. Kueue claims any further one."""
 QUOTA_GATE = "kueue-usher.dev/quota"
-# On an ungated executor: the name of the guarantee or the block that it was ungated for.
+"""The scheduling gate that an executor has until it has quota."""
 UNGATED_FOR_LABEL = "kueue-usher.dev/ungated-for"
-# On an executor that was ungated as an extra: its block's UID, since the name can be used again, and its own.
+"""On an executor: the name of the Workload that it was ungated for. It stays if the executor moves."""
 WORKLOAD_UID_ANNOTATION = "kueue-usher.dev/workload-uid"
+"""On an executor ungated as an extra: its block's UID, since the name can be used again, and its own."""
 
 # Written by the admission policy, on a Spark pod that belongs to no application that Usher queues.
 QUEUED_AS_LABEL = "kueue-usher.dev/queued-as"
+"""`driver` on a driver pod that is itself a job. No other pod is a job."""
 QUEUED_AS_DRIVER = "driver"
 # The guarantee label of an executor whose driver is not queued. No Workload of Usher's has this name.
 NO_GUARANTEE = "none"
 
 # Written by Usher, on a driver pod that is a job.
 EXECUTOR_SIZES_ANNOTATION = "kueue-usher.dev/executor-sizes"
-# Each holds one `key=value` for Spark. The admission policy gives a driver as many `--conf` arguments.
+"""The settings that size the executors, which Usher has copied from the driver's ConfigMaps."""
 SETTING_ANNOTATIONS = tuple(f"kueue-usher.dev/spark-setting-{number}" for number in range(1, 17))
+"""Each holds one `key=value` for Spark. The admission policy gives a driver as many `--conf` arguments."""
 # A driver of format version 2 has these two annotations instead.
 MAX_PENDING_ANNOTATION = "kueue-usher.dev/max-pending-executors"
 MAX_FAILURES_ANNOTATION = "kueue-usher.dev/max-executor-failures"
@@ -107,39 +125,65 @@ HOLD_PODS = "pods"
 DEFAULT_QUEUE = "default"
 
 # Written by Usher, on a block of extras.
-# The executor that the block was sized from.
 POD_ANNOTATION = "kueue-usher.dev/pod"
+"""The name of the executor that the block was sized from."""
 SHAPE_ANNOTATION = "kueue-usher.dev/shape"
+"""A hash that executors must share to use the block."""
 USUAL_SIZE_ANNOTATION = "kueue-usher.dev/usual-size"
+"""The most slots that the block keeps, and the size that it falls back to if Kueue finds no room."""
 SURPLUS_OF_ANNOTATION = "kueue-usher.dev/surplus-of"
+"""The name of the block that has just given back the slots for which this one asks."""
 CLAIMED_AT_ANNOTATION = "kueue-usher.dev/claimed-at"
-# A block has its job's priority in one of these labels: the second if the block has that priority itself.
+"""The time of the last claim of a slot in the block."""
 JOB_PRIORITY_LABEL = "kueue-usher.dev/job-priority"
+"""The job's priority when Usher last ranked the block."""
 PROMOTED_PRIORITY_LABEL = "kueue-usher.dev/promoted-priority"
+"""The job's priority, in place of `JOB_PRIORITY_LABEL` on a block that has that priority itself."""
 GRADE_LABEL = "kueue-usher.dev/grade"
-# These two are on a block that leaves its queue's quota to a waiting job.
+"""How far below its job's priority Usher last ranked the block."""
 YIELDS_IN_LABEL = "kueue-usher.dev/yields-in"
+"""On a block that leaves its quota to a waiting job: a hash of the ClusterQueue's name."""
 YIELDED_FLAVORS_ANNOTATION = "kueue-usher.dev/yielded-flavors"
+"""On a block that yields: the flavors that it gave up, separated by spaces."""
 
 # Written by Usher, on a Workload.
 OWNER_LABEL = "kueue-usher.dev/owner"
+"""A hash of the job's kind and name, which finds the Workloads of a deleted job. A driver pod that is a job
+has it too, as do its executors."""
 PRIORITY_SOURCE_ANNOTATION = "kueue-usher.dev/priority-source"
+"""The class that the priority was resolved from, as `Kind/name`, unless the job named none."""
 SHAPE_GENERATION_ANNOTATION = "kueue-usher.dev/shape-generation"
+"""The Workload's generation after the last edit of its pod sets or its queue."""
 SIZED_FROM_ANNOTATION = "kueue-usher.dev/sized-from"
+"""Fingerprints of the job's accepted spec and of its shape, joined by a colon."""
 SIZING_INPUTS_ANNOTATION = "kueue-usher.dev/sizing-inputs"
+"""A fingerprint of the job's spec without the fields, such as arguments, that never bear on size."""
 RELEASING_ANNOTATION = "kueue-usher.dev/releasing"
+"""The `Cause` for which the quota is about to be given back. It bars a start."""
 SUSPENDED_AT_ANNOTATION = "kueue-usher.dev/held-at"
+"""The time since which Usher has waited for a silent operator, or for pods that are slow to go."""
 EXCESS_ANNOTATION = "kueue-usher.dev/excess"
+"""The run's peak requests, for each resource of which its pods requested more than is reserved."""
 SLOTS_ANNOTATION = "kueue-usher.dev/places"
+"""On a job's Workload or a block: a hash of the last claimants' UIDs, then the slot holders' names."""
 OVERSIZE_ANNOTATION = "kueue-usher.dev/oversize"
+"""What a real executor requests, for each resource of which a slot has too little."""
 RETURNED_SLOTS_ANNOTATION = "kueue-usher.dev/returned-places"
+"""How many slots were given back, because the job's executors could not use them."""
 SLOT_SIZE_ANNOTATION = "kueue-usher.dev/place-size"
+"""The size of the slots, for each resource in which they were enlarged."""
 PROMOTED_ANNOTATION = "kueue-usher.dev/promoted"
+"""The name of an executor that fitted no slot, and was given a promoted block."""
 EXTRAS_PRIORITY_ANNOTATION = "kueue-usher.dev/extras-priority"
+"""The job priority that the extras have settled at, and then any that they are being lowered to."""
 EXTRAS_DUE_ANNOTATION = "kueue-usher.dev/extras-due"
+"""`true` if the extras need a visit, as after a freed slot or a new priority. The next claim removes it."""
 EXTRAS_YIELD_ANNOTATION = "kueue-usher.dev/extras-yield"
+"""The `YIELDS_IN_LABEL` value of the blocks that this Workload's events have to wake."""
 LOSSES_ANNOTATION = "kueue-usher.dev/losses"
+"""How many executors were preempted and how many crashed, with the latest details."""
 PREEMPTOR_ANNOTATION = "kueue-usher.dev/preemptor"
+"""The UID of the job that the Workload was last preempted for, and then its kind and name."""
 # The annotations of a Workload that belong to one admission, and last through a pause.
 ADMISSION_ANNOTATIONS = (
     SLOTS_ANNOTATION,

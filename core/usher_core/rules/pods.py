@@ -1,6 +1,10 @@
 """Finds a job's pods, and tells which of them use its quota and which Usher may delete.
 
 Anyone can give a pod the label by which they are found, so that label alone proves nothing.
+
+- A pod that is `proven` to be the job's keeps the quota, and Usher may delete it.
+- Any other pod with Usher's marks keeps the quota until the deadline in `remaining_pods`, and is not deleted.
+- A pod with neither is ignored, unless the job's own pods have no label of Usher's either.
 """
 
 import math

@@ -1,4 +1,12 @@
-"""Yields a sweep's visits in a fixed order, so that a later request can go on from a position in it."""
+"""Yields a sweep's visits in a fixed order, so that a later request can go on from a position in it.
+
+Events get lost, and a source sends none for what changed while it was down. Each list repairs a part of that:
+
+1. One page of each kind's finished jobs finds a lost edit of such a job.
+2. The other jobs find whatever a job lacks, and the slots whose executor has gone.
+3. The executors that have not ended find whatever an executor lacks.
+4. The Workloads find quota whose job is gone or wrongly marked `Finished`, and blocks with an old grade.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Claims and frees the slots of a guarantee or a block. Each is a guarded write on that Workload."""
+"""Claims and frees the slots of a guarantee or a block. Each is a guarded write on that Workload.
+
+A claim comes before the ungating, so two replicas cannot both give out the last slot. A claim also conflicts
+with a release of the quota and with a return of slots, since those are writes on the same Workload.
+"""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime

@@ -1,4 +1,8 @@
-"""Checks that a running job is still what its Workload was admitted for. It believes no mark on the job."""
+"""Checks that a running job is still what its Workload was admitted for. It believes no mark on the job.
+
+A restart by the operator, or an edit that keeps the shape, keeps the admission. An edit that changes the
+shape or removes the placement stops the job, which is then queued again with a new Workload.
+"""
 
 from dataclasses import replace
 from datetime import datetime

@@ -75,7 +75,10 @@ def _await_pods(
 
 
 def _may_be_submitting_since(workload: Workload) -> datetime | None:
-    """Return since when a deleted job's operator may be creating a pod. No status is left to tell."""
+    """Return since when a deleted job's operator may be creating a pod. No status is left to tell.
+
+    This misses a job that is deleted during its operator's own restart, before Usher has heard of that.
+    """
     if workload.has_lost_pods:
         return workload.metadata.deletion_timestamp
     start = StartRecord.on(workload)

@@ -3,6 +3,11 @@
 Replicas share no lock. A replica that starts a job reads the job and then its Workload, and writes the job.
 So the Workload is first made unstartable, and then the job gets a fence: a label value that it cannot have
 had before. Whoever read the job earlier now fails to write it; whoever reads it later sees the Workload.
+
+1. Make the Workload unstartable. An eviction or a deletion already has; otherwise Usher annotates it.
+2. Suspend the job, and write the Workload's resource version into its fence label.
+3. Wait until the operator has stopped, and a fresh list shows no pod that uses the quota.
+4. Clear the admission after an eviction. Otherwise delete the Workload, or finish it if the start failed.
 """
 
 from datetime import datetime, timedelta

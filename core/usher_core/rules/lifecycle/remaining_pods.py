@@ -2,6 +2,9 @@
 
 After an eviction or a deletion the wait has a deadline, since a tenant can make a pod that nothing else
 would ever remove. Usher then deletes the pods that are proven to be the job's, and ignores any other.
+
+No event marks the deadline's start or its end, so each may be noticed only by the next sweep. A job that
+cannot be suspended keeps its quota past the deadline, since its operator would only make its pods again.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,9 @@
-"""Works out what a start changes in a job, under its admission or under the one that Usher expects."""
+"""Works out what a start changes in a job, under its admission or under the one that Usher expects.
+
+With a plan, a job that fits its queue takes three writes: its Workload, its start and an Event. The plan
+expects the queue's first flavors that the pods can use, with no topology. The start still works out its
+placement from live reads, and writes a record if that differs from the plan or comes too late.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
