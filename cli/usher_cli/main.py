@@ -81,7 +81,18 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 @click.pass_context
 def usher(ctx: click.Context) -> None:
-    """Queue Spark applications through Kueue."""
+    """Queue Spark applications through Kueue.
+
+    Commands find the cluster as kubectl does: by --kubeconfig, KUBECONFIG, ~/.kube/config, and then a pod's
+    ServiceAccount. `kubectl usher` works too. Name a job as KIND/NAME, and add the group if two kinds have a
+    job of that name, as in sparkapp.spark.apache.org/report.
+
+    \b
+    For completion, add one of these to your shell's startup file:
+      eval "$(_USHER_COMPLETE=bash_source usher)"
+      eval "$(_USHER_COMPLETE=zsh_source usher)"
+      _USHER_COMPLETE=fish_source usher | source
+    """
     if ctx.invoked_subcommand not in _WITHOUT_KINDS:
         # Load the kinds now, so that a bad description fails before a server starts or output begins.
         importlib.import_module("usher_core.kinds").installed_kinds()

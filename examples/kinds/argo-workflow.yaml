@@ -1,4 +1,4 @@
-# An Argo Workflow, admitted as a whole against the budget that it declares. docs/flink-and-argo.md explains it.
+# An Argo Workflow, admitted as a whole against the budget that it declares. README.md explains it.
 resource: {group: argoproj.io, version: v1alpha1, kind: Workflow, plural: workflows}
 
 hold:

@@ -1,4 +1,4 @@
-# A FlinkDeployment in application mode. docs/flink-and-argo.md explains it.
+# A FlinkDeployment in application mode. README.md explains it.
 resource: {group: flink.apache.org, version: v1beta1, kind: FlinkDeployment, plural: flinkdeployments}
 
 hold:

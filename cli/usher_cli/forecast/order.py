@@ -1,4 +1,8 @@
-"""Works out who is ahead in a ClusterQueue: by usage under fair sharing, then by priority, then by time."""
+"""Works out who is ahead in a ClusterQueue: by usage under fair sharing, then by priority, then by time.
+
+The order leaves out what Kueue keeps only in memory. That is the penalty for admissions since the last usage
+sample, and the precedence of a Workload that is preempting others.
+"""
 
 import math
 from collections.abc import Mapping

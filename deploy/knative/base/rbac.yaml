@@ -18,6 +18,7 @@ kind: ClusterRole
 metadata:
   name: usher
 rules:
+  # Usher makes one Workload for each job, and one for each block of extra executors.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [get, list, create, patch, delete]
@@ -25,9 +26,11 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/status]
     verbs: [patch]
+  # A job's priority comes from a WorkloadPriorityClass, or else from a PriorityClass.
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloadpriorityclasses]
     verbs: [get, list]
+  # A start copies the node labels and tolerations of the admitted flavor to the job.
   - apiGroups: [kueue.x-k8s.io]
     resources: [resourceflavors]
     verbs: [get]
@@ -38,17 +41,21 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list]
+  # A RuntimeClass adds its overhead to each pod's charge.
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [get, list]
+  # LimitRanges give pods their default requests. ResourceQuotas bound a job's waiting executors.
   - apiGroups: [""]
     resources: [limitranges, resourcequotas]
     verbs: [list]
   # Quota is given back only once a job's pods are gone. An eviction deletes those that no operator will.
-  # A patch ungates an elastic executor. own-pods.yaml keeps both writes to Usher's own pods.
+  # A patch ungates a pod, or fails a driver whose executors keep crashing.
+  # own-pods.yaml keeps both writes to Usher's own pods.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, patch, delete]
+  # Events tell users what Usher did, in `kubectl describe`.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
@@ -72,6 +79,7 @@ metadata:
   name: usher-sweep
   namespace: usher-system
 rules:
+  # The Lease records the last sweep, and where an unfinished sweep goes on.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [usher-sweep]

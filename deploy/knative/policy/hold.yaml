@@ -1,4 +1,5 @@
-# An event arrives too late to keep an operator from starting a job, so the API server has to.
+# Keeps a job with a queue label suspended until Usher starts it. The API server has to enforce this, because
+# an event reaches Usher too late to keep an operator from starting the job.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -16,6 +17,8 @@ spec:
         - key: kueue.x-k8s.io/queue-name
           operator: Exists
   matchConditions:
+    # Kueue and the break-glass group are exempt, and cluster administrators are not. The group is for when
+    # Usher is down, since a working Usher suspends a job that has no admission.
     - name: not-exempt
       expression: >-
         request.userInfo.username != 'system:serviceaccount:kueue-system:kueue-controller-manager'

@@ -16,7 +16,8 @@ def demo() -> None:
     """Watch Usher queue, prioritize, start, grow and shrink Spark applications.
 
     The real functions run over HTTP against a throwaway Kubernetes API server. Scripted writes
-    play Kueue, Spark, its operator and the kubelet. Your own cluster is never touched.
+    play Kueue, Spark, its operator and the kubelet, and their lines are marked with *. Your own cluster
+    is never touched. The exit status is 1 if a step does not happen.
     """
     with (
         Sandbox(progress=note) as sandbox,

@@ -38,9 +38,27 @@ def doctor(
 ) -> None:
     """Check an installation, and say how to repair it.
 
-    It changes nothing. It exits with 1 if a check fails or could not look, but not for a warning.
+    It prints a line for each finding, with the remedy. It exits with 1 if a check fails or could not look,
+    but not for a warning. With -o it prints `healthy` and a list of `findings`, each with check, verdict (ok,
+    skipped, warning or failed), message and remedy.
 
     \b
+    The checks, by what they look at:
+      Versions and CRDs   kueue, kueue-version, version, format, kinds
+      Usher at work       rbac, knative, deployment, sweep, fair-sharing
+      Admission policies  admission-policy, pod-policies, namespaces, unqueued
+      Queues and classes  preemption, grades, resource-quotas, default-class
+      Other integrations  rival-in-kueue, rival-in-operator, rival-workloads,
+                          double-counting
+
+    A failed line named cluster, access or installation means that the API server gave no answer, that you may
+    not read the installation, or that Usher is not in the namespace of -n.
+
+    It changes nothing. You need to read these objects across the cluster, and to create SubjectAccessReviews.
+    If you have described other kinds of job, set USHER_KINDS_DIR to the folder of their descriptions.
+
+    \b
+    Examples:
       usher doctor
       usher doctor --kueue-namespace batch -o json
     """

@@ -29,12 +29,35 @@ def explain(
 ) -> None:
     """Say why a job has not started, and what to do.
 
-    For an elastic job that runs, also say what share of its queue it holds, and why it gets no more.
+    It runs Usher's rules on the job and changes nothing, so it also works while Usher is down. For an elastic
+    job that runs, it says what share of its queue the job holds, and why it gets no more. For any pod, it
+    says what the pod waits for, or why it is not queued.
+
+    The cause and the remedy come first, and "Unsure" says what could make them wrong. The evidence follows,
+    such as the quota, who holds it, who is ahead, and a timeline. Under Quota, AVAILABLE is what the job
+    could get now, borrowing included, and MOST is what it could get if nothing else ran.
+
+    It exits with 0 whatever the job's state, and with 1 if it cannot find or read the job.
 
     \b
-    usher explain sparkapp/report
-    usher explain pod/report-driver
-    usher explain sparkcluster shared -n analytics -o json
+    Fields in JSON and YAML:
+      apiVersion, kind, namespace, name, state, cause, remedy
+      reason         A one-word code for the cause, such as NeverFits.
+      doubts         What could make the answer wrong.
+      evidence       Each section, with its notes and rows.
+      unseen         The reads that your RBAC refused.
+    These appear only where they apply:
+      holds          The quota that the job has now.
+      driver         The driver pod that is queued in the application's place.
+      executors      The counts guaranteed, places, extra and waiting.
+      lostExecutors  The counts preempted and crashed.
+      share          clusterQueue, holds, percent, reason and message.
+
+    \b
+    Examples:
+      usher explain sparkapp/report
+      usher explain pod/report-driver
+      usher explain sparkcluster shared -n analytics -o json
     """
     kind, name = targets.split(target)
     connection = Connection(kubeconfig, context, namespace)

@@ -1,4 +1,8 @@
-"""Reads a job's past from its Workload and its Events, and puts it in order as a list of transitions."""
+"""Reads a job's past from its Workload and its Events, and puts it in order as a list of transitions.
+
+A Workload's conditions keep times only for its last run. Earlier runs come from Kueue's and Usher's Events,
+which expire, by default after an hour.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -40,11 +40,34 @@ def list(
 ) -> None:
     """List queued jobs, with why each is where it is.
 
-    Where a namespace has a default queue or requires queueing, it also shows what runs unqueued.
+    It shows what Usher last recorded, so `usher explain` may give a more exact reason. It exits with 1 if it
+    could not look. If you may list only some kinds, it names the others on stderr.
 
     \b
-    usher list -A
-    usher list sparkapp -l kueue-usher.dev/state=Pending
+    Columns:
+      CHARGE      The quota that the job holds now, or else what it asks for.
+      GUARANTEED  An elastic job's executors within its guarantee, such as 2/3.
+      EXTRA       Its executors beyond that, whose quota Kueue can take back.
+      WAITING     Its executors that wait for quota. RBAC hides a count shown as ?.
+
+    Executors in client mode share one row for each application. Where a namespace has a default queue or
+    requires queueing, what runs outside quota has the state Unqueued, or Unqueued? if your RBAC leaves that
+    in doubt. Those rows are under `unqueued` in JSON and YAML, and `-o name` leaves them out.
+
+    \b
+    Fields of each of the `items` in JSON and YAML:
+      apiVersion, kind, namespace, name, state, queue, priority, created
+      charge, holds   What the job asks for, and what it holds now with its extras.
+      reason          A code: what keeps it out of the queue, or else its state.
+      message         The sentence that the table shows under REASON.
+      executors       For an elastic run: guaranteed, places, extra and waiting.
+      clusterQueue, flavors, started, ended
+                      Null where they do not apply, or your RBAC hides them.
+
+    \b
+    Examples:
+      usher list -A
+      usher list sparkapp -l kueue-usher.dev/state=Pending -o json
     """
     connection = Connection(kubeconfig, context, namespace)
     cluster = connection.connect()

@@ -1,4 +1,9 @@
-"""Provides the fields that say where and when each job runs, for `-o json` and `-o yaml`."""
+"""Provides the fields that say where and when each job runs, for `-o json` and `-o yaml`.
+
+`clusterQueue` is the one that reserved the job's quota, or else the one behind its LocalQueue. `flavors` are
+those of its admission, and `started` is Usher's last start under that admission. `ended` is when Usher marked
+its Workload as succeeded or failed. A finished job loses these values if its Workload is deleted.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

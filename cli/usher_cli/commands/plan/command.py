@@ -42,11 +42,33 @@ def plan(
 ) -> None:
     """Show what jobs would ask of Kueue, and whether they would start, wait or never fit.
 
-    It goes by the queues, classes and LimitRanges in the input, and asks no cluster without --cluster.
-    It names unknown and wrongly typed fields, and mistyped classes and keys.
-    With -o it prints the Workloads. It exits with 1 if a job could never run, or the input has none.
+    It reads jobs from YAML or JSON, with any queues, flavors, classes, LimitRanges, Namespaces, Workloads,
+    CRDs and Kueue's ConfigMap beside them. Without queues it only sizes the jobs. It asks no cluster unless
+    you give --cluster, and then the cluster's objects win over those of the input.
 
     \b
+    Problems that fail a job:
+      SchedulingFailure    It cannot be queued as written.
+      Waiting              A LimitRange or a class keeps it out of the queue.
+      WrongType, Unquoted  A value has the wrong type, or needs quotes.
+      Refused              With --cluster, a dry run of its creation failed.
+    Warnings:
+      NoQueue, NotSuspended  It has no queue label, or is not suspended.
+      SizeEstimated          A size is an estimate.
+      InconsistentMetadata   Two places disagree about its queue or class. This
+                             fails with USHER_METADATA_CONFLICTS=reject.
+      UnknownField, MissingField, UnknownValue, UnknownClass, UnknownKey and
+      MisplacedKey point to a likely typing mistake.
+
+    It exits with 1 if a job has a failing problem or would certainly never fit, if some input cannot be read,
+    or if there is no job. Having to wait for quota is not a warning, even with --strict.
+
+    With -o it prints a List of the Workloads, and the problems on stderr. The List's `forecasts` give each
+    job's name, outlook (Starts, Preempts, Waits, Never or Unknown), reason, cause, remedy and doubts. Its
+    `elastic` gives each elastic job's `guarantee` and `most`, as executors and requests.
+
+    \b
+    Examples:
       usher plan -f job.yaml -f queues.yaml
       usher plan -f job.yaml --cluster
       kustomize build . | usher plan -f - -o yaml

@@ -1,4 +1,8 @@
-"""The schemas of jobs. A job's schema comes from its CRD in the input, or else from `known_fields.yaml`."""
+"""The schemas of jobs. A job's schema comes from its CRD in the input, or else from `known_fields.yaml`.
+
+Pass the CRD to check the jobs of a newer operator or of a described kind. Ranges and patterns are checked
+only by the API server, under `--cluster`.
+"""
 
 import re
 from functools import cache

@@ -39,9 +39,21 @@ from usher_functions.subscriptions import Subscription, subscriptions
 def record(output: Path, keep_secrets: bool, kubeconfig: Path | None, context: str | None) -> None:
     """Write the cluster's events as JSON Lines, until interrupted.
 
-    The capture begins with an `add` event for each object that already exists, so that it can be
-    replayed. Environment values, arguments and configuration that does not bear on scheduling are
-    left out. Nothing is written to the cluster.
+    Each line is a CloudEvent, as Knative would send it. The capture begins with an `add` event for each
+    object that already exists, so that it can be replayed. Nothing is written to the cluster, and no
+    ConfigMap is recorded. With -o, the file must be new, and only you can read it.
+
+    \b
+    Unless you give --keep-secrets, these are redacted or left out:
+      - Environment values, arguments, commands and inline files.
+      - Values in sparkConf, other configuration and JVM options, except booleans
+        and those that bear on size or scheduling. The keys stay.
+      - The user, password, query and fragment of a URL, and JDBC URLs whole.
+      - Values of annotations, except Kueue's and Usher's.
+      - Messages in a job's status, and managedFields.
+      - Most of a pod. Its metadata, images, resources, placement and phase stay.
+
+    Names, labels, images and Kueue's messages stay, so read a capture before you publish it.
 
     \b
     Examples:

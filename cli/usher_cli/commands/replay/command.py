@@ -19,8 +19,17 @@ from usher_cli.sandbox.functions import confined_functions
 def replay(file: BinaryIO, crds: tuple[Path, ...]) -> None:
     """Play a capture in a throwaway sandbox, and show what Usher does.
 
-    FILE holds one structured CloudEvent on each line, as `usher record` writes them; `-` is stdin.
-    Your own cluster is never touched. The exit status is 1 if an event could not be played.
+    FILE holds one structured CloudEvent on each line, as `usher record` writes them; `-` is stdin. Your own
+    cluster is never touched. It prints what Usher did for each event, and then the final state of each job.
+
+    Copied from the capture are users' changes, operators' statuses, pods, and Kueue's decisions, such as
+    admissions and evictions. Usher's own writes are not copied, because Usher has to make them again: its
+    marks, starts and stops, and its ungating and deleting of pods. No sweep is added. A capture has no
+    queues, so extra executors may be grouped and ranked differently than they were in the cluster.
+
+    The exit status is 1 if the sandbox refused an object, or a function did not accept an event. If an object
+    was refused, pass the cluster's own CRDs with --crds. For a described kind, pass its CRD and set
+    USHER_KINDS_DIR.
 
     \b
     Examples:

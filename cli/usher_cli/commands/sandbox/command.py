@@ -51,11 +51,21 @@ def sandbox(
 ) -> None:
     """Run a throwaway Kubernetes API server on loopback.
 
-    It is a real etcd and kube-apiserver with small CRDs for Kueue and SparkApplication. Without
-    --kueue-bin nothing is admitted, and without --spark no pod runs. With it, a job's code runs on this
-    machine, as you.
+    It is a real etcd and kube-apiserver with small CRDs for Kueue and SparkApplication. The programs come
+    from KUBEBUILDER_ASSETS, else PATH, else conda-forge. Ctrl-C stops it and discards its contents. Without
+    --kueue-bin nothing is admitted, and without --spark no pod runs.
 
-    The programs come from KUBEBUILDER_ASSETS, else PATH, else conda-forge.
+    Warning: with --spark, a job's code runs on this machine as you, with an administrator's rights in the
+    sandbox. Run only jobs that you trust. Other users of the machine can reach Spark's ports on loopback.
+
+    The node of --spark needs pyspark and Java 17 or later. It runs each driver and executor that has no
+    scheduling gate, whatever its selectors and requests. It ignores the image, and uses pyspark as
+    /opt/spark. Other pods, sidecars and init containers do not run. `kubectl logs` and `exec` do not work:
+    read logs/NAMESPACE/POD.log beside the kubeconfig.
+
+    Usher ships neither Kueue nor the Spark operator. Take Kueue's manager and CRDs from one version that
+    serves v1beta2. The operator must have spec.suspend, and needs `unshare --map-root-user --net true` to
+    work.
 
     \b
     Examples:

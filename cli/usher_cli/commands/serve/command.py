@@ -50,8 +50,11 @@ def serve(
     """Run the functions on loopback, against the current cluster.
 
     They act with your credentials, on every job that has a queue label. Their log goes to
-    stdout, one JSON line for each event. Where Usher's admission policy applies, only Usher's
-    own ServiceAccount will do.
+    stdout, one JSON line for each event. USHER_NAMESPACES limits them to some namespaces.
+
+    Where Usher's admission policy applies, only Usher's own ServiceAccount may start a job, so other
+    credentials are refused. Use a kubeconfig with the token from `kubectl create token usher -n
+    usher-system`, or choose namespaces that the policy does not cover.
 
     \b
     Examples:

@@ -42,11 +42,24 @@ def top(
 ) -> None:
     """Show how full each queue is, who holds its quota, and who waits.
 
-    It shows the ClusterQueues that the namespace uses, with all their jobs that you may see.
+    It shows the ClusterQueues that the namespace uses, with all their jobs that you may see. Each bar is one
+    resource on one flavor: the part in use (#), the part borrowed from the cohort (+) and the free part (.).
+    A terminal shows those in green, yellow and grey.
 
     \b
-    usher top
-    usher top -A --watch
+    Columns:
+      HOLDS      The quota that the job has now, with its extra executors.
+      EXTRAS     How many executors it has beyond its guarantee.
+      WAITS FOR  The quota that it has asked for and not yet got.
+
+    The largest holders come first, and then the waiting jobs by priority and age. It exits with 1 if it could
+    not look, as when you may not list Workloads. The bars need the right to read ClusterQueues, which the
+    ClusterRole usher-view-queues gives. For scripts, use `usher list -o json`.
+
+    \b
+    Examples:
+      usher top
+      usher top -A --watch
     """
     connection, console = Connection(kubeconfig, context, namespace), Console()
     cluster = connection.connect()

@@ -65,12 +65,28 @@ def usage(
 ) -> None:
     """Add up the quota that jobs have held, by resource and flavor.
 
-    A job's usage covers all its attempts, and is kept for as long as the job exists.
+    A job's usage covers all its attempts, and is kept for as long as the job exists. Deleted jobs and
+    sessions in client mode are left out, but the metric usher_usage_seconds_total has both. --since chooses
+    jobs and counts each one whole, even if it began earlier.
 
     \b
-    usher usage
-    usher usage -A --by namespace --since 30d -o csv
-    usher usage -A --by label --label team
+    Columns:
+      GUARANTEED  The quota that the job was admitted with, times how long.
+      EXTRA       The same for executors beyond an elastic job's guarantee.
+      TOTAL       Both together.
+      UNIT        Hours, such as CPU-hours, or GiB-hours for memory and storage.
+
+    JSON and YAML have `since`, `items` and `notes`, and CSV has the items alone. Each item has flavor,
+    resource, guaranteed, extra and total, in resource-seconds such as CPU-seconds or byte-seconds. It also
+    has the fields of its group: namespace, kind and name for a job, or else namespace, clusterQueue or label.
+
+    It exits with 1 if it could not look. If your RBAC hides only a part, a note says so.
+
+    \b
+    Examples:
+      usher usage
+      usher usage -A --by namespace --since 30d -o csv
+      usher usage -A --by label --label team
     """
     if (by == "label") != bool(label):
         raise click.UsageError("--by label and --label go together, as in `--by label --label team`.")

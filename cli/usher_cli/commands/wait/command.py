@@ -59,15 +59,35 @@ def wait(
 ) -> None:
     """Wait for a job, through queueing and preemption.
 
-    \b
-    usher wait sparkapp/report --timeout 6h
-    usher wait pod/report-driver
-    usher wait sparkcluster/shared --for started
+    There is no time limit unless you give --timeout. With `--for started`, the wait ends once the job is
+    unsuspended and its operator has begun the run.
 
     \b
-    Exit codes: 0 succeeded or started, 1 could not look, 2 wrong usage, 3 failed,
-    4 SchedulingFailure, 5 deactivated, 6 deleted, replaced or an evicted pod, 7 timed out,
-    8 its queue can never admit it.
+    Exit codes:
+      0  The job succeeded or, with `--for started`, started.
+      1  It does not exist, you may not read it, or the API server gave no
+         answer for 15 minutes (30 seconds at first).
+      2  The command was used wrongly.
+      3  It failed, or was cancelled before it started.
+      4  It cannot be queued as written (SchedulingFailure).
+      5  Its Workload was deactivated, by a person or by Kueue.
+      6  It was deleted, or replaced by another of the same name. An evicted
+         driver pod is deleted, and has to be submitted again.
+      7  The timeout passed.
+      8  Kueue will never admit it, as the job and the queues stand.
+
+    Code 8 comes at once if the job is too large, matches no flavor or requests a resource that has no quota.
+    It comes after two minutes if the queue is missing or refuses the namespace, and never for a stopped
+    queue. The job stays queued, and would start if its queue changed.
+
+    You need get, list and watch on the job's kind, get and list on Workloads, and for code 8 get on
+    LocalQueues. With get alone the command polls, and can miss the end of a job that is deleted at once.
+
+    \b
+    Examples:
+      usher wait sparkapp/report --timeout 6h
+      usher wait pod/report-driver
+      usher wait sparkcluster/shared --for started
     """
     kind, name = targets.split(target)
     watcher = JobWatcher(

@@ -1,4 +1,4 @@
-# Manages Kueue's admission fair sharing through a FairSharingPolicy. See docs/operating.md.
+# Manages Kueue's admission fair sharing through a FairSharingPolicy. See docs/fair-sharing.md.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

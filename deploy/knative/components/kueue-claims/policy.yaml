@@ -3,6 +3,11 @@
 #
 # Anyone can copy Usher's labels. So the claim stays unless Usher's gate holds the pod, or an operator creates it
 # for a kind that Usher queues. An expression can afford two questions to the authorizer at most.
+#
+# Kueue's webhooks must keep their default reinvocationPolicy, Never, or they claim the pod again.
+# Whoever may write the status of jobs passes for an operator, so do not give that right to tenants or to a
+# GitOps tool that applies their pods. An Argo controller that is confined to some namespaces needs `update`
+# on workflows/status to be recognized.
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy
 metadata:
