@@ -13,7 +13,7 @@ demo: $(READY)
 test: $(READY)
 	GOGC=300 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Needs real programs: see docs/testing.md. The summary names each test that was skipped, and why.
+# Needs real programs: see CONTRIBUTING.md. The summary names each test that was skipped, and why.
 conformance: $(READY)
 	$(BIN)/pytest tests/conformance --verbose --no-fold-skipped
 
@@ -28,9 +28,11 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Run it after changing deploy/knative, the code behind `usher install`, or the version.
+# Run it after changing deploy/knative, the code behind `usher install`, the version, or a docstring that
+# docs/reference.md shows.
 generate: $(READY)
 	$(BIN)/python -m deploy.generate
+	$(BIN)/python -m docs.generate
 
 # A release is these files and the image. It needs Helm.
 dist: $(READY)

@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and it has every name that other programs may rely on."""
+"""The manual's links lead somewhere, and what it takes from the code is up to date."""
 
 import re
 from collections import Counter
@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
+from docs import generate
 from tests.conftest import ROOT
-from usher_core.model import names
+from usher_cli.forecast.forecast import QueueReason
+from usher_core import __version__
 
 FOLDERS = ("benchmarks", "cli", "core", "deploy", "docs", "examples", "functions", "schemas", "tests")
 FILES = sorted(
@@ -74,7 +76,15 @@ def test_the_readme_lists_every_page_of_the_manual():
     assert manual - set(links(ROOT / "README.md")) == set()
 
 
-def test_the_manual_explains_every_state_reason_and_mark():
-    explained = {span.content for span in inline(ROOT / "docs/jobs.md", "code_inline")}
-    marks = {*names.MARK_LABELS, *names.MARK_ANNOTATIONS, *names.RUN_ANNOTATIONS}
-    assert {*names.State, *names.Reason, *marks} - explained == set()
+def test_the_generated_tables_are_up_to_date():
+    assert generate.PAGE.read_text() == generate.reference(), "Run `make generate`."
+
+
+def test_troubleshooting_has_every_reason_that_a_queue_can_give():
+    explained = {span.content for span in inline(ROOT / "docs/troubleshooting.md", "code_inline")}
+    assert set(QueueReason) - explained == set()
+
+
+def test_the_manual_names_no_other_version_of_the_image():
+    tags = {tag for page in PAGES for tag in re.findall(r"usher:(\d[\d.]*\d)", page.read_text())}
+    assert tags == {__version__}

@@ -1,4 +1,4 @@
-# An invented kind of job, for docs/new-kinds.md. No operator for it exists.
+# An invented kind of job, for docs/other-kinds.md. No operator for it exists.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -4,7 +4,7 @@ from tests.deploy.manifests import ROOT, container, only, render, revision
 from usher_core.model.settings import Settings
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
-MANUAL = (ROOT / "docs" / "deploying.md").read_text()
+MANUAL = (ROOT / "docs" / "install.md").read_text()
 
 
 def test_the_service_is_private_and_keeps_one_replica():
@@ -40,16 +40,11 @@ def test_the_shipped_settings_are_the_defaults():
     assert Settings.from_environment(only(render(), "ConfigMap")["data"]) == Settings()
 
 
-def test_the_manual_lists_every_setting():
-    listed = re.findall(r"^\| `USHER_(\w+)`", MANUAL, re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
-
-
 def test_the_manuals_overlay_works(tmp_path):
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
     overlay = tmp_path / "overlay"
     overlay.mkdir()
-    shown = re.search(r"## Customize.*?```yaml\n(.*?)```", MANUAL, re.DOTALL)[1]
+    shown = re.search(r"## With kustomize.*?```yaml\n(.*?)```", MANUAL, re.DOTALL)[1]
     (overlay / "kustomization.yaml").write_text(shown)
 
     manifests = render(overlay)
@@ -58,10 +53,9 @@ def test_the_manuals_overlay_works(tmp_path):
     assert Settings.from_environment(settings["data"]) == Settings(metadata_conflicts="reject")
     assert settings["metadata"]["name"] != only(render(), "ConfigMap")["metadata"]["name"]
     assert container(manifests) == container(render()) | {
-        "image": "registry.example.com/usher:0.1.0",
+        "image": "registry.example.com/usher:0.2.0",
         "envFrom": [{"configMapRef": {"name": settings["metadata"]["name"]}}],
     }
-    assert revision(manifests)["metadata"]["annotations"]["autoscaling.knative.dev/min-scale"] == "1"
     assert len(manifests) == len(render())
 
 

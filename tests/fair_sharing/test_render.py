@@ -19,7 +19,7 @@ def test_the_manual_shows_what_the_example_gives():
         usher, ["fair-sharing", "render", "-f", f"{ROOT}/examples/fair-sharing-policy.yaml"]
     )
     assert (result.exit_code, result.stderr) == (0, "")
-    assert f"\n{result.stdout}```" in (ROOT / "docs/operating.md").read_text()
+    assert f"\n{result.stdout}```" in (ROOT / "docs/fair-sharing.md").read_text()
 
 
 def test_an_omitted_field_stays_omitted_and_other_kinds_are_passed_over():

@@ -8,7 +8,7 @@ from usher_functions.telemetry import Signal, wanted_signals
 
 
 def test_the_manuals_overlay_turns_it_on(tmp_path):
-    manual = (ROOT / "docs/operating.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     shown = re.search(r"## Metrics and traces.*?```yaml\n(.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
     (overlay := tmp_path / "overlay").mkdir()

@@ -46,7 +46,7 @@ USER_ANNOTATIONS = (MIN_EXECUTORS_ANNOTATION, EXECUTORS_ANNOTATION, BUDGET_ANNOT
 
 # Written by Usher, on a job. Tenants can edit them, so none may justify a start.
 STATE_LABEL = "kueue-usher.dev/state"
-"""The job's `State`."""
+"""The job's state, such as `Pending`."""
 AWAITS_LABEL = "kueue-usher.dev/awaits"
 """`PriorityClass` while the job lacks one, so that the event about that class can find the job."""
 FENCE_LABEL = "kueue-usher.dev/fence"
