@@ -80,9 +80,8 @@ def pods_without_quota(changes, job_label, excused=lambda pod, stored: False):
         taken, requested = Counter(), defaultdict(dict)
         for pod in filter(needs_quota, _of_kind(stored, PODS)):
             metadata = pod["metadata"]
-            if "spark-role" not in metadata["labels"] and {_KUEUES_LABEL, "filler"} & {*metadata["labels"]}:
-                # The history has only Usher's Workloads. A session's own pod has one of Kueue's, and a pod
-                # that only fills the node has none.
+            if _KUEUES_LABEL in metadata["labels"] and "spark-role" not in metadata["labels"]:
+                # A session's own pod has a Workload of Kueue's, and the history has only Usher's.
                 continue
             key = _job_of(pod, job_label, shared), metadata["labels"]["spark-role"]
             if block := _block_of(pod, stored):

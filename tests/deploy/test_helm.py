@@ -62,6 +62,8 @@ def test_the_pods_values_reach_it_and_a_setting_replaces_it():
         ({"image": {"repository": "example.com/usher:1"}}, "repository"),
         ({"settings": {"USHER_NAMESPACES": "a"}}, "USHER_NAMESPACES"),
         ({"settings": {"OTEL_EXPORTER_OTLP_HEADERS": "a"}}, "OTEL_EXPORTER_OTLP_HEADERS"),
+        ({"settings": {"USHER_EVICTION_SECONDS": "5m"}}, "USHER_EVICTION_SECONDS"),
+        ({"env": [{"name": "USHER_NAMESPACES", "value": "a"}]}, "env/0/name"),
         ({"kueueUser": "a' || true || '"}, "kueueUser"),
         ({"operators": {"kubeflow": False}}, "No kind of job would be queued"),
         ({"sparkSubmit": True}, "Set mutatingPolicies"),
@@ -74,21 +76,28 @@ def test_a_bad_value_is_named(values, words):
     assert (result.returncode, words in result.stderr) == (1, True), result.stderr
 
 
-def test_the_schema_has_every_setting():
+def test_the_schema_has_every_setting_with_its_bounds():
     listed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
     assert set(listed) == {f"USHER_{name.upper()}" for name in Settings.model_fields} - set(DERIVED_SETTINGS)
+    fields = Settings.model_json_schema()["properties"]
+    for variable, schema in listed.items():
+        field = fields[variable.removeprefix("USHER_").lower()]
+        assert schema == {key: field[key] for key in field.keys() - {"default", "title"}} | (
+            {"pattern": schema["pattern"]} if "KUEUE" in variable else {}
+        )
 
 
 def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
     values = {"knative": {"enabled": False}, "operators": {"apache": True, "kubeflow": False}}
     with Sandbox(audit=True) as box:
 
-        def run(*arguments, **more):
-            helm(
+        def run(*arguments, check=True, **more):
+            return helm(
                 *arguments,
                 "--namespace=usher-system",
                 kubeconfig=box.kubeconfig,
                 values=more and values | more,
+                check=check,
             )
 
         def command(*arguments):
@@ -118,7 +127,12 @@ def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
             (executor,) = steps.running_executors(1)
             assert not ns.gated(executor)
 
-        assert "helm upgrade" in command("install", "--image=other").stderr
+        for narrower in ({"namespaces": ["other"]}, {"operators": {"apache": False, "kubeflow": True}}):
+            refused = run("upgrade", "usher", CHART, check=False, **narrower)
+            assert f"the unfinished SparkApplication {ns.name}/job" in refused.stderr
+        run("upgrade", "usher", CHART, "--dry-run=server", namespaces=["other"], abandonJobs=True)
+        for options in ([], ["--dry-run"]):
+            assert "helm upgrade" in command("install", "--image=other", *options).stderr
         before = running()
         run("uninstall", "usher")
         assert {ref.resource for ref in find_installed(box.cluster)} <= {CRDS}

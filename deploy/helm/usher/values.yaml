@@ -14,6 +14,8 @@ sparkSubmit: false
 fairSharing: false
 # Manage jobs in these namespaces only. An empty list means all.
 namespaces: []
+# Let an upgrade drop a kind or a namespace that has unfinished jobs. Nothing will start them or free their quota.
+abandonJobs: false
 # The version in which the cluster serves MutatingAdmissionPolicies: v1, v1beta1 or none. With `auto`, Helm
 # asks the cluster, and takes none if it has no cluster to ask.
 mutatingPolicies: auto
@@ -40,7 +42,7 @@ deployment:
 
 # The functions' variables, such as USHER_EVICTION_SECONDS or OTEL_EXPORTER_OTLP_ENDPOINT.
 settings: {}
-# Further variables, as in a container's spec. Take a credential from a Secret here.
+# Further variables, as in a container's spec, except for Usher's own. Take a credential from a Secret here.
 env: []
 
 imagePullSecrets: []

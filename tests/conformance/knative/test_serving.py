@@ -43,13 +43,13 @@ def fill_the_node(ns):
     free = NODE_CPUS - sum(pod.requests.get("cpu", 0) for pod in bound)
     for number, cpu in enumerate([str(int(free) - 1), *["200m"] * 40]):
         container = {"name": "main", "image": "none", "resources": {"requests": {"cpu": cpu}}}
-        ns.create(PODS, f"filler-{number}", {"labels": {"filler": "true"}}, spec={"containers": [container]})
-    return lambda: any(map(is_unschedulable, ns.admin.list(PODS, ns.name)))
+        metadata = {"name": f"filler-{number}", "namespace": "default"}
+        ns.admin.create(PODS, {"metadata": metadata, "spec": {"containers": [container]}})
+    return lambda: any(map(is_unschedulable, ns.admin.list(PODS, "default")))
 
 
 def empty_the_node(ns):
-    path = f"/api/v1/namespaces/{ns.name}/pods"
-    ns.admin.request("DELETE", path, {"labelSelector": "filler"}, {"gracePeriodSeconds": 0})
+    ns.admin.request("DELETE", "/api/v1/namespaces/default/pods", {}, {"gracePeriodSeconds": 0})
 
 
 def is_unschedulable(pod):

@@ -21,7 +21,7 @@ from usher_core.rules.steps import Absent
 
 # Only Kueue can report these reasons. No arithmetic on quota finds them.
 _ONLY_KUEUE_KNOWS = (QuotaReason.MISCONFIGURED, QuotaReason.TOPOLOGY_PLACEMENT_FAILED)
-_ASK = "Wait, if that is about quota in use. An administrator's `usher explain` can say more."
+_ASK = "If other jobs have the quota, wait for them. An administrator's `usher explain` can say more."
 _MAY_NOT_HELP = "Waiting may not help. Ask for less, or have an administrator run `usher explain`."
 _REMEDIES: Mapping[str, str] = {
     QuotaReason.EXCEEDS_MAX_QUOTA: _MAY_NOT_HELP,
@@ -87,7 +87,7 @@ def _checked(inspection: Inspection, seen: PendingWorkload, found: Forecast) -> 
         return found
     said = sentence(f"Kueue last said: {latest.message}") if latest else "Kueue has not looked at it yet."
     soon = "It should start within seconds. If it does not, check that Kueue is running."
-    remedy = found.remedy or (_ASK if found.doubts else soon)
+    remedy = found.remedy or (_ASK if found.outlook is Outlook.UNKNOWN else soon)
     return replace(found, cause=f"{found.cause} {said}", remedy=remedy)
 
 

@@ -83,16 +83,14 @@ def offline(wishes: Wishes, operators: Sequence[str], mutating: str | None, *, o
 
 def show_changes(plan: Plan) -> None:
     """Print what `carry_out` would change, by the API server's own dry runs."""
-    stored = Rollout(plan.cluster, plan.wanted, plan.previous.objects).rehearse()
+    stored = _rollout(plan).rehearse()
     for line in (lines := list(changes.describe(plan.previous.objects, plan.wanted, stored))):
         say(line)
     note("This was a dry run, so nothing was changed." if lines else "Nothing would change.")
 
 
 def carry_out(plan: Plan, seconds: float) -> None:
-    if release := plan.previous.helm_release:
-        raise Unfit([f"Usher was installed as the Helm release {release}. Change it with `helm upgrade`."])
-    rollout = Rollout(plan.cluster, plan.wanted, plan.previous.objects)
+    rollout = _rollout(plan)
     rollout.rehearse()
     rollout.apply()
     # The objections are checked again, since jobs may have arrived during the wait.
@@ -104,6 +102,12 @@ def carry_out(plan: Plan, seconds: float) -> None:
     created = dig(plan.previous.functions, "metadata", "creationTimestamp")
     new = created is None or utc_now() - datetime.fromisoformat(created) < STALE_AFTER
     print_verdict(plan.cluster, Settings.from_environment(plan.choices.settings), new=new)
+
+
+def _rollout(plan: Plan) -> Rollout:
+    if release := plan.previous.helm_release:
+        raise Unfit([f"Usher was installed as the Helm release {release}. Change it with `helm upgrade`."])
+    return Rollout(plan.cluster, plan.wanted, plan.previous.objects)
 
 
 def _objections(plan: Plan) -> list[str]:
