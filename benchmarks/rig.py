@@ -39,7 +39,7 @@ class Row:
 @contextmanager
 def control_plane(crds: Iterable[Path] = (), *, audit: bool = False) -> Iterator[Sandbox]:
     with Sandbox(list(crds), audit=audit) as sandbox:
-        for path in sorted((ROOT / "deploy").rglob("rbac.yaml")):
+        for path in sorted((ROOT / "deploy/knative").rglob("rbac.yaml")):
             sandbox.apply(yaml.safe_load_all(path.read_text()))
         yield sandbox
 

@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 def grant_shipped_rbac(sandbox, without=None):
     """That of every component, or of all but one."""
-    for path in sorted((ROOT / "deploy").rglob("rbac.yaml")):
+    for path in sorted((ROOT / "deploy/knative").rglob("rbac.yaml")):
         if path.parent.name != without:
             sandbox.apply(yaml.safe_load_all(path.read_text()))
 

@@ -20,7 +20,7 @@ from usher_functions.events import PING
 from usher_functions.handler import handle_any
 
 SERVICE_ACCOUNT = "system:serviceaccount:usher-system:usher"
-_DEPLOY = Path(__file__).parents[2] / "deploy"
+_DEPLOY = Path(__file__).parents[2] / "deploy/knative"
 _ROLES = Resource("rbac.authorization.k8s.io", "v1", "ClusterRole", "clusterroles", namespaced=False)
 _BINDINGS = Resource(_ROLES.group, "v1", "ClusterRoleBinding", "clusterrolebindings", namespaced=False)
 

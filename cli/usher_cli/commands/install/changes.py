@@ -39,9 +39,12 @@ def _changed_fields(before: Manifest, after: Manifest) -> Iterator[str]:
             yield f"  {clean(path[1:])}: {change}"
 
 
+def content(manifest: Manifest) -> Manifest:
+    return {key: value for key, value in manifest.items() if key not in ("metadata", "status")}
+
+
 def _as_written(manifest: Manifest) -> Manifest:
-    content = {key: value for key, value in manifest.items() if key not in ("metadata", "status")}
-    return {"metadata": {"labels": manifest["metadata"].get("labels", {})}, **content}
+    return {"metadata": {"labels": manifest["metadata"].get("labels", {})}, **content(manifest)}
 
 
 def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:

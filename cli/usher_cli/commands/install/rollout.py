@@ -14,6 +14,7 @@ from time import monotonic, sleep
 import click
 
 from usher_cli.commands.doctor.liveness import why_not_ready
+from usher_cli.commands.install.changes import content
 from usher_cli.commands.install.choices import Choices
 from usher_cli.commands.install.coverage import limited_to, listed_by
 from usher_cli.commands.install.manifests import guards_jobs
@@ -132,7 +133,7 @@ class Rollout:
         live, stored = self.installed.get(ref), self._store(ref, manifest)
         if live is None and ref.resource != NAMESPACES:
             note(f"{ref} is created.")
-        elif live and _content(stored) != _content(live):
+        elif live and content(stored) != content(live):
             note(f"{ref} is updated.")
 
     def _drop_descriptions(self) -> None:
@@ -175,7 +176,3 @@ class Rollout:
                     why = str(fault).rstrip(".")
                 if why:
                     yield f"{ref} is not ready: {why}."
-
-
-def _content(manifest: Manifest) -> Manifest:
-    return {key: value for key, value in manifest.items() if key not in ("metadata", "status")}
