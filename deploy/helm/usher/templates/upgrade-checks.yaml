@@ -7,7 +7,8 @@
 {{- $namespace := $workload.metadata.namespace }}
 {{- range $owner := $workload.metadata.ownerReferences }}
 {{- $kindIsDropped := not (dig (splitList "/" $owner.apiVersion | first) true $served) }}
-{{- if or $kindIsDropped (and $.Values.namespaces (not (has $namespace $.Values.namespaces))) }}
+{{- $namespaceIsDropped := and $.Values.namespaces (not (has $namespace $.Values.namespaces)) }}
+{{- if and (ne $owner.kind "Workload") (or $kindIsDropped $namespaceIsDropped) }}
 {{- fail (printf "This would drop the kind or the namespace of the unfinished %s %s/%s. Keep it, let such jobs end, or set abandonJobs: waiting ones then never start, and running ones hold quota and may get no new executor." $owner.kind $namespace $owner.name) }}
 {{- end }}
 {{- end }}
