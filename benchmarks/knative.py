@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
 from itertools import count
+from queue import Queue
+from statistics import median
 
 from benchmarks import rig
 from benchmarks.elastic.ungating import Stopwatch, executor_names, running_job, spark_with_queue
@@ -14,7 +16,7 @@ from tests.conformance.knative.installation import DISPATCHER, FILTER, Installat
 from usher_cli.sandbox.process import poll
 from usher_core.model.resources import Ref
 
-BURST, SMALL_BURST, EXECUTORS = 1_000, 250, 200
+BURST, URGENT, SMALL_BURST, EXECUTORS = 1_000, 7, 250, 200
 # Each is the most replicas, and the concurrency of one.
 BOUNDS = ((1, 4), (1, 8), (1, 32), (2, 8), (3, 8), (10, 8))
 _PATIENCE_SECONDS = 900
@@ -31,16 +33,17 @@ def measure_urgent_job() -> Iterator[Row]:
         pids = {"filter": knative.pid_of(FILTER), "dispatcher": knative.pid_of(DISPATCHER)}
         idle = {name: rig.resident_mebibytes(pid) for name, pid in pids.items()}
 
-        starts, began = rig.watch_starts(sandbox, quiet), time.perf_counter()
+        urgent, others = (rig.watch_starts(sandbox, namespace) for namespace in (quiet, busy))
+        began = time.perf_counter()
         rig.submit(sandbox, [rig.job(busy, f"job-{n}") for n in range(BURST)])
         submitted = time.perf_counter()
-        rig.submit(sandbox, [rig.job(quiet, "urgent")])
-        while starts.get(timeout=_PATIENCE_SECONDS) != "urgent":
-            pass
-        started = time.perf_counter()
+        rig.submit(sandbox, [rig.job(quiet, f"urgent-{n}") for n in range(URGENT)])
+        waits = [_until_next(urgent) - submitted for _ in range(URGENT)]
+        last = max(_until_next(others) for _ in range(BURST)) - began
         peak = {name: rig.resident_mebibytes(pid, peak=True) for name, pid in pids.items()}
-    wait = f"{started - submitted:.0f} s, after {submitted - began:.0f} s of submitting"
-    yield Row(f"An urgent job's wait behind {BURST:,} others", "under 62 s", wait, started - submitted < 62)
+    wait = f"{median(waits):.0f} s, and {max(waits):.0f} s for the unluckiest of {URGENT}"
+    yield Row(f"An urgent job's wait behind {BURST:,} others", "under 62 s", wait, max(waits) < 62)
+    yield Row("Those others", "", f"submitted in {submitted - began:.0f} s, and all started by {last:.0f} s")
     memory = ", ".join(f"{name} {idle[name]:.0f} to {peak[name]:.0f} MiB" for name in pids)
     yield Row("The Broker's memory, idle and at its peak", "", memory)
 
@@ -72,6 +75,11 @@ def measure_bounds() -> Iterator[Row]:
             figure += f"{EXECUTORS} executors in {ungating:.1f} s, with {lost} claims lost"
             yield Row(f"At most {most} replicas, of concurrency {concurrency}", "", figure)
         stopwatch.source.stop()
+
+
+def _until_next(starts: Queue[str]) -> float:
+    starts.get(timeout=_PATIENCE_SECONDS)
+    return time.perf_counter()
 
 
 def _install(knative: Installation, namespace: str) -> None:
