@@ -178,7 +178,7 @@ def test_the_reason(ns, steps, arrange, reason):
 
 WORDING = {
     "its size is no size": "spark.executor.memory",
-    "its class is mistyped": "Did you mean 'urgent'? Create it",
+    "its class is mistyped": "Did you mean 'urgent'? Correct the label",
     "its queue is mistyped": "Did you mean 'team'?",
     "it names a ClusterQueue": "Set the label to 'team'",
     "its LocalQueue leads nowhere": "Did you mean 'pool'?",

@@ -150,7 +150,7 @@ CASES = {
     "it is far too large": (
         [job(501), queue("a", {"any": 4})],
         "Never",
-        "501 cpu, and the queue can have at most 4",
+        "501 cpu (the queue can have at most 4)",
     ),
     "lent quota is not free": (
         [job(), *pair(), holder("big", "b", 18)],

@@ -150,7 +150,7 @@ def test_client_mode_executors_are_grouped_by_application(ns, usher, steps):
         ns.workload_priority_class(name, value)
     notebook(ns, usher, "ann", *range(1, 7), labels={names.PRIORITY_CLASS_LABEL: "first"})
     notebook(ns, usher, "bob", 1, labels={names.PRIORITY_CLASS_LABEL: "second"})
-    steps.admit("ann-exec-1")
+    steps.admit("ann-exec-1", usage={"executor": {"cpu": "4"}})
     steps.queued()
     ann, bob, _ = json.loads(ask(ns, "list", "-ojson").stdout)["items"]
     assert (ann["name"], ann["application"], ann["state"], bob["state"]) == (

@@ -1,6 +1,9 @@
 from itertools import product
 
 from tests.deploy.manifests import DEFAULT, everything, of_kind, parse, revision
+from usher_cli.installation.deployed import VERSION_LABEL
+from usher_core import __version__
+from usher_core.model.manifest import with_value
 
 RBAC_KINDS = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
@@ -87,4 +90,6 @@ def test_the_rbac_files_that_other_tests_apply_are_what_is_deployed():
     # Apart, since it needs Kueue's namespace. tests/fair_sharing applies it.
     in_files += parse((DEFAULT / "components/fair-sharing/kueue-access.yaml").read_text())
     in_files += parse((DEFAULT / "base/tenant-roles.yaml").read_text())
+    version = ("metadata", "labels", VERSION_LABEL)
+    in_files += [with_value(each, version, __version__) for each in in_files]
     assert [each for each in of_kind(everything(), *RBAC_KINDS) if each not in in_files] == []

@@ -122,7 +122,7 @@ def census_of_a_sweep(usher):
     context, journal, scope = usher.context, Journal(), Scope()
     while scope:
         scope = sweep(Reconciler(context.cluster, journal), context.kinds, context.settings, scope).rest
-    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.jobs.items()}
+    return {state: sum(by_reason.values()) for state, by_reason in journal.sweep.census.jobs.items()}
 
 
 @pytest.mark.parametrize("seconds", [20, 0], ids=["in one request", "in many"])
@@ -297,7 +297,7 @@ def test_jobs_of_one_name_in_several_namespaces_each_get_their_own_pods(ns, ushe
             Steps.of(each).running(workers=workers)
         first, _, last = namespaces
         defaults = index.ClusterDefaults(ns.admin, [""])
-        page = index.JobIndex(usher.cluster, defaults, ns.kind, [first.job(), last.job()])
+        page = index.JobIndex(usher.cluster, defaults, ns.kind, [first.job(), last.job()], lambda *_: None)
         assert [len(page.answer(pods_read(each))) for each in (first, last)] == [2, 4]
 
 

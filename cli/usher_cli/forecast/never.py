@@ -91,8 +91,8 @@ def _by_flavor(trial: Trial, request: Request, *, is_alone: bool) -> Iterator[st
 
 def _excess(trial: Trial, usage: Usage) -> str:
     can_have = f"the queue can have{', with borrowing,' if trial.node.parent else ''} at most"
-    return "; ".join(
-        f"{key.describe(amount)}, and {can_have} {key.quantity(trial.node.most(key))}"
+    return " and ".join(
+        f"{key.describe(amount)} ({can_have} {key.quantity(trial.node.most(key))})"
         for key, amount in usage.items()
         if amount > trial.node.most(key)
     )

@@ -100,7 +100,8 @@ def _no_local_queue(objects: Objects, namespace: str, name: str) -> Forecast:
         Outlook.NEVER,
         QueueReason.LOCAL_QUEUE_NOT_FOUND,
         f"LocalQueue {name!r} of namespace {namespace!r} {_absent(objects)}.",
-        f"{suggestion(name, (queue.name for queue in local))}Correct the label {QUEUE_LABEL}, or create it.",
+        f"{suggestion(name, (queue.name for queue in local))}Correct the label {QUEUE_LABEL}, "
+        f"or create {name!r}.",
     )
 
 

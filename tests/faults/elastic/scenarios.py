@@ -23,6 +23,7 @@ from tests.faults.elastic.facts import (
 from tests.faults.promises import deleting, has_quota
 from tests.faults.replica import at, first
 from tests.harness.wire import ERRORS, crash, stall
+from usher_core.model.conditions import ConditionType
 from usher_core.model.manifest import dig
 
 
@@ -347,7 +348,7 @@ def play_crashing(rig, scenario):
 def check(rig, scenario, trials_for):
     """`trials_for(requests)` gives each trial as (request, name, fault)."""
     requests, clean = play(rig, scenario)
-    assert play_crashing(rig, scenario) == clean
+    assert (crashed := play_crashing(rig, scenario)) == clean, (crashed, clean)
     for (act, position, call), what, fault in trials_for(requests):
         try:
             *outcome, warned = play(rig, scenario, act, position, fault)[1]
@@ -394,7 +395,12 @@ def _outcome(rig):
             "" if is_block(workload) else workload["metadata"]["ownerReferences"][0]["name"],
             workload["spec"]["priority"],
             has_quota(workload),
-            sorted((c["type"], c["status"]) for c in dig(workload, "status", "conditions") or ()),
+            sorted(
+                (c["type"], c["status"])
+                for c in dig(workload, "status", "conditions") or ()
+                # Usage is recorded only once a whole second has passed, so two runs may differ in it.
+                if c["type"] != ConditionType.USAGE
+            ),
         )
         for workload in rig.workloads()
     ]

@@ -188,7 +188,7 @@ def check_format(installation: Installation) -> Iterator[Finding]:
         cause = f"The label {FORMAT_LABEL} says that a later release of Usher marked {first_few(jobs)}."
         yield warning(cause, f"{_USE_IT} If the label was copied from elsewhere, remove it.")
     else:
-        yield ok(f"Nothing is of a later format version than {FORMAT_VERSION}.")
+        yield ok(f"This release can read all stored data, up to format version {FORMAT_VERSION}.")
 
 
 def _newer_jobs(installation: Installation) -> Iterator[str]:

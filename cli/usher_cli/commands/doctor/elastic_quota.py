@@ -34,9 +34,7 @@ def check_preemption(installation: Installation) -> Iterator[Finding]:
     queues = {each["metadata"]["name"]: each.get("spec") or {} for each in installation.find(CLUSTER_QUEUES)}
     cohorts = {each.name: each for each in map(Cohort.model_validate, installation.find(COHORTS))}
     faults = list(findings(queues, reachable, cohorts))
-    yield from faults or [
-        ok("No ClusterQueue's policy keeps it from taking quota back from extra executors.")
-    ]
+    yield from faults or [ok("Kueue may preempt extra executors wherever that is needed.")]
 
 
 def findings(

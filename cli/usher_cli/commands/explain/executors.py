@@ -83,7 +83,9 @@ def sections(inspection: Inspection) -> Iterator[Section]:
     executors = inspection.executors
     if executors is None:
         return
-    notes = [] if executors.pods is not None else ["Counted from Workloads, since you may not list its pods."]
+    notes = ["PLACES is the executors that its own Workload has quota for, and GUARANTEED those that use it."]
+    if executors.pods is None:
+        notes.append("Counted from Workloads, since you may not list its pods.")
     notes += _slot_changes(executors)
     figures = asdict(executors.counts).items()
     yield Section("Executors", notes, [{name: "?" if count is None else count for name, count in figures}])

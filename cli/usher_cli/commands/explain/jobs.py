@@ -121,8 +121,10 @@ def _not_queued(inspection: Inspection) -> Summary:
             "Its operator creates the driver, and an eviction deletes it. See its status and its Events.",
         )
     cause = f"It has no label {QUEUE_LABEL}, so it is not queued."
+    label = "set that label to the name of a LocalQueue"
+    again = f"A job that is not suspended cannot join a queue. Delete it, {label}, and create it suspended."
     return Summary(
-        ExplainReason.NOT_QUEUED, cause, "To queue it, set that label to the name of a LocalQueue."
+        ExplainReason.NOT_QUEUED, cause, f"To queue it, {label}." if job.progress.suspended else again
     )
 
 

@@ -18,7 +18,7 @@ _EVERY_FEW_MINUTES = re.compile(r"\*(?:/([1-9]\d?))? \* \* \* \*")
 def remedy(client: UserClient, now: datetime) -> str:
     return (
         f"That takes seconds, unless an event was lost. Then the next sweep does it, {_when(client, now)}. "
-        "If this outlasts that, run `usher doctor`."
+        "If it takes longer, Usher is down or not installed: run `usher doctor`."
     )
 
 

@@ -240,12 +240,11 @@ def _manifest_problems(job: Job, source: WrittenJob, inputs: InputObjects) -> It
     elif not job.queue:
         remedy = f"Name a LocalQueue in the label {names.QUEUE_LABEL}."
         yield Problem("NoQueue", f"It has no queue, so Usher would make no Workload for it. {remedy}")
-    elif not job.progress.suspended and not job.metadata.uid:
+    elif not (job.progress.suspended or job.metadata.uid or inputs.is_live):
+        # A live cluster's dry run shows whether a policy suspends the job or refuses it.
         path, value = job.kind.suspend_field.path, job.kind.suspend_field.suspended
-        remedy = (
-            f"Set {source.path_in_file(path)}: {json.dumps(value)}, unless suspend-on-create is installed."
-        )
-        yield Problem("NotSuspended", f"The admission policy refuses a job that is not suspended. {remedy}")
+        cause = "It is not suspended, so a cluster without mutating admission policies refuses it."
+        yield Problem("NotSuspended", f"{cause} Set {source.path_in_file(path)}: {json.dumps(value)}.")
     if unquoted := needing_quotes(source.document):
         paths = [*map(source.path_in_file, unquoted)]
         listed = ", ".join(paths[:3]) + (f" and {len(paths) - 3} more" if paths[3:] else "")

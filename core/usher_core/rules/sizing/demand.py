@@ -247,7 +247,7 @@ def _explain_guarantee(count: int, allowed: GuaranteeRange, elastic: Elastic) ->
     elif elastic.is_chosen:
         source = "the least, so that the job is sure of an executor"
     elif count < allowed.preferred:
-        source = f"all that its ClusterQueue can hold, of the default {allowed.preferred}"
+        source = f"cut from the default {allowed.preferred} to what its ClusterQueue can hold"
     elif count == elastic.most:
         source = "the default, which is its maximum"
     elif count == 2 and elastic.may_get_sidecar:

@@ -161,10 +161,9 @@ def _source(asked: Ref | None) -> str:
 def _not_found(ref: Ref) -> Notice:
     cause = f"{ref.resource.kind} {ref.name!r} does not exist"
     if ref.resource == PRIORITY_CLASSES:
-        return Notice(
-            Reason.PRIORITY_CLASS_NOT_FOUND, cause, "Create it, or correct the pods' priorityClassName"
-        )
-    remedy = f"Create it, or correct the label {names.PRIORITY_CLASS_LABEL}"
+        remedy = f"Correct the pods' priorityClassName, or create {ref.name!r}"
+        return Notice(Reason.PRIORITY_CLASS_NOT_FOUND, cause, remedy)
+    remedy = f"Correct the label {names.PRIORITY_CLASS_LABEL}, or create {ref.name!r}"
     return Notice(Reason.WORKLOAD_PRIORITY_CLASS_NOT_FOUND, cause, remedy)
 
 
