@@ -107,7 +107,7 @@ def test_places_that_were_given_back_and_the_extras_that_stand_in_for_them(ns, s
     assert (answer["reason"], answer["executors"]["places"]) == ("PlacesTooSmall", 0)
     assert "1500m cpu where 1 is reserved" in answer["cause"]
     assert names.MIN_EXECUTORS_ANNOTATION not in json.dumps(answer["remedy"])
-    given_back, promoted = answer["evidence"]["executors"]["notes"]
+    _, given_back, promoted = answer["evidence"]["executors"]["notes"]
     assert "gave back the quota of 2 of its 2 places" in given_back
     assert ns.workload_ref(first).name in promoted
     assert "It is promoted" in of_pod(ns, first)["cause"]
