@@ -1,16 +1,20 @@
 """How a real Kueue admits, orders and preempts extras, and how they end."""
 
+import time
+
 from tests.conformance.live import PREEMPTION, block_has
 from tests.harness.usher import SERVICE_ACCOUNT
 
 
-def test_a_jobs_first_extra_takes_six_writes_and_none_is_on_the_job(ns, spark, quota, wait):
+def test_a_jobs_first_extra_takes_seven_writes_and_none_is_on_the_job(ns, spark, quota, wait):
     quota.queue(cpus=3)
     spark.starts_dynamic()
     wait.settles()
     mark = ns.sandbox.audit_mark()
     extra = spark.grows()
     wait.until(lambda: block_has(ns, extra, "PodsReady") == "True")
+    # Usage is counted in whole seconds.
+    time.sleep(1)
     spark.exits(extra)
     wait.until(lambda: not ns.blocks())
     wait.settles()
@@ -18,11 +22,13 @@ def test_a_jobs_first_extra_takes_six_writes_and_none_is_on_the_job(ns, spark, q
     requests = (r for r in ns.sandbox.requests(SERVICE_ACCOUNT, mark) if r.namespace == ns.name)
     writes = [f"{r.verb} {r.resource}" for r in requests if r.verb not in ("get", "list") and r.code < 300]
     # The first write records the priority of the job's extras, which a later extra need not repeat.
+    # The one before the last counts the block's usage.
     assert writes == [
         "patch workloads",
         "create workloads",
         "patch workloads",
         "patch pods",
+        "patch workloads",
         "patch workloads",
         "delete workloads",
     ]
