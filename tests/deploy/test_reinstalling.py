@@ -48,9 +48,13 @@ def install_without_policies(ns, usher, commands, *options):
 def require_queueing(ns):
     labels = {names.QUEUEING_LABEL: names.QUEUEING_REQUIRED}
     ns.admin.patch(Ref(NAMESPACES, "", ns.name), {"metadata": {"labels": labels}}, None)
+    assert poll(lambda: refuses_unqueued_pods(ns), 30)
+
+
+def refuses_unqueued_pods(ns):
     unqueued = executor({"spark-role": "executor"})
     unqueued["metadata"]["namespace"] = ns.name
-    assert poll(lambda: refusal(lambda: ns.admin.create(PODS, unqueued, dry_run=True)), 30)
+    return refusal(lambda: ns.admin.create(PODS, unqueued, dry_run=True))
 
 
 def explained(ns, commands, target):
@@ -98,6 +102,8 @@ def test_an_application_keeps_its_executors_and_gets_charged_ones(box, commands,
         target = f"{ns.kind.resource.qualified_name}/job"
         assert_charged_by_itself(steps, commands, steps.spark.request()[0], target)
         succeeds(commands.run("uninstall", "--all"))
+        # The API server enforces a deleted policy for up to a second longer.
+        assert poll(lambda: not refuses_unqueued_pods(ns), 30)
         assert gates_of(steps.operator.request_executors()[0]) == []
         ns.delete()
 
