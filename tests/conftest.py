@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from tests.harness.spark import ScriptedSpark
 from tests.harness.steps import Steps
 from tests.harness.usher import Usher
 from usher_cli.sandbox import Sandbox
+from usher_core.client.cluster import Cluster
+from usher_core.model.errors import Unavailable
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -26,6 +29,33 @@ def grant_shipped_rbac(sandbox, without=None):
     for path in sorted((ROOT / "deploy/knative").rglob("rbac.yaml")):
         if path.parent.name != without:
             sandbox.apply(yaml.safe_load_all(path.read_text()))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def wait_for_new_schemas():
+    """Repeat a write that meets a mutating policy before the API server has loaded its CRD's schema.
+
+    It looks for new schemas every five seconds, and answers 503 until then. Any test may be the first on a
+    new sandbox, so none can rule that out.
+    """
+    request = Cluster.request
+
+    def patient_request(*arguments, **options):
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return request(*arguments, **options)
+            except Unavailable as fault:
+                if (
+                    "when CustomResourceDefinitions are created" not in str(fault)
+                    or time.monotonic() > deadline
+                ):
+                    raise
+            time.sleep(0.2)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cluster, "request", patient_request)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import copy
 import re
 import shutil
-from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -37,7 +36,6 @@ from usher_cli.sandbox.process import poll
 from usher_core.fair_sharing.names import DEPLOYMENTS
 from usher_core.kinds import BUILT_IN
 from usher_core.kinds.described import load
-from usher_core.model.errors import Unavailable
 from usher_core.model.manifest import with_value
 from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION, MANAGED_LABEL, QUEUE_LABEL, QUEUED_AS_LABEL
 from usher_core.model.resources import CONFIG_MAPS, CRDS, PODS, WORKLOADS, Ref
@@ -379,10 +377,7 @@ def test_described_kinds_are_kept_until_a_folder_leaves_them_out(box, cluster, t
     ]
 
     def held_when_created():
-        # A mutating policy answers 503 until the API server has published the schema of a new CRD.
-        with suppress(Unavailable):
-            return box.cluster.create(rendered, job(rendered, "default"), dry_run=True)["spec"]
-        return None
+        return box.cluster.create(rendered, job(rendered, "default"), dry_run=True)["spec"]
 
     assert poll(lambda: not refusal(held_when_created) and held_when_created() == {"paused": True}, 30)
 

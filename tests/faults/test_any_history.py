@@ -4,7 +4,6 @@ USHER_TEST_HISTORIES says how many to play. Each is seeded by its number, and pr
 """
 
 import json
-from contextlib import suppress
 
 import pytest
 
@@ -15,7 +14,6 @@ from tests.faults.rest import check_convergence
 from tests.faults.tracked_job import OWN_TOLERATION
 from tests.harness.jobs import JOBS
 from usher_cli.sandbox.process import poll
-from usher_core.model.errors import Unavailable
 from usher_core.model.manifest import dig
 
 STEPS = 60
@@ -48,10 +46,7 @@ def rewriting_policy(shared_rig):
     rig.subject.set("labels", REWRITE_LABEL, "true")
 
     def takes_effect():
-        # The API server refuses the write until it has loaded the schema of a new CRD.
-        with suppress(Unavailable):
-            return dig(rig.subject.patch({"spec": rig.ns.jobs.worker_pods(tolerations=[])}), *path)
-        return None
+        return dig(rig.subject.patch({"spec": rig.ns.jobs.worker_pods(tolerations=[])}), *path)
 
     with bound(rig.ns, manifests):
         assert poll(takes_effect, 60)
