@@ -67,6 +67,7 @@ class ScriptedKueue:
     def write(self, name, changes, status=None, *, generation=None, ago=0, at=None):
         workload = self.ns.workload(name)
         conditions = {entry["type"]: entry for entry in dig(workload, "status", "conditions") or ()}
+        changed_at = timestamp(at) if at else _time(ago)
         for type_, value, reason, *message in changes:
             conditions[type_] = {
                 "type": type_,
@@ -74,7 +75,7 @@ class ScriptedKueue:
                 "reason": reason,
                 "message": "".join(message),
                 "observedGeneration": generation or workload["metadata"]["generation"],
-                "lastTransitionTime": timestamp(at) if at else _time(ago),
+                "lastTransitionTime": changed_at,
             }
         patch = {"status": {**(status or {}), "conditions": list(conditions.values())}}
         ref = Ref(WORKLOADS, self.ns.name, workload["metadata"]["name"])
