@@ -31,7 +31,7 @@ from usher_core.model.classes import PriorityClass
 from usher_core.model.manifest import with_value
 from usher_core.model.queues import Cohort
 from usher_core.model.settings import Settings
-from usher_core.sweep.lease import FAILURE_ANNOTATION, VERSION_ANNOTATION
+from usher_core.sweep.lease import FAILURE_ANNOTATION
 
 SYSTEM = "/namespaces/usher-system"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -59,7 +59,8 @@ def ready(status="True", **more):
 
 
 def swept(minutes_ago):
-    return {"spec": {"renewTime": f"{datetime.now(UTC) - timedelta(minutes=minutes_ago):%FT%T.%fZ}"}}
+    renewed = datetime.now(UTC) - timedelta(minutes=minutes_ago)
+    return {"spec": {"holderIdentity": f"usher/{__version__}", "renewTime": f"{renewed:%FT%T.%fZ}"}}
 
 
 def kueue(frameworks=("pod",), external=(), **more):
@@ -99,7 +100,7 @@ def box(shared):
                     "coordination.k8s.io/v1",
                     "Lease",
                     "usher-sweep",
-                    {"namespace": "usher-system", "annotations": {VERSION_ANNOTATION: __version__}},
+                    {"namespace": "usher-system"},
                     **swept(0),
                 ),
             ]
@@ -789,15 +790,16 @@ def test_an_absent_operator_is_no_failure(box):
 
 
 @pytest.mark.parametrize(
-    ("path", "metadata", "words"),
+    ("path", "change", "words"),
     [
-        (SERVICE, {"labels": {"app.kubernetes.io/version": None}}, "and the cluster has 0.1.0"),
-        (SERVICE, {"labels": {"app.kubernetes.io/version": "9.0.0"}}, "and the cluster has 9.0.0"),
-        (LEASE, {"annotations": {VERSION_ANNOTATION: "0.1.9"}}, "the last sweep was by 0.1.9"),
+        (SERVICE, {"metadata": {"labels": {"app.kubernetes.io/version": None}}}, "the cluster has 0.1.0"),
+        (SERVICE, {"metadata": {"labels": {"app.kubernetes.io/version": "9.0.0"}}}, "the cluster has 9.0.0"),
+        (LEASE, {"spec": {"holderIdentity": "usher/9.0.0"}}, "the last sweep was by 9.0.0"),
+        (LEASE, {"spec": {"holderIdentity": "usher"}}, "the last sweep was by 0.1.0"),
     ],
 )
-def test_a_version_that_differs_is_reported(box, path, metadata, words):
+def test_a_version_that_differs_is_reported(box, path, change, words):
     with ExitStack() as undo:
-        patch(path, {"metadata": metadata})(box.cluster, undo)
+        patch(path, change)(box.cluster, undo)
         result = doctor(box, "-o", "json")
     assert (troubles(result)["version"], words in result.stdout) == ("warning", True)

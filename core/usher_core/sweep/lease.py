@@ -24,8 +24,8 @@ from usher_core.sweep.paging import Page
 
 FAILURE_ANNOTATION = "kueue-usher.dev/failure"
 """The annotation that says why the last sweep did not renew the Lease."""
-VERSION_ANNOTATION = "kueue-usher.dev/version"
-"""The annotation with the version of the functions that last swept."""
+HOLDER_PREFIX = f"{names.FIELD_MANAGER}/"
+"""What comes before the version in the Lease's holder. An earlier release's sweep overwrites both."""
 FINISHED_JOBS_ANNOTATION = "kueue-usher.dev/finished-jobs"
 MAX_TOKEN_FAILURES = 3
 # Even with the longest texts, this many bookmarks fit the 256 KiB that annotations may take.
@@ -44,10 +44,10 @@ def lease_ref(settings: Settings) -> Ref:
 
 def report(cluster: Cluster, settings: Settings, failure: str) -> None:
     """Renew the Lease, or record the failure on it if there is one."""
-    spec = {"holderIdentity": names.FIELD_MANAGER, "renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
-    annotations = {FAILURE_ANNOTATION: failure or None, VERSION_ANNOTATION: __version__}
+    renewal = {} if failure else {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}
+    spec = {"holderIdentity": HOLDER_PREFIX + __version__, **renewal}
     try:
-        _write(cluster, lease_ref(settings), annotations, {} if failure else spec)
+        _write(cluster, lease_ref(settings), {FAILURE_ANNOTATION: failure or None}, spec)
     except LASTING_FAULTS as fault:
         # Sweeping again would not help, and the Lease's age is the alert.
         log.warning("Cannot write the sweep's Lease: %s", fault)

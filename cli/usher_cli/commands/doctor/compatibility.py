@@ -18,7 +18,7 @@ from usher_core.model.manifest import FieldPath, Manifest, dig
 from usher_core.model.names import FORMAT_LABEL, FORMAT_VERSION
 from usher_core.model.resources import Resource
 from usher_core.model.selector import ALL
-from usher_core.sweep.lease import VERSION_ANNOTATION, lease_ref
+from usher_core.sweep.lease import HOLDER_PREFIX, lease_ref
 
 _KUEUE = (
     resources.WORKLOADS,
@@ -161,7 +161,7 @@ def check_version(installation: Installation) -> Iterator[Finding]:
         installation.get(lease_ref(installation.settings)),
     )
     installed = dig(functions, "metadata", "labels", VERSION_LABEL) or _UNLABELLED
-    running = dig(lease, "metadata", "annotations", VERSION_ANNOTATION) or _UNLABELLED
+    running = (dig(lease, "spec", "holderIdentity") or "").partition(HOLDER_PREFIX)[2] or _UNLABELLED
     if functions is None:
         yield skipped(f"This command is version {__version__}, and the functions are not installed.")
     elif installed != __version__:
