@@ -1,17 +1,21 @@
 """Counts the jobs, executors and stalled Workloads that a sweep meets, for the metrics."""
 
+from collections.abc import Callable
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal, NamedTuple, Self
+from operator import add
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AwareDatetime, Field
 
 from usher_core.model import names
 from usher_core.model.conditions import ConditionType
-from usher_core.model.manifest import Manifest, dig
+from usher_core.model.manifest import Manifest, dig, with_value
 from usher_core.model.notice import Report
 from usher_core.model.view import View
 from usher_core.model.workload import Workload
+
+T = TypeVar("T")
 
 UNKNOWN = "Unknown"
 """The state of a job whose reconcile failed, or ended between two states."""
@@ -54,21 +58,21 @@ class Census(View):
         return self.plus(1, report.state.value if report else UNKNOWN, reason)
 
     def plus(self, count: int, state: str, reason: str = "") -> Self:
-        by_reason = self.jobs.get(state, {})
-        by_reason = {**by_reason, reason: by_reason.get(reason, 0) + count}
-        return self.model_copy(update={"jobs": {**self.jobs, state: by_reason}}) if count else self
+        return self._merged("jobs", state, reason, count, add) if count else self
 
     def after_executor(self, state: ExecutorState, queue: str) -> Self:
-        by_queue = self.executors.get(state, {})
-        by_queue = {**by_queue, queue: by_queue.get(queue, 0) + 1}
-        return self.model_copy(update={"executors": {**self.executors, state.value: by_queue}})
+        return self._merged("executors", state.value, queue, 1, add)
 
     def after_stall(self, stall: Stall) -> Self:
         """Return the census with this stall, which it may have already."""
-        by_queue = self.stalled.get(stall.cause, {})
-        oldest = min(stall.since, by_queue.get(stall.cluster_queue, stall.since))
-        by_queue = {**by_queue, stall.cluster_queue: oldest}
-        return self.model_copy(update={"stalled": {**self.stalled, stall.cause: by_queue}})
+        return self._merged("stalled", stall.cause, stall.cluster_queue, stall.since, min)
+
+    def _merged(self, field: str, outer: str, inner: str, value: T, merge: Callable[[T, T], T]) -> Self:
+        """Return the census with a value merged into the one that a field has under these two keys."""
+        table = getattr(self, field)
+        old = dig(table, outer, inner)
+        new = value if old is None else merge(old, value)
+        return self.model_copy(update={field: with_value(table, (outer, inner), new)})
 
 
 def stall_of(workload: Manifest) -> Stall | None:
