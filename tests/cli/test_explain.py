@@ -69,6 +69,13 @@ def test_wording_for_a_tenant_who_cannot_read_classes_or_cluster_queues(ns, kueu
     )
 
 
+def test_only_a_suspended_job_is_told_to_add_the_queue_label(ns):
+    ns.submit("suspended", **in_queue(None))
+    ns.submit("running", suspended=False, **in_queue(None))
+    assert explained(ns, "suspended")["remedy"].startswith("To queue it, set that label")
+    assert "Delete it" in explained(ns, "running")["remedy"]
+
+
 def seen(steps, **options):
     steps.usher.notify(steps.ns.submit(**options))
 

@@ -49,6 +49,24 @@ def test_wide_keeps_the_whole_reason(ns):
     assert reason in ask(ns, "list", "-o", "wide").stdout
 
 
+def test_a_job_that_is_too_large_is_told_from_one_that_waits(ns):
+    lead = "Queued in 'team': couldn't assign flavors to pod set executor: insufficient"
+    endings = {
+        "waits": "unused quota for cpu in flavor default, 2 more needed",
+        "large": "quota for cpu in flavor default, previously considered podsets requests (1) + "
+        "current podset request (40) > maximum capacity (8)",
+    }
+    for name, ending in endings.items():
+        ns.submit(
+            name,
+            labels={names.STATE_LABEL: "Pending"},
+            annotations={names.MESSAGE_ANNOTATION: f"{lead} {ending}"},
+        )
+    large, waits = (row.partition("Queued in")[2] for row in ask(ns, "list").stdout.splitlines()[1:])
+    assert large.endswith("requests (1) + current podset request (40) > maximum capacity (8)")
+    assert waits.endswith("insufficient unused quota for cpu in flavor default, 2 more needed")
+
+
 def test_the_reason_is_the_code_that_explain_gives_and_the_message_its_sentence(ns, steps):
     queues(ns)
     steps.queued("queued")
@@ -150,11 +168,14 @@ def test_executors_in_client_mode_have_started_once_one_has(sandbox):
         queues(ns)
         notebook(ns, steps.usher, "ann", *range(1, 6))
         notebook(ns, steps.usher, "bob", 1)
-        steps.admit("ann-exec-1")
+        steps.admit("ann-exec-1", usage={"executor": {"cpu": "4"}})
         assert runs(ns) == {
             "ann-exec-5": ("shared", [], True, False),
             "bob-exec-1": ("pool", None, False, False),
         }
+        ann, bob = items(ask(ns, "list", "-ojson"))
+        assert (ann["holds"], bob["holds"]) == ({"cpu": "4"}, {})
+        assert explained(ns, "pod/ann-exec-1")["holds"] == ann["holds"]
 
 
 def test_an_empty_list_is_never_a_guess(ns):

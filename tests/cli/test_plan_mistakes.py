@@ -180,6 +180,12 @@ def test_on_a_cluster_a_dry_run_judges_and_creates_nothing(shared, ns):
     assert problems(live(ns, executor_with("template: {spce: {}}"))) == ["UnknownField"]
 
 
+def test_on_a_cluster_only_its_policies_judge_a_job_that_is_not_suspended(shared, ns):
+    queues(ns, flavors={"any": {"nominalQuota": 99}})
+    job = JOB.replace("suspend: true", "suspend: false")
+    assert (problems(plan(job)), problems(live(ns, job))) == (["NotSuspended"], [])
+
+
 def test_what_the_cluster_accepts_passes_though_usher_does_not_know_it(sandbox):
     job = driver_with(fieldOfALaterRelease=1)
     assert problems(plan(job)) == ["UnknownField"]

@@ -1,6 +1,6 @@
 """Lists many Workloads quickly, and adds up the quota that they hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from usher_core.client.cluster import Cluster
 from usher_core.model.manifest import Manifest, dig
@@ -39,4 +39,8 @@ def holds(workloads: Iterable[Workload]) -> Amounts:
 
 
 def as_cell(amounts: Amounts) -> str:
-    return ",".join(f"{name}={amount}" for name, amount in format_amounts(amounts).items())
+    return quantities_as_cell(format_amounts(amounts))
+
+
+def quantities_as_cell(quantities: Mapping[str, str]) -> str:
+    return ",".join(f"{name}={quantity}" for name, quantity in quantities.items())

@@ -9,6 +9,7 @@ from usher_cli.inspection.executors import block_for
 from usher_cli.inspection.job import Inspection
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import kind_name
+from usher_cli.inspection.workloads import holds
 from usher_core.kinds import installed_kinds
 from usher_core.model import names
 from usher_core.model.errors import Forbidden
@@ -43,7 +44,10 @@ def explanation(inspection: Inspection) -> Explanation:
         summary, state = _other(pod), pod.status.phase
     if summary.reason is not ExplainReason.SCHEDULING_GATED and (gated := gates.of_pod(pod)):
         evidence.insert(0, Section("Warnings", [f"{gated.cause} {gated.remedy}"]))
-    return Explanation(pod.ref, state, summary, evidence, inspection.client.forbidden, None, share=held)
+    session = inspection.blocks_of(Group.of(pod)) if pod.has_no_queued_driver else None
+    quota = holds(block.workload for block in session or ())
+    forbidden = inspection.client.forbidden
+    return Explanation(pod.ref, state, summary, evidence, forbidden, None, share=held, holds=quota)
 
 
 def _state(executor: Pod) -> State:

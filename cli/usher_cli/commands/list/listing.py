@@ -14,7 +14,7 @@ from usher_cli.inspection.executors import Counts, Executors, blocks_among, exec
 from usher_cli.inspection.reasons import ExplainReason
 from usher_cli.inspection.targets import is_served
 from usher_cli.inspection.unqueued import Unqueued, survey
-from usher_cli.inspection.workloads import holds, list_workloads
+from usher_cli.inspection.workloads import holds, list_workloads, quantities_as_cell
 from usher_core.client.cluster import Cluster
 from usher_core.kinds import installed_kinds
 from usher_core.model import names
@@ -296,14 +296,26 @@ def _executor_cells(counts: Manifest | None) -> list[str]:
 
 
 def _row(entry: Manifest, now: datetime, *, qualify: bool, wide: bool) -> list[str]:
-    charge = entry["holds"] or entry["charge"]
     return [
         entry["namespace"],
         _name(entry, qualify=qualify),
         entry["state"] or "-",
         entry["queue"] or "-",
         "-" if entry["priority"] is None else str(entry["priority"]),
-        clean(",".join(f"{name}={amount}" for name, amount in charge.items()), _REASON_WIDTH) or "-",
+        clean(quantities_as_cell(entry["holds"] or entry["charge"]), _REASON_WIDTH) or "-",
         age(now - datetime.fromisoformat(entry["created"])),
-        entry["message"] if wide else clean(entry["message"], _REASON_WIDTH),
+        entry["message"] if wide else _short_reason(entry),
     ]
+
+
+def _short_reason(entry: Manifest) -> str:
+    """Return the message, cut to fit the table.
+
+    A waiting job keeps the end of its message too. Only there does Kueue say whether the job lacks free
+    quota, or is larger than the whole queue.
+    """
+    message = clean(entry["message"])
+    if entry["reason"] != State.PENDING or len(message) <= _REASON_WIDTH:
+        return clean(message, _REASON_WIDTH)
+    start = clean(message, _REASON_WIDTH // 3)
+    return f"{start} {message[len(start) - _REASON_WIDTH :].partition(' ')[2]}"
