@@ -10,12 +10,13 @@ from itertools import combinations, product
 from textwrap import indent
 from typing import Any, NamedTuple
 
-from usher_cli.commands.install.choices import Choices
+from usher_cli.commands.install.choices import DERIVED_SETTINGS, Choices
 from usher_cli.commands.install.manifests import manifests
 from usher_cli.commands.kind.component import built_in_components
 from usher_cli.console.output import documents
 from usher_cli.installation.deployed import SETTINGS
-from usher_core.model.manifest import Manifest, canonical_json, dig
+from usher_core.model.manifest import Manifest, canonical_json, dig, with_value
+from usher_core.model.settings import Settings
 
 
 class Switches(NamedTuple):
@@ -42,6 +43,7 @@ _KUEUE = {
     "USHER_KUEUE_CONFIG_MAP": "kueue-manager-config",
     "USHER_KUEUE_DEPLOYMENT": "kueue-controller-manager",
 }
+_OBJECT_NAME = "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 _OPTIONAL = ("imagePullSecrets", "nodeSelector", "tolerations", "affinity", "priorityClassName")
 _FILES = {
     "rbac.yaml": "ServiceAccount|.*Role.*",
@@ -88,6 +90,16 @@ def templates() -> dict[str, str]:
     for pattern, text in _PLACEHOLDERS.items():
         texts = {name: re.sub(pattern, text, each, flags=re.MULTILINE) for name, each in texts.items()}
     return texts
+
+
+def with_settings(schema: Manifest) -> Manifest:
+    """Return the schema of the chart's values, with each `USHER_*` setting and its bounds from `Settings`."""
+    variables = {}
+    for name, field in sorted(Settings.model_json_schema()["properties"].items()):
+        if (variable := f"USHER_{name.upper()}") not in DERIVED_SETTINGS:
+            bounds = {key: value for key, value in field.items() if key not in ("default", "title")}
+            variables[variable] = bounds | ({"pattern": _OBJECT_NAME} if variable in _KUEUE else {})
+    return with_value(schema, ("properties", "settings", "properties"), variables)
 
 
 def _objects(switches: Switches) -> list[Manifest]:

@@ -1,5 +1,6 @@
 """Writes the Helm chart and the generated kustomize files, with the code behind `usher install`."""
 
+import json
 from pathlib import Path
 
 import yaml
@@ -13,6 +14,7 @@ from usher_core import __version__
 
 COMPONENTS = Path(__file__).parent / "knative" / "components"
 CHART = Path(__file__).parent / "helm" / "usher"
+SCHEMA = CHART / "values.schema.json"
 HEADER = (
     "# Do not edit. `make generate` writes this from deploy/knative and the code behind `usher install`.\n"
 )
@@ -50,7 +52,11 @@ def generated() -> dict[Path, str]:
         CHART / "Chart.yaml": documents([_CHART]),
         COMPONENTS.parent / "base/version.yaml": documents([_LABEL]),
     }
-    return {path: HEADER + text for path, text in texts.items()}
+    # The rest of the schema is written by hand.
+    schema = chart.with_settings(json.loads(SCHEMA.read_text()))
+    return {path: HEADER + text for path, text in texts.items()} | {
+        SCHEMA: json.dumps(schema, indent=2) + "\n"
+    }
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The chart's values, and its life on a real API server. The tests play Kueue, the operator and the pod."""
 
-import json
-
 import pytest
 from click.testing import CliRunner
 
@@ -10,14 +8,12 @@ from tests.deploy.manifests import container, only, revision
 from tests.harness.jobs import ApacheApplications
 from tests.harness.namespace import Namespace
 from tests.harness.steps import Steps
-from usher_cli.commands.install.choices import DERIVED_SETTINGS
 from usher_cli.installation.installed import find_installed
 from usher_cli.main import usher
 from usher_cli.sandbox import Sandbox
 from usher_cli.sandbox.process import poll
 from usher_core import __version__
 from usher_core.model.resources import CRDS
-from usher_core.model.settings import Settings
 
 pytestmark = needs_helm
 
@@ -63,6 +59,7 @@ def test_the_pods_values_reach_it_and_a_setting_replaces_it():
         ({"settings": {"USHER_NAMESPACES": "a"}}, "USHER_NAMESPACES"),
         ({"settings": {"OTEL_EXPORTER_OTLP_HEADERS": "a"}}, "OTEL_EXPORTER_OTLP_HEADERS"),
         ({"settings": {"USHER_EVICTION_SECONDS": "5m"}}, "USHER_EVICTION_SECONDS"),
+        ({"settings": {"USHER_WORK_SECONDS": 301}}, "USHER_WORK_SECONDS"),
         ({"env": [{"name": "USHER_NAMESPACES", "value": "a"}]}, "env/0/name"),
         ({"kueueUser": "a' || true || '"}, "kueueUser"),
         ({"operators": {"kubeflow": False}}, "No kind of job would be queued"),
@@ -74,17 +71,6 @@ def test_the_pods_values_reach_it_and_a_setting_replaces_it():
 def test_a_bad_value_is_named(values, words):
     result = helm("template", "usher", CHART, values=values, check=False)
     assert (result.returncode, words in result.stderr) == (1, True), result.stderr
-
-
-def test_the_schema_has_every_setting_with_its_bounds():
-    listed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
-    assert set(listed) == {f"USHER_{name.upper()}" for name in Settings.model_fields} - set(DERIVED_SETTINGS)
-    fields = Settings.model_json_schema()["properties"]
-    for variable, schema in listed.items():
-        field = fields[variable.removeprefix("USHER_").lower()]
-        assert schema == {key: field[key] for key in field.keys() - {"default", "title"}} | (
-            {"pattern": schema["pattern"]} if "KUEUE" in variable else {}
-        )
 
 
 def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
@@ -133,6 +119,7 @@ def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
         run("upgrade", "usher", CHART, "--dry-run=server", namespaces=["other"], abandonJobs=True)
         for options in ([], ["--dry-run"]):
             assert "helm upgrade" in command("install", "--image=other", *options).stderr
+        assert "helm uninstall usher" in command("uninstall", "--all").stderr
         before = running()
         run("uninstall", "usher")
         assert {ref.resource for ref in find_installed(box.cluster)} <= {CRDS}

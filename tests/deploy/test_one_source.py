@@ -105,10 +105,28 @@ def test_the_chart_renders_what_the_command_exports_with_no_cluster(seed, tmp_pa
     assert comparable(template(values)) == comparable(parse(exported.stdout))
 
 
+@pytest.mark.parametrize(
+    ("setting", "is_exported"),
+    [
+        ("OTEL_EXPORTER_OTLP_HEADERS=authorization=hunter2", False),
+        ("HTTPS_PROXY=http://ann:hunter2@proxy.example.com", False),
+        ("https_proxy=ann:hunter2@proxy.example.com:3128", False),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT=https://hunter2@otlp.example.com", False),
+        ("VENDOR_TOKEN=hunter2", False),
+        ("HTTPS_PROXY=http://hunter2.example.com:3128", True),
+        ("OTEL_RESOURCE_ATTRIBUTES=owner=hunter2@example.com", True),
+    ],
+)
+def test_an_export_holds_no_credential(setting, is_exported):
+    options = ["--export", "--offline", "--operator=kubeflow", f"--set={setting}"]
+    result = CliRunner().invoke(usher, ["install", f"--image={IMAGE}", *options])
+    assert (result.exit_code == 0, "hunter2" in result.output) == (is_exported, is_exported)
+
+
 def test_the_generated_files_are_current():
     files = generated()
     stale = [str(path.relative_to(ROOT)) for path, text in files.items() if path.read_text() != text]
-    assert (len(files), stale) == (21, []), "Run `make generate`."
+    assert (len(files), stale) == (22, []), "Run `make generate`."
 
 
 def test_a_changed_setting_replaces_the_pods():

@@ -17,7 +17,7 @@ from usher_cli.installation.pod_policies import BUILT_IN_SUFFIXES, POD_POLICIES,
 from usher_core.client.cluster import Cluster
 from usher_core.fair_sharing.names import DEPLOYMENTS, POLICIES, POLICY
 from usher_core.model.errors import NotFound
-from usher_core.model.manifest import Manifest
+from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CONFIG_MAPS, CRDS, NAMESPACES, Ref, Resource
 from usher_core.model.selector import ALL
 from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
@@ -104,6 +104,13 @@ def namespace_of(installed: Installed) -> str:
     binding = installed.get(Ref(_BY_TYPE[f"{RBAC}/v1", "ClusterRoleBinding"], "", NAME), {})
     ours = (each for each in binding.get("subjects", ()) if each["name"] == NAME)
     return next((each.get("namespace", NAMESPACE) for each in ours), NAMESPACE)
+
+
+def helm_release_of(installed: Installed) -> str:
+    """Return the Helm release that the functions belong to, if any."""
+    functions = (each for ref, each in installed.items() if ref.resource in (SERVICES, DEPLOYMENTS))
+    releases = (dig(each, "metadata", "annotations", "meta.helm.sh/release-name") for each in functions)
+    return next(filter(None, releases), "")
 
 
 def remove(cluster: Cluster, refs: Iterable[Ref], report: Callable[[str], None]) -> None:

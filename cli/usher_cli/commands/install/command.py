@@ -21,6 +21,9 @@ from usher_core.model.text import suggestion
 _API_SECONDS = 45
 _IMAGE = re.compile(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,1000}", re.ASCII)
 _VARIABLE = re.compile(r"[A-Za-z_]\w{0,252}", re.ASCII)
+_CREDENTIAL_NAME = re.compile(r"(^|_)(HEADERS|TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)$", re.IGNORECASE)
+# A proxy may be given without a scheme.
+_URL_WITH_LOGIN = re.compile(r"\w+://[^/\s]+@|[^/\s:]+:[^/\s]+@")
 _SETTINGS = {f"USHER_{name.upper()}" for name in Settings.model_fields}
 
 
@@ -185,13 +188,13 @@ def _export(manifests: list[Manifest]) -> None:
 
 
 def _refuse_credentials(manifests: Iterable[Manifest]) -> None:
-    """Refuse to export OpenTelemetry's headers. They can contain a token, and an export ends up in Git."""
+    """Refuse to export a variable that looks like a credential, since an export ends up in Git."""
     for manifest in manifests:
         containers = dig(manifest, "spec", "template", "spec", "containers") or ()
-        written = [
-            each["name"] for container in containers for each in container.get("env", ()) if "value" in each
-        ]
-        if name := next((n for n in (*written, *manifest.get("data", ())) if n.endswith("_HEADERS")), None):
-            raise click.ClickException(
-                f"{name} may be a credential, so it is not exported. Take it from a Secret."
-            )
+        on_containers = (each for container in containers for each in container.get("env", ()))
+        variables = {each["name"]: each["value"] for each in on_containers if "value" in each}
+        for name, value in (*variables.items(), *manifest.get("data", {}).items()):
+            if _CREDENTIAL_NAME.search(name) or _URL_WITH_LOGIN.match(value):
+                raise click.ClickException(
+                    f"{name} may be a credential, so it is not exported. Take it from a Secret."
+                )

@@ -38,11 +38,6 @@ class Previous:
         return max(found, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
 
     @property
-    def helm_release(self) -> str:
-        """The Helm release that the functions belong to, if any."""
-        return dig(self.functions, "metadata", "annotations", "meta.helm.sh/release-name") or ""
-
-    @property
     def knative(self) -> bool:
         return self.functions is None or self.functions["kind"] == SERVICES.kind
 

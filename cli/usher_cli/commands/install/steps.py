@@ -20,6 +20,7 @@ from usher_cli.installation.deployed import NAMESPACE
 from usher_cli.installation.installed import (
     Installed,
     find_installed,
+    helm_release_of,
     in_writing_order,
     namespace_of,
     ref_of,
@@ -105,7 +106,7 @@ def carry_out(plan: Plan, seconds: float) -> None:
 
 
 def _rollout(plan: Plan) -> Rollout:
-    if release := plan.previous.helm_release:
+    if release := helm_release_of(plan.previous.objects):
         raise Unfit([f"Usher was installed as the Helm release {release}. Change it with `helm upgrade`."])
     return Rollout(plan.cluster, plan.wanted, plan.previous.objects)
 

@@ -17,6 +17,7 @@ from usher_cli.console.output import first_few, note, say
 from usher_cli.installation.deployed import NAMESPACE, USER
 from usher_cli.installation.installed import (
     find_installed,
+    helm_release_of,
     in_writing_order,
     namespace_of,
     remove,
@@ -217,6 +218,11 @@ def _remove_installation(cluster: Cluster, job_namespaces: set[str], dry_run: bo
         raise click.ClickException(
             f"Usher is installed in {namespace}, and --all knows only {NAMESPACE}. "
             "Delete it with your overlay, and run this without --all."
+        )
+    if release := helm_release_of(installed):
+        raise click.ClickException(
+            f"Usher was installed as the Helm release {release}. "
+            f"Run `helm uninstall {release} -n {NAMESPACE}`, and then this again."
         )
     if dry_run:
         for ref in reversed(in_writing_order(installed)):
