@@ -175,7 +175,7 @@ def test_executors_in_client_mode_have_started_once_one_has(sandbox):
         }
         ann, bob = items(ask(ns, "list", "-ojson"))
         assert (ann["holds"], bob["holds"]) == ({"cpu": "4"}, {})
-        assert explained(ns, "pod/ann-exec-1")["holds"] == ann["holds"]
+        assert json.loads(ask(ns, "explain", "pod/ann-exec-1", "-ojson").stdout)["holds"] == ann["holds"]
 
 
 def test_an_empty_list_is_never_a_guess(ns):
