@@ -1,5 +1,7 @@
 """What a process carries from one event to the next, and what it never does."""
 
+import time
+
 import pytest
 
 from tests.harness.usher import Usher
@@ -73,6 +75,19 @@ def test_so_does_a_first_limit_range(ns, usher, steps):
     limit(ns, "100m")
     usher.notify(ns.submit("b"))
     assert ns.reasons("b") == ["LimitRangeViolated"]
+
+
+def test_the_lack_of_defaults_is_remembered_only_for_jobs_that_were_written_before(ns, usher):
+    first, second = ns.submit("first"), ns.submit("second")
+    ns.submit("relabelled", labels={names.QUEUE_LABEL: None})
+    time.sleep(2.1)
+    defaults = {"get workloadpriorityclasses", "list priorityclasses", "list limitranges"}
+    assert defaults <= set(usher.requests_during(lambda: usher.notify(first)))
+    assert defaults.isdisjoint(usher.requests_during(lambda: usher.notify(second)))
+
+    ns.workload_priority_class("default", 7)
+    usher.notify(ns.label(names.QUEUE_LABEL, "team", "relabelled"))
+    assert [ns.workload(name)["spec"]["priority"] for name in ("second", "relabelled")] == [0, 7]
 
 
 def test_a_refusal_is_not_remembered(ns, usher, steps):

@@ -8,8 +8,9 @@ begun to wait.
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from threading import Lock
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.names import Action, State
@@ -26,6 +27,7 @@ from usher_core.model.resources import (
 )
 from usher_core.rules.records.block import Group
 from usher_core.rules.steps import Absent, Answer, Awaited, Done, Find, Get, Read, Write
+from usher_core.rules.workload.priority import DEFAULT_CLASS
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -35,6 +37,8 @@ _LONE_AFTER_SECONDS = 3.0
 MAX_VERSIONS = 10_000
 """How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
 
+# The API server cuts its times off at the second, and its clock may be behind this one.
+_TIME_ERROR = timedelta(seconds=2)
 _SHARED_BY_JOBS = (
     *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES),
     *(LOCAL_QUEUES, CLUSTER_QUEUES),
@@ -48,20 +52,47 @@ _TOWARDS_A_START = (
 )
 
 
-def may_cache(read: Read, answer: Answer) -> bool:
-    """Return whether the answer to a read may be cached.
+class Cached(NamedTuple):
+    answer: Answer
+    asked_at: datetime
 
-    An absence may not, since one `kubectl apply` may create a class and a moment later the job that needs it.
-    """
+    def serves(self, read: Read, job: Manifest | None) -> bool:
+        """Return whether a decision about this job may use the answer.
+
+        One `kubectl apply` may create a default class, and a moment later the job that needs it. So the lack
+        of a default counts only for a job that was written before the read, as those in a backlog were.
+        """
+        if not _shows_no_default(read, self.answer):
+            return True
+        return job is not None and _written_at(job) + _TIME_ERROR < self.asked_at
+
+
+def may_cache(read: Read, answer: Answer) -> bool:
+    if _shows_no_default(read, answer):
+        return True
     if isinstance(answer, Absent):
         return False
     if isinstance(read, Get):
         return read.ref.resource in _SHARED_BY_JOBS
     if read.shared_from is not None:
         return isinstance(answer, list) and len(answer) >= read.shared_from
+    return read.resource in (PRIORITY_CLASSES, LIMIT_RANGES)
+
+
+def _shows_no_default(read: Read, answer: Answer) -> bool:
+    if isinstance(read, Get):
+        return read.ref == DEFAULT_CLASS and answer is Absent.MISSING
+    if not isinstance(answer, list) or read.shared_from is not None:
+        return False
     if read.resource == PRIORITY_CLASSES:
-        return any(isinstance(each, dict) and each.get("globalDefault") for each in answer)
-    return read.resource == LIMIT_RANGES and bool(answer)
+        return not any(each.get("globalDefault") for each in answer)
+    return read.resource == LIMIT_RANGES and not answer
+
+
+def _written_at(job: Manifest) -> datetime:
+    metadata = job["metadata"]
+    edits = filter(None, (each.get("time") for each in metadata.get("managedFields", ())))
+    return max(map(datetime.fromisoformat, (metadata["creationTimestamp"], *edits)))
 
 
 def may_use_cached_answers(step: Write | Done) -> bool:
@@ -93,11 +124,11 @@ class Answers:
 
     def __init__(self, lifetimes: int) -> None:
         self._lifetimes = lifetimes
-        self._answers: dict[Read, Answer] = {}
+        self._answers: dict[Read, Cached] = {}
         self._idle_at = self._old_at = 0.0
         self._lock = Lock()
 
-    def current(self) -> dict[Read, Answer]:
+    def current(self) -> dict[Read, Cached]:
         """Return the answers to look in and add to.
 
         Call this before a read, so that an answer which was under way when they were dropped is dropped too.
@@ -135,7 +166,7 @@ class Cache:
             self._lone_from = now + _LONE_AFTER_SECONDS
         return is_lone
 
-    def answers_for(self, read: Read) -> dict[Read, Answer]:
+    def answers_for(self, read: Read) -> dict[Read, Cached]:
         is_of_rivals = isinstance(read, Find) and read.resource in (WORKLOADS, LOCAL_QUEUES)
         return (self.rivals if is_of_rivals else self.answers).current()
 

@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import Any
 
 from usher_core.client.cluster import Cluster
-from usher_core.engine.cache import Cache, can_ignore_own_events, may_cache, may_use_cached_answers
+from usher_core.engine.cache import Cache, Cached, can_ignore_own_events, may_cache, may_use_cached_answers
 from usher_core.engine.journal import Journal
 from usher_core.engine.shortcuts import EventSnapshot
 from usher_core.model import errors
@@ -111,6 +111,7 @@ class _Attempt:
         self._snapshot, self._searcher, self._deadline = snapshot, searcher, deadline
         self._may_use_cache = True
         self._from_cache: list[Read] = []
+        self._job: Manifest | None = None
         self._written: list[tuple[Action, Ref]] = []
         self._versions: list[tuple[Ref, str]] = []
         self.skipped: list[str] = []
@@ -150,12 +151,12 @@ class _Attempt:
         if self._searcher and may_lag and (found := self._searcher(read)) is not None:
             return found
         kept = self._cache.answers_for(read)
-        if self._may_use_cache and read in kept:
+        if self._may_use_cache and (cached := kept.get(read)) and cached.serves(read, self._job):
             self._from_cache.append(read)
-            return kept[read]
-        answer = read_live(self._cluster, read)
+            return cached.answer
+        asked_at, answer = utc_now(), read_live(self._cluster, read)
         if may_cache(read, answer):
-            kept[read] = answer
+            kept[read] = Cached(answer, asked_at)
         elif isinstance(read, Get) and isinstance(answer, dict):
             self._note_version(read.ref, answer)
         return answer
@@ -163,6 +164,8 @@ class _Attempt:
     def _note_version(self, ref: Ref, stored: Manifest) -> None:
         if isinstance(self._snapshot, Snapshot) and (ref == self._snapshot.ref or ref.resource == WORKLOADS):
             self._versions.append((ref, stored["metadata"]["resourceVersion"]))
+            if ref == self._snapshot.ref:
+                self._job = stored
 
     def _carry_out(self, write: Write) -> None:
         try:
