@@ -1,6 +1,6 @@
 """What a process carries from one event to the next, and what it never does."""
 
-import time
+from time import sleep
 
 import pytest
 
@@ -77,17 +77,29 @@ def test_so_does_a_first_limit_range(ns, usher, steps):
     assert ns.reasons("b") == ["LimitRangeViolated"]
 
 
-def test_the_lack_of_defaults_is_remembered_only_for_jobs_that_were_written_before(ns, usher):
-    first, second = ns.submit("first"), ns.submit("second")
-    ns.submit("relabelled", labels={names.QUEUE_LABEL: None})
-    time.sleep(2.1)
+def test_the_lack_of_defaults_is_remembered_only_for_new_jobs_that_were_written_before(ns, usher):
+    first, second, third = map(ns.submit, ("first", "second", "third"))
+    ns.submit("labelled", labels={names.QUEUE_LABEL: None})
+    usher.notify(ns.submit("unclassed", priority="missing"))
+    for name, time in {"untimed": None, "future": "9999-12-31T23:59:59Z"}.items():
+        (entry,) = ns.submit(name)["metadata"]["managedFields"]
+        forged = {"managedFields": [entry | {"manager": "other", "time": time}]}
+        stored = ns.admin.patch(ns.ref(name), {"metadata": forged}, None)
+        assert [each.get("time") for each in stored["metadata"]["managedFields"]] == [time]
+    sleep(1)
+    usher.notify(first)
     defaults = {"get workloadpriorityclasses", "list priorityclasses", "list limitranges"}
-    assert defaults <= set(usher.requests_during(lambda: usher.notify(first)))
-    assert defaults.isdisjoint(usher.requests_during(lambda: usher.notify(second)))
+    assert defaults <= set(usher.requests_during(lambda: usher.notify(second)))
+    assert defaults.isdisjoint(usher.requests_during(lambda: usher.notify(third)))
 
     ns.workload_priority_class("default", 7)
-    usher.notify(ns.label(names.QUEUE_LABEL, "team", "relabelled"))
-    assert [ns.workload(name)["spec"]["priority"] for name in ("second", "relabelled")] == [0, 7]
+    remembered = usher.context.cache.answers.current()
+    lack = dict(remembered)
+    ns.label(names.QUEUE_LABEL, "team", "labelled")
+    ns.label(names.PRIORITY_CLASS_LABEL, None, "unclassed")
+    for name in ("labelled", "unclassed", "untimed", "future"):
+        remembered.update(lack)
+        assert (usher.notify(ns.job(name)), ns.workload(name)["spec"]["priority"]) == (204, 7), name
 
 
 def test_a_refusal_is_not_remembered(ns, usher, steps):

@@ -8,12 +8,11 @@ begun to wait.
 import time
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
 from threading import Lock
 from typing import NamedTuple, TypeVar
 
 from usher_core.model.manifest import Manifest, dig
-from usher_core.model.names import Action, State
+from usher_core.model.names import STATE_LABEL, Action, State
 from usher_core.model.resources import (
     CLUSTER_QUEUES,
     LIMIT_RANGES,
@@ -37,8 +36,6 @@ _LONE_AFTER_SECONDS = 3.0
 MAX_VERSIONS = 10_000
 """How many versions are kept, which is enough for the events that a burst leaves waiting in the Broker."""
 
-# The API server cuts its times off at the second, and its clock may be behind this one.
-_TIME_ERROR = timedelta(seconds=2)
 _SHARED_BY_JOBS = (
     *(WORKLOAD_PRIORITY_CLASSES, PRIORITY_CLASSES, RESOURCE_FLAVORS, RUNTIME_CLASSES),
     *(LOCAL_QUEUES, CLUSTER_QUEUES),
@@ -54,17 +51,22 @@ _TOWARDS_A_START = (
 
 class Cached(NamedTuple):
     answer: Answer
-    asked_at: datetime
+    asked_after: str
+    """A timestamp that the API server's clock had reached before the read."""
 
     def serves(self, read: Read, job: Manifest | None) -> bool:
         """Return whether a decision about this job may use the answer.
 
         One `kubectl apply` may create a default class, and a moment later the job that needs it. So the lack
-        of a default counts only for a job that was written before the read, as those in a backlog were.
+        of a default counts only for a new job that was written before the read, as those in a backlog were.
         """
         if not _shows_no_default(read, self.answer):
             return True
-        return job is not None and _written_at(job) + _TIME_ERROR < self.asked_at
+        # A marked job is left out, since an edit that only removes its class's label leaves no timestamp.
+        if dig(job, "metadata", "labels", STATE_LABEL):
+            return False
+        writes = [dig(each, "time") for each in dig(job, "metadata", "managedFields") or ()]
+        return bool(writes) and all(at and at < self.asked_after for at in writes)
 
 
 def may_cache(read: Read, answer: Answer) -> bool:
@@ -87,12 +89,6 @@ def _shows_no_default(read: Read, answer: Answer) -> bool:
     if read.resource == PRIORITY_CLASSES:
         return not any(each.get("globalDefault") for each in answer)
     return read.resource == LIMIT_RANGES and not answer
-
-
-def _written_at(job: Manifest) -> datetime:
-    metadata = job["metadata"]
-    edits = filter(None, (each.get("time") for each in metadata.get("managedFields", ())))
-    return max(map(datetime.fromisoformat, (metadata["creationTimestamp"], *edits)))
 
 
 def may_use_cached_answers(step: Write | Done) -> bool:
@@ -150,6 +146,8 @@ class Cache:
         """The cached classes, flavors, queues and pod defaults."""
         self.rivals = Answers(lifetimes=30)
         """The cached lists, such as of waiting jobs, that each executor of a burst would repeat."""
+        self.server_time = ""
+        """The creation timestamp of the last object that this process created."""
         self._versions: OrderedDict[tuple[Ref, str], None] = OrderedDict()
         self._awaited: OrderedDict[Ref, Awaited] = OrderedDict()
         self._open_blocks: OrderedDict[Group, tuple[str, ...]] = OrderedDict()

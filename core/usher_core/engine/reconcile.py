@@ -154,9 +154,9 @@ class _Attempt:
         if self._may_use_cache and (cached := kept.get(read)) and cached.serves(read, self._job):
             self._from_cache.append(read)
             return cached.answer
-        asked_at, answer = utc_now(), read_live(self._cluster, read)
+        asked_after, answer = self._cache.server_time, read_live(self._cluster, read)
         if may_cache(read, answer):
-            kept[read] = Cached(answer, asked_at)
+            kept[read] = Cached(answer, asked_after)
         elif isinstance(read, Get) and isinstance(answer, dict):
             self._note_version(read.ref, answer)
         return answer
@@ -203,7 +203,9 @@ class _Attempt:
         elif write.also and isinstance(change, Delete):
             self._delete_each([change, *write.also], write.awaited)
         else:
-            self._note_result(change.ref, _change(self._cluster, change))
+            self._note_result(change.ref, result := _change(self._cluster, change))
+            if result and isinstance(change, Create):
+                self._cache.server_time = result["metadata"]["creationTimestamp"]
         if write.then:
             with suppress(errors.ClusterError):
                 _announce(self._cluster, write.then)
