@@ -49,22 +49,19 @@ def test_wide_keeps_the_whole_reason(ns):
     assert reason in ask(ns, "list", "-o", "wide").stdout
 
 
-def test_a_job_that_is_too_large_is_told_from_one_that_waits(ns):
-    lead = "Queued in 'team': couldn't assign flavors to pod set executor: insufficient"
+def test_a_job_that_is_too_large_is_told_from_one_that_waits(ns, kueue, steps):
     endings = {
         "waits": "unused quota for cpu in flavor default, 2 more needed",
         "large": "quota for cpu in flavor default, previously considered podsets requests (1) + "
         "current podset request (40) > maximum capacity (8)",
     }
     for name, ending in endings.items():
-        ns.submit(
-            name,
-            labels={names.STATE_LABEL: "Pending"},
-            annotations={names.MESSAGE_ANNOTATION: f"{lead} {ending}"},
-        )
-    large, waits = (row.partition("Queued in")[2] for row in ask(ns, "list").stdout.splitlines()[1:])
-    assert large.endswith("requests (1) + current podset request (40) > maximum capacity (8)")
-    assert waits.endswith("insufficient unused quota for cpu in flavor default, 2 more needed")
+        steps.queued(name, annotations={"kueue-usher.dev/misspelt": "which adds a notice"})
+        kueue.explain(f"couldn't assign flavors to pod set executor: insufficient {ending}", name)
+        steps.reconcile(name)
+    large, waits = ask(ns, "list").stdout.splitlines()[1:]
+    assert large.endswith("requests (1) + current podset request (40) > maximum capacity (8).")
+    assert waits.endswith("insufficient unused quota for cpu in flavor default, 2 more needed.")
 
 
 def test_the_reason_is_the_code_that_explain_gives_and_the_message_its_sentence(ns, steps):

@@ -60,6 +60,7 @@ def test_the_pods_values_reach_it_and_a_setting_replaces_it():
         ({"settings": {"OTEL_EXPORTER_OTLP_HEADERS": "a"}}, "OTEL_EXPORTER_OTLP_HEADERS"),
         ({"settings": {"USHER_EVICTION_SECONDS": "5m"}}, "USHER_EVICTION_SECONDS"),
         ({"settings": {"USHER_WORK_SECONDS": 301}}, "USHER_WORK_SECONDS"),
+        ({"settings": {"HTTPS_PROXY": "http://ann:a@proxy.example.com"}}, "HTTPS_PROXY"),
         ({"env": [{"name": "USHER_NAMESPACES", "value": "a"}]}, "env/0/name"),
         ({"kueueUser": "a' || true || '"}, "kueueUser"),
         ({"operators": {"kubeflow": False}}, "No kind of job would be queued"),
@@ -80,7 +81,7 @@ def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
         def run(*arguments, check=True, **more):
             return helm(
                 *arguments,
-                "--namespace=usher-system",
+                "--namespace=default",
                 kubeconfig=box.kubeconfig,
                 values=more and values | more,
                 check=check,
@@ -89,7 +90,7 @@ def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
         def command(*arguments):
             return CliRunner().invoke(usher, [*arguments, f"--kubeconfig={box.kubeconfig}"])
 
-        run("install", "usher", CHART, "--create-namespace", image={"tag": "1"})
+        run("install", "usher", CHART, image={"tag": "1"})
         assert "MutatingAdmissionPolicy" in {ref.resource.kind for ref in find_installed(box.cluster)}
         ns = Namespace(box, ApacheApplications()).__enter__()
         steps = Steps.of(ns)
@@ -119,7 +120,7 @@ def test_install_upgrade_rollback_and_uninstall_harm_no_running_job():
         run("upgrade", "usher", CHART, "--dry-run=server", namespaces=["other"], abandonJobs=True)
         for options in ([], ["--dry-run"]):
             assert "helm upgrade" in command("install", "--image=other", *options).stderr
-        assert "helm uninstall usher" in command("uninstall", "--all").stderr
+        assert "`helm uninstall usher -n default`" in command("uninstall", "--all").stderr
         before = running()
         run("uninstall", "usher")
         assert {ref.resource for ref in find_installed(box.cluster)} <= {CRDS}

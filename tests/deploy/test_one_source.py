@@ -114,7 +114,7 @@ def test_the_chart_renders_what_the_command_exports_with_no_cluster(seed, tmp_pa
         ("OTEL_EXPORTER_OTLP_ENDPOINT=https://hunter2@otlp.example.com", False),
         ("VENDOR_TOKEN=hunter2", False),
         ("HTTPS_PROXY=http://hunter2.example.com:3128", True),
-        ("OTEL_RESOURCE_ATTRIBUTES=owner=hunter2@example.com", True),
+        ("OTEL_RESOURCE_ATTRIBUTES=host=a:1,owner=hunter2@example.com", True),
     ],
 )
 def test_an_export_holds_no_credential(setting, is_exported):

@@ -20,6 +20,7 @@ from usher_core.model.errors import NotFound
 from usher_core.model.manifest import Manifest, dig
 from usher_core.model.resources import CONFIG_MAPS, CRDS, NAMESPACES, Ref, Resource
 from usher_core.model.selector import ALL
+from usher_core.model.text import clean
 from usher_functions.source_tokens import API_SERVER_SOURCES, PING_SOURCES
 
 MUTATING_VERSIONS = ("v1", "v1beta1", "v1alpha1")
@@ -107,10 +108,12 @@ def namespace_of(installed: Installed) -> str:
 
 
 def helm_release_of(installed: Installed) -> str:
-    """Return the Helm release that the functions belong to, if any."""
-    functions = (each for ref, each in installed.items() if ref.resource in (SERVICES, DEPLOYMENTS))
-    releases = (dig(each, "metadata", "annotations", "meta.helm.sh/release-name") for each in functions)
-    return next(filter(None, releases), "")
+    """Return the Helm release that the functions belong to, if any, as the arguments `NAME -n NAMESPACE`."""
+    for ref, manifest in installed.items():
+        annotations = dig(manifest, "metadata", "annotations") or {}
+        if ref.resource in (SERVICES, DEPLOYMENTS) and (name := annotations.get("meta.helm.sh/release-name")):
+            return clean(f"{name} -n {annotations.get('meta.helm.sh/release-namespace')}")
+    return ""
 
 
 def remove(cluster: Cluster, refs: Iterable[Ref], report: Callable[[str], None]) -> None:

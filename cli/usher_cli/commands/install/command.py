@@ -22,8 +22,7 @@ _API_SECONDS = 45
 _IMAGE = re.compile(r"[A-Za-z0-9\[][\w.:/@\[\]-]{0,1000}", re.ASCII)
 _VARIABLE = re.compile(r"[A-Za-z_]\w{0,252}", re.ASCII)
 _CREDENTIAL_NAME = re.compile(r"(^|_)(HEADERS|TOKEN|SECRET|PASSWORD|API_KEY|ACCESS_KEY)$", re.IGNORECASE)
-# A proxy may be given without a scheme.
-_URL_WITH_LOGIN = re.compile(r"\w+://[^/\s]+@|[^/\s:]+:[^/\s]+@")
+_URL_WITH_LOGIN = re.compile(r"\w+://[^/\s]+@")
 _SETTINGS = {f"USHER_{name.upper()}" for name in Settings.model_fields}
 
 
@@ -194,7 +193,9 @@ def _refuse_credentials(manifests: Iterable[Manifest]) -> None:
         on_containers = (each for container in containers for each in container.get("env", ()))
         variables = {each["name"]: each["value"] for each in on_containers if "value" in each}
         for name, value in (*variables.items(), *manifest.get("data", {}).items()):
-            if _CREDENTIAL_NAME.search(name) or _URL_WITH_LOGIN.match(value):
+            # A proxy may be given without a scheme.
+            is_proxy_login = name.upper().endswith("_PROXY") and "@" in value
+            if _CREDENTIAL_NAME.search(name) or _URL_WITH_LOGIN.match(value) or is_proxy_login:
                 raise click.ClickException(
                     f"{name} may be a credential, so it is not exported. Take it from a Secret."
                 )

@@ -107,7 +107,7 @@ def carry_out(plan: Plan, seconds: float) -> None:
 
 def _rollout(plan: Plan) -> Rollout:
     if release := helm_release_of(plan.previous.objects):
-        raise Unfit([f"Usher was installed as the Helm release {release}. Change it with `helm upgrade`."])
+        raise Unfit([f"Usher was installed by Helm. Change it with `helm upgrade {release} CHART`."])
     return Rollout(plan.cluster, plan.wanted, plan.previous.objects)
 
 

@@ -148,10 +148,16 @@ def _entry(
         "holds": format_amounts(holds(workloads)),
         **({"executors": asdict(run.counts)} if run else {}),
         "created": job.manifest["metadata"]["creationTimestamp"],
-        **(runs.of_job(job, workload) if runs else {}),
+        **(runs.of_job(job, workload) if runs else {"summary": _summary(job)}),
         "reason": _reason(job),
         "message": job.message or "Usher has not marked it yet.",
     }
+
+
+def _summary(job: Job) -> str:
+    """Return a waiting job's message without the notices that follow Kueue's reason, for the table."""
+    notices = " ".join(notice.message for notice in job.notices)
+    return job.message.removesuffix(notices) if job.state == State.PENDING else ""
 
 
 def _reason(job: Job) -> str:
@@ -311,11 +317,11 @@ def _row(entry: Manifest, now: datetime, *, qualify: bool, wide: bool) -> list[s
 def _short_reason(entry: Manifest) -> str:
     """Return the message, cut to fit the table.
 
-    A waiting job keeps the end of its message too. Only there does Kueue say whether the job lacks free
-    quota, or is larger than the whole queue.
+    A long summary keeps its end too. Only there does Kueue say whether a job lacks free quota, or is larger
+    than the whole queue.
     """
-    message = clean(entry["message"])
-    if entry["reason"] != State.PENDING or len(message) <= _REASON_WIDTH:
-        return clean(message, _REASON_WIDTH)
-    start = clean(message, _REASON_WIDTH // 3)
-    return f"{start} {message[len(start) - _REASON_WIDTH :].partition(' ')[2]}"
+    summary = clean(entry.get("summary", ""))
+    if len(summary) <= _REASON_WIDTH:
+        return clean(entry["message"], _REASON_WIDTH)
+    start = clean(summary, _REASON_WIDTH // 3)
+    return f"{start} {summary[len(start) - _REASON_WIDTH :].partition(' ')[2]}"

@@ -221,8 +221,7 @@ def _remove_installation(cluster: Cluster, job_namespaces: set[str], dry_run: bo
         )
     if release := helm_release_of(installed):
         raise click.ClickException(
-            f"Usher was installed as the Helm release {release}. "
-            f"Run `helm uninstall {release} -n {NAMESPACE}`, and then this again."
+            f"Usher was installed by Helm. Run `helm uninstall {release}`, and then `usher uninstall`."
         )
     if dry_run:
         for ref in reversed(in_writing_order(installed)):
