@@ -9,9 +9,10 @@ VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' core/usher_core/__ini
 demo: $(READY)
 	$(BIN)/usher demo
 
-# The control planes trade memory for less garbage collection, which is much of their work here.
+# The control planes trade memory for less garbage collection, and start no threads that would only compete.
+# Three workers keep two cores busy while one of them waits.
 test: $(READY)
-	GOGC=300 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	GOGC=300 GOMAXPROCS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # Needs real programs: see CONTRIBUTING.md. The summary names each test that was skipped, and why.
 conformance: $(READY)

@@ -5,6 +5,7 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
+from tests.faults.rig import EXHAUSTIVE
 from tests.harness.jobs import ApacheApplications, RenderJobs
 from tests.harness.namespace import Namespace
 from tests.harness.scripted import ScriptedKueue, ScriptedOperator
@@ -22,6 +23,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not EXHAUSTIVE and not config.option.markexpr:
+        config.option.markexpr = "not exhaustive"
 
 
 def grant_shipped_rbac(sandbox, without=None):

@@ -322,7 +322,12 @@ def test_unknown_kinds_are_skipped_and_their_text_is_made_safe(replays, capsys):
     ]
 
 
-@pytest.mark.parametrize("venue", ["replays", "upstream_replays"])
+on_both_crds = pytest.mark.parametrize(
+    "venue", ["replays", pytest.param("upstream_replays", marks=pytest.mark.exhaustive)]
+)
+
+
+@on_both_crds
 def test_the_shared_captures_replay(venue, shared, request):
     replays = request.getfixturevalue(venue)
     by_reference = replays.play(events_in(shared / "events/applications-and-classes.ref.jsonl"))
@@ -338,7 +343,7 @@ def test_the_shared_captures_replay(venue, shared, request):
     assert replays.status("audit").state == "SchedulingFailure"
 
 
-@pytest.mark.parametrize("venue", ["replays", "upstream_replays"])
+@on_both_crds
 def test_kueues_own_lifecycle_of_kubeflow_applications_replays(venue, shared, request):
     replays = request.getfixturevalue(venue)
     # The capture begins after its classes were created.

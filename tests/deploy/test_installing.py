@@ -170,7 +170,11 @@ def test_it_installs_changes_nothing_when_repeated_leaves_knative_and_is_removed
     assert versions(box) == {}
 
 
-@pytest.mark.parametrize("options", [(), ("--without-knative", "--spark-submit")], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [(), pytest.param(("--without-knative", "--spark-submit"), marks=pytest.mark.exhaustive)],
+    ids=str,
+)
 def test_a_first_installation_holds_no_job_until_it_is_ready(box, cluster, options):
     def guards():
         return {ref for ref, each in find_installed(box.cluster).items() if guards_jobs(each)}

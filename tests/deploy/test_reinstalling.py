@@ -129,6 +129,7 @@ def test_drivers_and_sessions_keep_their_executors_and_their_new_ones_are_charge
             assert_charged_by_itself(steps, commands, steps.spark.request(name=name)[0], f"pod/{name}")
 
 
+@pytest.mark.exhaustive
 def test_a_session_outlives_the_uninstall_of_an_earlier_release_too(box, commands):  # noqa: F811
     with Namespace(box, DriverPods()) as ns:
         steps = Steps.of(ns)

@@ -48,8 +48,15 @@ def withdraw(kueue):
     kueue.withdraw()
 
 
-@pytest.mark.parametrize("interruption", [lambda _: crash(), Installation.notify], ids=["crash", "rival"])
-@pytest.mark.parametrize(("arrange", "restarts"), [(Installation.declare, 1), (withdraw, 2)])
+@pytest.mark.parametrize(
+    ("arrange", "restarts", "interruption"),
+    [
+        pytest.param(Installation.declare, 1, lambda _: crash(), id="crash", marks=pytest.mark.exhaustive),
+        pytest.param(Installation.declare, 1, Installation.notify, id="rival"),
+        pytest.param(withdraw, 2, lambda _: crash(), id="withdrawn, crash"),
+        pytest.param(withdraw, 2, Installation.notify, id="withdrawn, rival", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_no_restart_is_lost_or_repeated(with_component, arrange, restarts, interruption):
     for kueue in at_every_request(with_component, arrange, interruption):
         kueue.notify()

@@ -1,20 +1,32 @@
 import pytest
 
-from tests.faults.rig import EXHAUSTIVE, Suite, rig_for
+from tests.faults.rig import Suite, rig_for
 from tests.faults.scenarios import SCENARIOS
 from tests.harness.jobs import JOBS
 
 # Between them these call every method of an adapter. The rest run for further kinds in exhaustive mode.
 _FOR_FURTHER_KINDS = [SCENARIOS[name] for name in ("start", "eviction", "finish")]
+# A sample runs these files for some kinds only, and each kind is in one of them.
+_KINDS_BY_FILE = {
+    "test_races.py": ("apache-application", "kubeflow-application"),
+    "test_any_history.py": ("apache-cluster", "render-job"),
+    "test_elastic_histories.py": ("kubeflow-application",),
+}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    def left_out(item):
+    for item in items:
         params = item.callspec.params if hasattr(item, "callspec") else {}
-        further = item.path.name == "test_scenarios.py" and params.get("shared_rig") in JOBS[1:]
-        return further and params["scenario"] not in _FOR_FURTHER_KINDS
+        if "shared_rig" in params and not _is_in_the_sample(item.path.name, params):
+            item.add_marker("exhaustive")
 
-    items[:] = [item for item in items if EXHAUSTIVE or not left_out(item)]
+
+def _is_in_the_sample(file, params):
+    jobs = params["shared_rig"]
+    if file == "test_scenarios.py":
+        return jobs is JOBS[0] or params["scenario"] in _FOR_FURTHER_KINDS
+    return file not in _KINDS_BY_FILE or str(jobs) in _KINDS_BY_FILE[file]
 
 
 @pytest.fixture(scope="module", params=JOBS, ids=str)

@@ -5,8 +5,17 @@ from functools import cache
 
 import pytest
 
-from tests.faults.scenarios import act_out, arrange, check, clean_run, compare, every_scenario, share
-from tests.harness.jobs import JOBS
+from tests.faults.rig import EXHAUSTIVE
+from tests.faults.scenarios import (
+    SCENARIOS,
+    act_out,
+    arrange,
+    check,
+    clean_run,
+    compare,
+    every_scenario,
+    share,
+)
 from tests.harness.wire import ERRORS, crash, stall
 
 _clean_run_once = cache(clean_run)
@@ -20,7 +29,7 @@ def clean(rig, scenario):
 @every_scenario
 def test_a_crash_after_any_write_changes_nothing(rig, scenario, clean):
     trials = [(request, "a crash", crash) for request in clean.requests if request[2].writes]
-    check(rig, scenario, clean, share(rig, trials, first=2, further=23))
+    check(rig, scenario, clean, share(rig, trials, first=3, further=23))
 
 
 @every_scenario
@@ -32,17 +41,16 @@ def test_an_error_on_any_request_changes_nothing(rig, scenario, clean):
     arrange(rig, scenario)
     for act in scenario.acts:
         rig.event = act(rig.subject) or rig.event
-        _redeliver_through_every_error(rig)
+        _redeliver_through_errors(rig, scenario)
     rig.settle()
     compare(rig, clean, forbidden=True)
 
 
-def _redeliver_through_every_error(rig):
-    """Fails each request with each error in turn. Further kinds get one error a request, in rotation."""
+def _redeliver_through_errors(rig, scenario):
+    """Fails each request with one error, in rotation, or with every error in turn if exhaustive."""
     errors, struck = list(ERRORS.values()), [True]
-    to_come = defaultdict(
-        lambda: [*errors] if rig.ns.jobs is JOBS[0] else [errors[len(to_come) % len(errors)]]
-    )
+    first = list(SCENARIOS.values()).index(scenario)
+    to_come = defaultdict(lambda: [*errors] if EXHAUSTIVE else [errors[(first + len(to_come)) % len(errors)]])
 
     def sabotage(_, call):
         left = to_come[call.method, call.plural, call.writes and rig.tally["write"]]

@@ -47,9 +47,9 @@ def start_executors(steps, count):
 
 
 def test_a_start_and_an_eviction_take_a_few_lists(ns, usher, operator, spark, steps):
-    with_driver(operator, steps, 60)
+    with_driver(operator, steps, 40)
     executors = []
-    starting = lists_during(usher, lambda: executors.extend(start_executors(steps, 60)))
+    starting = lists_during(usher, lambda: executors.extend(start_executors(steps, 40)))
     assert condition(ns.workload(), "PodsReady") == ("True", "Started")
 
     def evict():

@@ -345,10 +345,11 @@ def play_crashing(rig, scenario):
     return _outcome(rig)
 
 
-def check(rig, scenario, trials_for):
+def check(rig, scenario, trials_for, with_crashes=True):
     """`trials_for(requests)` gives each trial as (request, name, fault)."""
     requests, clean = play(rig, scenario)
-    assert (crashed := play_crashing(rig, scenario)) == clean, (crashed, clean)
+    if with_crashes:
+        assert (crashed := play_crashing(rig, scenario)) == clean, (crashed, clean)
     for (act, position, call), what, fault in trials_for(requests):
         try:
             *outcome, warned = play(rig, scenario, act, position, fault)[1]

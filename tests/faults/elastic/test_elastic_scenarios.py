@@ -20,12 +20,15 @@ def rig(shared_rig):
 )
 @pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=list(SCENARIOS))
 def test_no_crash_error_or_second_replica_changes_an_executors_life(rig, scenario):
+    number = list(SCENARIOS.values()).index(scenario)
+
     def trials(requests):
         kinds = possible_trials(rig, requests)
         if EXHAUSTIVE:
             return [trial for kind in kinds for trial in kind]
-        # Every write is followed by a crash anyway, so only every fourth scenario gets one more fault.
-        turn, is_skipped = divmod(list(SCENARIOS.values()).index(scenario), 4)
+        turn, is_skipped = divmod(number, 4)
         return [] if is_skipped else [Random(turn).choice(kinds[1 + turn % 2])]
 
-    check(rig, scenario, trials)
+    # Every scenario gets a clean run. In the sample, every second also gets a crash after each write, and
+    # every fourth one other fault.
+    check(rig, scenario, trials, with_crashes=EXHAUSTIVE or number % 2)
