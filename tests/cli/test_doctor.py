@@ -11,7 +11,9 @@ import yaml
 from click.testing import CliRunner
 
 from tests.deploy.manifests import DEFAULT, everything, example, of_kind, parse
+from tests.faults.rig import EXHAUSTIVE
 from usher_cli.commands.doctor import (
+    checks,
     compatibility,
     elastic_quota,
     grades,
@@ -505,7 +507,12 @@ CASES = {
 
 
 @pytest.mark.parametrize(("steps", "want", "words"), CASES.values(), ids=list(CASES))
-def test_it_finds(box, steps, want, words):
+def test_it_finds(box, steps, want, words, monkeypatch):
+    if want and not EXHAUSTIVE:
+        # Only the exhaustive run shows that a fault troubles no other check.
+        monkeypatch.setattr(
+            checks, "CHECKS", {name: each for name, each in checks.CHECKS.items() if name in want}
+        )
     with ExitStack() as undo:
         for step in steps:
             step(box.cluster, undo)

@@ -14,6 +14,7 @@ from tests.harness.jobs import ApacheApplications, KubeflowApplications
 from tests.harness.namespace import Namespace
 from tests.harness.steps import Steps
 from usher_cli.commands.install.manifests import guards_jobs
+from usher_cli.commands.install.rollout import Rollout
 from usher_cli.commands.uninstall.still_active import is_authorized
 from usher_cli.installation import ungating_policies
 from usher_cli.installation.installed import find_installed, remove
@@ -23,7 +24,9 @@ from usher_core.model.resources import NAMESPACES, PODS, Ref
 
 
 @pytest.fixture
-def commands(box, cluster):  # noqa: F811
+def commands(box, cluster, monkeypatch):  # noqa: F811
+    # The dry run before an installation changes nothing, and the API server compiles every policy for it.
+    monkeypatch.setattr(Rollout, "rehearse", lambda _: {})
     yield cluster
     box.kubectl("label", "namespaces", "--all", f"{names.QUEUEING_LABEL}-")
     box.kubectl("delete", "pods", "--all", "--all-namespaces", "--wait=false")
