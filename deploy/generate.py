@@ -52,11 +52,9 @@ def generated() -> dict[Path, str]:
         CHART / "Chart.yaml": documents([_CHART]),
         COMPONENTS.parent / "base/version.yaml": documents([_LABEL]),
     }
-    # The rest of the schema is written by hand.
-    schema = chart.with_settings(json.loads(SCHEMA.read_text()))
-    return {path: HEADER + text for path, text in texts.items()} | {
-        SCHEMA: json.dumps(schema, indent=2) + "\n"
-    }
+    # Only the settings are generated in the schema, and JSON has no comment for the header.
+    schema = json.dumps(chart.with_settings(json.loads(SCHEMA.read_text())), indent=2)
+    return {path: HEADER + text for path, text in texts.items()} | {SCHEMA: f"{schema}\n"}
 
 
 if __name__ == "__main__":

@@ -31,4 +31,4 @@ def test_no_crash_error_or_second_replica_changes_an_executors_life(rig, scenari
 
     # Every scenario gets a clean run. In the sample, every second also gets a crash after each write, and
     # every fourth one other fault.
-    check(rig, scenario, trials, with_crashes=EXHAUSTIVE or number % 2)
+    check(rig, scenario, trials, with_crashes=EXHAUSTIVE or number % 2 == 1)
